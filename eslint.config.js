@@ -1,0 +1,54 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import globals from 'globals';
+import typescript from 'typescript-eslint';
+
+/** Top to bottom. A folder may import only from the layers below its own. */
+const layers = [
+  ['cli', 'dashboard', 'testing', 'health'],
+  ['nest'],
+  ['scheduler', 'jobs'],
+  ['locks'],
+  ['calendar', 'stores'],
+  ['support'],
+];
+const nestLayer = layers.findIndex((folders) => folders.includes('nest'));
+
+function importDirection(folder, depth) {
+  const forbidden = layers
+    .slice(0, depth + 1)
+    .flat()
+    .filter((other) => other !== folder);
+  const patterns = [
+    {
+      regex: `^(\\.\\./)+(${forbidden.join('|')})/`,
+      message: 'Imports point down the layers only. See docs/architecture.md.',
+    },
+  ];
+  if (depth > nestLayer) {
+    patterns.push({ regex: '^@nestjs/', message: `lib/${folder} knows nothing of Nest.` });
+  }
+  return {
+    files: [`lib/${folder}/**`],
+    rules: { 'no-restricted-imports': ['error', { patterns }] },
+  };
+}
+
+export default defineConfig(
+  { ignores: ['**/dist/', '.tmp/'] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  {
+    languageOptions: { globals: globals.node },
+    rules: { '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }] },
+  },
+  {
+    files: ['lib/**/*.ts'],
+    languageOptions: { parserOptions: { project: 'tsconfig.esm.json' } },
+    rules: {
+      '@typescript-eslint/explicit-module-boundary-types': 'error',
+      '@typescript-eslint/no-floating-promises': 'error',
+    },
+  },
+  layers.flatMap((folders, depth) => folders.map((folder) => importDirection(folder, depth))),
+);

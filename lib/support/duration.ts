@@ -1,0 +1,52 @@
+import ms from 'ms';
+import { SchedulingError } from './errors.js';
+import { show } from './text.js';
+
+/** A length of time with its unit, such as `'500ms'`, `'30s'`, `'2 hours'` or `'1h 30m'`. */
+export type Duration = string;
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+const BETWEEN_PARTS = /(?<=[a-z])\s*(?=\d)/i;
+const ENDS_IN_UNIT = /[a-z]$/i;
+
+/** Whole milliseconds. `what` names the setting in the error. */
+export function parseDuration(what: string, value: unknown, { allowZero = false } = {}): number {
+  if (isBareNumber(value)) {
+    const amount = String(value).trim();
+    throw new SchedulingError(
+      'INVALID_DURATION',
+      `${what} is the bare number ${amount}, which has no unit. ` +
+        `Write '${amount}ms', '${amount}s' or '${amount}m'.`,
+    );
+  }
+  const total = typeof value === 'string' ? Math.round(sumOfParts(value)) : NaN;
+  if (!Number.isSafeInteger(total) || total < (allowZero ? 0 : 1)) {
+    throw new SchedulingError(
+      'INVALID_DURATION',
+      `${what} is ${show(value)}, which is not a positive duration. ` +
+        `Write a number and a unit, such as '500ms', '30s', '5m', '2h' or '1d'.`,
+    );
+  }
+  return total;
+}
+
+/** A rounded, short form for people to read, such as `2h`. */
+export function formatDuration(milliseconds: number): string {
+  return ms(Math.round(milliseconds));
+}
+
+function isBareNumber(value: unknown): boolean {
+  return typeof value === 'number' || (typeof value === 'string' && /^\s*[\d.]+\s*$/.test(value));
+}
+
+function sumOfParts(text: string): number {
+  return text
+    .trim()
+    .split(BETWEEN_PARTS)
+    .map((part) => (ENDS_IN_UNIT.test(part) ? ms(part as ms.StringValue) : NaN))
+    .reduce((sum, part) => sum + part, 0);
+}

@@ -1,0 +1,49 @@
+/** A stable name for each kind of failure, to branch on instead of the message. */
+export type SchedulingErrorCode =
+  | 'INVALID_OPTION'
+  | 'INVALID_DURATION'
+  | 'INVALID_SCHEDULE'
+  | 'INVALID_DECORATOR'
+  | 'DUPLICATE_TASK_NAME'
+  | 'UNKNOWN_TASK'
+  | 'TASK_TIMEOUT'
+  | 'RUN_ABANDONED'
+  | 'PROCESS_FAILED'
+  | 'NOTIFICATION_FAILED'
+  | 'INVALID_JOB_ID'
+  | 'INVALID_DISPATCH'
+  | 'LOCK_LOST'
+  | 'LOCK_TIMEOUT'
+  | 'LOCK_REENTRY'
+  | 'SHUTTING_DOWN'
+  | 'STORE_REQUIRED'
+  | 'STORE_UNAVAILABLE'
+  | 'STORE_UNSUPPORTED'
+  | 'UNREADABLE_RECORD';
+
+/** Every error that this library raises. The message names the culprit and the fix. */
+export class SchedulingError extends Error {
+  override readonly name: string = 'SchedulingError';
+
+  constructor(
+    readonly code: SchedulingErrorCode,
+    message: string,
+    options?: { cause?: unknown },
+  ) {
+    super(message, options);
+  }
+}
+
+export function hasCode(error: unknown, code: SchedulingErrorCode): error is SchedulingError {
+  return error instanceof SchedulingError && error.code === code;
+}
+
+/** Runs `define`, and puts `subject` in front of any mistake that it reports. */
+export function naming<T>(subject: string, define: () => T): T {
+  try {
+    return define();
+  } catch (error) {
+    if (!(error instanceof SchedulingError)) throw error;
+    throw new SchedulingError(error.code, `${subject}: ${error.message}`, { cause: error.cause });
+  }
+}

@@ -1,0 +1,23 @@
+import { inspect } from 'node:util';
+import { closest, distance } from 'fastest-levenshtein';
+
+/** A user's value as it should appear in a message: quoted, on one line, and short. */
+export function show(value: unknown): string {
+  return inspect(value, { depth: 1, breakLength: Infinity, maxStringLength: 120 });
+}
+
+/** The message of anything that can be thrown. */
+export function messageOf(error: unknown): string {
+  if (typeof error === 'string') return error;
+  // Errors from another realm, as under Jest, fail `instanceof Error`.
+  const message = (error as { message?: unknown } | null | undefined)?.message;
+  return typeof message === 'string' && message !== '' ? message : show(error).split('\n', 1)[0]!;
+}
+
+/** ` Did you mean "x"?` when one of `known` is near `typed`, and otherwise nothing. */
+export function didYouMean(typed: string, known: readonly string[]): string {
+  if (known.length === 0 || typed.length > 200) return '';
+  const nearest = closest(typed, known);
+  const isNear = distance(typed.toLowerCase(), nearest.toLowerCase()) <= 1 + typed.length / 3;
+  return isNear ? ` Did you mean "${nearest}"?` : '';
+}
