@@ -1,0 +1,52 @@
+import { DAY, HOUR, MINUTE, SECOND } from '../support/duration.js';
+import { CronDays } from './cron-days.js';
+import { describeCron } from './cron-rhythm.js';
+import { parseCron, splitCron } from './cron-syntax.js';
+import type { Rhythm } from './rhythm.js';
+import { startOfDay } from './time-of-day.js';
+
+const UNITS = [
+  { size: DAY, symbol: 'd', name: 'day' },
+  { size: HOUR, symbol: 'h', name: 'hour' },
+  { size: MINUTE, symbol: 'm', name: 'minute' },
+  { size: SECOND, symbol: 's', name: 'second' },
+  { size: 1, symbol: 'ms', name: 'millisecond' },
+];
+
+/** Every multiple of a period since the epoch, so that all replicas agree on the instants. */
+export class IntervalRhythm implements Rhythm {
+  readonly isFixedTime = false;
+  readonly expression: string;
+  private readonly days: CronDays;
+
+  constructor(
+    private readonly period: number,
+    private readonly dayOfWeek: string,
+  ) {
+    const { size, symbol } = unitOf(period);
+    this.expression = `every ${period / size}${symbol}`;
+    this.days = new CronDays(parseCron(splitCron(`* * * * ${dayOfWeek}`)));
+  }
+
+  get key(): string {
+    return `every ${this.period} ${this.days.key}`;
+  }
+
+  firstFrom(instant: number): number {
+    return Math.ceil(instant / this.period) * this.period;
+  }
+
+  firstOpenTime(wallTime: number): number {
+    return Math.max(wallTime, this.days.firstFrom(startOfDay(wallTime)));
+  }
+
+  describe(): string {
+    const { size, name } = unitOf(this.period);
+    const period = this.period === size ? name : `${this.period / size} ${name}s`;
+    return describeCron({ dayOfWeek: this.dayOfWeek }).replace('minute', period);
+  }
+}
+
+function unitOf(period: number): (typeof UNITS)[number] {
+  return UNITS.find(({ size }) => period % size === 0)!;
+}

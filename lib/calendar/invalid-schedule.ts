@@ -1,0 +1,5 @@
+import { SchedulingError } from '../support/errors.js';
+
+export function invalidSchedule(message: string): SchedulingError {
+  return new SchedulingError('INVALID_SCHEDULE', message);
+}

@@ -1,0 +1,82 @@
+import { didYouMean, show } from '../support/text.js';
+import { invalidSchedule } from './invalid-schedule.js';
+import { parseOffset, Zone } from './zone-offsets.js';
+
+const FIXED_OFFSET = /^([+-])(0?\d|1[0-8])(?::?([0-5]\d))?$/;
+
+/** `Intl` takes more abbreviations than IANA does, and reads `BST` as Bangladesh. */
+const AMBIGUOUS_ABBREVIATION = /^(?!utc|uct|gmt|[cemw]et|[ehm]st|prc|ro[ck])[a-z]{3}$/;
+
+/** By lower-case spelling. Only real zones get in, so it cannot grow without limit. */
+const zones = new Map<string, Zone>();
+
+/** The proper spelling of an IANA zone or a fixed offset such as `+05:30`. Throws if unknown. */
+export function readTimezone(value: unknown): string {
+  return readZone(value).name;
+}
+
+/** The zone that `Date` uses in this process. */
+export function processTimezone(): string {
+  const name: string | undefined = new Intl.DateTimeFormat().resolvedOptions().timeZone;
+  // A TZ variable that is empty or in POSIX form, such as UTC+3, has an offset but no name.
+  return findZone(name ?? '')?.name ?? readTimezone(/GMT(\S+)/.exec(new Date().toString())?.[1]);
+}
+
+/** The one `Zone` that all schedules in a time zone share. Throws if unknown. */
+export function readZone(value: unknown): Zone {
+  const zone = typeof value === 'string' ? findZone(value) : undefined;
+  if (zone !== undefined) return zone;
+  throw invalidSchedule(
+    `The timezone ${show(value)} is unknown.${suggestZone(value)} ` +
+      `Write an IANA name such as 'Europe/Berlin', or an offset such as '+05:30'.`,
+  );
+}
+
+function findZone(text: string): Zone | undefined {
+  const spelling = text.trim().toLowerCase();
+  const zone = zones.get(spelling) ?? fixedZone(spelling) ?? namedZone(spelling);
+  if (zone !== undefined) zones.set(spelling, zone);
+  return zone;
+}
+
+function fixedZone(spelling: string): Zone | undefined {
+  const [, sign, hours, minutes = '00'] = FIXED_OFFSET.exec(spelling) ?? [];
+  if (hours === undefined) return undefined;
+  const name = `${sign}${hours.padStart(2, '0')}:${minutes}`;
+  const offset = parseOffset(name);
+  return offset === 0 ? findZone('UTC') : new Zone(name, () => offset);
+}
+
+function namedZone(spelling: string): Zone | undefined {
+  if (AMBIGUOUS_ABBREVIATION.test(spelling)) return undefined;
+  let format: Intl.DateTimeFormat;
+  try {
+    format = new Intl.DateTimeFormat('en-US', {
+      timeZone: spelling,
+      timeZoneName: 'longOffset',
+      second: 'numeric',
+    });
+  } catch {
+    return undefined;
+  }
+  const resolved = format.resolvedOptions().timeZone;
+  if (resolved === 'UTC') return new Zone('UTC', () => 0);
+  // Intl answers Asia/Kolkata with Asia/Calcutta. Keep the name that the user knows.
+  const name = resolved.toLowerCase() === spelling ? resolved : capitalize(spelling);
+  return new Zone(name, (instant) => parseOffset(format.format(instant)));
+}
+
+function capitalize(spelling: string): string {
+  return spelling
+    .replace(/(?<![a-z])[a-z]/g, (initial) => initial.toUpperCase())
+    .replace(/^(?!Etc)\w{2,3}\b|^\w+\d\w+$/, (abbreviation) => abbreviation.toUpperCase());
+}
+
+function suggestZone(value: unknown): string {
+  if (typeof value !== 'string') return '';
+  const typed = value.trim().replaceAll(' ', '_');
+  const known = Intl.supportedValuesOf('timeZone');
+  const city = `/${typed.split('/').at(-1)}`.toLowerCase();
+  const sameCity = known.find((name) => name.toLowerCase().endsWith(city));
+  return sameCity ? ` Did you mean "${sameCity}"?` : didYouMean(capitalize(typed), known);
+}

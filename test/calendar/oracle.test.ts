@@ -1,0 +1,42 @@
+import { readFileSync } from 'node:fs';
+import { describe, expect, it } from 'vitest';
+import { calendarOf, isDue, runsAfter } from './helpers.js';
+
+function cases(name: string) {
+  const rows = JSON.parse(readFileSync(new URL(`../oracle/${name}.json`, import.meta.url), 'utf8'));
+  return [...rows];
+}
+
+describe.each(['cron-next', 'dst'])('%s.json', (name) => {
+  it.each(cases(name))('$expression in $timezone after $from', (row) => {
+    expect(runsAfter(calendarOf(row.expression, row.timezone), row.from, 5)).toEqual(row.next);
+  });
+});
+
+describe('frequencies.json', () => {
+  it.each(cases('frequencies'))('$chain', ({ chain, expression, repeatSeconds }) => {
+    const calendar = calendarOf((builder) => {
+      for (const [method, ...args] of chain) Reflect.get(builder, method).apply(builder, args);
+      return builder;
+    });
+    const seconds = repeatSeconds ? `*/${repeatSeconds}` : '0';
+    const expected = calendarOf(`${seconds} ${expression}`, calendar.timezone);
+
+    const from = '2027-01-15T10:20:30Z';
+    expect(runsAfter(calendar, from, 100)).toEqual(runsAfter(expected, from, 100));
+    expect(calendar.key).toBe(expected.key);
+  });
+});
+
+describe('between.json', () => {
+  it.each(cases('between'))('$now against $start to $end in $timezone', (row) => {
+    const inside = calendarOf((s) => s.every('100ms').between(row.start, row.end), row.timezone);
+    const outside = calendarOf(
+      (s) => s.every('100ms').unlessBetween(row.start, row.end),
+      row.timezone,
+    );
+
+    expect(isDue(inside, row.now)).toBe(row.between);
+    expect(isDue(outside, row.now)).toBe(row.unlessBetween);
+  });
+});
