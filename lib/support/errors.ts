@@ -47,3 +47,7 @@ export function naming<T>(subject: string, define: () => T): T {
     throw new SchedulingError(error.code, `${subject}: ${error.message}`, { cause: error.cause });
   }
 }
+
+export function shuttingDown(): SchedulingError {
+  return new SchedulingError('SHUTTING_DOWN', 'The application is shutting down.');
+}

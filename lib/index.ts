@@ -1,0 +1,24 @@
+export { LockService, type LockOptions } from './locks/lock-service.js';
+export type { Lock } from './locks/locks.js';
+
+export { memoryStore } from './stores/memory.js';
+export {
+  type ReadResult,
+  SCHEDULING_STORE,
+  type SchedulingStore,
+  type SwapResult,
+} from './stores/store.js';
+
+export type { Clock, Timer } from './support/clock.js';
+export type { Duration } from './support/duration.js';
+export type { ErrorHandler, ErrorOrigin } from './support/error-reporter.js';
+export { SchedulingError, type SchedulingErrorCode } from './support/errors.js';
+export type {
+  JobEvent,
+  LockHolder,
+  SchedulingEventMap,
+  SchedulingEventName,
+  SkipReason,
+  TaskRunEvent,
+} from './support/event-types.js';
+export { SchedulingEvents } from './support/events.js';

@@ -1,0 +1,22 @@
+import { createHash } from 'node:crypto';
+
+// Printable ASCII, without the braces that Redis Cluster reads and the `~` that marks a hash.
+const PLAIN_NAME = /^[!-z]{1,120}$/;
+const PLAIN_NAMESPACE = /^[\w.@/+-]{1,80}$/;
+
+/** Makes the keys of one namespace. `kind` is ours; `name` can be any text, and never collides. */
+export type KeyMaker = (kind: string, name: string) => string;
+
+export function keysIn(namespace: string): KeyMaker {
+  const prefix = `scheduling:${PLAIN_NAMESPACE.test(namespace) ? namespace : hashed(namespace)}:`;
+  return (kind, name) => `${prefix}${kind}:${PLAIN_NAME.test(name) ? name : hashed(name)}`;
+}
+
+function hashed(text: string): string {
+  return `~${digest(text)}`;
+}
+
+/** 43 URL-safe characters. UTF-16 keeps apart the lone surrogates that UTF-8 would merge. */
+export function digest(text: string): string {
+  return createHash('sha256').update(text, 'utf16le').digest('base64url');
+}

@@ -1,0 +1,152 @@
+import type { Clock, Timer } from '../support/clock.js';
+import { ignore } from '../support/contain.js';
+import { formatDuration, SECOND } from '../support/duration.js';
+import { SchedulingError } from '../support/errors.js';
+import { findHolder, floorFence, type Holder, type Leased, withoutOwner } from './holders.js';
+import { LazySignal } from './lazy-signal.js';
+import type { StoredRecord } from './stored-record.js';
+
+export interface LeaseTerms {
+  /** What is locked, for messages. */
+  readonly name: string;
+  readonly leaseMs: number;
+  /** The longest that the lease may be held, renewals included. */
+  readonly capMs: number;
+  onLost(lease: Lease, reason: string): void;
+}
+
+/** Renewal is also how a holder learns that its lock was released by hand. */
+const LONGEST_RENEWAL_GAP_MS = 3 * SECOND;
+/** The holder gives up early, to allow for clock drift and a late timer. */
+const USABLE_SHARE = 0.9;
+const MOST_LATE_GRANTS = 3;
+
+/** A grant on a record. It renews itself, and aborts its signal once another holder could exist. */
+export class Lease<T extends Leased = Leased> extends LazySignal {
+  readonly fencingToken: number;
+  private readonly clock: Clock;
+  private readonly capAt: number;
+  private validUntil = 0;
+  private timer: Timer | undefined;
+  private isRenewing = false;
+  private isHeld = true;
+  private hasReportedLoss = false;
+
+  /** Call straight after the update that added `holder` to `record`. */
+  constructor(
+    private readonly record: StoredRecord<T>,
+    readonly holder: T['holders'][number],
+    fence: number,
+    readonly terms: LeaseTerms,
+  ) {
+    super();
+    this.clock = record.session.clock;
+    this.fencingToken = floorFence(fence, record.answeredAt);
+    this.capAt = record.askedAt + terms.capMs;
+    this.extendTo(holder.until);
+  }
+
+  /**
+   * Starts renewing, unless the grant arrived with too little of it left to start work on. Then
+   * the caller asks again with the same owner, which renews the grant if it still stands.
+   */
+  begin(tries: number): boolean {
+    const now = this.clock.monotonic();
+    if (this.validUntil - now >= this.terms.leaseMs / 3) {
+      this.arm(now);
+      return true;
+    }
+    if (tries < MOST_LATE_GRANTS) return false;
+    throw new SchedulingError(
+      'STORE_UNAVAILABLE',
+      `The store answers too slowly to grant "${this.terms.name}" a lease of ` +
+        `${formatDuration(this.terms.leaseMs)}. Raise the "lease" option if that is usual.`,
+    );
+  }
+
+  /** Stops renewing, before the holder's last write. */
+  end(): void {
+    this.checkDeadline();
+    this.isHeld = false;
+    this.timer?.cancel();
+  }
+
+  /** `record` without this grant, and with its token kept so that the next one is higher. */
+  releasedFrom(record: T): T {
+    const holders = withoutOwner(record.holders, this.holder.owner);
+    return { ...record, fence: Math.max(record.fence, this.fencingToken), holders };
+  }
+
+  /** Gives the lease up as lost: the signal aborts, and renewal stops. */
+  lose(reason: string): void {
+    if (!this.isHeld) return;
+    this.isHeld = false;
+    this.timer?.cancel();
+    this.reportLoss(reason);
+  }
+
+  protected checkDeadline(): void {
+    if (!this.isHeld) return;
+    const now = this.clock.monotonic();
+    if (now >= this.validUntil) this.lose('its lease ran out before it could be renewed');
+    else if (now >= this.capAt) this.loseAtCap();
+  }
+
+  private loseAtCap(): void {
+    this.lose(`it was held for ${formatDuration(this.terms.capMs)}, which is its limit`);
+    this.rewriteHolder(() => 0).catch(ignore);
+  }
+
+  private reportLoss(reason: string): void {
+    if (this.hasReportedLoss) return;
+    this.hasReportedLoss = true;
+    this.abort(
+      new SchedulingError('LOCK_LOST', `Lost the lock on "${this.terms.name}": ${reason}.`),
+    );
+    this.terms.onLost(this as Lease, reason);
+  }
+
+  // The store read its clock after we asked, so counting from the request errs on the short side.
+  private extendTo(until: number): void {
+    const granted = Math.min(until - this.record.answeredAt, this.terms.leaseMs);
+    this.validUntil = this.record.askedAt + granted * USABLE_SHARE;
+  }
+
+  private arm(now: number): void {
+    const renewIn = Math.min(this.terms.leaseMs / 4, LONGEST_RENEWAL_GAP_MS);
+    const delay = Math.min(renewIn, this.validUntil - now, this.capAt - now);
+    this.timer = this.clock.setTimer(() => this.onTimer(), delay);
+  }
+
+  private onTimer(): void {
+    this.checkDeadline();
+    if (!this.isHeld) return;
+    this.arm(this.clock.monotonic());
+    // A failed renewal is tried again at the next timer, until the deadline passes.
+    if (!this.isRenewing) this.renew().catch(ignore);
+  }
+
+  private async renew(): Promise<void> {
+    this.isRenewing = true;
+    try {
+      const renewed = await this.rewriteHolder((now) => Math.floor(now) + this.terms.leaseMs);
+      this.checkDeadline();
+      if (!renewed) return this.lose('it was released or taken over');
+      this.extendTo(renewed.until);
+      // The grant is back and keeps others out, but for a while nothing did.
+      if (renewed.restored && this.isHeld) this.reportLoss('the store lost its data');
+    } finally {
+      this.isRenewing = false;
+    }
+  }
+
+  private rewriteHolder(until: (now: number) => number): Promise<Holder | undefined> {
+    return this.record.update((record, now) => {
+      const current = findHolder(record, this.holder.owner);
+      if (!record || !current) return { result: undefined };
+      const changed = { ...current, until: until(now) };
+      const rest = this.releasedFrom(record);
+      return { next: { ...rest, holders: [...rest.holders, changed] }, result: changed };
+    });
+  }
+}

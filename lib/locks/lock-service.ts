@@ -1,0 +1,70 @@
+import { type Duration, parseDuration } from '../support/duration.js';
+import { SchedulingError } from '../support/errors.js';
+import { checkOptions, checkValue, readFunction } from '../support/options.js';
+import { show } from '../support/text.js';
+import type { HeldLock, Lock } from './locks.js';
+import type { Runtime } from './runtime.js';
+
+/** How to ask for a lock. */
+export interface LockOptions {
+  /** How long to wait in line for the lock. Without it there is one attempt. */
+  readonly wait?: Duration;
+}
+
+/** Cluster-wide locks on keys of your own, with the same leases that guard tasks. Inject it. */
+export class LockService {
+  private readonly runtime: Runtime;
+
+  /** @internal */
+  constructor(runtime: Runtime) {
+    this.runtime = runtime;
+  }
+
+  /**
+   * Resolves to the lock, or to `undefined` if someone else has it. Rejects with
+   * `STORE_UNAVAILABLE` if the store cannot say: an outage is not contention.
+   */
+  acquire(key: string, options?: LockOptions): Promise<Lock | undefined> {
+    return this.take(key, options);
+  }
+
+  /**
+   * Runs `work` under the lock and resolves to its result. Rejects with `LOCK_TIMEOUT`, without
+   * calling `work`, if someone else has the lock. Shutdown waits for `work`.
+   */
+  async run<T>(
+    key: string,
+    work: (lock: Lock) => T | Promise<T>,
+    options?: LockOptions,
+  ): Promise<T> {
+    readFunction('The work to run under a lock', work);
+    const lock = await this.take(key, options);
+    if (!lock) {
+      throw new SchedulingError(
+        'LOCK_TIMEOUT',
+        `The lock ${show(key)} is held by someone else. Pass a longer { wait } to queue for it.`,
+      );
+    }
+    this.runtime.workload.begin(lock);
+    try {
+      return await work(lock);
+    } finally {
+      await lock.release();
+      this.runtime.workload.end(lock);
+    }
+  }
+
+  private async take(key: string, options?: LockOptions): Promise<HeldLock | undefined> {
+    checkValue(typeof key === 'string' && key !== '', 'A lock key', 'some text', key);
+    const { runtime } = this;
+    const waitMs = options === undefined ? 0 : readWait(options);
+    return runtime
+      .backend()
+      .locks.acquire(runtime.key('lock', key), runtime.leaseTerms(key), { waitMs });
+  }
+}
+
+function readWait(options: LockOptions): number {
+  checkOptions('A lock', options, ['wait']);
+  return options.wait === undefined ? 0 : parseDuration('wait', options.wait, { allowZero: true });
+}

@@ -1,0 +1,8 @@
+// Strings, so that the ESM and CommonJS builds find each other's providers.
+
+/** The `Runtime`. */
+export const RUNTIME = 'nestjs-scheduling:runtime';
+/** The checked `Settings`. */
+export const SETTINGS = 'nestjs-scheduling:settings';
+/** The `Scheduler`. */
+export const SCHEDULER = 'nestjs-scheduling:scheduler';

@@ -1,0 +1,40 @@
+import { contain } from './contain.js';
+import type { Log } from './log.js';
+import { messageOf } from './text.js';
+
+/** Where a contained error came from. */
+export interface ErrorOrigin {
+  /** The task, job, method or lock that it belongs to. */
+  readonly name: string;
+  /** The run that it belongs to, if one had started. */
+  readonly runId?: string | undefined;
+  readonly source: 'task' | 'filter' | 'hook' | 'listener' | 'job' | 'store';
+}
+
+/** Receives every error that the library contains. It may be async, and it may throw. */
+export type ErrorHandler = (error: unknown, origin: ErrorOrigin) => unknown;
+
+export type ReportError = (error: unknown, origin: ErrorOrigin) => void;
+
+const SUBJECTS: Record<ErrorOrigin['source'], string> = {
+  task: 'Task',
+  filter: 'A filter of',
+  hook: 'A hook of',
+  listener: 'A listener for',
+  job: 'Job',
+  store: 'The store record of',
+};
+
+/** Sends errors to the log and to the app's handler. The result never throws. */
+export function errorReporter(log: Log, onError?: ErrorHandler): ReportError {
+  const write = (subject: string, error: unknown): void => {
+    log.error(`${subject} failed: ${messageOf(error)}`, (error as Error | undefined)?.stack);
+  };
+  return (error, origin) => {
+    write(`${SUBJECTS[origin.source]} "${origin.name}"`, error);
+    contain(
+      () => onError?.(error, origin),
+      (failure) => write(`onError for "${origin.name}"`, failure),
+    );
+  };
+}

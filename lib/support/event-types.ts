@@ -1,0 +1,72 @@
+/** Why an occurrence or a manual run did not start on this process. */
+export type SkipReason =
+  | 'overlap'
+  | 'claimed-elsewhere'
+  | 'paused'
+  | 'maintenance'
+  | 'environment'
+  | 'filter'
+  | 'filter-error'
+  | 'store-unavailable'
+  | 'shutting-down';
+
+/** Who holds a task's lock. Times are ISO 8601, on the store's clock. */
+export interface LockHolder {
+  readonly runId: string;
+  readonly host: string;
+  readonly pid: number;
+  readonly since: string;
+  readonly ageMs: number;
+  /** When the lock frees unless its holder renews it. */
+  readonly expiresAt: string;
+}
+
+/** One run of a task. */
+export interface TaskRunEvent {
+  readonly name: string;
+  readonly runId: string;
+  readonly scheduledAt: Date;
+}
+
+/** One job of a queue, or one call of a service method. */
+export interface JobEvent {
+  /** The queue's name. A service method has none. */
+  readonly queue?: string | undefined;
+  /** The job's name, or `Class.method`. */
+  readonly name: string;
+  /** The identity within that name. */
+  readonly id: string;
+  /** The job that was dropped or superseded, where it had an id. */
+  readonly jobId?: string | undefined;
+}
+
+/** Each event's payload. An event fires on the process where the thing happened. */
+export interface SchedulingEventMap {
+  TaskStarted: TaskRunEvent & { readonly latenessMs: number };
+  TaskSucceeded: TaskRunEvent & { readonly durationMs: number };
+  TaskFailed: TaskRunEvent & { readonly durationMs: number; readonly error: unknown };
+  /** A run's lease ended without a result. Fires once across the cluster. */
+  TaskAbandoned: TaskRunEvent & { readonly host: string };
+  TaskSkipped: {
+    readonly name: string;
+    readonly scheduledAt: Date;
+    readonly reason: SkipReason;
+    /** For an overlap, the run that was in the way. */
+    readonly holder?: LockHolder | undefined;
+  };
+  /** Occurrences from `from` to `to` passed unstarted. Fires once across the cluster. */
+  TaskMissed: {
+    readonly name: string;
+    readonly count: number;
+    readonly from: Date;
+    readonly to: Date;
+  };
+  /** Nothing has succeeded since `dueAt`. Fires once across the cluster, until a run succeeds. */
+  TaskOverdue: { readonly name: string; readonly dueAt: Date };
+  /** A holder can no longer be sure that it is alone. Its signal has aborted. */
+  LockLost: { readonly name: string; readonly fencingToken: number; readonly reason: string };
+  UniqueJobSkipped: JobEvent;
+  JobDebounced: JobEvent;
+}
+
+export type SchedulingEventName = keyof SchedulingEventMap;
