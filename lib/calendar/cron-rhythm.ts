@@ -44,7 +44,10 @@ export class CronRhythm implements Rhythm {
   }
 
   describe(): string {
-    return describeCron(splitCron(this.expression));
+    const fields = splitCron(this.expression);
+    // cronstrue cannot describe W in a list.
+    const days = fields.day.includes('W') ? fields.day.split(',') : [fields.day];
+    return days.map((day) => describeCron({ ...fields, day })).join('; ');
   }
 
   /** The first allowed time of day at or after `time`, or `Infinity` if the day has no more. */

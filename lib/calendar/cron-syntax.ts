@@ -37,6 +37,8 @@ const LONG_NAMES = new RegExp(
   'g',
 );
 const STEP_WITHOUT_END = /(?<=^|,)(\w+)\//g;
+/** Days of the week that only croner reads: `+1`, `5#L` and `1-5#2`. */
+const CRONER_DIALECT = /\+|#L|[-/]\w+[#L]/;
 const MAX_LENGTH = 1000;
 
 /** Splits an expression or macro into fields. What they hold is checked by `parseCron`. */
@@ -89,18 +91,17 @@ function tidy(text: string): string {
     .replace(LONG_NAMES, (name) => name.slice(0, 3));
 }
 
-/** The expression in standard syntax: `5/15`, as @nestjs/schedule allows, becomes `5-59/15`. */
+/** Six fields in the plainest syntax: `5/15`, which @nestjs/schedule allows, becomes `5-59/15`. */
 export function toStandardCron(fields: Partial<CronFields>): string {
   return FIELD_NAMES.map((name) => {
     const text = fields[name] ?? (name === 'second' ? '0' : '*');
-    return text.replace(STEP_WITHOUT_END, `$1-${FIELDS[name].last}/`);
+    return text.replaceAll('?', '*').replace(STEP_WITHOUT_END, `$1-${FIELDS[name].last}/`);
   }).join(' ');
 }
 
 function parse(fields: Partial<CronFields>): CronPattern {
-  const pattern = new CronPattern(toStandardCron(fields));
-  if (pattern.useAndLogic) throw new SyntaxError('"+" is an extension of croner, not cron syntax.');
-  return pattern;
+  if (CRONER_DIALECT.test(fields.dayOfWeek ?? '')) throw new SyntaxError('Not cron syntax.');
+  return new CronPattern(toStandardCron(fields));
 }
 
 function isValid(field: CronField, text: string): boolean {
@@ -113,8 +114,9 @@ function isValid(field: CronField, text: string): boolean {
 }
 
 function invalidField(subject: string, field: CronField, value: unknown): Error {
-  const { label, values } = FIELDS[field];
-  const stepHint = String(value).includes('/') ? ` For a longer step, use every('90m').` : '';
+  const { label, last, values } = FIELDS[field];
+  const step = Number(String(value).split('/')[1]);
+  const stepHint = step > last ? ` For a step this long, use every(), as in every('90m').` : '';
   return invalidSchedule(
     `${subject} ${show(value)} as the ${label}. Write ${values}; ` +
       `or *, a list (1,5), a rising range (1-5) or a step (*/2).${stepHint}`,

@@ -1,0 +1,195 @@
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+import { describe, expect, it, vi } from 'vitest';
+import { CalendarPool } from '../../lib/calendar/calendar-pool.js';
+import { CronRhythm } from '../../lib/calendar/cron-rhythm.js';
+import { FrequencyBuilder } from '../../lib/calendar/frequency-builder.js';
+import { calendarOf, type Define, instantsAfter, isDue, runsAfter } from './helpers.js';
+
+describe('clock changes', () => {
+  const newYork = (expression: string) => calendarOf(expression, 'America/New_York');
+
+  it('runs skipped times once, as the gap ends', () => {
+    expect(runsAfter(newYork('0,30 2,3 * * *'), '2027-03-14T00:00Z', 3)).toEqual([
+      '2027-03-14T07:00:00Z',
+      '2027-03-14T07:30:00Z',
+      '2027-03-15T06:00:00Z',
+    ]);
+  });
+
+  it('finds the second pass of a rare wildcard from within the first', () => {
+    expect(runsAfter(newYork('*/30 1 7 11 *'), '2027-11-07T05:45Z', 3)).toEqual([
+      '2027-11-07T06:00:00Z',
+      '2027-11-07T06:30:00Z',
+      '2028-11-07T06:00:00Z',
+    ]);
+  });
+
+  it('finds a skipped time from months before', () => {
+    expect(runsAfter(newYork('30 2 14 3 *'), '2026-06-01T00:00Z', 1)).toEqual([
+      '2027-03-14T07:00:00Z',
+    ]);
+  });
+
+  it.each(['Europe/Berlin', 'Australia/Lord_Howe', 'America/Santiago'])(
+    'runs a daily task exactly once on each date of a year in %s',
+    (timeZone) => {
+      const dateOf = new Intl.DateTimeFormat('sv', { timeZone }).format;
+      for (const time of ['0:00', '1:45', '2:15', '23:30']) {
+        const calendar = calendarOf((s) => s.dailyAt(time), timeZone);
+        const runs = instantsAfter(calendar, Date.UTC(2027, 0), 366);
+
+        expect(new Set(runs.map((run) => dateOf(run))).size).toBe(366);
+        expect(runs[365]! - runs[0]!).toBe(365 * 86_400_000);
+      }
+    },
+  );
+});
+
+describe('calendar rules', () => {
+  it('lets a window cross midnight', () => {
+    const calendar = calendarOf((s) => s.hourly().between('22:00', '03:00'));
+    const dueAt = (time: string) => isDue(calendar, `2027-01-15T${time}Z`);
+
+    expect(['23:00', '02:00', '12:00'].map(dueAt)).toEqual([true, true, false]);
+  });
+
+  it('reads a window in the zone, whichever is set first', () => {
+    const before = calendarOf((s) => s.hourly().timezone('Asia/Tokyo').between('8:00', '9:00'));
+    const after = calendarOf((s) => s.hourly().between('8:00', '9:00').timezone('Asia/Tokyo'));
+
+    const expected = ['2027-01-15T23:00:00Z', '2027-01-16T00:00:00Z', '2027-01-16T23:00:00Z'];
+    expect(runsAfter(before, '2027-01-15T12:00Z', 3)).toEqual(expected);
+    expect(runsAfter(after, '2027-01-15T12:00Z', 3)).toEqual(expected);
+  });
+
+  it('works out the last day of each month in the zone', () => {
+    const calendar = calendarOf((s) => s.lastDayOfMonth('1:00'), 'Asia/Tokyo');
+
+    expect(runsAfter(calendar, '2027-02-10T00:00Z', 4)).toEqual([
+      '2027-02-27T16:00:00Z',
+      '2027-03-30T16:00:00Z',
+      '2027-04-29T16:00:00Z',
+      '2027-05-30T16:00:00Z',
+    ]);
+  });
+
+  it('finds a date that is forty years away', () => {
+    expect(runsAfter(calendarOf('0 0 * 2 1#5', 'Europe/London'), '2072-03-01T00:00Z', 1)).toEqual([
+      '2112-02-29T00:00:00Z',
+    ]);
+  });
+
+  it('aligns an interval to the epoch', () => {
+    const calendar = calendarOf((s) => s.every('1m 30s'), 'Asia/Kathmandu');
+
+    expect(calendar.expression).toBe('every 90s');
+    expect(instantsAfter(calendar, 1, 2)).toEqual([90_000, 180_000]);
+  });
+});
+
+describe('nextAfter', () => {
+  it('is strictly after, for fractions too, in any order', () => {
+    const calendar = calendarOf('* * * * * *');
+    const answers = [999.5, 1000, 1000.5, 0, -0.5].map((from) => calendar.nextAfter(from));
+
+    expect(answers).toEqual([1000, 2000, 2000, 1000, 0]);
+  });
+
+  it.each([NaN, Infinity, 8.64e15])('has nothing after %d, and recovers', (from) => {
+    const calendar = calendarOf('0 0 * * *', 'Europe/Berlin');
+
+    expect(calendar.nextAfter(from)).toBe(Infinity);
+    expect(calendar.nextAfter(0)).toBe(Date.parse('1970-01-01T23:00Z'));
+  });
+
+  it('jumps over a closed window, and remembers the answer', () => {
+    const calendar = calendarOf((s) => s.everySecond().between('23:00', '23:05'));
+    const search = vi.spyOn(CronRhythm.prototype, 'firstFrom');
+
+    const answers = [0, 5000, 0].map((from) => calendar.nextAfter(from));
+
+    expect(new Set(answers)).toEqual(new Set([23 * 3_600_000]));
+    expect(search).toHaveBeenCalledTimes(2);
+    search.mockRestore();
+  });
+});
+
+describe('key', () => {
+  it('keeps its format, which stores depend on', () => {
+    expect(calendarOf((s) => s.weekdays().at('2:30'), 'Europe/Berlin').key).toMatchInlineSnapshot(
+      `"fixed 200000000000020000000800000000000000 4095,0,0,0,0,0,31,31,31,31,31,0 Europe/Berlin 0"`,
+    );
+    expect(calendarOf((s) => s.every('90s').between('8:00', '17:00')).key).toMatchInlineSnapshot(
+      `"every 90000 4095,2147483647,0,0,0 UTC 28800000,61200001"`,
+    );
+  });
+
+  it.each([
+    ['0 0 * * 7', '0 00 00 ? * sun'],
+    ['@daily', '0 0 1-31 * 1'],
+    ['@daily', '0 0 15 * 0-6'],
+    ['5/20 * * * *', '45,25,5 * * * *'],
+  ])('is the same for %s and %s', (first, second) => {
+    expect(calendarOf(first).key).toBe(calendarOf(second).key);
+  });
+
+  it('differs when anything else does', () => {
+    const times = ['0 * * * *', '0 0-23 * * *', '1 0 * * * *'];
+    const dates = ['1 * *', '1W * *', 'L * *', 'LW * *', '1 1 *', '* * 1', '* * 1L', '* * 1#1'];
+    const schedules: (string | Define)[] = [
+      ...times,
+      ...dates.map((date) => `0 0 ${date}`),
+      (s) => s.hourly().timezone('Europe/Berlin'),
+      (s) => s.hourly().between('8:00', '9:00'),
+      (s) => s.hourly().unlessBetween('8:00', '9:00'),
+      (s) => s.every('1h'),
+      (s) => s.every('1h').mondays(),
+    ];
+
+    expect(new Set(schedules.map((each) => calendarOf(each).key)).size).toBe(schedules.length);
+  });
+});
+
+it.each<[string | Define, string]>([
+  ['30 2 * * mon', 'At 02:30, only on Monday'],
+  ['? ? * * *', 'Every minute'],
+  [(s) => s.everyTenSeconds(), 'Every 10 seconds'],
+  [(s) => s.every('90s').weekdays(), 'Every 90 seconds, Monday through Friday'],
+  [
+    (s) => s.hourly().between('8:00', '5pm').unlessBetween('12:00', '12:59:59'),
+    'Every hour, only between 08:00 and 17:00, except between 12:00 and 12:59:59',
+  ],
+])('describes %s', (schedule, words) => {
+  expect(calendarOf(schedule).describe()).toBe(words);
+});
+
+describe('CalendarPool', () => {
+  it('shares a calendar between equal definitions only', () => {
+    const pool = new CalendarPool();
+    const daily = () => new FrequencyBuilder().daily();
+    const first = daily().toCalendar('UTC', pool);
+
+    expect(new FrequencyBuilder().cron(' @DAILY').toCalendar('utc', pool)).toBe(first);
+    expect(daily().toCalendar('Asia/Tokyo', pool)).not.toBe(first);
+    expect(daily().between('0:00', '1:00').toCalendar('UTC', pool)).not.toBe(first);
+  });
+
+  it('forgets calendars that no task holds', async () => {
+    setFlagsFromString('--expose-gc');
+    const collectGarbage = runInNewContext('gc');
+    const pool = new CalendarPool();
+    const every = (n: number) => new FrequencyBuilder().every(`${n}s`).toCalendar('UTC', pool);
+    const kept = every(1);
+    for (let seconds = 2; seconds < 100; seconds++) every(seconds);
+
+    await vi.waitFor(
+      () => {
+        collectGarbage();
+        expect(pool.size).toBe(1);
+      },
+      { timeout: 30_000 },
+    );
+    expect(every(1)).toBe(kept);
+  });
+});
