@@ -22,3 +22,4 @@ export type {
   TaskRunEvent,
 } from './support/event-types.js';
 export { SchedulingEvents } from './support/events.js';
+export type { CronValues } from './calendar/frequency-builder.js';
