@@ -23,3 +23,17 @@ export type {
 } from './support/event-types.js';
 export { SchedulingEvents } from './support/events.js';
 export type { CronValues } from './calendar/frequency-builder.js';
+
+export { type DispatchOutcome, dispatchOutcome } from './jobs/dispatch-outcome.js';
+export type {
+  DebounceOptions,
+  JobPolicyOptions,
+  OverlapOptions,
+  UniqueOptions,
+} from './nest/jobs/decorator-types.js';
+export {
+  DebounceFor,
+  ShouldBeUnique,
+  ShouldBeUniqueUntilProcessing,
+  WithoutOverlapping,
+} from './nest/jobs/decorators.js';
