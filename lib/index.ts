@@ -1,6 +1,7 @@
 export { LockService, type LockOptions } from './locks/lock-service.js';
 export type { Lock } from './locks/locks.js';
 
+export { fileStore } from './stores/file/index.js';
 export { memoryStore } from './stores/memory.js';
 export {
   type ReadResult,

@@ -27,6 +27,7 @@ export class ScriptStore implements SchedulingStore {
   constructor(
     readonly name: string,
     private readonly server: RedisServer,
+    private readonly keyPrefix = '',
   ) {
     this.connection = new Connection('Redis', server.open);
     this.batcher = new Batcher(LIMITS, (batch) =>
@@ -62,6 +63,8 @@ export class ScriptStore implements SchedulingStore {
   }
 
   async close(): Promise<void> {
+    this.batcher.flush();
+    await this.connection.drain();
     // Operations of this turn would otherwise reopen the connection behind our back.
     this.batcher.rejectWaiting(new Error('The Redis store was closed.'));
     this.connection.close();
@@ -79,7 +82,7 @@ export class ScriptStore implements SchedulingStore {
 
   private send(batch: Operation[]): Promise<void> {
     return this.connection
-      .use((evaluate) => evaluate(encode(batch)))
+      .use((evaluate) => evaluate(encode(batch, this.keyPrefix)))
       .then((reply) => settle(batch, reply));
   }
 
@@ -87,7 +90,7 @@ export class ScriptStore implements SchedulingStore {
     const groups = new Map<number, Operation[]>();
     for (const operation of batch) {
       const key = operation.kind === 'r' ? (operation.keys[0] ?? '') : operation.key;
-      const slot = calculateSlot(this.server.cluster!.keyPrefix + key);
+      const slot = calculateSlot(this.server.cluster!.keyPrefix + this.keyPrefix + key);
       if (groups.has(slot)) groups.get(slot)!.push(operation);
       else groups.set(slot, [operation]);
     }

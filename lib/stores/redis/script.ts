@@ -51,15 +51,15 @@ end
 return reply`.replace(/\n */g, ' ');
 
 /** The arguments of the EVAL that performs `batch`. */
-export function encode(batch: readonly Operation[]): string[] {
+export function encode(batch: readonly Operation[], keyPrefix: string): string[] {
   const args = [SCRIPT, ''];
   let kinds = '';
   for (const operation of batch) {
     if (operation.kind === 'r') {
-      args.push(...operation.keys);
+      for (const key of operation.keys) args.push(keyPrefix + key);
       kinds += 'r'.repeat(operation.keys.length);
     } else {
-      args.push(operation.key);
+      args.push(keyPrefix + operation.key);
       kinds += operation.kind;
     }
   }

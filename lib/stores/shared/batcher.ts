@@ -43,7 +43,8 @@ export class Batcher<Item extends Waiting> {
     else setImmediate(this.flush);
   }
 
-  private readonly flush = (): void => {
+  /** Sends a batch that is not full yet, if there is room. */
+  readonly flush = (): void => {
     this.isScheduled = false;
     if (this.filling.length > 0 && this.hasRoom()) this.start(this.takeFilling());
   };

@@ -18,6 +18,10 @@ interface Call<Client> {
   reject(error: unknown): void;
 }
 
+/** How long closing a store waits for the calls in flight. */
+export const CLOSE_GRACE_MS = 500;
+
+const DRAIN_POLL_MS = 5;
 const TICK_MS = 500;
 /** Counted in ticks, so that a stall of this process is not blamed on the server. */
 const PATIENCE_TICKS = 11;
@@ -74,6 +78,14 @@ export class Connection<Client> {
     this.idleTimer ??= setTimeout(() => {
       if (this.calls.size === 0) this.drop(undefined);
     }, UNREFERENCED_IDLE_MS).unref();
+  }
+
+  /** Resolves once no call is in flight, or after the grace period. */
+  async drain(): Promise<void> {
+    const giveUpAt = systemClock.monotonic() + CLOSE_GRACE_MS;
+    while (this.calls.size > 0 && systemClock.monotonic() < giveUpAt) {
+      await sleep(systemClock, DRAIN_POLL_MS);
+    }
   }
 
   close(): void {

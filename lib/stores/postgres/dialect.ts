@@ -1,0 +1,76 @@
+import pg from 'pg';
+import { type Change, type Dialect, toHex, toSnapshot } from '../sql/dialect.js';
+
+/** The rows of the last statement. Every column is text, whatever type parsers the app has set. */
+export type Rows = [string | null, string][];
+
+// These last for one implicit transaction, so a pooler sees no session state. Without the timeout,
+// statements that we have given up on would pile up behind a lock until the server is full.
+const SETTINGS = `SET LOCAL lock_timeout = '5s'; SET TRANSACTION ISOLATION LEVEL READ COMMITTED;`;
+const CLOCK_ROW = `SELECT NULL, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint::text`;
+
+const bytes = (text: string): string => `E'\\\\x${toHex(text)}'::bytea`;
+
+function inputRow({ key, isWrite, expected, next, ttlMs }: Change): string {
+  const expectedBytes = expected === undefined ? 'NULL::bytea' : bytes(expected);
+  return `(${pg.escapeLiteral(key)}, ${isWrite}, ${expectedBytes}, ${bytes(next)}, ${Number(ttlMs)})`;
+}
+
+// One upsert takes every lock in order, which separate inserts and updates would not. A swap that
+// expects a value and finds no row therefore inserts one, already expired.
+function upsert(table: string, changes: readonly Change[]): string {
+  const expiry = `clock_timestamp() + ttl * interval '1 millisecond'`;
+  return `
+    WITH input (id, is_write, expected, value, ttl) AS (VALUES ${changes.map(inputRow).join()}),
+    changed AS (
+      INSERT INTO ${table} AS held (id, value, expires_at)
+      SELECT id, value, CASE WHEN expected IS NULL THEN ${expiry} ELSE '-infinity' END FROM input
+      ON CONFLICT (id) DO UPDATE
+      SET value = excluded.value, expires_at = (SELECT ${expiry} FROM input WHERE id = held.id LIMIT 1)
+      WHERE (
+        SELECT is_write OR expected IS NOT DISTINCT FROM
+          CASE WHEN held.expires_at > clock_timestamp() THEN held.value END
+        FROM input WHERE id = held.id LIMIT 1
+      )
+      RETURNING id, expires_at
+    )
+    SELECT id, '' FROM changed WHERE expires_at > '-infinity' UNION ALL ${CLOCK_ROW}`;
+}
+
+export function postgresDialect(table: string): Dialect<Rows> {
+  return {
+    name: 'postgres',
+    batchSize: 32,
+    codes: { missingTable: '42P01', deadlock: '40P01' },
+
+    createTable: (query) =>
+      query(`
+        CREATE TABLE IF NOT EXISTS ${table} (
+          id text COLLATE "C" PRIMARY KEY,
+          value bytea NOT NULL,
+          expires_at timestamptz NOT NULL
+        )`),
+
+    async select(query, keys) {
+      const rows = await query(`${SETTINGS}
+        SELECT id, encode(value, 'hex') FROM ${table}
+        WHERE id = ANY (ARRAY[${keys.map((key) => pg.escapeLiteral(key)).join()}]::text[])
+          AND expires_at > clock_timestamp()
+        UNION ALL ${CLOCK_ROW}`);
+      return toSnapshot(rows);
+    },
+
+    async apply(query, changes) {
+      const { values, now } = toSnapshot(await query(SETTINGS + upsert(table, changes)));
+      return { written: new Set(values.keys()), now };
+    },
+
+    async sweep(query, limit) {
+      const rows = await query(`${SETTINGS}
+        DELETE FROM ${table} WHERE id = ANY (ARRAY(
+          SELECT id FROM ${table} WHERE expires_at <= now() LIMIT ${limit} FOR UPDATE SKIP LOCKED
+        )) RETURNING id`);
+      return rows.length;
+    },
+  };
+}

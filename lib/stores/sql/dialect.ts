@@ -1,0 +1,75 @@
+import { checkOptions, checkValue } from '../../support/options.js';
+
+/** Runs SQL outside any transaction, on whichever connection is free. */
+export type Query<Result> = (sql: string) => Promise<Result>;
+
+/** A swap or a write. */
+export interface Change {
+  readonly key: string;
+  readonly isWrite: boolean;
+  readonly expected: string | undefined;
+  readonly next: string;
+  readonly ttlMs: number;
+}
+
+/** The database's clock in epoch milliseconds, with the live values of the keys asked for. */
+export interface Snapshot {
+  readonly values: ReadonlyMap<string, string>;
+  readonly now: number;
+}
+
+/** What differs between databases. */
+export interface Dialect<Result> {
+  readonly name: string;
+  /** The most changes that `apply` takes. */
+  readonly batchSize: number;
+  createTable(query: Query<Result>): Promise<unknown>;
+  select(query: Query<Result>, keys: readonly string[]): Promise<Snapshot>;
+  /**
+   * Makes the changes, whose keys differ, in one statement that locks their rows in the order given.
+   * Returns the keys that it wrote, and the time if that came at no cost.
+   */
+  apply(
+    query: Query<Result>,
+    changes: readonly Change[],
+  ): Promise<{ written: ReadonlySet<string>; now?: number }>;
+  /** Deletes up to `limit` expired rows, and says how many. */
+  sweep(query: Query<Result>, limit: number): Promise<number>;
+  /** The `code` of the error for a missing table, and for a statement undone by a deadlock. */
+  readonly codes: { readonly missingTable: string; readonly deadlock: string };
+}
+
+/** Options of the SQL stores. */
+export interface SqlStoreOptions {
+  /** The table, with its schema if need be. The default is `scheduling_store`. */
+  table?: string;
+}
+
+/** The table's name, ready to be put in SQL. */
+export function readTable(factory: string, options: SqlStoreOptions, quote: string): string {
+  checkOptions(`${factory}()`, options, ['table']);
+  const { table = 'scheduling_store' } = options;
+  checkValue(
+    typeof table === 'string' && /^([\w-]{1,63}\.)?[\w-]{1,63}$/.test(table.trim()),
+    `The table of ${factory}()`,
+    'a name such as "locks" or "jobs.locks"',
+    table,
+  );
+  return quote + table.trim().replace('.', `${quote}.${quote}`) + quote;
+}
+
+/** Text travels as hex, out of the reach of escaping rules and character sets. */
+export function toHex(text: string): string {
+  return Buffer.from(text).toString('hex');
+}
+
+/** Reads rows of a key and a hex value, and one row of null and the time in microseconds. */
+export function toSnapshot(rows: readonly (readonly [string | null, string])[]): Snapshot {
+  const values = new Map<string, string>();
+  let now = NaN;
+  for (const [key, text] of rows) {
+    if (key === null) now = Number(text) / 1000;
+    else values.set(key, Buffer.from(text, 'hex').toString());
+  }
+  return { values, now };
+}

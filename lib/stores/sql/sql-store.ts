@@ -1,0 +1,166 @@
+import { systemClock } from '../../support/clock.js';
+import { messageOf } from '../../support/text.js';
+import { Batcher, type Waiting } from '../shared/batcher.js';
+import { chunks } from '../shared/chunks.js';
+import { Connection, type OpenSession } from '../shared/connection.js';
+import { KeyOrderedStore, type UnorderedStore } from '../shared/key-order.js';
+import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
+import type { Change, Dialect, Query } from './dialect.js';
+
+interface PendingRead extends Waiting {
+  readonly keys: readonly string[];
+  resolve(result: ReadResult): void;
+}
+
+interface PendingChange extends Change, Waiting {
+  resolve(outcome: { isWritten: boolean; now: number | undefined }): void;
+}
+
+/** Longer values travel alone, so that no statement nears a server's packet limit. */
+const LONGEST_BATCHED_TEXT = 8000;
+const KEYS_PER_SELECT = 2000;
+const MOST_ATTEMPTS = 5;
+const SWEEP_EVERY_MS = 5 * 60_000;
+const ROWS_PER_SWEEP = 1000;
+
+class SqlStore<Result> implements UnorderedStore {
+  readonly name: string;
+  readonly scope = 'cluster';
+  private readonly connection: Connection<Query<Result>>;
+  private readonly reads: Batcher<PendingRead>;
+  private readonly changes: Batcher<PendingChange>;
+  private readonly longChanges: Batcher<PendingChange>;
+  private sweptAt = -Infinity;
+  private isSweeping = false;
+
+  constructor(
+    private readonly dialect: Dialect<Result>,
+    open: OpenSession<Query<Result>>,
+  ) {
+    const apply = (batch: PendingChange[]): Promise<void> => this.apply(batch);
+    this.name = dialect.name;
+    this.connection = new Connection('The database', open);
+    this.reads = new Batcher({ size: 256, concurrency: 2 }, (batch) => this.select(batch));
+    this.changes = new Batcher({ size: dialect.batchSize, concurrency: 3 }, apply);
+    this.longChanges = new Batcher({ size: 1, concurrency: 1 }, apply);
+  }
+
+  read(keys: readonly string[]): Promise<ReadResult> {
+    return new Promise((resolve, reject) => this.reads.add({ keys, resolve, reject }));
+  }
+
+  async swap(
+    key: string,
+    expected: string | undefined,
+    next: string,
+    ttlMs: number,
+  ): Promise<SwapResult> {
+    for (;;) {
+      const outcome = await this.change({ key, isWrite: false, expected, next, ttlMs });
+      if (outcome.isWritten)
+        return { swapped: true, now: outcome.now ?? (await this.read([])).now };
+      const { values, now } = await this.read([key]);
+      // If the key has come to hold what was expected, the failure is no longer the answer.
+      if (values[0] !== expected) return { swapped: false, current: values[0], now };
+    }
+  }
+
+  async write(key: string, next: string, ttlMs: number): Promise<void> {
+    await this.change({ key, isWrite: true, expected: undefined, next, ttlMs });
+  }
+
+  unref(): void {
+    this.connection.unref();
+  }
+
+  async close(): Promise<void> {
+    this.isSweeping = false;
+    await this.connection.drain();
+    const closed = new Error(`The ${this.name} store was closed.`);
+    for (const batcher of [this.reads, this.changes, this.longChanges]) {
+      batcher.rejectWaiting(closed);
+    }
+    this.connection.close();
+  }
+
+  private change(change: Change): Promise<Parameters<PendingChange['resolve']>[0]> {
+    const length = change.next.length + (change.expected?.length ?? 0);
+    const batcher = length > LONGEST_BATCHED_TEXT ? this.longChanges : this.changes;
+    return new Promise((resolve, reject) => batcher.add({ ...change, resolve, reject }));
+  }
+
+  private async select(batch: PendingRead[]): Promise<void> {
+    const wanted = [...new Set(batch.flatMap(({ keys }) => keys))];
+    const found = new Map<string, string>();
+    let now = NaN;
+    for (const part of wanted.length > 0 ? chunks(wanted, KEYS_PER_SELECT) : [[]]) {
+      const snapshot = await this.run((query) => this.dialect.select(query, part));
+      snapshot.values.forEach((value, key) => found.set(key, value));
+      now = snapshot.now;
+    }
+    for (const { keys, resolve } of batch) resolve({ values: keys.map((k) => found.get(k)), now });
+  }
+
+  private async apply(batch: PendingChange[]): Promise<void> {
+    // Every process locks rows in the same order, so batches cannot deadlock each other.
+    batch.sort((a, b) => (a.key < b.key ? -1 : 1));
+    const { written, now } = await this.run((query) => this.dialect.apply(query, batch));
+    for (const { key, resolve } of batch) resolve({ isWritten: written.has(key), now });
+    if (systemClock.monotonic() - this.sweptAt > SWEEP_EVERY_MS) void this.sweep();
+  }
+
+  /** Tries again only after failures that are known to have changed nothing. */
+  private run<Answer>(statement: (query: Query<Result>) => Promise<Answer>): Promise<Answer> {
+    const { codes } = this.dialect;
+    return this.connection.use(async (query) => {
+      let refusal: unknown;
+      for (let attempt = 1; ; attempt++) {
+        try {
+          return await statement(query);
+        } catch (error) {
+          const { code } = error as { code?: unknown };
+          if (code === codes.missingTable && refusal) throw cannotCreateTable(refusal);
+          if (
+            attempt === MOST_ATTEMPTS ||
+            (code !== codes.missingTable && code !== codes.deadlock)
+          ) {
+            throw error;
+          }
+          // Losing a race to create the table is an error too, so the next attempt is the judge.
+          if (code === codes.missingTable) {
+            await this.dialect.createTable(query).catch((cause: unknown) => (refusal = cause));
+          }
+        }
+      }
+    });
+  }
+
+  private async sweep(): Promise<void> {
+    this.sweptAt = systemClock.monotonic();
+    this.isSweeping = true;
+    try {
+      while (this.isSweeping) {
+        const deleted = await this.run((query) => this.dialect.sweep(query, ROWS_PER_SWEEP));
+        if (deleted < ROWS_PER_SWEEP) return;
+      }
+    } catch {
+      // Expired rows are absent whether swept or not, and the next sweep tries again.
+    }
+  }
+}
+
+function cannotCreateTable(cause: unknown): Error {
+  return new Error(
+    `The store's table is missing and cannot be created: ${messageOf(cause)}. ` +
+      `Create it with the SQL in docs/stores.md.`,
+  );
+}
+
+/** Batches reads and changes, creates the table when it is missed, and sweeps it now and then. */
+export function sqlStore<Result>(
+  dialect: Dialect<Result>,
+  open: OpenSession<Query<Result>>,
+): SchedulingStore {
+  // Taking turns also keeps a key from appearing twice in one statement.
+  return new KeyOrderedStore(new SqlStore(dialect, open));
+}
