@@ -4,6 +4,7 @@ import { formatDuration, SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import { findHolder, floorFence, type Holder, type Leased, withoutOwner } from './holders.js';
 import { LazySignal } from './lazy-signal.js';
+import type { RankRequest } from './rank.js';
 import type { StoredRecord } from './stored-record.js';
 
 export interface LeaseTerms {
@@ -12,6 +13,8 @@ export interface LeaseTerms {
   readonly leaseMs: number;
   /** The longest that the lease may be held, renewals included. */
   readonly capMs: number;
+  /** For a named lock, raises its highest rank along with the grant. */
+  readonly rank?: RankRequest | undefined;
   onLost(lease: Lease, reason: string): void;
 }
 
@@ -34,7 +37,7 @@ export class Lease<T extends Leased = Leased> extends LazySignal {
 
   /** Call straight after the update that added `holder` to `record`. */
   constructor(
-    private readonly record: StoredRecord<T>,
+    readonly record: StoredRecord<T>,
     readonly holder: T['holders'][number],
     fence: number,
     readonly terms: LeaseTerms,

@@ -7,12 +7,14 @@ import {
   type Leased,
   withoutOwner,
 } from './holders.js';
+import { raiseRank, type Rank, type RankRequest } from './rank.js';
 import { FORMAT_VERSION } from './record-format.js';
 import type { Decision, RecordRules } from './stored-record.js';
 
 /** A named lock: at most one holder, and the processes that wait for it, first come first. */
 export interface LockRecord extends Leased {
   readonly waiters?: readonly Holder[] | undefined;
+  readonly rank?: Rank | undefined;
 }
 
 /** How a request for the lock ended: with a grant, or with `ahead` others to be served first. */
@@ -24,6 +26,7 @@ export interface LockRequest {
   readonly owner: string;
   readonly leaseMs: number;
   readonly joinsLine: boolean;
+  readonly rank?: RankRequest | undefined;
 }
 
 /** A waiter that dies holds up the line for this long at most. */
@@ -34,8 +37,8 @@ const KEEP_FENCE_MS = 5 * MINUTE;
 const UNUSED: LockRecord = { v: FORMAT_VERSION, fence: 0, holders: [] };
 
 export const lockRules: RecordRules<LockRecord> = {
-  ttlMs: ({ holders }, now) =>
-    Math.ceil(Math.max((holders[0]?.until ?? 0) - now, 0)) + KEEP_FENCE_MS,
+  ttlMs: ({ holders, rank }, now) =>
+    Math.ceil(Math.max(holders[0]?.until ?? 0, rank?.keepUntil ?? 0, now) - now) + KEEP_FENCE_MS,
 };
 
 export function requestLock(
@@ -53,7 +56,14 @@ export function requestLock(
   if (ahead === 0 || findHolder(record, owner)) {
     const holder = { owner, until: Math.floor(now) + request.leaseMs };
     const fence = floorFence(record.fence + 1, now);
-    const next = { ...record, fence, holders: [holder], waiters: lineWithout(waiters, owner) };
+    const rank = raiseRank(record.rank, request.rank, now);
+    const next = {
+      ...record,
+      fence,
+      rank,
+      holders: [holder],
+      waiters: lineWithout(waiters, owner),
+    };
     return { next, result: { holder, fence } };
   }
   const keepsPlace = place !== -1 && isLive(waiters[place]!, now + PLACE_IN_LINE_MS / 2);

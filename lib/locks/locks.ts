@@ -40,6 +40,11 @@ export class HeldLock implements Lock {
     return this.lease.signal;
   }
 
+  /** The highest rank among this holder and those before it. */
+  get highestRank(): number {
+    return this.lease.record.value?.rank?.value ?? 0;
+  }
+
   abort(reason: Error): void {
     this.lease.abort(reason);
   }

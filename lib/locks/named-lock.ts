@@ -87,7 +87,7 @@ export class NamedLock {
     terms: LeaseTerms,
     joinsLine: boolean,
   ): Promise<Lease<LockRecord> | number> {
-    const request = { owner, leaseMs: terms.leaseMs, joinsLine };
+    const request = { owner, leaseMs: terms.leaseMs, rank: terms.rank, joinsLine };
     try {
       for (let tries = 1; ; tries++) {
         const attempt = await this.record.update((record, now) =>

@@ -56,7 +56,7 @@ function classOf(wrapper: Wrapper): Type | undefined {
   return (Object.getPrototypeOf(instance) as { constructor?: Type } | null)?.constructor;
 }
 
-function checkPlace(type: Type, mark: Mark): void {
+export function checkPlace(type: Type, mark: Mark): void {
   if (mark.place !== 'other') return;
   throw misplaced(type, mark, 'has no effect. Put it on an instance method.');
 }
