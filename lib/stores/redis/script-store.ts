@@ -47,14 +47,14 @@ export class ScriptStore implements SchedulingStore {
     ttlMs: number,
   ): Promise<SwapResult> {
     return new Promise((resolve, reject) => {
-      this.batcher.add({ kind: 's', key, expected, next, ttlMs, resolve, reject });
+      this.batcher.add({ kind: 'swap', key, expected, next, ttlMs, resolve, reject });
     });
   }
 
   write(key: string, next: string, ttlMs: number): Promise<void> {
     return new Promise((done, reject) => {
       const resolve = (): void => done();
-      this.batcher.add({ kind: 'w', key, expected: undefined, next, ttlMs, resolve, reject });
+      this.batcher.add({ kind: 'write', key, expected: undefined, next, ttlMs, resolve, reject });
     });
   }
 
@@ -71,7 +71,9 @@ export class ScriptStore implements SchedulingStore {
   }
 
   private readTogether(keys: readonly string[]): Promise<ReadResult> {
-    return new Promise((resolve, reject) => this.batcher.add({ kind: 'r', keys, resolve, reject }));
+    return new Promise((resolve, reject) =>
+      this.batcher.add({ kind: 'read', keys, resolve, reject }),
+    );
   }
 
   private async readInParts(keys: readonly string[]): Promise<ReadResult> {
@@ -89,7 +91,7 @@ export class ScriptStore implements SchedulingStore {
   private async sendBySlot(batch: Operation[]): Promise<void> {
     const groups = new Map<number, Operation[]>();
     for (const operation of batch) {
-      const key = operation.kind === 'r' ? (operation.keys[0] ?? '') : operation.key;
+      const key = operation.kind === 'read' ? (operation.keys[0] ?? '') : operation.key;
       const slot = calculateSlot(this.server.cluster!.keyPrefix + this.keyPrefix + key);
       if (groups.has(slot)) groups.get(slot)!.push(operation);
       else groups.set(slot, [operation]);

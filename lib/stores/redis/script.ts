@@ -6,13 +6,12 @@ interface Settles<Result> {
 }
 
 interface Read extends Settles<ReadResult> {
-  readonly kind: 'r';
+  readonly kind: 'read';
   readonly keys: readonly string[];
 }
 
 interface Change extends Settles<SwapResult> {
-  /** Swap or write. */
-  readonly kind: 's' | 'w';
+  readonly kind: 'swap' | 'write';
   readonly key: string;
   readonly expected: string | undefined;
   readonly next: string;
@@ -21,82 +20,99 @@ interface Change extends Settles<SwapResult> {
 
 export type Operation = Read | Change;
 
-/** The clock in seconds and microseconds, then a position and a value for each key to report. */
-export type Reply = readonly (string | number)[];
+/** The clock in microseconds, then a position and a value for each key to report, if there is any. */
+export type Reply = number | string | readonly (string | number)[];
 
-// ARGV[1] has a letter for each key: r to read, w to write (value, ttl), s to swap (expected, value,
-// ttl). Values are never empty, so '' stands for absent. A key is reported if a read found it or its
-// swap failed, and under a negative position if Redis refused it.
+const ABSENT = '';
+const ANYTHING = '\x01';
+const WINDOW = 1000;
+
+// ARGV[1] has three NUL-terminated fields for each key: the expected value, the next one (empty for
+// a read) and the ttl. One argument costs a client far less than a hundred. A key is reported if a
+// read found it or its swap failed, and under a negative position if it is not a string. Keys are
+// fetched a window at a time, because Lua's stack is small.
 //
 // The text travels with every call. After a SCRIPT FLUSH or a failover, retrying a refused EVALSHA
 // would let later batches overtake it.
 const SCRIPT = `
-local reply, kinds, a = redis.call('TIME'), ARGV[1], 2
-for i, key in ipairs(KEYS) do
-  local kind = kinds:sub(i, i)
-  if kind == 'w' then
-    redis.call('SET', key, ARGV[a], 'PX', ARGV[a + 1])
-    a = a + 2
-  else
-    local held = redis.pcall('GET', key) or ''
-    if kind == 's' and held == ARGV[a] then
-      redis.call('SET', key, ARGV[a + 1], 'PX', ARGV[a + 2])
-    elseif kind == 's' or held ~= '' then
-      reply[#reply + 1] = held.err and -i or i
-      reply[#reply + 1] = held.err or held
+local call, time = redis.call, redis.call('TIME')
+local reply, written, at = {time[1] * 1e6 + time[2]}, {}, 1
+for first = 1, #KEYS, ${WINDOW} do
+  for n, held in ipairs(call('MGET', unpack(KEYS, first, math.min(first + ${WINDOW - 1}, #KEYS)))) do
+    local i, old, new, ttl = first + n - 1
+    local key = KEYS[i]
+    old, new, ttl, at = struct.unpack('sss', ARGV[1], at)
+    held = written[key] or held or ''
+    if new == '' or old ~= held and old ~= '${ANYTHING}' then
+      if held ~= '' or new ~= '' then reply[#reply + 1] = i reply[#reply + 1] = held end
+    elseif old == '' and call('EXISTS', key) > 0 then
+      reply[#reply + 1] = -i reply[#reply + 1] = ''
+    else
+      call('PSETEX', key, ttl, new)
+      written[key] = new
     end
-    if kind == 's' then a = a + 3 end
   end
 end
-return reply`.replace(/\n */g, ' ');
+return reply[2] and reply or reply[1]`
+  .replace(/\n */g, ' ')
+  .replace(/ ?([,=+*~>]) ?/g, '$1');
+
+/** Frees NUL and \x01 for the script's own use. JSON holds neither, so records stay readable. */
+function escape(value: string): string {
+  if (!value.includes('\0') && !value.includes('\x01')) return value;
+  return value.replaceAll('\x01', '\x011').replaceAll('\0', '\x010');
+}
+
+function unescape(stored: string): string {
+  return stored.replaceAll('\x010', '\0').replaceAll('\x011', '\x01');
+}
 
 /** The arguments of the EVAL that performs `batch`. */
 export function encode(batch: readonly Operation[], keyPrefix: string): string[] {
   const args = [SCRIPT, ''];
-  let kinds = '';
+  let fields = '';
   for (const operation of batch) {
-    if (operation.kind === 'r') {
+    if (operation.kind === 'read') {
       for (const key of operation.keys) args.push(keyPrefix + key);
-      kinds += 'r'.repeat(operation.keys.length);
+      fields += '\0\0\0'.repeat(operation.keys.length);
     } else {
+      const expected = operation.kind === 'write' ? ANYTHING : escape(operation.expected ?? ABSENT);
       args.push(keyPrefix + operation.key);
-      kinds += operation.kind;
+      fields += `${expected}\0${escape(operation.next)}\0${operation.ttlMs}\0`;
     }
   }
-  args[1] = String(kinds.length);
-  args.push(kinds);
-  for (const operation of batch) {
-    if (operation.kind === 's') args.push(operation.expected ?? '');
-    if (operation.kind !== 'r') args.push(operation.next, String(operation.ttlMs));
-  }
+  args[1] = String(args.length - 2);
+  args.push(fields);
   return args;
 }
 
 /** Gives each operation of `batch` its part of `reply`. */
 export function settle(batch: readonly Operation[], reply: Reply): void {
-  const now = Number(reply[0]) * 1000 + Number(reply[1]) / 1000;
+  const parts = typeof reply === 'object' ? reply : [reply];
+  const now = Number(parts[0]) / 1000;
   const swapped: SwapResult = { swapped: true, now };
   let position = 0;
-  let cursor = 2;
+  let cursor = 1;
 
-  /** What the next key held: '' if nothing, and undefined if it was not reported. */
+  /** What the next key held, or undefined if it was not reported. */
   const takeReport = (operation: Operation, key: string): string | undefined => {
     position++;
-    if (cursor === reply.length || Math.abs(Number(reply[cursor])) !== position) return undefined;
-    const isRefusal = Number(reply[cursor++]) < 0;
-    const text = reply[cursor++] as string;
-    if (isRefusal) operation.reject(new Error(`Redis refused the key "${key}": ${text}`));
-    return text;
+    if (cursor === parts.length || Math.abs(Number(parts[cursor])) !== position) return undefined;
+    if (Number(parts[cursor++]) < 0) {
+      operation.reject(
+        new Error(`WRONGTYPE The key "${key}" holds something other than a string.`),
+      );
+    }
+    return unescape(parts[cursor++] as string);
   };
 
   for (const operation of batch) {
-    if (operation.kind === 'r') {
+    if (operation.kind === 'read') {
       operation.resolve({ values: operation.keys.map((key) => takeReport(operation, key)), now });
     } else {
       const held = takeReport(operation, operation.key);
-      operation.resolve(
-        held === undefined ? swapped : { swapped: false, current: held || undefined, now },
-      );
+      const current = held === ABSENT ? undefined : held;
+      operation.resolve(held === undefined ? swapped : { swapped: false, current, now });
     }
   }
 }
