@@ -27,7 +27,10 @@ export function findProviders(discovery: DiscoveryService): Provider[] {
 }
 
 /** Whether a timer calls this method, be it ours or that of @nestjs/schedule. */
-export function isTaskMethod({ type, marks }: Provider, member: string | symbol): boolean {
+export function isTaskMethod(
+  { type, marks }: Pick<Provider, 'type' | 'marks'>,
+  member: string | symbol,
+): boolean {
   return (
     marks.some((mark) => mark.decorator === 'Scheduled' && mark.member === member) ||
     Reflect.hasMetadata(NEST_SCHEDULER_TYPE, methodOf(type, member))
@@ -51,7 +54,10 @@ export function misplaced(type: Type, mark: Mark, why: string): SchedulingError 
 // For useValue and useFactory providers only the instance knows the class.
 function classOf(wrapper: Wrapper): Type | undefined {
   if (wrapper.metatype && !wrapper.inject) return wrapper.metatype as Type;
-  const instance: unknown = wrapper.instance;
+  return classOfInstance(wrapper.instance);
+}
+
+export function classOfInstance(instance: unknown): Type | undefined {
   if (typeof instance !== 'object' || instance === null) return undefined;
   return (Object.getPrototypeOf(instance) as { constructor?: Type } | null)?.constructor;
 }

@@ -1,0 +1,70 @@
+import { keysIn } from '../locks/keys.js';
+import { decodeRecord, FORMAT_VERSION, type Versioned } from '../locks/record-format.js';
+import type { Runtime } from '../locks/runtime.js';
+import { StoredRecord } from '../locks/stored-record.js';
+import type { Timer } from '../support/clock.js';
+import { DAY, SECOND } from '../support/duration.js';
+
+/** Apps with different namespaces can share a queue, so a queue's records have their own. */
+export const queueKey = keysIn('bullmq');
+
+interface CountRecord extends Versioned {
+  readonly count: number;
+}
+
+const FLUSH_AFTER_MS = 5 * SECOND;
+const rules = { ttlMs: () => 365 * DAY };
+
+/** Counts collapsed dispatches in memory, and adds them to the default store now and then. */
+export class CollapseCounts {
+  private unsent = new Map<string, number>();
+  private timer: Timer | undefined;
+  private flushed: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly runtime: Runtime) {
+    runtime.workload.stopping.addEventListener('abort', () => this.flush());
+  }
+
+  add(key: string, count = 1): void {
+    this.unsent.set(key, (this.unsent.get(key) ?? 0) + count);
+    if (this.runtime.workload.isStopping) this.flush();
+    else this.timer ??= this.runtime.clock.setTimer(() => this.flush(), FLUSH_AFTER_MS);
+  }
+
+  /** The cluster's counts, with all of this process's. */
+  async read(keys: readonly string[]): Promise<number[]> {
+    if (keys.length === 0) return [];
+    this.flush();
+    await this.flushed;
+    const { values } = await this.runtime.backend().session.read(keys);
+    return values.map((text, index) =>
+      text === undefined ? 0 : decodeRecord<CountRecord>(keys[index]!, text).count,
+    );
+  }
+
+  private flush(): void {
+    this.timer?.cancel();
+    this.timer = undefined;
+    if (this.unsent.size > 0) {
+      this.flushed = this.runtime.workload.track(this.flushed.then(() => this.sendAll()));
+    }
+  }
+
+  private sendAll(): Promise<unknown> {
+    const { unsent } = this;
+    this.unsent = new Map();
+    return Promise.all([...unsent].map(([key, count]) => this.send(key, count)));
+  }
+
+  private async send(key: string, count: number): Promise<void> {
+    const record = new StoredRecord<CountRecord>(this.runtime.backend().session, key, rules);
+    try {
+      await record.update((stored) => ({
+        next: { v: FORMAT_VERSION, count: (stored?.count ?? 0) + count },
+        result: undefined,
+      }));
+    } catch {
+      if (!this.runtime.workload.isStopping) this.add(key, count);
+    }
+  }
+}

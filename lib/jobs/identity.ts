@@ -1,0 +1,77 @@
+import stringify from 'safe-stable-stringify';
+import { digest } from '../locks/keys.js';
+import { SchedulingError } from '../support/errors.js';
+import { show } from '../support/text.js';
+import type { Policy } from './policy.js';
+
+/** Printable ASCII, without our own `/` and `~` and the braces that Redis Cluster reads. */
+const PLAIN = /^[ -.0-z]{1,80}$/;
+/** The id of a policy that covers a whole job name or method. */
+const EVERYTHING = '*';
+
+const stableJson = stringify.configure({ circularValue: TypeError });
+
+/** The id of a job within its name. `json` is the data as the queue stores it, if that is known. */
+export function idOfJob(policy: Policy, data: unknown, json?: string): string {
+  if (policy.id) return readId(policy, policy.id(data));
+  if (policy.mode === 'without-overlapping') return EVERYTHING;
+  return digest(stableJson(JSON.parse(json ?? jsonOf(data)) as object));
+}
+
+/** The id of a call within its method. */
+export function idOfCall(policy: Policy, args: readonly unknown[]): string {
+  if (policy.id) return readId(policy, policy.id(...args));
+  if (policy.mode === 'without-overlapping') return EVERYTHING;
+  try {
+    return digest(stableJson(args, comparable)!);
+  } catch (cause) {
+    throw new SchedulingError(
+      'INVALID_JOB_ID',
+      `${policy.label} cannot compare the arguments ${show(args)}, because they are not plain ` +
+        `data. Give it an { id } function.`,
+      { cause },
+    );
+  }
+}
+
+/** Short, safe text that differs for every name and id. */
+export function identityKey(name: string, id: string): string {
+  return `${keyPart(name)}/${keyPart(id)}`;
+}
+
+/** Job data as BullMQ serializes it. */
+export function jsonOf(data: unknown): string {
+  return JSON.stringify(data) ?? '{}';
+}
+
+function keyPart(text: string): string {
+  return PLAIN.test(text) ? text : `~${digest(String(text))}`;
+}
+
+function readId(policy: Policy, id: unknown): string {
+  if (typeof id === 'string') return id;
+  const isNumber = typeof id === 'bigint' || (typeof id === 'number' && !Number.isNaN(id));
+  if (isNumber || typeof id === 'boolean') return String(id);
+  throw new SchedulingError(
+    'INVALID_JOB_ID',
+    `The id of ${policy.label} returned ${show(id)}, which would merge unrelated work. ` +
+      `Make it return a string or a number.`,
+  );
+}
+
+// JSON writes a Map, a function or an object with only private fields as nothing, and several
+// values as null. Calls that differ in those must not be taken for the same call.
+function comparable(_key: string, value: unknown): unknown {
+  if (typeof value === 'string') return `"${value}`;
+  if (typeof value === 'bigint' || typeof value === 'number') return String(value);
+  if (value === undefined || value === null || typeof value === 'boolean') return value;
+  if (Array.isArray(value) || showsItsState(value)) return value;
+  throw new TypeError(`${show(value)} has no JSON form.`);
+}
+
+function showsItsState(value: unknown): boolean {
+  if (Object.prototype.toString.call(value) !== '[object Object]') return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  const isLiteral = prototype === null || Object.getPrototypeOf(prototype) === null;
+  return isLiteral || Object.keys(value as object).length > 0;
+}

@@ -1,0 +1,128 @@
+import { Waiter } from '../../locks/local-line.js';
+import type { Backend } from '../../locks/runtime.js';
+import { StoredRecord } from '../../locks/stored-record.js';
+import { sleep } from '../../support/clock.js';
+import { ignore } from '../../support/contain.js';
+import { SECOND } from '../../support/duration.js';
+import { hasCode } from '../../support/errors.js';
+import type { ReportCollapse } from '../collapse-reporter.js';
+import { Lanes } from '../lanes.js';
+import type { DebouncePolicy } from '../policy.js';
+import { type BurstRecord, burstRules, register, shouldRun, start } from './burst-record.js';
+import type { GuardedMethod, Proceed } from './guarded-method.js';
+
+/** A call that the store knows of. */
+interface Registered {
+  readonly owner: string;
+  readonly record: StoredRecord<BurstRecord>;
+  readonly dueAt: number;
+  readonly waiter: Waiter;
+}
+
+interface Arrival {
+  readonly id: string;
+  /** Receives nothing if a later call of this process took its place at once. */
+  resolve(registered?: Registered): void;
+  reject(error: unknown): void;
+}
+
+const RETRY_AFTER_OUTAGE_MS = SECOND;
+
+/**
+ * Debounces one method across the cluster. The store says which call is the last; its arguments
+ * stay in the process that made it.
+ */
+export class DebouncedCalls {
+  private readonly backend: Backend;
+  private readonly lanes: Lanes<Arrival>;
+  /** This process's latest call of each identity, until it is due. */
+  private readonly resting = new Map<string, Registered>();
+
+  constructor(
+    private readonly method: GuardedMethod,
+    private readonly policy: DebouncePolicy,
+    private readonly report: ReportCollapse,
+  ) {
+    const { workload } = method.runtime;
+    this.backend = method.runtime.backend(policy.via);
+    this.lanes = new Lanes(workload, (group) => this.registerLast(group));
+    workload.stopping.addEventListener('abort', () => {
+      for (const { waiter } of this.resting.values()) waiter.wake();
+    });
+  }
+
+  /** Resolves to the method's result, or to `undefined` if a later call ran in its place. */
+  async call(id: string, proceed: Proceed): Promise<unknown> {
+    const call = await new Promise<Registered | undefined>((resolve, reject) =>
+      this.lanes.add(id, { id, resolve, reject }),
+    );
+    if (!call) return this.report(this.method.name, id);
+    const { session } = this.backend;
+    if (!this.method.runtime.workload.isStopping)
+      await call.waiter.rest(call.dueAt - session.now());
+    if (this.resting.get(id) === call) this.resting.delete(id);
+
+    const release = await this.throughOutages(() => this.takeTurn(id, call));
+    if (!release) return this.report(this.method.name, id);
+    try {
+      return await proceed();
+    } finally {
+      await release();
+    }
+  }
+
+  private async registerLast(group: Arrival[]): Promise<void> {
+    const { runtime } = this.method;
+    const last = group.pop()!;
+    const owner = runtime.owners.next();
+    const earlier = this.resting.get(last.id);
+    const key = this.method.key('call-burst', last.id);
+    const record = earlier?.record ?? new StoredRecord(this.backend.session, key, burstRules);
+    let replaced: BurstRecord | undefined;
+    try {
+      const dueAt = await record.update((stored, now) => {
+        replaced = stored;
+        const next = register(stored, now, this.policy, owner);
+        return { next, result: next.dueAt };
+      });
+      const call = { owner, record, dueAt, waiter: new Waiter(runtime.clock) };
+      this.resting.set(last.id, call);
+      earlier?.waiter.wake();
+      for (const other of group) other.resolve();
+      last.resolve(call);
+    } catch (error) {
+      for (const arrival of [...group, last]) arrival.reject(error);
+      // The write may have landed, and a call that failed must not supersede one that did not.
+      const undo = (stored?: BurstRecord) => (stored?.last === owner ? replaced : undefined);
+      record.update((stored) => ({ next: undo(stored), result: undefined })).catch(ignore);
+    }
+  }
+
+  /** Resolves to the release of the identity's lock, or to nothing if the call is superseded. */
+  private async takeTurn(id: string, call: Registered): Promise<(() => Promise<void>) | undefined> {
+    const { record, owner } = call;
+    if (!shouldRun(await record.read(), record.answeredAt, owner)) return undefined;
+    const terms = this.method.runtime.leaseTerms(this.method.label(id));
+    const key = this.method.key('call-debounce', id);
+    const lock = (await this.backend.locks.acquire(key, terms, { waitMs: Infinity }))!;
+    let mayRun = false;
+    try {
+      mayRun = await record.update((stored, now) => start(stored, now, owner));
+      return mayRun ? lock.release : undefined;
+    } finally {
+      if (!mayRun) await lock.release();
+    }
+  }
+
+  private async throughOutages<T>(attempt: () => Promise<T>): Promise<T> {
+    const { clock, workload } = this.method.runtime;
+    for (;;) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!hasCode(error, 'STORE_UNAVAILABLE') || workload.isStopping) throw error;
+        await sleep(clock, RETRY_AFTER_OUTAGE_MS);
+      }
+    }
+  }
+}

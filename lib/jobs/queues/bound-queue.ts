@@ -1,0 +1,119 @@
+import type { Job, JobsOptions, Queue } from 'bullmq';
+import { FORMAT_VERSION } from '../../locks/record-format.js';
+import type { JobServices, Services } from '../services.js';
+import { identityKey, idOfJob } from '../identity.js';
+import type { CollapsePolicy } from '../policy.js';
+import type { Policies, PolicyTable } from '../policy-table.js';
+import { type Dispatch, QueueClaims, type RawAdd } from './claims.js';
+import { CollapseLine } from './collapse-line.js';
+import type { CollapseContext } from './collapser.js';
+import { PendingDispatch } from './pending-dispatch.js';
+import { checkBullVersion, checkJobOptions, refuseCollapsing } from './refusals.js';
+import { StoreClaims } from './store-claims.js';
+
+type BulkJob = Parameters<Queue['addBulk']>[0][number];
+
+/** Takes over a queue's ways to add a job, so that its producers obey the policies unawares. */
+export class BoundQueue {
+  private readonly rawAdd: RawAdd;
+  private readonly rawAddBulk: Queue['addBulk'];
+  private readonly contexts = new Map<CollapsePolicy, CollapseContext>();
+  private readonly lines = new Map<CollapsePolicy, CollapseLine>();
+
+  constructor(
+    readonly queue: Queue,
+    private readonly table: PolicyTable,
+    private readonly services: Services,
+  ) {
+    checkBullVersion(queue);
+    const rawUpsert = queue.upsertJobScheduler.bind(queue);
+    this.rawAdd = queue.add.bind(queue);
+    this.rawAddBulk = queue.addBulk.bind(queue);
+
+    queue.add = (name, data, options) => this.add(name, data, options);
+    queue.addBulk = (jobs) => this.addBulk(jobs);
+    queue.upsertJobScheduler = async (schedulerId, repeat, template) => {
+      const name = template?.name ?? schedulerId;
+      refuseCollapsing(name, table.of(name), 'a job scheduler');
+      return rawUpsert(schedulerId, repeat, template);
+    };
+  }
+
+  contextOf(policy: CollapsePolicy, { runtime, collapses }: JobServices): CollapseContext {
+    const existing = this.contexts.get(policy);
+    if (existing) return existing;
+    const { queue } = this;
+    const claims =
+      policy.via === undefined
+        ? new QueueClaims(queue)
+        : new StoreClaims(queue, runtime, runtime.backend(policy.via));
+    const report = collapses.for({ queue: queue.name, qualifiedName: queue.qualifiedName }, policy);
+    const context = { queue, claims, report, jobIds: runtime.owners };
+    this.contexts.set(policy, context);
+    return context;
+  }
+
+  private add(name: string, data: unknown, options?: JobsOptions): Promise<Job> {
+    const policies = this.table.of(name);
+    if (!policies) return this.rawAdd(name, data, options);
+    try {
+      const stamped = this.stamp(name, data, options, policies);
+      if (!policies.collapse) return this.rawAdd(name, data, stamped);
+      return this.send(new PendingDispatch(policies.collapse, name, data, stamped, this.rawAdd));
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** Every job is checked before any is sent. */
+  private async addBulk(jobs: BulkJob[]): Promise<Job[]> {
+    const entries = jobs.map((job) => this.entryOf(job));
+    const plain = entries.filter((entry): entry is BulkJob => !(entry instanceof PendingDispatch));
+    if (plain.length === entries.length) return this.rawAddBulk(plain);
+
+    const added = plain.length > 0 ? this.rawAddBulk(plain) : Promise.resolve([]);
+    let next = 0;
+    return Promise.all(
+      entries.map((entry) =>
+        entry instanceof PendingDispatch ? this.send(entry) : added.then((all) => all[next++]!),
+      ),
+    );
+  }
+
+  private entryOf(job: BulkJob): BulkJob | PendingDispatch {
+    const { name, data } = job;
+    const policies = this.table.of(name);
+    if (!policies) return job;
+    const opts = this.stamp(name, data, job.opts, policies);
+    if (!policies.collapse) return { ...job, opts };
+    return new PendingDispatch(policies.collapse, name, data, opts, this.rawAdd);
+  }
+
+  private stamp(
+    name: string,
+    data: unknown,
+    given: JobsOptions | undefined,
+    policies: Policies,
+  ): Dispatch['options'] {
+    const options: Dispatch['options'] = { ...given, scheduling: { v: FORMAT_VERSION } };
+    checkJobOptions(name, policies, options);
+    checkJobOptions(name, policies, this.queue.jobsOpts);
+    if (policies.overlap) {
+      options.scheduling.overlap = identityKey(name, idOfJob(policies.overlap, data));
+    }
+    return options;
+  }
+
+  private send(dispatch: PendingDispatch): Promise<Job> {
+    const { policy } = dispatch;
+    const line = this.lines.get(policy);
+    if (line) return line.dispatch(dispatch);
+    return this.services.use((services) => {
+      const context = this.contextOf(policy, services);
+      if (!this.lines.has(policy)) {
+        this.lines.set(policy, new CollapseLine(policy, context, services.runtime));
+      }
+      return this.send(dispatch);
+    });
+  }
+}

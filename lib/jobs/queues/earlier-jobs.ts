@@ -1,0 +1,50 @@
+import type { Queue } from 'bullmq';
+import { type BurstState, stampOf } from '../stamp.js';
+
+/** A stored payload of a debounced identity. */
+export interface Payload {
+  readonly jobId: string;
+  readonly burst: BurstState;
+}
+
+/** A debounced job that has not finished. */
+export interface EarlierJob extends Payload {
+  /** `retrying` is the pause after a failed attempt. */
+  readonly phase: 'pending' | 'running' | 'retrying';
+}
+
+/** Stands in for the state of a job that was stored under another policy. */
+export const LONG_DUE: BurstState = { rank: 0, dueAt: 0 };
+
+const BURST_END = '~';
+
+/** The jobs of one burst have ids that start with the id of its first job. */
+export function nextInBurst(jobId: string, suffix: string): string {
+  return burstOf(jobId) + BURST_END + suffix;
+}
+
+export function inSameBurst(first: string, second: string): boolean {
+  return burstOf(first) === burstOf(second);
+}
+
+/** Those of `jobIds` that are still in the queue and unfinished, in the same order. */
+export async function findUnfinished(
+  queue: Queue,
+  jobIds: readonly string[],
+): Promise<EarlierJob[]> {
+  const found = await Promise.all(jobIds.map((jobId) => inspect(queue, jobId)));
+  return found.filter((job) => job !== undefined);
+}
+
+async function inspect(queue: Queue, jobId: string): Promise<EarlierJob | undefined> {
+  const [job, state] = await Promise.all([queue.getJob(jobId), queue.getJobState(jobId)]);
+  if (!job || state === 'completed' || state === 'failed' || state === 'unknown') return undefined;
+  const isRetrying = state === 'delayed' && job.attemptsMade > 0;
+  const phase = state === 'active' ? 'running' : isRetrying ? 'retrying' : 'pending';
+  return { jobId, burst: stampOf(job)?.burst ?? LONG_DUE, phase };
+}
+
+function burstOf(jobId: string): string {
+  const end = jobId.indexOf(BURST_END);
+  return end === -1 ? jobId : jobId.slice(0, end);
+}

@@ -1,0 +1,54 @@
+import type { JobsOptions, Queue } from 'bullmq';
+import { SchedulingError } from '../../support/errors.js';
+import type { CollapsePolicy } from '../policy.js';
+import type { Policies } from '../policy-table.js';
+
+/** `debounce` and `repeat` are options of BullMQ 5. */
+type Options = JobsOptions & { readonly debounce?: unknown; readonly repeat?: unknown };
+
+/** The first release with all of the deduplication features that the policies are built on. */
+const OLDEST_BULLMQ = '5.64.0';
+
+/** Refuses options under which BullMQ would ignore the policy, or silently keep old data. */
+export function checkJobOptions(name: string, policies: Policies, options: Options): void {
+  const { collapse, overlap } = policies;
+  const option = conflictingOption(collapse, options);
+  if (option === undefined) return;
+  throw new SchedulingError(
+    'INVALID_DISPATCH',
+    `The job "${name}" has ${(collapse ?? overlap)!.label}, which cannot be combined with the ` +
+      `option "${option}". Remove the option from the dispatch or from defaultJobOptions.`,
+  );
+}
+
+/** For the ways to add a job in which BullMQ cannot deduplicate. */
+export function refuseCollapsing(name: string, policies: Policies | undefined, way: string): void {
+  if (!policies?.collapse) return;
+  throw new SchedulingError(
+    'INVALID_DISPATCH',
+    `The job "${name}" has ${policies.collapse.label}, which BullMQ cannot honour in ${way}. ` +
+      `Nothing was queued. Dispatch it with queue.add(), or use a job name without that policy.`,
+  );
+}
+
+export function checkBullVersion(queue: Queue): void {
+  const version = /^bullmq:(.+)/.exec(String(queue.metaValues?.version ?? 'bullmq:5.0'))?.[1];
+  if (!version || version.localeCompare(OLDEST_BULLMQ, 'en', { numeric: true }) >= 0) return;
+  throw new SchedulingError(
+    'INVALID_OPTION',
+    `The job policies of the queue "${queue.name}" need BullMQ ${OLDEST_BULLMQ} or later, and ` +
+      `this app has an older one. Run: npm install bullmq@latest`,
+  );
+}
+
+function conflictingOption(
+  collapse: CollapsePolicy | undefined,
+  options: Options,
+): string | undefined {
+  if (options.deduplication) return 'deduplication';
+  if (options.debounce) return 'debounce';
+  if (!collapse) return undefined;
+  if (options.parent) return 'parent';
+  if (options.repeat) return 'repeat';
+  return options.jobId && collapse.mode === 'debounce' ? 'jobId' : undefined;
+}

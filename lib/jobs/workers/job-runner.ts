@@ -1,0 +1,156 @@
+import type { Job } from 'bullmq';
+import type { RankRequest } from '../../locks/rank.js';
+import type { Backend } from '../../locks/runtime.js';
+import { ignore } from '../../support/contain.js';
+import { SECOND } from '../../support/duration.js';
+import { hasCode } from '../../support/errors.js';
+import { queueKey } from '../collapse-counts.js';
+import { identityKey, idOfJob } from '../identity.js';
+import type { CollapsePolicy, DebouncePolicy, OverlapPolicy } from '../policy.js';
+import type { Policies } from '../policy-table.js';
+import type { CollapseContext } from '../queues/collapser.js';
+import type { JobServices } from '../services.js';
+import { type Stamp, stampOf } from '../stamp.js';
+import { Parking } from './parking.js';
+import { rankOf, settleOrder } from './stand-down.js';
+import { type Gate, PutBack, Turn } from './turn.js';
+
+/** One call of a processor by its worker. */
+export interface Attempt {
+  readonly job: Job;
+  readonly token: string | undefined;
+  readonly signal: AbortSignal | undefined;
+  /** Making a signal is costly, so a handler that takes none is given none. */
+  readonly takesSignal: boolean;
+  handle(signal: AbortSignal | undefined): unknown;
+}
+
+/** Finds what a policy uses on the queue that a job came from, if this app has that queue. */
+export type FindContext = (job: Job, policy: CollapsePolicy) => CollapseContext | undefined;
+
+const RETRY_AFTER_OUTAGE_MS = 2 * SECOND;
+
+/** The worker's side of the policies: what must happen before and after a job's handler. */
+export class JobRunner {
+  private readonly parkings = new Map<Backend, Parking>();
+  private readonly warnedAbout = new Set<CollapsePolicy>();
+
+  constructor(
+    private readonly services: JobServices,
+    private readonly findContext: FindContext,
+  ) {}
+
+  run(attempt: Attempt, policies: Policies): unknown {
+    const { collapse, overlap } = policies;
+    const stamp = stampOf(attempt.job);
+    if (collapse && stamp?.key === undefined) this.warnOfProducer(attempt.job, collapse);
+    const queueDoesAll = !overlap && collapse?.mode === 'unique' && collapse.via === undefined;
+    return queueDoesAll ? attempt.handle(attempt.signal) : this.guard(attempt, policies, stamp);
+  }
+
+  private async guard(attempt: Attempt, policies: Policies, stamp?: Stamp): Promise<unknown> {
+    const { job, token, signal } = attempt;
+    const turn = new Turn(this.services.runtime, job, token);
+    let isOver = false;
+    try {
+      await this.prepare(turn, attempt, policies, stamp);
+      isOver = job.attemptsMade + 1 >= (job.opts.attempts ?? 0);
+      const result = await attempt.handle(attempt.takesSignal ? turn.signal(signal) : signal);
+      isOver = true;
+      return result;
+    } catch (error) {
+      if (/^(Delayed|Waiting|RateLimit)/.test((error as Error | undefined)?.name ?? '')) {
+        isOver = false;
+      }
+      throw error;
+    } finally {
+      if (isOver && policies.collapse?.via !== undefined) this.retire(job, policies.collapse);
+      void turn.end();
+    }
+  }
+
+  private async prepare(
+    turn: Turn,
+    attempt: Attempt,
+    { collapse, overlap }: Policies,
+    stamp: Stamp | undefined,
+  ): Promise<void> {
+    const { job, token } = attempt;
+    try {
+      if (overlap) {
+        const key = stamp?.overlap ?? identityKey(job.name, idOfJob(overlap, job.data));
+        await turn.pass(this.gate(job, overlap, key));
+      }
+      if (collapse?.mode === 'debounce') await this.awaitNewest(turn, attempt, collapse, stamp);
+      if (collapse?.mode === 'unique-until-processing' && stamp?.key !== undefined) {
+        const claims = this.findContext(job, collapse)?.claims;
+        await (claims ? claims.release(stamp.key, job) : job.removeDeduplicationKey());
+      }
+    } catch (error) {
+      if (!hasCode(error, 'STORE_UNAVAILABLE') && !hasCode(error, 'SHUTTING_DOWN')) throw error;
+      await job.moveToDelayed(Date.now() + RETRY_AFTER_OUTAGE_MS, token);
+      throw new PutBack();
+    }
+  }
+
+  private async awaitNewest(
+    turn: Turn,
+    { job, token }: Attempt,
+    policy: DebouncePolicy,
+    stamp: Stamp | undefined,
+  ): Promise<void> {
+    const key = stamp?.key ?? identityKey(job.name, idOrJobId(policy, job));
+    const burst = stamp?.burst;
+    const { highestRank } = await turn.pass(this.gate(job, policy, key, burst && rankOf(burst)));
+    const context = this.findContext(job, policy);
+    if (!burst || !context) return;
+    const report = (jobId: string): void => context.report(job.name, idOrJobId(policy, job), jobId);
+    await settleOrder({ job, token, key, burst, highestRank, report }, context);
+  }
+
+  private gate(
+    job: Job,
+    policy: OverlapPolicy | DebouncePolicy,
+    key: string,
+    rank?: RankRequest,
+  ): Gate {
+    const { runtime } = this.services;
+    const backend = runtime.backend(policy.via);
+    if (!this.parkings.has(backend)) this.parkings.set(backend, new Parking(runtime, backend));
+    const name = `${job.queueQualifiedName}/${key}`;
+    const isDebounce = policy.mode === 'debounce';
+    return {
+      backend,
+      parking: this.parkings.get(backend)!,
+      key: queueKey(isDebounce ? 'debounce' : 'overlap', name),
+      terms: isDebounce
+        ? { ...runtime.leaseTerms(name), rank }
+        : runtime.leaseTerms(name, policy.expiresAtMs),
+    };
+  }
+
+  private retire(job: Job, policy: CollapsePolicy): void {
+    const key = stampOf(job)?.key;
+    const retiring = key && this.findContext(job, policy)?.claims.retire?.(key, job);
+    if (retiring) this.services.runtime.workload.track(retiring).catch(ignore);
+  }
+
+  private warnOfProducer(job: Job, policy: CollapsePolicy): void {
+    if (this.warnedAbout.has(policy)) return;
+    this.warnedAbout.add(policy);
+    this.services.runtime.log.warn(
+      `A "${job.name}" job of the queue "${job.queueName}" came from a producer that does not ` +
+        `know ${policy.label}, so it runs without having been collapsed. Import ` +
+        `SchedulingModule.forFeature([TheProcessor]) in the app that adds it.`,
+    );
+  }
+}
+
+/** A job still runs when its data no longer yields an id. */
+function idOrJobId(policy: CollapsePolicy, job: Job): string {
+  try {
+    return idOfJob(policy, job.data);
+  } catch {
+    return job.id!;
+  }
+}

@@ -1,0 +1,154 @@
+import type { BeforeApplicationShutdown, OnModuleInit, Type } from '@nestjs/common';
+import type { ModulesContainer } from '@nestjs/core';
+import type { FlowProducer, Job, Queue, Worker } from 'bullmq';
+import { JobControl } from '../../jobs/job-control.js';
+import type { PolicyTable } from '../../jobs/policy-table.js';
+import { bindFlows } from '../../jobs/queues/bound-flows.js';
+import { WorkerDrain } from '../../jobs/workers/worker-drain.js';
+import type { Runtime } from '../../locks/runtime.js';
+import { SchedulingError } from '../../support/errors.js';
+import { checkValue } from '../../support/options.js';
+import { labelOf, type Wrapper } from '../providers.js';
+import { readDeclarations } from './declarations.js';
+import { attachGuards, type Guard, type Guards, intercept } from './interception.js';
+import { allWrappers, ProviderWatch } from './provider-watch.js';
+
+interface KnownClass {
+  readonly isProcessor: boolean;
+  readonly guards: ReadonlyMap<string | symbol, Guard>;
+}
+
+/** Finds the app's job decorators, queues and workers, and puts them under one `JobControl`. */
+export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown {
+  readonly control = new JobControl();
+  private readonly watch: ProviderWatch;
+  private readonly classes = new Map<Type, KnownClass>();
+  private readonly processors = new Set<Wrapper>();
+  private readonly flowProducers = new WeakSet<object>();
+  /** The queues that this app has to register, each with the reason. */
+  private readonly neededQueues = new Map<string, string>();
+  private running: { readonly runtime: Runtime; readonly drain: WorkerDrain } | undefined;
+
+  constructor(private readonly modules: ModulesContainer) {
+    this.watch = new ProviderWatch(modules, {
+      onClass: (type, wrapper) => this.noteProvider(type, wrapper),
+      onInstance: (type, instance, wrapper) => this.noteInstance(type, instance, wrapper),
+    });
+    this.watch.scan();
+  }
+
+  start(runtime: Runtime): void {
+    this.running = { runtime, drain: new WorkerDrain(runtime, () => this.workers()) };
+    this.control.start(runtime);
+  }
+
+  /** Applies the policies of processors that run in another app. */
+  addFeature(processors: readonly Type[]): void {
+    const expected = 'a list of @Processor classes';
+    checkValue(Array.isArray(processors), 'The argument of forFeature()', expected, processors);
+    for (const type of processors as Type[]) {
+      const processor = typeof type === 'function' ? readDeclarations(type).processor : undefined;
+      checkValue(processor !== undefined, 'Each class of forFeature()', 'a @Processor', type);
+      this.control.queues.addProcessor(processor.queueName, type.name, processor.table);
+      this.neededQueues.set(processor.queueName, `SchedulingModule.forFeature([${type.name}])`);
+    }
+    this.watch.scan();
+  }
+
+  guardOf(type: Type, member: string | symbol): Guard | undefined {
+    return this.learn(type).guards.get(member);
+  }
+
+  onModuleInit(): void {
+    this.watch.scan();
+    if (this.running) this.control.checkStores(this.running.runtime);
+    this.checkQueuesAreRegistered();
+  }
+
+  async beforeApplicationShutdown(): Promise<void> {
+    await this.running?.drain.finish();
+  }
+
+  private noteProvider(type: Type, wrapper: Wrapper): void {
+    if (this.learn(type).isProcessor) this.processors.add(wrapper);
+  }
+
+  // Going by the prototype recognises any copy of BullMQ, and leaves a test's mock alone.
+  private noteInstance(type: Type, instance: object, wrapper: Wrapper): void {
+    this.noteProvider(type, wrapper);
+    if (this.learn(type).guards.size > 0) attachGuards(instance, this);
+    const has = (method: string): boolean => method in (type.prototype ?? {});
+    if (!has('addBulk')) return;
+    if (has('obliterate') && has('trace')) this.control.queues.addQueue(instance as Queue);
+    if (has('getFlow') && !this.flowProducers.has(instance)) {
+      this.flowProducers.add(instance);
+      bindFlows(instance as FlowProducer, (name) => this.control.queues.tableOf(name));
+    }
+  }
+
+  private learn(type: Type): KnownClass {
+    const known = this.classes.get(type);
+    if (known) return known;
+    const { processor, methods } = readDeclarations(type);
+    const guards = new Map<string | symbol, Guard>();
+    for (const [member, table] of methods) {
+      const call = this.control.addMethod(labelOf(type, member), table);
+      guards.set(member, (instance, method, args) =>
+        call(args, () => method.apply(instance, args)),
+      );
+    }
+    if (processor)
+      this.control.queues.addProcessor(processor.queueName, type.name, processor.table);
+    if (processor?.table.all.length) guards.set('process', this.processGuard(processor.queueName));
+    for (const member of guards.keys()) intercept(type.prototype as object, member);
+    const learnt = { isProcessor: processor !== undefined, guards };
+    this.classes.set(type, learnt);
+    return learnt;
+  }
+
+  private processGuard(queueName: string): Guard {
+    const table = this.control.queues.tableOf(queueName)!;
+    this.noteQueueNeed(queueName, table);
+    return (instance, method, args) => {
+      const [job, token, signal] = args as [Job | undefined, string?, AbortSignal?];
+      // Without a worker's token this is a direct call, as in a unit test.
+      const policies = job && token !== undefined ? table.of(job.name) : undefined;
+      if (!job || !policies) return method.apply(instance, args);
+      const takesSignal = method.length !== 1 && method.length !== 2;
+      const handle = (given?: AbortSignal): unknown => method.call(instance, job, token, given);
+      return this.control.runJob({ job, token, signal, takesSignal, handle }, policies);
+    };
+  }
+
+  /** These policies have the worker look at other jobs, which only a `Queue` can do. */
+  private noteQueueNeed(queueName: string, { all }: PolicyTable): void {
+    const policy = all.find(
+      ({ mode, via }) => mode === 'debounce' || (mode !== 'without-overlapping' && via),
+    );
+    if (policy) this.neededQueues.set(queueName, policy.label);
+  }
+
+  private checkQueuesAreRegistered(): void {
+    const tokens = new Set(allWrappers(this.modules).map((wrapper) => wrapper.token));
+    for (const { name, queues } of this.control.queues.declared()) {
+      const reason = this.neededQueues.get(name);
+      if (!reason || queues.length > 0 || tokens.has(`BullQueue_${name}`)) continue;
+      throw new SchedulingError(
+        'INVALID_DECORATOR',
+        `${reason} needs the queue "${name}", which this app does not register. ` +
+          `Import BullModule.registerQueue({ name: '${name}' }).`,
+      );
+    }
+  }
+
+  private workers(): Worker[] {
+    return [...this.processors].flatMap((wrapper) => {
+      try {
+        return (wrapper.instance as { worker?: Worker }).worker ?? [];
+      } catch {
+        // The getter throws if the worker was never started.
+        return [];
+      }
+    });
+  }
+}
