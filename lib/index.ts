@@ -1,3 +1,20 @@
+export type { SchedulingOptions } from './nest/options.js';
+export { type SchedulingAsyncOptions, SchedulingModule } from './nest/scheduling.module.js';
+export {
+  DefineSchedule,
+  OnOneServer,
+  Scheduled,
+  type ScheduledOptions,
+} from './nest/task-decorators.js';
+
+export type { CatchUpOptions, RetryOptions } from './scheduler/definition/constraint-builder.js';
+export { Schedule } from './scheduler/definition/schedule.js';
+export type { Configure, TaskBuilder } from './scheduler/definition/task-builder.js';
+export type { Filter, FilterContext } from './scheduler/definition/task-definition.js';
+export type { HistoryRow, TaskRow } from './scheduler/registry/row-types.js';
+export { type NextRunsOptions, ScheduleRegistry } from './scheduler/registry/schedule-registry.js';
+export type { RunResult, TaskContext, WrapRun } from './scheduler/run/task-context.js';
+
 export { LockService, type LockOptions } from './locks/lock-service.js';
 export type { Lock } from './locks/locks.js';
 
@@ -13,7 +30,7 @@ export {
 export type { Clock, Timer } from './support/clock.js';
 export type { Duration } from './support/duration.js';
 export type { ErrorHandler, ErrorOrigin } from './support/error-reporter.js';
-export { SchedulingError, type SchedulingErrorCode } from './support/errors.js';
+export { SchedulingError, type SchedulingErrorCode, UnknownTaskError } from './support/errors.js';
 export type {
   JobEvent,
   LockHolder,

@@ -21,9 +21,16 @@ export interface Leased<H extends Holder = Holder> extends Versioned {
 export class OwnerIds {
   private readonly prefix = `${randomBytes(9).toString('base64url')}.`;
   private count = 0;
+  /** Owners of task runs that are under way here, or whose outcome the store has yet to get. */
+  readonly active = new Set<string>();
 
   next(): string {
     return this.prefix + (++this.count).toString(36);
+  }
+
+  /** Whether we know that nothing runs under this owner, whatever its lease says. */
+  isRetired(owner: string): boolean {
+    return this.isOurs(owner) && !this.active.has(owner);
   }
 
   isOurs(owner: string): boolean {

@@ -14,6 +14,11 @@ export abstract class LazySignal {
     this.controller?.abort(reason);
   }
 
+  throwIfAborted(): void {
+    this.checkDeadline();
+    if (this.reason) throw this.reason;
+  }
+
   /** Aborts now if a timer that has not had its turn yet would. */
   protected abstract checkDeadline(): void;
 
@@ -28,9 +33,7 @@ export abstract class LazySignal {
       return this.reason !== undefined;
     };
     Object.defineProperty(signal, 'aborted', { get: isAborted });
-    signal.throwIfAborted = () => {
-      if (isAborted()) throw this.reason;
-    };
+    signal.throwIfAborted = () => this.throwIfAborted();
     return controller;
   }
 }

@@ -33,7 +33,9 @@ export class Waiter {
   async rest(limitMs: number): Promise<void> {
     if (!this.wasWoken) {
       const timer = this.clock.setTimer(this.wake, limitMs, true);
-      await new Promise<void>((resolve) => (this.endRest = resolve));
+      const asleep = new Promise<void>((resolve) => (this.endRest = resolve));
+      this.clock.noteSleep?.(asleep);
+      await asleep;
       timer.cancel();
     }
     this.wasWoken = false;

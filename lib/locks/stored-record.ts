@@ -28,8 +28,11 @@ export class StoredRecord<T extends Versioned> {
   answeredAt = 0;
   /** Our monotonic time just before the last request. */
   askedAt = 0;
+  /** Whether `value` holds a repair that the store has yet to get. */
+  isRepaired = false;
 
   private text: string | undefined;
+  private revision = 0;
   private queued = 0;
   private lastUpdate: Promise<unknown> | undefined;
 
@@ -39,8 +42,23 @@ export class StoredRecord<T extends Versioned> {
     private readonly rules: RecordRules<T>,
   ) {}
 
-  get isBusy(): boolean {
-    return this.queued > 0;
+  /** Reads many records of one store in one call. An unreadable one is reported and left out. */
+  static async readAll(
+    session: StoreSession,
+    records: readonly StoredRecord<Versioned>[],
+    onUnreadable: (index: number, error: unknown) => void,
+  ): Promise<{ values: (Versioned | undefined)[]; now: number }> {
+    const revisions = records.map((record) => record.revision);
+    const { values: texts, now } = await session.read(records.map((record) => record.key));
+    const values = records.map((record, index) => {
+      try {
+        return record.take(texts[index], now, revisions[index]!);
+      } catch (error) {
+        onUnreadable(index, error);
+        return undefined;
+      }
+    });
+    return { values, now };
   }
 
   /** Settles once the updates asked for so far have. */
@@ -65,13 +83,25 @@ export class StoredRecord<T extends Versioned> {
     return this.update((record) => ({ result: record }), true);
   }
 
-  /** Takes note of a value that was read along with others. */
-  observe(text: string | undefined, now: number): void {
+  // An update that ran beside the read may know better, so then the read is not remembered.
+  private take(text: string | undefined, now: number, revisionAtRead: number): T | undefined {
+    if (this.queued > 0 || this.revision !== revisionAtRead) return this.decode(text);
+    this.observe(text, now);
+    return this.value;
+  }
+
+  private decode(text: string | undefined): T | undefined {
+    return text === undefined ? undefined : decodeRecord<T>(this.key, text);
+  }
+
+  private observe(text: string | undefined, now: number): void {
     this.answeredAt = now;
     if (text === this.text) return;
-    const stored = text === undefined ? undefined : decodeRecord<T>(this.key, text);
+    this.revision++;
+    const stored = this.decode(text);
     const { value: known, rules } = this;
     this.value = known && rules.reconcile ? rules.reconcile(stored, known, now) : stored;
+    this.isRepaired = this.value !== stored;
     this.text = text;
   }
 
@@ -87,7 +117,7 @@ export class StoredRecord<T extends Versioned> {
       if (isFresh) await this.fetch();
       for (; ; isFresh = true) {
         const now = isFresh ? this.answeredAt : session.now();
-        const { next, result } = decide(this.value, now);
+        const { next = this.isRepaired ? this.value : undefined, result } = decide(this.value, now);
         if (next === undefined) {
           if (isFresh) return result;
           await this.fetch();
@@ -99,12 +129,14 @@ export class StoredRecord<T extends Versioned> {
         if (reply.swapped) {
           this.value = next;
           this.text = text;
+          this.isRepaired = false;
           this.answeredAt = reply.now;
           return result;
         }
         this.observe(reply.current, reply.now);
       }
     } finally {
+      this.revision++;
       if (--this.queued === 0) this.lastUpdate = undefined;
     }
   }

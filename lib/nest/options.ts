@@ -1,14 +1,33 @@
+import type { WrapRun } from '../scheduler/run/task-context.js';
 import type { SchedulingStore } from '../stores/store.js';
 import type { Clock } from '../support/clock.js';
 import type { Duration } from '../support/duration.js';
 import type { ErrorHandler } from '../support/error-reporter.js';
 
+/** The options of `SchedulingModule.forRoot`. */
 export interface SchedulingOptions {
-  readonly store?: SchedulingStore;
-  readonly stores?: Readonly<Record<string, SchedulingStore>>;
-  readonly namespace?: string;
-  readonly lease?: Duration;
-  readonly shutdownTimeout?: Duration;
-  readonly onError?: ErrorHandler;
-  readonly clock?: Clock;
+  /** Where replicas meet. The default is the Redis of `BullModule.forRoot()`, or else memory. */
+  readonly store?: SchedulingStore | undefined;
+  /** More stores, by the names that `useStore` and `via` take. */
+  readonly stores?: Readonly<Record<string, SchedulingStore>> | undefined;
+  /** Keeps apart apps that share a store. The default is the name in the nearest package.json. */
+  readonly namespace?: string | undefined;
+  /** The zone of tasks that name none. The default is the process's. */
+  readonly timezone?: string | undefined;
+  /** With `false` no timer starts. Tasks can still be listed and run by hand. */
+  readonly enabled?: boolean | undefined;
+  /** What `environments()` is compared with. The default is `NODE_ENV`, or `development`. */
+  readonly environment?: string | undefined;
+  /** How long a lock outlives a holder that died. The default is `'30s'`. */
+  readonly lease?: Duration | undefined;
+  /** How long shutdown waits for running work before it aborts signals. The default is `'25s'`. */
+  readonly shutdownTimeout?: Duration | undefined;
+  /** Receives what tasks, filters, hooks and listeners throw. It is logged either way. */
+  readonly onError?: ErrorHandler | undefined;
+  /** Wraps every run, for a request context, a transaction or an error tracker. */
+  readonly wrapRun?: WrapRun | undefined;
+  /** Makes every `@Cron` of @nestjs/schedule run on one replica, and never beside itself. */
+  readonly guardCron?: boolean | undefined;
+  /** Replaces the process's clock and timers, for tests. */
+  readonly clock?: Clock | undefined;
 }

@@ -6,3 +6,5 @@ export const RUNTIME = 'nestjs-scheduling:runtime';
 export const SETTINGS = 'nestjs-scheduling:settings';
 /** The `Scheduler`. */
 export const SCHEDULER = 'nestjs-scheduling:scheduler';
+/** The options as they were given to `forRoot`. */
+export const OPTIONS = 'nestjs-scheduling:options';

@@ -10,6 +10,8 @@ export interface Clock {
   monotonic(): number;
   /** Calls back once. Only a timer with `keepAlive` stops the process from exiting. */
   setTimer(callback: () => void, delayMs: number, keepAlive?: boolean): Timer;
+  /** Tells a fake clock that some work is waiting for it, so that it does not wait in turn. */
+  noteSleep?(asleep: Promise<void>): void;
 }
 
 /** Node fires a longer timer at once. */
@@ -45,7 +47,7 @@ export const systemClock: Clock = {
 /** Resolves after `delayMs`, or as soon as one of `signals` aborts. It never rejects. */
 export function sleep(clock: Clock, delayMs: number, ...signals: AbortSignal[]): Promise<void> {
   if (signals.some((signal) => signal.aborted)) return Promise.resolve();
-  return new Promise((resolve) => {
+  const asleep = new Promise<void>((resolve) => {
     const wake = (): void => {
       timer.cancel();
       for (const signal of signals) signal.removeEventListener('abort', wake);
@@ -54,6 +56,8 @@ export function sleep(clock: Clock, delayMs: number, ...signals: AbortSignal[]):
     const timer = clock.setTimer(wake, delayMs, true);
     for (const signal of signals) signal.addEventListener('abort', wake);
   });
+  clock.noteSleep?.(asleep);
+  return asleep;
 }
 
 /** Whether `work` settles, either way, within `limitMs`. */

@@ -34,6 +34,19 @@ export class SchedulingError extends Error {
   }
 }
 
+/** No task has that name. Thrown from a controller, it becomes a 404 response. */
+export class UnknownTaskError extends SchedulingError {
+  override readonly name: string = 'UnknownTaskError';
+  // The shape of `http-errors`, which Nest's default exception filter understands.
+  readonly status = 404;
+  readonly statusCode = 404;
+  readonly expose = true;
+
+  constructor(message: string) {
+    super('UNKNOWN_TASK', message);
+  }
+}
+
 export function hasCode(error: unknown, code: SchedulingErrorCode): error is SchedulingError {
   return error instanceof SchedulingError && error.code === code;
 }

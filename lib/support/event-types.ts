@@ -1,7 +1,7 @@
 /** Why an occurrence or a manual run did not start on this process. */
 export type SkipReason =
   | 'overlap'
-  | 'claimed-elsewhere'
+  | 'already-claimed'
   | 'paused'
   | 'maintenance'
   | 'environment'
@@ -57,6 +57,7 @@ export interface SchedulingEventMap {
   /** Occurrences from `from` to `to` passed unstarted. Fires once across the cluster. */
   TaskMissed: {
     readonly name: string;
+    /** Exact up to 20,000, and beyond that worked out from the pace of those. */
     readonly count: number;
     readonly from: Date;
     readonly to: Date;

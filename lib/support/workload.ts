@@ -1,14 +1,12 @@
 import { setMaxListeners } from 'node:events';
 
 /** Something under way that shutdown waits for, and may ask to stop. */
-export interface Work {
-  abort?(reason: Error): void;
-}
+export type Work = object & { abort?(reason: Error): void };
 
 /** Everything that this process has under way. */
 export class Workload {
   private readonly intake = new AbortController();
-  private readonly active = new Set<Work>();
+  readonly active = new Set<Work>();
   private waiters: (() => void)[] = [];
 
   /** Aborts when shutdown begins: whatever takes in new work stops then. */

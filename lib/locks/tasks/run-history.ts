@@ -1,0 +1,78 @@
+import { decodeRecord, FORMAT_VERSION, type Versioned } from '../record-format.js';
+import type { StoreSession } from '../store-session.js';
+import type { RunStart } from './task-record.js';
+
+/** How many runs of each task are kept. */
+export const HISTORY_LENGTH = 50;
+
+/** How a run ended. */
+export interface RunEnd {
+  readonly status: 'succeeded' | 'failed' | 'abandoned';
+  readonly durationMs?: number | undefined;
+  readonly error?: string | undefined;
+  readonly output?: string | undefined;
+}
+
+export type RunEntry = Versioned & RunStart & RunEnd;
+
+/** A task's latest runs, in a ring of keys, so that adding one never needs a read. */
+export class RunHistory {
+  constructor(
+    private readonly session: StoreSession,
+    private readonly baseKey: string,
+  ) {}
+
+  keyOf(runNumber: number): string {
+    return `${this.baseKey}:${runNumber % HISTORY_LENGTH}`;
+  }
+
+  /** The entry in `text`, unless that slot has since gone to another run. */
+  entryOf(runNumber: number, text: string | undefined): RunEntry | undefined {
+    if (text === undefined) return undefined;
+    const entry = decodeRecord<RunEntry>(this.keyOf(runNumber), text);
+    return entry.number === runNumber ? entry : undefined;
+  }
+
+  add(run: RunStart, end: RunEnd, ttlMs: number): Promise<void> {
+    return this.session.write(this.keyOf(run.number), JSON.stringify(toEntry(run, end)), ttlMs);
+  }
+
+  /** Resolves to false, and changes nothing, if the run did leave a result. */
+  async addAbandoned(run: RunStart, ttlMs: number): Promise<boolean> {
+    const key = this.keyOf(run.number);
+    const next = JSON.stringify(toEntry(run, { status: 'abandoned' }));
+    let current: string | undefined;
+    while (this.entryOf(run.number, current)?.owner !== run.owner) {
+      const reply = await this.session.swap(key, current, next, ttlMs);
+      if (reply.swapped) return true;
+      current = reply.current;
+    }
+    return false;
+  }
+
+  /** The entries of up to `limit` runs, from number `latest` backwards. */
+  async read(latest: number, limit = HISTORY_LENGTH): Promise<RunEntry[]> {
+    const length = Math.min(latest, limit, HISTORY_LENGTH);
+    const numbers = Array.from({ length }, (_, age) => latest - age);
+    const { values } = await this.session.read(numbers.map((number) => this.keyOf(number)));
+    return numbers.flatMap((number, index) => this.entryOf(number, values[index]) ?? []);
+  }
+}
+
+function toEntry(run: RunStart, end: RunEnd): RunEntry {
+  return {
+    v: FORMAT_VERSION,
+    owner: run.owner,
+    number: run.number,
+    scheduledAt: run.scheduledAt,
+    startedAt: run.startedAt,
+    host: run.host,
+    pid: run.pid,
+    trigger: run.trigger,
+    gaps: run.gaps,
+    status: end.status,
+    durationMs: end.durationMs,
+    error: end.error,
+    output: end.output,
+  };
+}

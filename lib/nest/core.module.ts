@@ -1,0 +1,116 @@
+import {
+  Global,
+  Inject,
+  Logger,
+  Module,
+  type OnApplicationBootstrap,
+  type OnApplicationShutdown,
+  type OnModuleInit,
+  type Provider,
+} from '@nestjs/common';
+import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
+import { LockService } from '../locks/lock-service.js';
+import { Runtime } from '../locks/runtime.js';
+import { ScheduleRegistry } from '../scheduler/registry/schedule-registry.js';
+import type { Scheduler } from '../scheduler/scheduler.js';
+import { SCHEDULING_STORE, type SchedulingStore } from '../stores/store.js';
+import { SchedulingError } from '../support/errors.js';
+import { SchedulingEvents } from '../support/events.js';
+import { jobProviders } from './jobs/index.js';
+import { SchedulingLifecycleModule } from './lifecycle.module.js';
+import { chooseNamespace } from './namespace.js';
+import type { SchedulingOptions } from './options.js';
+import { closeOnSignals } from './process-signals.js';
+import { schedulerProvider } from './scheduler.provider.js';
+import { readSettings, type Settings } from './settings.js';
+import { BULL_CONFIG, checkStore, chooseStore, type StoreChoice } from './store-choice.js';
+import { OPTIONS, RUNTIME, SCHEDULER, SETTINGS } from './tokens.js';
+
+const STORE_CHOICE = 'nestjs-scheduling:store-choice';
+
+const providers = [
+  { provide: SETTINGS, useFactory: readSettings, inject: [{ token: OPTIONS, optional: true }] },
+  {
+    provide: STORE_CHOICE,
+    useFactory: chooseStore,
+    inject: [SETTINGS, { token: BULL_CONFIG, optional: true }],
+  },
+  {
+    provide: SCHEDULING_STORE,
+    useFactory: ({ store }: StoreChoice) => store,
+    inject: [STORE_CHOICE],
+  },
+  {
+    provide: RUNTIME,
+    useFactory: createRuntime,
+    inject: [SETTINGS, SCHEDULING_STORE, STORE_CHOICE],
+  },
+  schedulerProvider,
+  {
+    provide: ScheduleRegistry,
+    useFactory: (scheduler: Scheduler) => new ScheduleRegistry(scheduler),
+    inject: [SCHEDULER],
+  },
+  {
+    provide: LockService,
+    useFactory: (runtime: Runtime) => new LockService(runtime),
+    inject: [RUNTIME],
+  },
+  { provide: SchedulingEvents, useFactory: ({ events }: Runtime) => events, inject: [RUNTIME] },
+  ...jobProviders,
+] satisfies Provider[];
+
+/** Holds the library's providers. It is static, so Nest makes one however often it is imported. */
+@Global()
+@Module({ imports: [DiscoveryModule, SchedulingLifecycleModule], providers, exports: providers })
+export class SchedulingCoreModule
+  implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown
+{
+  private ignoreSignals: (() => void) | undefined;
+
+  constructor(
+    @Inject(RUNTIME) private readonly runtime: Runtime,
+    @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
+  ) {}
+
+  onModuleInit(): void {
+    const given = this.discovery.getProviders().filter((wrapper) => wrapper.token === OPTIONS);
+    if (given.every(({ instance }) => areSame(instance, given[0]!.instance))) return;
+    throw new SchedulingError(
+      'INVALID_OPTION',
+      'SchedulingModule.forRoot() is imported more than once, with different options. ' +
+        'It is global: keep the import in the root module and remove the others.',
+    );
+  }
+
+  onApplicationBootstrap(): void {
+    this.ignoreSignals ??= closeOnSignals(() => this.runtime.close());
+  }
+
+  async onApplicationShutdown(): Promise<void> {
+    await this.runtime.close();
+    this.ignoreSignals?.();
+  }
+}
+
+async function createRuntime(
+  settings: Settings,
+  store: SchedulingStore,
+  { bullPrefix }: StoreChoice,
+): Promise<Runtime> {
+  const { stores = {}, namespace } = settings.options;
+  await checkStore('store', store);
+  for (const [name, named] of Object.entries(stores)) await checkStore(`stores.${name}`, named);
+  return new Runtime({
+    ...settings,
+    store,
+    stores,
+    namespace: chooseNamespace(namespace, [store, ...Object.values(stores)], bullPrefix),
+    log: new Logger('Scheduling'),
+  });
+}
+
+function areSame(one: SchedulingOptions = {}, other: SchedulingOptions = {}): boolean {
+  const names = Object.keys({ ...one, ...other }) as (keyof SchedulingOptions)[];
+  return names.every((name) => one[name] === other[name]);
+}

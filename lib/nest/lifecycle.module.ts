@@ -1,0 +1,51 @@
+import {
+  Inject,
+  Module,
+  type OnApplicationBootstrap,
+  type OnModuleDestroy,
+  type OnModuleInit,
+} from '@nestjs/common';
+import { DiscoveryModule, DiscoveryService, ModulesContainer } from '@nestjs/core';
+import type { Scheduler } from '../scheduler/scheduler.js';
+import { findProviders } from './providers.js';
+import type { Settings } from './settings.js';
+import { discoverTasks } from './task-discovery.js';
+import { SCHEDULER, SETTINGS } from './tokens.js';
+
+/** Starts the scheduler after every other module has started, and drains it before any stops. */
+@Module({ imports: [DiscoveryModule] })
+export class SchedulingLifecycleModule
+  implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy
+{
+  constructor(
+    @Inject(SCHEDULER) private readonly scheduler: Scheduler,
+    @Inject(SETTINGS) private readonly settings: Settings,
+    @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
+    @Inject(ModulesContainer) modules: ModulesContainer,
+  ) {
+    // Nest starts modules by falling distance from the root and stops them in reverse. It has no
+    // public way to go first, and a database pool that closed before the drain would fail runs.
+    for (const module of modules.values()) {
+      if (module.metatype === SchedulingLifecycleModule) module.distance = -1;
+    }
+  }
+
+  onModuleInit(): Promise<void> {
+    return discoverTasks(findProviders(this.discovery), this.scheduler);
+  }
+
+  onApplicationBootstrap(): void {
+    const { scheduler, settings } = this;
+    const { store, namespace } = scheduler.runtime.settings;
+    const tasks = `${scheduler.tasks.size} ${scheduler.tasks.size === 1 ? 'task' : 'tasks'}`;
+    scheduler.runtime.log.log(
+      `${tasks} on the ${store.name} store, namespace "${namespace}", zone ${settings.timezone}` +
+        (settings.enabled ? '' : ', timers off'),
+    );
+    if (settings.enabled) scheduler.start();
+  }
+
+  onModuleDestroy(): Promise<void> {
+    return this.scheduler.runtime.drain();
+  }
+}

@@ -1,0 +1,64 @@
+import { processTimezone, readTimezone } from '../calendar/zone.js';
+import type { RuntimeSettings } from '../locks/runtime.js';
+import type { SchedulerSettings } from '../scheduler/scheduler.js';
+import { systemClock } from '../support/clock.js';
+import { parseDuration } from '../support/duration.js';
+import { naming } from '../support/errors.js';
+import { checkOptions, checkValue, readFunction, readText } from '../support/options.js';
+import type { SchedulingOptions } from './options.js';
+
+/** The module's options, checked and with their defaults filled in. */
+export interface Settings
+  extends
+    SchedulerSettings,
+    Pick<RuntimeSettings, 'leaseMs' | 'shutdownTimeoutMs' | 'clock' | 'onError'> {
+  readonly enabled: boolean;
+  readonly guardCron: boolean;
+  /** As they were given. */
+  readonly options: SchedulingOptions;
+}
+
+const OPTION_NAMES: readonly (keyof SchedulingOptions)[] = [
+  'store',
+  'stores',
+  'namespace',
+  'timezone',
+  'enabled',
+  'environment',
+  'lease',
+  'shutdownTimeout',
+  'onError',
+  'wrapRun',
+  'guardCron',
+  'clock',
+];
+const SHORTEST_LEASE_MS = 100;
+
+export function readSettings(options: SchedulingOptions = {}): Settings {
+  checkOptions('SchedulingModule', options, OPTION_NAMES);
+  return naming('SchedulingModule', () => {
+    const { timezone, onError, wrapRun, lease = '30s', shutdownTimeout = '25s' } = options;
+    const environment = options.environment ?? (process.env.NODE_ENV?.trim() || 'development');
+    const leaseMs = parseDuration('"lease"', lease);
+    checkValue(leaseMs >= SHORTEST_LEASE_MS, '"lease"', `at least ${SHORTEST_LEASE_MS}ms`, lease);
+    return {
+      options,
+      leaseMs,
+      enabled: readFlag('"enabled"', options.enabled ?? true),
+      guardCron: readFlag('"guardCron"', options.guardCron ?? false),
+      timezone: timezone === undefined ? processTimezone() : readTimezone(timezone),
+      environment: readText('"environment"', environment).toLowerCase(),
+      shutdownTimeoutMs: parseDuration('"shutdownTimeout"', shutdownTimeout, { allowZero: true }),
+      onError: onError === undefined ? undefined : readFunction('"onError"', onError),
+      wrappers: wrapRun === undefined ? [] : [readFunction('"wrapRun"', wrapRun)],
+      clock: options.clock ?? systemClock,
+    };
+  });
+}
+
+// It often comes straight from an environment variable, where 'false' would count as true.
+function readFlag(what: string, value: unknown): boolean {
+  const text = String(value).trim().toLowerCase();
+  checkValue(text === 'true' || text === 'false', what, 'true or false', value);
+  return text === 'true';
+}

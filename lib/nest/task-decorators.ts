@@ -1,0 +1,31 @@
+import type { Configure } from '../scheduler/definition/task-builder.js';
+import { mark } from './marks.js';
+
+/** The options of `@Scheduled` with a cron expression. */
+export interface ScheduledOptions {
+  /** The default is `Class.method`. */
+  readonly name?: string;
+  /** The default is the module's. */
+  readonly timezone?: string;
+}
+
+/**
+ * Runs a method on a schedule: once per occurrence across the cluster, and never beside itself.
+ * The method receives a `TaskContext`. Calling it directly is an ordinary, unguarded call.
+ */
+export function Scheduled(
+  schedule: string | Configure,
+  options?: ScheduledOptions,
+): MethodDecorator {
+  return mark('Scheduled', schedule, options);
+}
+
+/** Marks a method that defines tasks on the `Schedule` it receives, at boot. It may be async. */
+export function DefineSchedule(): MethodDecorator {
+  return mark('DefineSchedule');
+}
+
+/** Runs each occurrence on one replica. That is the default of `@Scheduled`, but not of `@Cron`. */
+export function OnOneServer(): MethodDecorator {
+  return mark('OnOneServer');
+}

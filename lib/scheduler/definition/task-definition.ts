@@ -1,0 +1,47 @@
+import type { TaskTerms } from '../../locks/tasks/task-record.js';
+import { MINUTE, DAY } from '../../support/duration.js';
+import type { Run } from '../run/run.js';
+
+/** The occurrence that a filter is asked about. */
+export interface FilterContext {
+  readonly name: string;
+  readonly scheduledAt: Date;
+}
+
+/** Decides whether an occurrence runs. It may be async. */
+export type Filter = (occurrence: FilterContext) => unknown;
+
+export type TaskKind = 'method' | 'call' | 'exec' | 'command' | 'job' | 'cron';
+
+/** What a builder collects, apart from the calendar. */
+export class TaskSettings {
+  name: string | undefined = undefined;
+  description: string | undefined = undefined;
+  environments: readonly string[] | undefined = undefined;
+  filters: readonly Filter[] | undefined = undefined;
+  allowsOverlap = false;
+  capMs = DAY;
+  onEveryServer = false;
+  storeName: string | undefined = undefined;
+  evenWhenPaused = false;
+  evenInMaintenanceMode = false;
+  runsInBackground = false;
+  timeoutMs: number | undefined = undefined;
+  retry: { readonly attempts: number; readonly backoffMs: number } | undefined = undefined;
+  jitterMs = 0;
+  catchUpMs = 0;
+  catchUpLimit = 0;
+  overdueAfterMs = 5 * MINUTE;
+}
+
+/** What a task does, and where it was defined. */
+export interface TaskAction {
+  readonly kind: TaskKind;
+  readonly defaultName: string;
+  /** `Class.method` or the like, for messages. */
+  readonly origin: string;
+  perform(run: Run): unknown;
+}
+
+/** A task, checked and complete. */
+export type TaskDefinition = Readonly<TaskSettings> & TaskTerms & { readonly action: TaskAction };

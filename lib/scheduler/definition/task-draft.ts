@@ -1,0 +1,76 @@
+import type { CalendarPool } from '../../calendar/calendar-pool.js';
+import { isThenable } from '../../support/contain.js';
+import { naming, SchedulingError } from '../../support/errors.js';
+import { readTaskName } from './constraint-builder.js';
+import { type Configure, TaskBuilder } from './task-builder.js';
+import type { TaskAction, TaskDefinition } from './task-definition.js';
+
+type Method = (...args: unknown[]) => unknown;
+
+/** A task that is still being described. */
+export class TaskDraft implements ProxyHandler<TaskBuilder> {
+  private readonly plain = new TaskBuilder();
+  private mistake: SchedulingError | undefined;
+  private isComplete = false;
+
+  /** Holds back the first mistake until `complete`, when the task's final name is known. */
+  readonly builder: TaskBuilder = new Proxy(this.plain, this);
+
+  constructor(private readonly action: TaskAction) {}
+
+  configure(configure: Configure): this {
+    if (isThenable(configure(this.builder))) {
+      this.mistake ??= new SchedulingError(
+        'INVALID_SCHEDULE',
+        'Its schedule is an async function. Use an async @DefineSchedule() method instead.',
+      );
+    }
+    return this;
+  }
+
+  complete(defaultTimezone: string, calendars: CalendarPool): TaskDefinition {
+    const { action, plain } = this;
+    const { settings } = plain;
+    this.isComplete = true;
+    return naming(this.label, () => {
+      if (this.mistake) throw this.mistake;
+      const name = settings.name ?? readTaskName(action.defaultName);
+      const calendar = plain.toCalendar(defaultTimezone, calendars);
+      if (settings.onEveryServer && settings.catchUpMs > 0) {
+        throw new SchedulingError(
+          'INVALID_SCHEDULE',
+          'catchUp() has no effect with onEveryServer(), since a new process has no backlog. ' +
+            'Remove one of them.',
+        );
+      }
+      return Object.assign(settings, { name, calendar, action });
+    });
+  }
+
+  get(plain: TaskBuilder, property: keyof TaskBuilder): unknown {
+    const member: unknown = plain[property];
+    if (typeof member !== 'function' || property in Object.prototype) return member;
+    return (...args: unknown[]) => this.call(member as Method, args);
+  }
+
+  private get label(): string {
+    return `Task "${this.plain.settings.name ?? String(this.action.defaultName)}"`;
+  }
+
+  private call(method: Method, args: unknown[]): TaskBuilder {
+    if (this.isComplete) {
+      throw new SchedulingError(
+        'INVALID_SCHEDULE',
+        `${this.label} is already scheduled, so ${method.name}() would have no effect. ` +
+          `Describe the task in full where you define it.`,
+      );
+    }
+    try {
+      method.apply(this.plain, args);
+    } catch (error) {
+      if (!(error instanceof SchedulingError)) throw error;
+      this.mistake ??= error;
+    }
+    return this.builder;
+  }
+}

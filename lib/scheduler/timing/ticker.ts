@@ -1,0 +1,207 @@
+import type { Runtime } from '../../locks/runtime.js';
+import type { StoreSession } from '../../locks/store-session.js';
+import { type SwitchReading, Switches } from '../../locks/tasks/switches.js';
+import type { Timer } from '../../support/clock.js';
+import { ignore } from '../../support/contain.js';
+import { SECOND } from '../../support/duration.js';
+import { messageOf } from '../../support/text.js';
+import { attempt } from '../run/attempt.js';
+import { TaskWork } from '../task-work.js';
+import { isOutage, type Task } from '../task.js';
+import { Agenda, type Due, latestStartable } from './agenda.js';
+import { inSlices, refreshRecords } from './bulk.js';
+import { catchUp, passOver } from './catch-up.js';
+import { Watchdog } from './watchdog.js';
+
+/** Under a minute, so that no step of a clock or suspension of the host can cost an occurrence. */
+const LONGEST_SLEEP_MS = 55 * SECOND;
+/** A long sleep ends this early, to correct for drift and to notice a store that lost its data. */
+const RUN_UP_MS = SECOND;
+const RETRY_MS = SECOND;
+
+/**
+ * The one timer behind all tasks of a store. Each time it wakes it reads the store's clock and the
+ * cluster's switches, so this process's own clock never decides what is due.
+ */
+export class Ticker {
+  readonly switches: Switches;
+  private readonly agenda = new Agenda();
+  private readonly watchdog: Watchdog;
+  private readonly waking = new TaskWork();
+  private readonly newcomers = new Set<Task>();
+  /** Tasks whose record must be read to learn whether they are behind. */
+  private unsure = new Set<Task>();
+  private storeSince: number | undefined;
+  private timer: Timer | undefined;
+  private wakesAt = Infinity;
+  private isStarted = false;
+  private isAwake = false;
+  private hasReportedSwitches = false;
+
+  constructor(
+    private readonly runtime: Runtime,
+    readonly session: StoreSession,
+  ) {
+    this.switches = new Switches(runtime, session);
+    this.watchdog = new Watchdog(runtime, session);
+  }
+
+  add(task: Task): void {
+    this.newcomers.add(task);
+    this.wakeWithin(0);
+  }
+
+  remove(task: Task): void {
+    this.newcomers.delete(task);
+    this.unsure.delete(task);
+    this.agenda.remove(task);
+  }
+
+  start(): void {
+    const { workload } = this.runtime;
+    this.isStarted = true;
+    workload.stopping.addEventListener('abort', () => this.stop());
+    if (this.newcomers.size > 0) void this.wake();
+  }
+
+  private stop(): void {
+    this.isStarted = false;
+    this.timer?.cancel();
+    this.watchdog.stop();
+    // Shutdown need not wait for a wake-up that hangs on the store.
+    this.runtime.workload.end(this.waking);
+  }
+
+  private wakeWithin(delayMs: number): void {
+    const { clock } = this.runtime;
+    const at = clock.monotonic() + delayMs;
+    if (!this.isStarted || this.isAwake || at >= this.wakesAt) return;
+    this.timer?.cancel();
+    this.wakesAt = at;
+    this.timer = clock.setTimer(() => void this.wake(), delayMs, true);
+  }
+
+  private async wake(): Promise<void> {
+    const { workload } = this.runtime;
+    let hasFailed = false;
+    this.isAwake = true;
+    this.wakesAt = Infinity;
+    workload.begin(this.waking);
+    try {
+      const reading = await this.switches.read();
+      await inSlices(this.dueTasks(reading.now), (slice) => {
+        for (const [task, due] of slice) this.dispatch(task, due, reading);
+      });
+      this.admitNewcomers(reading);
+    } catch (error) {
+      hasFailed = true;
+      this.reportSwitchError(error);
+    }
+    this.isAwake = false;
+    this.wakeWithin(hasFailed ? RETRY_MS : this.timeToSleep());
+    workload.end(this.waking);
+  }
+
+  private timeToSleep(): number {
+    if (this.newcomers.size > 0) return 0;
+    const left = this.agenda.nextDue - this.session.now();
+    const longest = this.unsure.size > 0 ? RETRY_MS : LONGEST_SLEEP_MS;
+    if (left === Infinity && this.unsure.size === 0) return Infinity;
+    return Math.min(left > 5 * RUN_UP_MS ? left - RUN_UP_MS : left, longest);
+  }
+
+  private *dueTasks(now: number): Iterable<[Task, Due]> {
+    for (let due = this.agenda.takeDue(now); due; due = this.agenda.takeDue(now)) {
+      for (const task of due.tasks) yield [task, due];
+    }
+  }
+
+  private dispatch(task: Task, due: Due, reading: SwitchReading): void {
+    if (!this.isStarted || task.isRemoved) return;
+    this.unsure.delete(task);
+    this.watchdog.watch(task);
+    this.handle(task, due, reading).then(
+      () => this.watchdog.forgetIfSettled(task),
+      (error: unknown) => this.retryLater(task, error),
+    );
+  }
+
+  private handle(task: Task, due: Due, reading: SwitchReading): Promise<unknown> {
+    const { workload } = this.runtime;
+    if (task.definition.catchUpMs > 0) return this.catchUp(task, due);
+    if (due.scheduledAt !== undefined) {
+      return attempt(task, task.occurrence(due.scheduledAt, reading.switches, due.previous));
+    }
+    task.lock.dropDoubtful();
+    return workload.track(passOver(task, reading));
+  }
+
+  private async catchUp(task: Task, due: Due): Promise<void> {
+    const onTime = due.previous === undefined ? undefined : due.scheduledAt;
+    const { isWaiting } = await catchUp(task, this.switches, onTime);
+    if (isWaiting) this.lookAgain(task);
+  }
+
+  private admitNewcomers(reading: SwitchReading): void {
+    const { switches, now } = reading;
+    const hasLostData = switches.since !== this.storeSince;
+    this.storeSince = switches.since;
+    for (const task of this.newcomers) this.agenda.add(task, now);
+    for (const task of hasLostData ? this.agenda.tasks() : this.newcomers) {
+      task.ledger.startAfter(now);
+      this.unsure.add(task);
+    }
+    this.newcomers.clear();
+
+    const { unsure } = this;
+    if (unsure.size === 0 || !this.isStarted) return;
+    this.unsure = new Set();
+    const checking = inSlices(unsure, (slice) => this.makeSure(slice, reading));
+    void this.runtime.workload.track(checking, new TaskWork());
+  }
+
+  /** Reads the tasks' records, creates those that are absent, and starts what is behind. */
+  private async makeSure(tasks: Task[], { switches }: SwitchReading): Promise<void> {
+    if (!this.isStarted) return;
+    try {
+      const now = await refreshRecords(this.session, tasks);
+      await Promise.all(tasks.map((task) => this.resume(task, { switches, now })));
+    } catch (error) {
+      for (const task of tasks) this.retryLater(task, error);
+    }
+  }
+
+  private async resume(task: Task, reading: SwitchReading): Promise<void> {
+    const { ledger, lock, definition } = task;
+    const { calendar } = definition;
+    try {
+      await ledger.changeIfNeeded(ignore, reading.now);
+    } catch (error) {
+      return this.retryLater(task, error);
+    }
+    const record = ledger.view(reading.now);
+    if (lock.doubtful || calendar.nextAfter(record.accounted) <= reading.now) {
+      const scheduledAt = latestStartable(calendar, reading.now);
+      this.dispatch(task, { scheduledAt, previous: undefined }, reading);
+    } else if (record.holders.length > 0 || record.owedSince !== undefined) {
+      this.watchdog.watch(task);
+    }
+  }
+
+  private retryLater(task: Task, error: unknown): void {
+    if (isOutage(error)) this.lookAgain(task);
+    else task.reportStoreError(error);
+  }
+
+  private lookAgain(task: Task): void {
+    if (task.isRemoved) return;
+    this.unsure.add(task);
+    this.wakeWithin(RETRY_MS);
+  }
+
+  private reportSwitchError(error: unknown): void {
+    if (isOutage(error) || this.hasReportedSwitches) return;
+    this.hasReportedSwitches = true;
+    this.runtime.log.error(`No task can start. ${messageOf(error)}`);
+  }
+}
