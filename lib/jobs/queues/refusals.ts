@@ -7,7 +7,7 @@ import type { Policies } from '../policy-table.js';
 type Options = JobsOptions & { readonly debounce?: unknown; readonly repeat?: unknown };
 
 /** The first release with all of the deduplication features that the policies are built on. */
-const OLDEST_BULLMQ = '5.64.0';
+const OLDEST_BULLMQ = '5.65.0';
 
 /** Refuses options under which BullMQ would ignore the policy, or silently keep old data. */
 export function checkJobOptions(name: string, policies: Policies, options: Options): void {

@@ -1,0 +1,18 @@
+import { describe } from 'vitest';
+import { debounceBehaviour } from './debounce.js';
+import { dispatchPaths } from './dispatch-paths.js';
+import { overlapBehaviour } from './overlap.js';
+import { uniqueBehaviour } from './unique.js';
+
+/** What must hold on every version and backend of BullMQ, wherever the state lives. */
+export function jobBehaviour(backend) {
+  describe.each([
+    ['with state in the queue', undefined],
+    ['via a named store', 'side'],
+  ])('%s', (_, via) => {
+    uniqueBehaviour(backend, via);
+    debounceBehaviour(backend, via);
+    overlapBehaviour(backend, via);
+  });
+  dispatchPaths(backend);
+}

@@ -1,0 +1,4 @@
+import { jobBehaviour } from './behaviour/index.js';
+import { usePostgres } from './support/backends.js';
+
+jobBehaviour(usePostgres());

@@ -1,0 +1,4 @@
+import { jobBehaviour } from './behaviour/index.js';
+import { useRedis } from './support/backends.js';
+
+jobBehaviour(useRedis());

@@ -1,0 +1,36 @@
+import { BullModule } from '@nestjs/bullmq';
+import * as bullmq6 from 'bullmq';
+import * as bullmq5 from 'bullmq5';
+import { afterAll, beforeAll } from 'vitest';
+import { startPostgres } from '../../support/postgres-server.js';
+import { startRedis } from '../../support/redis-server.js';
+
+/** Runs a server for the test file, and has @nestjs/bullmq use the given classes on it. */
+function useBackend(classes, start) {
+  const backend = { ...classes, connection: undefined, server: undefined };
+  beforeAll(async () => {
+    BullModule.queueClass = classes.Queue;
+    BullModule.workerClass = classes.Worker;
+    BullModule.flowProducerClass = classes.FlowProducer;
+    backend.server = await start();
+    backend.connection = backend.server.connection;
+  });
+  afterAll(() => backend.server.stop());
+  return backend;
+}
+
+export const useRedis = (options?) => useBackend(bullmq6, () => startRedis(options));
+
+export const useBullmq5 = () => useBackend(bullmq5, startRedis);
+
+export function usePostgres() {
+  const classes = bullmq6.withBackend(bullmq6.createPostgresBackend);
+  return useBackend(classes, async () => {
+    const server = await startPostgres({ args: ['-c', 'fsync=off'] });
+    const connection = { connectionString: server.url };
+    const migrator = new classes.Queue('migrate', { connection: { ...connection, migrate: true } });
+    await migrator.waitUntilReady();
+    await migrator.close();
+    return { ...server, connection };
+  });
+}
