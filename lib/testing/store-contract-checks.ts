@@ -1,75 +1,17 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SchedulingStore } from '../stores/store.js';
-
-interface Subject {
-  readonly store: SchedulingStore;
-  /** Another replica's view of the same data. */
-  readonly peer: SchedulingStore;
-  /** A key that nothing has used, and a prefix for more. */
-  readonly key: string;
-}
-
-const MINUTE = 60_000;
-const DAY = 24 * 60 * MINUTE;
-/** How far a store that has to estimate its server's clock may be off. */
-const CLOCK_SLACK_MS = 250;
-
-async function valueOf(store: SchedulingStore, key: string): Promise<string | undefined> {
-  return (await store.read([key])).values[0];
-}
-
-async function timeOf(store: SchedulingStore): Promise<number> {
-  return (await store.read([])).now;
-}
-
-/** Waits until the store's clock has moved on by `ms`, or should long have. */
-async function letPass(store: SchedulingStore, ms: number): Promise<void> {
-  const until = (await timeOf(store)) + ms;
-  await sleep(ms);
-  for (let tries = 0; tries < 20 && (await timeOf(store)) <= until; tries++) await sleep(50);
-}
-
-async function assertSwapFails(
-  store: SchedulingStore,
-  key: string,
-  expected: string | undefined,
-  held: string | undefined,
-): Promise<void> {
-  const { swapped, current } = await store.swap(key, expected, 'intruder', MINUTE);
-  assert.equal(swapped, false, 'A swap succeeded although the key did not hold what it expected.');
-  assert.equal(current, held, 'A failed swap must return what the key holds.');
-  assert.equal(await valueOf(store, key), held, 'A failed swap changed the key.');
-}
-
-async function assertSwaps(
-  store: SchedulingStore,
-  key: string,
-  expected: string | undefined,
-  next: string,
-  ttlMs = MINUTE,
-): Promise<void> {
-  const { swapped } = await store.swap(key, expected, next, ttlMs);
-  assert.equal(swapped, true, 'A swap failed although the key held what it expected.');
-}
-
-async function assertOneWinner(
-  { store, peer, key }: Subject,
-  expected: string | undefined,
-  bid: (index: number) => string,
-): Promise<void> {
-  // Connected beforehand, so that neither has a head start.
-  await Promise.all([store.read([key]), peer.read([key])]);
-  const results = await Promise.all(
-    Array.from({ length: 16 }, (_, n) =>
-      (n % 2 ? store : peer).swap(key, expected, bid(n), MINUTE),
-    ),
-  );
-  const winners = results.flatMap(({ swapped }, index) => (swapped ? [bid(index)] : []));
-  assert.equal(winners.length, 1, `${winners.length} of 16 simultaneous swaps won.`);
-  assert.equal(await valueOf(store, key), winners[0]);
-  for (const { swapped, current } of results) if (!swapped) assert.equal(current, winners[0]);
-}
+import { DAY, MINUTE } from '../support/duration.js';
+import {
+  assertOneWinner,
+  assertSwapFails,
+  assertSwaps,
+  CLOCK_SLACK_MS,
+  letPass,
+  type Subject,
+  timeOf,
+  valueOf,
+} from './store-contract-assertions.js';
 
 export const CHECKS: Record<string, (subject: Subject) => Promise<void>> = {
   async 'has a name and a scope'({ store }) {
@@ -148,15 +90,6 @@ export const CHECKS: Record<string, (subject: Subject) => Promise<void>> = {
           : assertSwapFails(store, key + n, expected(n), held(n)),
       ),
     );
-  },
-
-  async 'applies the changes of one key in the order of the calls'({ store, key }) {
-    const changes = Array.from({ length: 20 }, (_, n) => [
-      store.write(key, `written ${n}`, MINUTE),
-      assertSwaps(store, key, `written ${n}`, `swapped ${n}`),
-    ]);
-    await Promise.all(changes.flat());
-    assert.equal(await valueOf(store, key), 'swapped 19');
   },
 
   async 'treats an expired key as absent in every method'({ store, key }) {

@@ -1,6 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import type { SchedulingStore } from '../stores/store.js';
 import { CHECKS } from './store-contract-checks.js';
-import { randomUUID } from 'node:crypto';
 
 /** One requirement of the store port. */
 export interface StoreCheck {

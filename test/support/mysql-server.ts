@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { rm } from 'node:fs/promises';
+import { rm, writeFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import getPort from 'get-port';
 import { startServer } from './server-process.js';
@@ -12,8 +12,11 @@ export async function startMysql({ args = [] as string[] } = {}) {
   // Debian keeps the server off an ordinary user's PATH.
   const options = { ...spawnOptions, env: { PATH: `${process.env.PATH}:/usr/sbin` } };
   const storage = ['--no-defaults', `--datadir=${directory}`, '--innodb-log-file-size=16M'];
-  const install = [...storage, '--auth-root-authentication-method=normal'];
+  const install = [...storage, '--auth-root-authentication-method=normal', '--skip-test-db'];
   await promisify(execFile)('mariadb-install-db', install, options);
+  // Unlike the one that MariaDB would install, this database is not open to every user.
+  await writeFile(`${directory}/init.sql`, 'CREATE DATABASE IF NOT EXISTS test;\n');
+  storage.push(`--init-file=${directory}/init.sql`);
 
   const address = ['--bind-address=127.0.0.1', `--port=${port}`, `--socket=${directory}/socket`];
   const launch = () =>

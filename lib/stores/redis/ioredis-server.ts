@@ -59,17 +59,15 @@ function openSession(client: Redis | Cluster, lost: (reason: unknown) => void): 
   client.on('error', (error) => lost(withoutArguments(error)));
   client.on('end', () => lost(new Error('Redis closed the connection.')));
 
-  const fail = (cause: unknown): never => {
-    const error = withoutArguments(cause);
-    // The master has been demoted, and the same address may lead to its successor by now.
-    if (error.message.includes('READONLY')) lost(error);
-    throw error;
-  };
   return {
     client: (args) => (client.call('eval', args) as Promise<Reply>).catch(fail),
     ready: client.connect().catch(fail),
     close: () => client.disconnect(),
   };
+}
+
+function fail(error: unknown): never {
+  throw withoutArguments(error);
 }
 
 /** ioredis attaches the failed command to its errors, and that can be AUTH with the password. */

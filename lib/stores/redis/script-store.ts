@@ -1,4 +1,5 @@
 import calculateSlot from 'cluster-key-slot';
+import { messageOf } from '../../support/text.js';
 import { Batcher } from '../shared/batcher.js';
 import { chunks } from '../shared/chunks.js';
 import { Connection, type OpenSession } from '../shared/connection.js';
@@ -85,8 +86,14 @@ export class ScriptStore implements SchedulingStore {
   private send(batch: Operation[]): Promise<void> {
     return this.connection
       .use((evaluate) => evaluate(encode(batch, this.keyPrefix)))
-      .then((reply) => settle(batch, reply));
+      .then((reply) => settle(batch, reply), this.fail);
   }
+
+  private readonly fail = (error: unknown): never => {
+    // The master has been demoted, and the same address may lead to its successor by now.
+    if (messageOf(error).startsWith('READONLY')) this.connection.lose(error);
+    throw error;
+  };
 
   private async sendBySlot(batch: Operation[]): Promise<void> {
     const groups = new Map<number, Operation[]>();

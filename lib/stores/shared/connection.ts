@@ -80,6 +80,12 @@ export class Connection<Client> {
     }, UNREFERENCED_IDLE_MS).unref();
   }
 
+  /** Gives up on the current session, and fails its calls with `reason`. */
+  lose(reason: unknown): void {
+    this.lostAt = systemClock.monotonic();
+    this.drop(reason);
+  }
+
   /** Resolves once no call is in flight, or after the grace period. */
   async drain(): Promise<void> {
     const giveUpAt = systemClock.monotonic() + CLOSE_GRACE_MS;
@@ -124,11 +130,6 @@ export class Connection<Client> {
     const [oldest] = this.calls;
     if (oldest === undefined || this.ticks - oldest.startedAtTick < PATIENCE_TICKS) return;
     this.lose(new Error(`${this.server} did not answer within 5 seconds.`));
-  }
-
-  private lose(reason: unknown): void {
-    this.lostAt = systemClock.monotonic();
-    this.drop(reason);
   }
 
   private drop(reason: unknown): void {

@@ -12,8 +12,13 @@ interface PendingRead extends Waiting {
   resolve(result: ReadResult): void;
 }
 
+interface Outcome {
+  readonly isWritten: boolean;
+  readonly now: number | undefined;
+}
+
 interface PendingChange extends Change, Waiting {
-  resolve(outcome: { isWritten: boolean; now: number | undefined }): void;
+  resolve(outcome: Outcome): void;
 }
 
 /** Longer values travel alone, so that no statement nears a server's packet limit. */
@@ -83,7 +88,7 @@ class SqlStore<Result> implements UnorderedStore {
     this.connection.close();
   }
 
-  private change(change: Change): Promise<Parameters<PendingChange['resolve']>[0]> {
+  private change(change: Change): Promise<Outcome> {
     const length = change.next.length + (change.expected?.length ?? 0);
     const batcher = length > LONGEST_BATCHED_TEXT ? this.longChanges : this.changes;
     return new Promise((resolve, reject) => batcher.add({ ...change, resolve, reject }));

@@ -1,0 +1,132 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createCluster, createKeyv, createSentinel } from '@keyv/redis';
+import { createCache } from 'cache-manager';
+import getPort from 'get-port';
+import { Cluster, Redis } from 'ioredis';
+import { afterAll, describe, expect, it } from 'vitest';
+import { cacheManagerStore } from '../../lib/stores/cache-manager/index.js';
+import { redisStore } from '../../lib/stores/redis/index.js';
+import { startRedis } from '../support/redis-server.js';
+import { startServer } from '../support/server-process.js';
+import { closedAfterTest, describeContract, eventually, MINUTE, valueOf } from './suites.js';
+
+const host = '127.0.0.1';
+
+async function ask(port: number, command: string, ...args: (string | number)[]) {
+  const client = new Redis({ host, port });
+  return client.call(command, ...args).finally(() => client.disconnect());
+}
+
+async function startCluster() {
+  const nodes = [];
+  for (const [first, last] of [
+    [0, 5000],
+    [5001, 11_000],
+    [11_001, 16_383],
+  ] as const) {
+    const busPort = await getPort({ host });
+    const node = await startRedis({
+      args: ['--cluster-enabled', 'yes', '--cluster-port', String(busPort)],
+    });
+    afterAll(node.stop);
+    await ask(node.port, 'CLUSTER', 'ADDSLOTSRANGE', first, last);
+    for (const { port } of nodes) await ask(port, 'CLUSTER', 'MEET', host, node.port, busPort);
+    nodes.push(node);
+  }
+  for (const { port } of nodes) await untilClusterIsUp(port);
+  return nodes;
+}
+
+function untilClusterIsUp(port: number) {
+  return eventually(async () => expect(await ask(port, 'CLUSTER', 'INFO')).toMatch(/state:ok/));
+}
+
+async function startSentinel() {
+  const master = await startRedis({ args: ['--repl-diskless-sync-delay', '0'] });
+  const replica = await startRedis({ args: ['--replicaof', host, String(master.port)] });
+  await eventually(async () => expect(await ask(replica.port, 'INFO')).toMatch(/link_status:up/));
+
+  const port = await getPort({ host });
+  const directory = await mkdtemp(join(tmpdir(), 'scheduling-sentinel-'));
+  const settings = [
+    `bind ${host}`,
+    `port ${port}`,
+    `sentinel monitor main ${host} ${master.port} 1`,
+    'sentinel down-after-milliseconds main 2000',
+    'sentinel failover-timeout main 5000',
+  ];
+  const file = join(directory, 'sentinel.conf');
+  await writeFile(file, settings.join('\n'));
+  const sentinel = await startServer('redis-server', [file, '--sentinel'], /\+slave/);
+  afterAll(async () => {
+    await Promise.all([sentinel.stop(), master.stop(), replica.stop()]);
+    await rm(directory, { recursive: true });
+  });
+  return { master, replica, sentinels: [{ host, port }] };
+}
+
+const [nodes, { master, replica, sentinels }] = await Promise.all([
+  startCluster(),
+  startSentinel(),
+]);
+const lazyCluster = (options = {}) =>
+  new Cluster([nodes[0]!.connection], { lazyConnect: true, ...options });
+
+describeContract('redisStore on a Cluster', () => redisStore(lazyCluster({ scaleReads: 'all' })));
+
+describeContract('cacheManagerStore on a Cluster', () => {
+  const cluster = createCluster({ rootNodes: [{ url: nodes[0]!.url }] });
+  return cacheManagerStore(createCache({ stores: [createKeyv(cluster as never)] }));
+});
+
+describe('redisStore on a Cluster', () => {
+  const keys = Array.from({ length: 100 }, (_, n) => `spread${n}`);
+
+  it.each(['app:', '{app}:'])('honours the key prefix %s', async (keyPrefix) => {
+    const store = closedAfterTest(redisStore(lazyCluster({ keyPrefix })));
+    const unprefixed = closedAfterTest(redisStore(lazyCluster()));
+
+    await Promise.all(keys.map((key) => store.write(key, key, MINUTE)));
+
+    expect((await unprefixed.read(keys.map((key) => keyPrefix + key))).values).toEqual(keys);
+  });
+
+  it('recovers after every master has restarted', async () => {
+    const store = closedAfterTest(redisStore(lazyCluster()));
+    await store.read(keys);
+
+    await Promise.all(nodes.map((node) => node.kill()));
+    await expect(store.read(keys)).rejects.toThrow();
+    await Promise.all(nodes.map((node) => node.restart()));
+
+    await eventually(() => Promise.all(keys.map((key) => store.write(key, key, MINUTE))));
+    expect((await store.read(keys)).values).toEqual(keys);
+  });
+});
+
+describe('behind Sentinel', () => {
+  it('cacheManagerStore swaps on the master', async () => {
+    const client = createSentinel({ name: 'main', sentinelRootNodes: sentinels });
+    const cache = createCache({ stores: [createKeyv(client as never)] });
+    const store = closedAfterTest(cacheManagerStore(cache));
+
+    const results = await Promise.all([1, 2].map(() => store.swap('a', undefined, 'x', MINUTE)));
+    await cache.disconnect();
+
+    expect(results.map(({ swapped }) => swapped)).toEqual([true, false]);
+  });
+
+  it('redisStore follows a failover', async () => {
+    const store = closedAfterTest(redisStore({ sentinels, name: 'main' }));
+    await store.write('lock', 'held', 10 * MINUTE);
+    await eventually(async () => expect(await ask(replica.port, 'GET', 'lock')).toBe('held'));
+
+    await master.kill();
+
+    await eventually(() => store.write('after', 'failover', MINUTE));
+    expect(await valueOf(store, 'lock')).toBe('held');
+    expect(await ask(replica.port, 'GET', 'after')).toBe('failover');
+  });
+});
