@@ -35,7 +35,7 @@ function importDirection(folder, depth) {
 }
 
 export default defineConfig(
-  { ignores: ['**/dist/', '.tmp/'] },
+  { ignores: ['**/dist/', '.tmp/', 'lib/dashboard/assets.generated.ts'] },
   js.configs.recommended,
   typescript.configs.recommended,
   {
@@ -49,6 +49,14 @@ export default defineConfig(
       '@typescript-eslint/explicit-module-boundary-types': 'error',
       '@typescript-eslint/no-floating-promises': 'error',
     },
+  },
+  {
+    files: ['lib/dashboard/client/**/*.{ts,tsx}'],
+    languageOptions: {
+      globals: globals.browser,
+      parserOptions: { project: 'lib/dashboard/client/tsconfig.json' },
+    },
+    rules: { '@typescript-eslint/no-floating-promises': 'error' },
   },
   layers.flatMap((folders, depth) => folders.map((folder) => importDirection(folder, depth))),
 );

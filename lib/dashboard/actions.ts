@@ -1,0 +1,78 @@
+import { setTimeout as pause } from 'node:timers/promises';
+import { ScheduleRegistry } from '../scheduler/registry/schedule-registry.js';
+import type { RunResult } from '../scheduler/run/task-context.js';
+import type { Scheduler } from '../scheduler/scheduler.js';
+import { ignore } from '../support/contain.js';
+import type { SchedulingEvents } from '../support/events.js';
+import { messageOf } from '../support/text.js';
+import type { ActionName, Outcome } from './api-types.js';
+
+export type Actions = Record<ActionName, (query: URLSearchParams) => Promise<Outcome>>;
+
+/** How long the answer to "run" waits for a run that has started. */
+const PATIENCE_MS = 500;
+const LONGEST_ERROR = 200;
+
+const NOT_STARTED: Partial<Record<string, string>> = {
+  overlap: 'another run holds its lock',
+  'store-unavailable': 'the store is unavailable',
+  'shutting-down': 'this replica is shutting down',
+};
+
+export function createActions(scheduler: Scheduler): Actions {
+  const registry = new ScheduleRegistry(scheduler);
+  const onTask =
+    (act: (name: string, query: URLSearchParams) => Promise<Outcome>) => (query: URLSearchParams) =>
+      act(scheduler.find(query.get('task') ?? '').definition.name, query);
+
+  return {
+    run: onTask((name) => run(registry, scheduler.runtime.events, name)),
+    pause: onTask((name) => done(registry.pause(name), `Paused ${name}.`)),
+    resume: onTask((name) => done(registry.resume(name), `Resumed ${name}.`)),
+    release: onTask((name, query) => release(registry, name, query.get('run'))),
+    'pause-all': () => done(registry.pauseAll(), 'Paused all tasks.'),
+    'resume-all': () => done(registry.resumeAll(), 'Resumed all tasks.'),
+  };
+}
+
+async function done(change: Promise<unknown>, message: string): Promise<Outcome> {
+  await change;
+  return { ok: true, message };
+}
+
+/** Tells how a quick run ended, and of a longer one only that it has started. */
+async function run(
+  registry: ScheduleRegistry,
+  events: SchedulingEvents,
+  name: string,
+): Promise<Outcome> {
+  let stopListening = ignore;
+  const started = new Promise<void>((resolve) => {
+    stopListening = events.on('TaskStarted', (event) => event.name === name && resolve());
+  });
+  const isLong = started.then(() => pause(PATIENCE_MS, undefined, { ref: false }));
+  const result = await Promise.race([registry.run(name), isLong]).finally(stopListening);
+  return result ? outcomeOf(name, result) : { ok: true, message: `Started ${name}.` };
+}
+
+function outcomeOf(name: string, { status, reason = 'overlap', error }: RunResult): Outcome {
+  if (status === 'succeeded') return { ok: true, message: `${name} succeeded.` };
+  if (status === 'failed') {
+    return { ok: false, message: `${name} failed: ${messageOf(error).slice(0, LONGEST_ERROR)}` };
+  }
+  return { ok: false, message: `${name} did not start: ${NOT_STARTED[reason] ?? reason}.` };
+}
+
+/** The operator confirmed for one run. A later run that has the lock by now is left alone. */
+async function release(
+  registry: ScheduleRegistry,
+  name: string,
+  runId: string | null,
+): Promise<Outcome> {
+  const { holder, storeError } = await registry.get(name);
+  if (storeError) return { ok: false, message: storeError };
+  if (holder?.runId !== runId) {
+    return { ok: false, message: `That run no longer holds the lock of ${name}. Nothing changed.` };
+  }
+  return done(registry.releaseLock(name), `Released the lock of ${name}.`);
+}

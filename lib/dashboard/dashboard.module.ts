@@ -1,0 +1,50 @@
+import { type DynamicModule, Inject, Module, type NestModule, type Type } from '@nestjs/common';
+import { HttpAdapterHost } from '@nestjs/core';
+import { JOB_POLICIES, type JobPolicies } from '../nest/jobs/index.js';
+import { SCHEDULER } from '../nest/tokens.js';
+import type { Scheduler } from '../scheduler/scheduler.js';
+import { SchedulingError } from '../support/errors.js';
+import { createController, routeFor } from './http/controller.js';
+import { Endpoint } from './http/endpoint.js';
+import { type DashboardOptions, type DashboardRequest, readOptions } from './options.js';
+
+const CONTROLLER = 'nestjs-scheduling:dashboard-controller';
+
+/** Serves a page that shows the cluster's tasks and queue policies, and can run and pause tasks. */
+@Module({})
+export class SchedulingDashboardModule implements NestModule {
+  /** Mounts the page behind `guard`. Import it beside `SchedulingModule.forRoot()`. */
+  static forRoot<Request = DashboardRequest>(options: DashboardOptions<Request>): DynamicModule {
+    const { guards, path, imports } = readOptions(options);
+    const controller = createController(path, guards);
+    const inject = [SCHEDULER, JOB_POLICIES].map((token) => ({ token, optional: true }));
+    return {
+      module: SchedulingDashboardModule,
+      imports,
+      controllers: [controller],
+      providers: [
+        { provide: CONTROLLER, useValue: controller },
+        { provide: Endpoint, useFactory: createEndpoint, inject },
+      ],
+    };
+  }
+
+  /** @internal */
+  constructor(
+    @Inject(CONTROLLER) private readonly controller: Type,
+    @Inject(HttpAdapterHost) private readonly host: HttpAdapterHost,
+  ) {}
+
+  /** Nest calls this once the HTTP platform is known, and before it reads the routes. */
+  configure(): void {
+    routeFor(this.host.httpAdapter.getType(), this.controller);
+  }
+}
+
+function createEndpoint(scheduler?: Scheduler, policies?: JobPolicies): Endpoint {
+  if (scheduler && policies) return new Endpoint(scheduler, policies);
+  throw new SchedulingError(
+    'INVALID_OPTION',
+    'SchedulingDashboardModule has nothing to show. Import SchedulingModule.forRoot() as well.',
+  );
+}

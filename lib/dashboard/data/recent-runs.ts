@@ -1,0 +1,29 @@
+import type { HistoryRow, TaskRow } from '../../scheduler/registry/row-types.js';
+import { historyRows } from '../../scheduler/registry/task-state.js';
+import type { Task } from '../../scheduler/task.js';
+import type { RunMark } from '../api-types.js';
+
+const STRIP_LENGTH = 20;
+
+const strips = new WeakMap<Task, { version: string; marks: RunMark[] }>();
+
+/** The task's latest runs and gaps, newest first. They are read again only after a change. */
+export async function recentRuns(task: Task, row: TaskRow): Promise<RunMark[]> {
+  if (row.storeError) return [];
+  // The row shows what the record cannot: a lease that has lapsed, or a result that landed late.
+  const version = JSON.stringify([task.ledger.record.value, row.running, row.lastRun?.status]);
+  const known = strips.get(task);
+  if (known?.version === version) return known.marks;
+  try {
+    const marks = (await historyRows(task, STRIP_LENGTH)).slice(0, STRIP_LENGTH).map(markOf);
+    strips.set(task, { version, marks });
+    return marks;
+  } catch {
+    // One task's history must not take the list down. Its own page names the cause.
+    return [];
+  }
+}
+
+export function markOf({ status, scheduledAt, startedAt, durationMs, count }: HistoryRow): RunMark {
+  return { status, scheduledAt, startedAt, durationMs, count };
+}

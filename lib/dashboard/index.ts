@@ -1,0 +1,2 @@
+export { SchedulingDashboardModule } from './dashboard.module.js';
+export type { DashboardGuard, DashboardOptions, DashboardRequest } from './options.js';
