@@ -8,7 +8,7 @@ import {
   type OnModuleInit,
   type Provider,
 } from '@nestjs/common';
-import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
+import { DiscoveryModule, DiscoveryService, ModulesContainer } from '@nestjs/core';
 import { LockService } from '../locks/lock-service.js';
 import { Runtime } from '../locks/runtime.js';
 import { ScheduleRegistry } from '../scheduler/registry/schedule-registry.js';
@@ -20,6 +20,7 @@ import { jobProviders } from './jobs/index.js';
 import { SchedulingLifecycleModule } from './lifecycle.module.js';
 import { chooseNamespace } from './namespace.js';
 import type { SchedulingOptions } from './options.js';
+import { PassiveMode } from './passive-mode.js';
 import { closeOnSignals } from './process-signals.js';
 import { schedulerProvider } from './scheduler.provider.js';
 import { readSettings, type Settings } from './settings.js';
@@ -29,6 +30,11 @@ import { OPTIONS, RUNTIME, SCHEDULER, SETTINGS } from './tokens.js';
 const STORE_CHOICE = 'nestjs-scheduling:store-choice';
 
 const providers = [
+  {
+    provide: PassiveMode,
+    useFactory: (modules: ModulesContainer) => new PassiveMode(modules),
+    inject: [ModulesContainer],
+  },
   { provide: SETTINGS, useFactory: readSettings, inject: [{ token: OPTIONS, optional: true }] },
   {
     provide: STORE_CHOICE,

@@ -7,6 +7,8 @@ import {
 } from '@nestjs/common';
 import { DiscoveryModule, DiscoveryService, ModulesContainer } from '@nestjs/core';
 import type { Scheduler } from '../scheduler/scheduler.js';
+import { cliCommand } from '../support/passive.js';
+import { PassiveMode } from './passive-mode.js';
 import { findProviders } from './providers.js';
 import type { Settings } from './settings.js';
 import { discoverTasks } from './task-discovery.js';
@@ -21,6 +23,7 @@ export class SchedulingLifecycleModule
     @Inject(SCHEDULER) private readonly scheduler: Scheduler,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
+    @Inject(PassiveMode) private readonly passive: PassiveMode,
     @Inject(ModulesContainer) modules: ModulesContainer,
   ) {
     // Nest starts modules by falling distance from the root and stops them in reverse. It has no
@@ -30,19 +33,24 @@ export class SchedulingLifecycleModule
     }
   }
 
-  onModuleInit(): Promise<void> {
-    return discoverTasks(findProviders(this.discovery), this.scheduler);
+  async onModuleInit(): Promise<void> {
+    await discoverTasks(findProviders(this.discovery), this.scheduler);
+    this.passive.disableCronJobs();
   }
 
   onApplicationBootstrap(): void {
-    const { scheduler, settings } = this;
+    const { scheduler, settings, passive } = this;
+    passive.endBoot();
+    if (passive.isOn) return;
+    // `enabled: false` keeps an app's web process from scheduling. `work` is there to do just that.
+    const isEnabled = settings.enabled || cliCommand() === 'work';
     const { store, namespace } = scheduler.runtime.settings;
     const tasks = `${scheduler.tasks.size} ${scheduler.tasks.size === 1 ? 'task' : 'tasks'}`;
     scheduler.runtime.log.log(
       `${tasks} on the ${store.name} store, namespace "${namespace}", zone ${settings.timezone}` +
-        (settings.enabled ? '' : ', timers off'),
+        (isEnabled ? '' : ', timers off'),
     );
-    if (settings.enabled) scheduler.start();
+    if (isEnabled) scheduler.start();
   }
 
   onModuleDestroy(): Promise<void> {

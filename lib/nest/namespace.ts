@@ -8,7 +8,7 @@ const BULL_DEFAULT_PREFIX = 'bull';
 
 export function chooseNamespace(
   explicit: string | undefined,
-  stores: readonly SchedulingStore[],
+  stores: readonly Pick<SchedulingStore, 'scope'>[],
   bullPrefix = BULL_DEFAULT_PREFIX,
 ): string {
   if (explicit !== undefined) return readText('The "namespace" of SchedulingModule', explicit);

@@ -1,5 +1,5 @@
 import type { Type } from '@nestjs/common';
-import type { DiscoveryService } from '@nestjs/core';
+import type { DiscoveryService, ModulesContainer } from '@nestjs/core';
 import { SchedulingError } from '../support/errors.js';
 import { type Mark, marksOf } from './marks.js';
 
@@ -24,6 +24,14 @@ export function findProviders(discovery: DiscoveryService): Provider[] {
     for (const mark of marks) checkPlace(type, mark);
     return [{ wrapper, type, marks }];
   });
+}
+
+/** The providers of a package that we must not import, by the names of their classes. */
+export function wrappersNamed(modules: ModulesContainer, module: string, type: string): Wrapper[] {
+  return [...modules.values()]
+    .filter(({ metatype }) => metatype.name === module)
+    .flatMap(({ providers }) => [...providers.values()])
+    .filter(({ metatype }) => metatype?.name === type);
 }
 
 /** Whether a timer calls this method, be it ours or that of @nestjs/schedule. */

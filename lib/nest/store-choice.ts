@@ -1,6 +1,8 @@
 import { memoryStore } from '../stores/memory.js';
 import type { SchedulingStore } from '../stores/store.js';
 import { SchedulingError } from '../support/errors.js';
+import { isPassive } from '../support/passive.js';
+import { crontabStore } from './crontab-store.js';
 import type { Settings } from './settings.js';
 
 /** The token that `getSharedConfigToken()` of @nestjs/bullmq returns. */
@@ -16,6 +18,8 @@ export interface BullConfig {
 export interface StoreChoice {
   readonly store: SchedulingStore;
   readonly bullPrefix?: string | undefined;
+  /** Whether it is the file store that only the CLI falls back on. */
+  readonly isCrontabOnly?: boolean;
 }
 
 export async function chooseStore(settings: Settings, bull?: BullConfig): Promise<StoreChoice> {
@@ -25,7 +29,9 @@ export async function chooseStore(settings: Settings, bull?: BullConfig): Promis
     const { redisStore } = await import('../stores/redis/index.js');
     return { store: redisStore(bull.connection), bullPrefix: bull.prefix };
   }
-  if (process.env.NODE_ENV?.trim().toLowerCase() !== 'production') {
+  const crontab = isPassive() ? crontabStore(settings.options.namespace) : undefined;
+  if (crontab) return { store: crontab, isCrontabOnly: true };
+  if (isPassive() || process.env.NODE_ENV?.trim().toLowerCase() !== 'production') {
     return { store: memoryStore({ clock: settings.clock }) };
   }
   throw new SchedulingError(

@@ -3,3 +3,22 @@
  * scheduler, queue worker or `@Cron` timer.
  */
 export const PASSIVE_VARIABLE = 'NESTJS_SCHEDULING_PASSIVE';
+
+// On the process, because the app may load another build of this library than the CLI did. Not in
+// the environment, which the programs that tasks start would inherit.
+const CLI_COMMAND = Symbol.for('nestjs-scheduling:cli-command');
+
+/** Tells the app that is about to boot which CLI command it serves. */
+export function announceCliCommand(name: string): void {
+  Reflect.set(process, CLI_COMMAND, name);
+}
+
+export function cliCommand(): string | undefined {
+  return Reflect.get(process, CLI_COMMAND) as string | undefined;
+}
+
+/** Whether this process is a `schedule.command` child, or any CLI command but `work`. */
+export function isPassive(): boolean {
+  const command = cliCommand();
+  return command === undefined ? Boolean(process.env[PASSIVE_VARIABLE]) : command !== 'work';
+}
