@@ -16,6 +16,8 @@ export class Task {
   readonly isInEnvironment: boolean;
   readonly isConstrained: boolean;
   isRemoved = false;
+  /** This process leaves occurrences up to here to others. `Infinity` while its `@Cron` is stopped. */
+  stoppedUntil = 0;
   /** The last run that was logged as being in the way, so that it is logged once. */
   blockedBy: string | undefined;
   private hasReportedRecord = false;
@@ -34,18 +36,23 @@ export class Task {
     this.isConstrained = !this.isInEnvironment || definition.filters !== undefined;
   }
 
+  get isStopped(): boolean {
+    return this.stoppedUntil === Infinity;
+  }
+
   /** The cluster-wide switch that stops this task, if any. */
   heldBy(switches: SwitchRecord | undefined): Occurrence['heldBy'] {
     if (switches?.maintenance && !this.definition.evenInMaintenanceMode) return 'maintenance';
     return switches?.paused && !this.definition.evenWhenPaused ? 'paused' : undefined;
   }
 
-  /** When a cluster-wide switch last let this task go again. */
+  /** When a switch last let this task go again. */
   resumedAt(switches: SwitchRecord | undefined): number {
     const { evenWhenPaused, evenInMaintenanceMode } = this.definition;
     const lifted = switches?.liftedAt;
-    if (!lifted) return 0;
+    if (!lifted) return this.stoppedUntil;
     return Math.max(
+      this.stoppedUntil,
       evenWhenPaused ? 0 : (lifted.paused ?? 0),
       evenInMaintenanceMode ? 0 : (lifted.maintenance ?? 0),
     );

@@ -11,7 +11,7 @@ export interface TaskRow {
   /** The schedule in words. */
   readonly schedule: string;
   readonly timezone: string;
-  /** The next occurrence on the calendar, whether or not the task is paused. */
+  /** The next occurrence on the calendar, even if the task is paused. A stopped `@Cron` has none. */
   readonly nextRunAt: string | null;
   /** Whether it is paused, by name or along with all others. */
   readonly paused: boolean;

@@ -102,9 +102,9 @@ async function ownWrites(tasks: readonly Task[]): Promise<void> {
   await Promise.all(writes.filter((write) => write !== undefined));
 }
 
-function definitionOf({ definition, ledger }: Task): Definition {
+function definitionOf({ definition, ledger, isStopped }: Task): Definition {
   const { calendar } = definition;
-  const next = calendar.nextAfter(ledger.session.now());
+  const next = isStopped ? Infinity : calendar.nextAfter(ledger.session.now());
   return {
     name: definition.name,
     kind: definition.action.kind,
@@ -127,9 +127,10 @@ function stateOf(
   const live = record.holders.filter((run) => isLive(run, now));
   const [oldest] = live.sort((a, b) => a.number - b.number);
   const accounted = Math.max(record.accounted, task.resumedAt(switches));
-  const overdue = task.heldBy(switches)
-    ? undefined
-    : overdueSince({ ...record, accounted }, now, definition);
+  const overdue =
+    task.isStopped || task.heldBy(switches)
+      ? undefined
+      : overdueSince({ ...record, accounted }, now, definition);
   return {
     paused: record.paused ?? Boolean(switches?.paused && !definition.evenWhenPaused),
     inMaintenance: task.heldBy(switches) === 'maintenance',

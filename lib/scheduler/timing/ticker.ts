@@ -119,6 +119,7 @@ export class Ticker {
   private dispatch(task: Task, due: Due, reading: SwitchReading): void {
     if (!this.isStarted || task.isRemoved) return;
     this.unsure.delete(task);
+    if ((due.scheduledAt ?? reading.now) <= task.stoppedUntil) return;
     this.watchdog.watch(task);
     this.handle(task, due, reading).then(
       () => this.watchdog.forgetIfSettled(task),

@@ -51,7 +51,9 @@ export class Watchdog {
     try {
       for (const task of tasks) task.lock.retryReleases();
       const now = await refreshRecords(this.session, tasks);
-      await Promise.all(tasks.map((task) => task.ledger.changeIfNeeded(audit, now)));
+      await Promise.all(
+        tasks.map((task) => task.ledger.changeIfNeeded((draft) => audit(task, draft), now)),
+      );
       for (const task of tasks) if (needsWatching(task)) this.watch(task);
     } catch {
       for (const task of tasks) this.watch(task);
@@ -59,14 +61,14 @@ export class Watchdog {
   }
 }
 
-function audit(draft: RecordDraft): void {
+function audit(task: Task, draft: RecordDraft): void {
   draft.clearDeadHolders();
-  if (draft.record.owedSince !== undefined) draft.flagOverdue();
+  if (draft.record.owedSince !== undefined && !task.isStopped) draft.flagOverdue();
 }
 
-function needsWatching({ ledger, isRemoved }: Task): boolean {
+function needsWatching({ ledger, isRemoved, isStopped }: Task): boolean {
   const record = ledger.record.value;
   if (!record) return false;
   const mayFallOverdue = record.owedSince !== undefined && !record.overdue && !record.paused;
-  return record.holders.length > 0 || (mayFallOverdue && !isRemoved);
+  return record.holders.length > 0 || (mayFallOverdue && !isRemoved && !isStopped);
 }
