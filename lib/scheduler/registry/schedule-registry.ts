@@ -119,7 +119,8 @@ export class ScheduleRegistry {
     const { runtime, tasks } = this.scheduler;
     const instant = at === undefined ? runtime.backend().session.now() : readInstant('at', at);
     return [...tasks.values()]
-      .filter((task) => task.isInEnvironment && includes(task.definition.calendar, instant))
+      .filter((task) => task.isInEnvironment && !task.isStopped)
+      .filter((task) => includes(task.definition.calendar, instant))
       .map((task) => task.definition.name);
   }
 
