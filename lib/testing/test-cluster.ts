@@ -95,7 +95,7 @@ export class TestCluster {
     const closing = Promise.all(this.replicas.map(({ app }) => app.close()));
     void Promise.allSettled([closing]).then(() => (isClosed = true));
     for (await nextTurn(); !isClosed; await realPause(1)) {
-      if (this.busyCount() > 0) await this.advance('1s', { awaitRuns: false });
+      await this.advance('1s', { awaitRuns: false });
     }
     await closing;
   }

@@ -2,6 +2,7 @@ import type { RunEnd } from '../../locks/tasks/run-history.js';
 import type { RunLease } from '../../locks/tasks/task-lock.js';
 import { sleep } from '../../support/clock.js';
 import { messageOf } from '../../support/text.js';
+import { TaskWork } from '../task-work.js';
 import type { Task } from '../task.js';
 import { Run } from './run.js';
 import type { RunResult } from './task-context.js';
@@ -33,7 +34,7 @@ export async function execute(task: Task, lease: RunLease): Promise<RunResult> {
   const { lingering } = run;
   const released = lingering?.then(() => lock.release(lease, end)) ?? lock.release(lease, end);
   announceEnd(run, result, end.durationMs);
-  if (lingering) void workload.track(released);
+  if (lingering) void workload.track(released, new TaskWork());
   else await released;
   return result;
 }

@@ -1,0 +1,51 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { SCHEDULER } from '../nest/tokens.js';
+import { taskRows } from '../scheduler/registry/task-state.js';
+import type { Scheduler } from '../scheduler/scheduler.js';
+import { messageOf } from '../support/text.js';
+
+/** What the health indicator found. */
+export type SchedulingHealth = {
+  readonly status: 'up' | 'down';
+  /** Why a store cannot be used, if one cannot. */
+  readonly storeError?: string;
+  readonly overdueCount?: number;
+  /** The names of the first twenty overdue tasks. */
+  readonly overdue?: string[];
+};
+
+const MOST_NAMED = 20;
+
+/** A health indicator for @nestjs/terminus. Add it to the providers of your health module. */
+@Injectable()
+export class SchedulingHealthIndicator {
+  private readonly scheduler: Scheduler;
+
+  /** @internal */
+  constructor(@Inject(SCHEDULER) scheduler: Scheduler) {
+    this.scheduler = scheduler;
+  }
+
+  /** Down if a store does not answer, or a task is overdue. */
+  async isHealthy<Key extends string = 'scheduling'>(
+    key = 'scheduling' as Key,
+  ): Promise<Record<Key, SchedulingHealth>> {
+    return { [key]: await this.examine() } as Record<Key, SchedulingHealth>;
+  }
+
+  private async examine(): Promise<SchedulingHealth> {
+    const { runtime, tasks } = this.scheduler;
+    try {
+      const probe = [runtime.key('switches', 'all')];
+      await Promise.all(runtime.allBackends().map(({ session }) => session.read(probe)));
+    } catch (error) {
+      return { status: 'down', storeError: messageOf(error) };
+    }
+    const rows = await taskRows(this.scheduler, [...tasks.values()]);
+    const storeError = rows.find((row) => row.storeError)?.storeError;
+    if (storeError) return { status: 'down', storeError };
+    const overdue = rows.filter((row) => row.overdueSince).map((row) => row.name);
+    if (overdue.length === 0) return { status: 'up' };
+    return { status: 'down', overdueCount: overdue.length, overdue: overdue.slice(0, MOST_NAMED) };
+  }
+}

@@ -1,0 +1,1 @@
+export { type SchedulingHealth, SchedulingHealthIndicator } from './health-indicator.js';
