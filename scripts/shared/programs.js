@@ -1,0 +1,54 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { fail, succeeds } from './run.js';
+
+/** The programs that the tests start, and the packages that hold them. */
+export const PROGRAMS = {
+  'redis-server': { apt: 'redis-server', brew: 'redis' },
+  initdb: { apt: 'postgresql', brew: 'postgresql' },
+  mariadbd: { apt: 'mariadb-server', brew: 'mariadb' },
+  memcached: { apt: 'memcached', brew: 'memcached' },
+  chromium: { apt: 'chromium', brew: 'chromium' },
+  git: { apt: 'git', brew: 'git' },
+};
+
+const DEBIAN_POSTGRES = '/usr/lib/postgresql';
+
+/** Installs those of the programs that are missing, or says how to where there is no apt. */
+export async function installPrograms(programs) {
+  const missing = programs.filter((program) => !isInstalled(program));
+  if (missing.length === 0) return;
+
+  console.error(`These programs are needed and missing: ${missing.join(', ')}.`);
+  const packagesFor = (manager) => missing.map((program) => PROGRAMS[program][manager]);
+  if (isInstalled('apt-get')) return installWithApt(packagesFor('apt'));
+  fail(
+    `Install them and try again. With Homebrew:\n  brew install ${packagesFor('brew').join(' ')}`,
+  );
+}
+
+async function installWithApt(packages) {
+  const install = ['install', '--yes', '--no-install-recommends', ...packages];
+  const sudo = process.getuid() === 0 ? [] : ['sudo'];
+  const command = [...sudo, 'apt-get', ...install].join(' ');
+  if (!sudo.every(isInstalled))
+    fail(`Run this as root and try again:\n  apt-get ${install.join(' ')}`);
+
+  console.error(`Installing Debian's packages, which may start system services:\n  ${command}`);
+  const [program, ...args] = [...sudo, 'env', 'DEBIAN_FRONTEND=noninteractive', 'apt-get'];
+  // One unreachable source fails the update, and the packages may well come from another.
+  await succeeds(program, [...args, 'update']);
+  if (await succeeds(program, [...args, ...install])) return;
+  fail(`That failed. Run it yourself and try again:\n  ${command}`);
+}
+
+function isInstalled(program) {
+  // Debian keeps the database servers off an ordinary user's PATH.
+  const versions = existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES) : [];
+  const folders = [
+    ...process.env.PATH.split(delimiter),
+    '/usr/sbin',
+    ...versions.map((version) => join(DEBIAN_POSTGRES, version, 'bin')),
+  ];
+  return folders.some((folder) => existsSync(join(folder, program)));
+}
