@@ -16,6 +16,7 @@ import type { Scheduler } from '../scheduler/scheduler.js';
 import { SCHEDULING_STORE, type SchedulingStore } from '../stores/store.js';
 import { SchedulingError } from '../support/errors.js';
 import { SchedulingEvents } from '../support/events.js';
+import { controlsProvider } from './controls.js';
 import { jobProviders } from './jobs/index.js';
 import { SchedulingLifecycleModule } from './lifecycle.module.js';
 import { chooseNamespace } from './namespace.js';
@@ -25,9 +26,7 @@ import { closeOnSignals } from './process-signals.js';
 import { schedulerProvider } from './scheduler.provider.js';
 import { readSettings, type Settings } from './settings.js';
 import { BULL_CONFIG, checkStore, chooseStore, type StoreChoice } from './store-choice.js';
-import { OPTIONS, RUNTIME, SCHEDULER, SETTINGS } from './tokens.js';
-
-const STORE_CHOICE = 'nestjs-scheduling:store-choice';
+import { OPTIONS, RUNTIME, SCHEDULER, SETTINGS, STORE_CHOICE } from './tokens.js';
 
 const providers = [
   {
@@ -63,6 +62,7 @@ const providers = [
     inject: [RUNTIME],
   },
   { provide: SchedulingEvents, useFactory: ({ events }: Runtime) => events, inject: [RUNTIME] },
+  controlsProvider,
   ...jobProviders,
 ] satisfies Provider[];
 

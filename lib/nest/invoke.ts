@@ -24,6 +24,11 @@ export function invoker(
   };
 }
 
-export function isSingleton(wrapper: Provider['wrapper']): boolean {
+/** The same for providers that share one instance. */
+export function identityOf({ wrapper }: Provider): unknown {
+  return isSingleton(wrapper) ? wrapper.instance : wrapper;
+}
+
+function isSingleton(wrapper: Provider['wrapper']): boolean {
   return wrapper.isDependencyTreeStatic() && !wrapper.isTransient;
 }

@@ -8,6 +8,7 @@ import {
 import { DiscoveryModule, DiscoveryService, ModulesContainer } from '@nestjs/core';
 import type { Scheduler } from '../scheduler/scheduler.js';
 import { cliCommand } from '../support/passive.js';
+import { guardCrons } from './cron/guard-crons.js';
 import { PassiveMode } from './passive-mode.js';
 import { findProviders } from './providers.js';
 import type { Settings } from './settings.js';
@@ -24,7 +25,7 @@ export class SchedulingLifecycleModule
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
     @Inject(PassiveMode) private readonly passive: PassiveMode,
-    @Inject(ModulesContainer) modules: ModulesContainer,
+    @Inject(ModulesContainer) private readonly modules: ModulesContainer,
   ) {
     // Nest starts modules by falling distance from the root and stops them in reverse. It has no
     // public way to go first, and a database pool that closed before the drain would fail runs.
@@ -34,7 +35,9 @@ export class SchedulingLifecycleModule
   }
 
   async onModuleInit(): Promise<void> {
-    await discoverTasks(findProviders(this.discovery), this.scheduler);
+    const providers = findProviders(this.discovery);
+    await discoverTasks(providers, this.scheduler);
+    guardCrons(providers, this.modules, this.scheduler, this.settings.guardCron);
     this.passive.disableCronJobs();
   }
 

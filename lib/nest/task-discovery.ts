@@ -1,7 +1,7 @@
 import { Schedule } from '../scheduler/definition/schedule.js';
 import { TaskDraft } from '../scheduler/definition/task-draft.js';
 import type { Scheduler } from '../scheduler/scheduler.js';
-import { invoker, isSingleton } from './invoke.js';
+import { identityOf, invoker } from './invoke.js';
 import type { Mark } from './marks.js';
 import { isTaskMethod, labelOf, misplaced, type Provider } from './providers.js';
 import { applyGuards, effectiveMarks, scheduleOf } from './task-marks.js';
@@ -54,8 +54,6 @@ function methodDraft(provider: Provider, member: string | symbol, mark: Mark): T
 }
 
 /** One instance that is provided under several tokens counts once. */
-export function distinct(providers: Provider[]): Provider[] {
-  const identityOf = ({ wrapper }: Provider): unknown =>
-    isSingleton(wrapper) ? wrapper.instance : wrapper;
+function distinct(providers: Provider[]): Provider[] {
   return [...new Map(providers.map((provider) => [identityOf(provider), provider])).values()];
 }

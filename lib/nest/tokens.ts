@@ -8,3 +8,7 @@ export const SETTINGS = 'nestjs-scheduling:settings';
 export const SCHEDULER = 'nestjs-scheduling:scheduler';
 /** The options as they were given to `forRoot`. */
 export const OPTIONS = 'nestjs-scheduling:options';
+/** The `StoreChoice`. */
+export const STORE_CHOICE = 'nestjs-scheduling:store-choice';
+/** The CLI's `Controls`. */
+export const CONTROLS = 'nestjs-scheduling:controls';

@@ -59,14 +59,14 @@ export function findOrchestrators(modules: ModulesContainer): Orchestrator[] {
 }
 
 /** Has `listener` called with the arguments of each call of a method, after that call. */
-export function afterEachCall<Name extends string, Args extends unknown[]>(
-  target: Record<Name, (...args: Args) => void>,
-  method: Name,
-  listener: (...args: Args) => void,
+export function afterEachCall<Method extends 'addCronJob' | 'addInterval' | 'addTimeout'>(
+  registry: SchedulerRegistry,
+  method: Method,
+  listener: SchedulerRegistry[Method],
 ): void {
-  const original = target[method];
-  target[method] = (...args) => {
-    original.apply(target, args);
-    listener(...args);
+  const original = registry[method];
+  registry[method] = (...args: unknown[]) => {
+    Reflect.apply(original, registry, args);
+    Reflect.apply(listener, undefined, args);
   };
 }

@@ -35,6 +35,7 @@ export async function dueThisMinute(scheduler: Scheduler): Promise<DueTask[]> {
   for (const switches of scheduler.allSwitches()) readings.set(switches, await switches.read());
 
   return [...scheduler.tasks.values()].flatMap((task): DueTask[] => {
+    if (task.isStopped) return [];
     const switches = scheduler.switchesOf(task);
     const { calendar, catchUpMs } = task.definition;
     const reading = readings.get(switches)!;
@@ -46,13 +47,12 @@ export async function dueThisMinute(scheduler: Scheduler): Promise<DueTask[]> {
     if (catchUpMs > 0) {
       return [{ task, start: async () => (await catchUp(task, switches, scheduledAt)).results }];
     }
-    if (scheduledAt === undefined) return [];
-    return [{ task, start: () => runOccurrence(task, scheduledAt, switches) }];
+    if (scheduledAt === undefined || scheduledAt <= task.stoppedUntil) return [];
+    return [{ task, start: () => runOccurrence(task, scheduledAt, reading) }];
   });
 }
 
-// The switches are read again because the caller may start its tasks one after another.
-async function runOccurrence(task: Task, at: number, switches: Switches): Promise<RunResult[]> {
-  const result = await attempt(task, task.occurrence(at, (await switches.read()).switches));
+async function runOccurrence(task: Task, at: number, reading: SwitchReading): Promise<RunResult[]> {
+  const result = await attempt(task, task.occurrence(at, reading.switches));
   return result ? [result] : [];
 }

@@ -1,0 +1,110 @@
+import type { Controls } from '../nest/controls.js';
+import { list } from './list.js';
+import { requireReach } from './reach.js';
+import { run, test, work } from './running.js';
+import type { Terminal } from './terminal.js';
+
+/** A booted app, and what the command line asks of it. */
+export interface Invocation extends Controls {
+  readonly terminal: Terminal;
+  /** The task that was named, if any. */
+  readonly name: string | undefined;
+  readonly json: boolean;
+}
+
+export interface CommandSpec {
+  readonly usage: string;
+  readonly description: string;
+  readonly option?: readonly [flags: string, description: string];
+  /** Resolves to whether it succeeded. */
+  perform(invocation: Invocation): Promise<boolean>;
+}
+
+export const COMMANDS: readonly CommandSpec[] = [
+  {
+    usage: 'run',
+    description: 'run what is due this minute, then exit (for the crontab)',
+    perform: run,
+  },
+  {
+    usage: 'work',
+    description: 'run the scheduler and the queue workers until stopped',
+    perform: work,
+  },
+  {
+    usage: 'list',
+    description: 'show each task with its schedule, next run and lock',
+    option: ['--json', 'print JSON instead of a table'],
+    perform: list,
+  },
+  {
+    usage: 'test <name>',
+    description: 'run one task now, whatever its schedule says',
+    perform: test,
+  },
+  {
+    usage: 'pause [name]',
+    description: 'skip one task, or all, until resumed',
+    perform: acrossProcesses(pause),
+  },
+  { usage: 'resume [name]', description: 'undo pause', perform: acrossProcesses(resume) },
+  {
+    usage: 'interrupt',
+    description: 'stop the sub-minute repeats of "run" commands under way',
+    perform: acrossProcesses(interrupt),
+  },
+  { usage: 'down', description: 'enter maintenance mode', perform: acrossProcesses(down) },
+  { usage: 'up', description: 'leave maintenance mode', perform: acrossProcesses(up) },
+  {
+    usage: 'clear-cache [name]',
+    description: 'free the lock of one task, or of all, and abort its holder',
+    perform: acrossProcesses(clearCache),
+  },
+];
+
+/** A command whose whole point is its effect on other processes. `act` says what it did. */
+function acrossProcesses(act: (invocation: Invocation) => Promise<string>): CommandSpec['perform'] {
+  return async (invocation) => {
+    requireReach(invocation);
+    invocation.terminal.print(await act(invocation));
+    return true;
+  };
+}
+
+async function pause({ registry, name }: Invocation): Promise<string> {
+  await (name === undefined ? registry.pauseAll() : registry.pause(name));
+  return name === undefined ? 'Paused the schedule.' : `Paused "${name}".`;
+}
+
+async function resume({ registry, name }: Invocation): Promise<string> {
+  await (name === undefined ? registry.resumeAll() : registry.resume(name));
+  if (name !== undefined) {
+    const { paused } = await registry.get(name);
+    return `Resumed "${name}".${paused ? ' The whole schedule is still paused: run "resume".' : ''}`;
+  }
+  const paused = (await registry.list()).filter((row) => row.paused).map((row) => `"${row.name}"`);
+  const rest = paused.length > 0 ? ` Still paused by name: ${paused.join(', ')}.` : '';
+  return `Resumed the schedule.${rest}`;
+}
+
+async function interrupt({ scheduler }: Invocation): Promise<string> {
+  await Promise.all(scheduler.allSwitches().map((switches) => switches.interrupt()));
+  return 'Interrupted. "run" commands under way start no more repeats.';
+}
+
+async function down({ registry }: Invocation): Promise<string> {
+  await registry.enterMaintenance();
+  return 'Maintenance mode is on.';
+}
+
+async function up({ registry }: Invocation): Promise<string> {
+  await registry.leaveMaintenance();
+  return 'Maintenance mode is off.';
+}
+
+async function clearCache({ registry, scheduler, name }: Invocation): Promise<string> {
+  const names = name === undefined ? [...scheduler.tasks.keys()] : [name];
+  const wereHeld = await Promise.all(names.map((task) => registry.releaseLock(task)));
+  const freed = names.filter((_task, index) => wereHeld[index]);
+  return freed.map((task) => `Freed the lock of "${task}".`).join('\n') || 'No lock was held.';
+}

@@ -1,0 +1,78 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Command, CommanderError } from 'commander';
+import { announceCliCommand } from '../support/passive.js';
+import { type CliOptions, controlsOf, loadModule, startApp } from './application.js';
+import { type CommandSpec, COMMANDS } from './commands.js';
+import { Terminal } from './terminal.js';
+
+const CRONTAB_HELP = `
+To schedule from cron, add this one line to the crontab:
+  * * * * * cd /srv/app && node_modules/.bin/nestjs-scheduling run >> schedule.log 2>&1`;
+
+/** Runs the command line and ends the process. With no `source`, `--module` names the app. */
+export async function main(source: CliOptions | undefined): Promise<never> {
+  const terminal = new Terminal();
+  let exitCode = 0;
+  const program = createProgram(source === undefined, async (spec, command) => {
+    if (!(await perform(spec, command, source, terminal))) exitCode = 1;
+  });
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    // Commander has printed its own message, or the help.
+    if (!(error instanceof CommanderError)) terminal.printError(error);
+    exitCode = error instanceof CommanderError ? error.exitCode : 1;
+  }
+  return terminal.exit(exitCode);
+}
+
+function createProgram(
+  takesModule: boolean,
+  onCommand: (spec: CommandSpec, command: Command) => Promise<void>,
+): Command {
+  const program = new Command('nestjs-scheduling')
+    .description('Runs, lists and controls the scheduled tasks of a NestJS app.')
+    .configureHelp({ showGlobalOptions: true })
+    .addHelpText('after', CRONTAB_HELP)
+    .exitOverride();
+  if (takesModule) {
+    program.option('-m, --module <path>', 'the file that exports AppModule', 'dist/app.module.js');
+  }
+  for (const spec of COMMANDS) {
+    const command = program.command(spec.usage).description(spec.description);
+    if (spec.option) command.option(...spec.option);
+    command.action(() => onCommand(spec, command));
+  }
+  return program;
+}
+
+async function perform(
+  spec: CommandSpec,
+  command: Command,
+  source: CliOptions | undefined,
+  terminal: Terminal,
+): Promise<boolean> {
+  const { module, json = false } = command.optsWithGlobals<{ module: string; json?: boolean }>();
+  announceCliCommand(command.name());
+  if (command.name() === 'list') terminal.reserveStdout();
+  const isQuiet = command.name() !== 'work';
+  const app = await startApp(source ?? { module: await loadModule(module) }, isQuiet);
+
+  let closing: Promise<void> | undefined;
+  const close = (): Promise<void> => (closing ??= app.close());
+  // Closing drains, which ends the command, unless a task ignores its signal.
+  const cutOff = stopSignal()
+    .then(close)
+    .then(() => nextTurn(false));
+  try {
+    const invocation = { ...controlsOf(app), terminal, name: command.args[0], json };
+    return await Promise.race([cutOff, spec.perform(invocation)]);
+  } finally {
+    await close();
+  }
+}
+
+// The listeners stay, since npm and a terminal can each pass on the same signal.
+function stopSignal(): Promise<unknown> {
+  return new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
+}

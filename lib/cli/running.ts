@@ -1,0 +1,58 @@
+import type { RunResult } from '../scheduler/run/task-context.js';
+import { sleep } from '../support/clock.js';
+import { DAY } from '../support/duration.js';
+import type { SkipReason } from '../support/event-types.js';
+import { messageOf } from '../support/text.js';
+import type { Invocation } from './commands.js';
+import { noteReach, requireSharedStore } from './reach.js';
+
+const REASONS: Record<SkipReason, string> = {
+  overlap: 'an earlier run holds its lock',
+  'already-claimed': 'another process has claimed this occurrence',
+  paused: 'it is paused',
+  maintenance: 'maintenance mode is on',
+  environment: 'it does not run in this environment',
+  filter: 'a filter declined',
+  'filter-error': 'a filter threw',
+  'store-unavailable': 'the store is unavailable',
+  'shutting-down': 'the process is shutting down',
+};
+
+/** Skips that nobody asked for. */
+const MISHAPS: readonly unknown[] = ['filter-error', 'store-unavailable', 'shutting-down'];
+
+export async function run(invocation: Invocation): Promise<boolean> {
+  const { scheduler, terminal } = invocation;
+  requireSharedStore(invocation);
+  const launchedAt = scheduler.runtime.clock.now() - process.uptime() * 1000;
+  let wasAnythingDue = false;
+  let isAllWell = true;
+  await invocation.runCrontab(launchedAt, (name, result) => {
+    wasAnythingDue = true;
+    isAllWell &&= result.status !== 'failed' && !MISHAPS.includes(result.reason);
+    terminal.print(`${new Date().toISOString()} ${describe(name, result)}`);
+  });
+  if (!wasAnythingDue) terminal.print('No tasks are due.');
+  return isAllWell;
+}
+
+/** The app does the work. This keeps the process alive until it shuts down, even with no task. */
+export async function work({ scheduler }: Invocation): Promise<boolean> {
+  const { clock, workload } = scheduler.runtime;
+  while (!workload.isStopping) await sleep(clock, DAY, workload.stopping);
+  return true;
+}
+
+export async function test(invocation: Invocation): Promise<boolean> {
+  const { registry, terminal } = invocation;
+  const name = invocation.name!;
+  noteReach(invocation);
+  const result = await registry.run(name);
+  terminal.print(describe(name, result));
+  return result.status === 'succeeded';
+}
+
+function describe(name: string, { status, reason, error }: RunResult): string {
+  if (reason) return `"${name}" was skipped (${reason}): ${REASONS[reason]}`;
+  return status === 'failed' ? `"${name}" failed: ${messageOf(error)}` : `"${name}" succeeded`;
+}

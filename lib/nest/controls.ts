@@ -1,0 +1,25 @@
+import type { FactoryProvider } from '@nestjs/common';
+import { ScheduleRegistry } from '../scheduler/registry/schedule-registry.js';
+import { Crontab, type ResultListener } from '../scheduler/run/crontab.js';
+import type { Scheduler } from '../scheduler/scheduler.js';
+import type { StoreChoice } from './store-choice.js';
+import { CONTROLS, SCHEDULER, STORE_CHOICE } from './tokens.js';
+
+/** What the CLI does to an app. It comes from the app's build, which may not be the CLI's. */
+export interface Controls {
+  readonly scheduler: Scheduler;
+  readonly registry: ScheduleRegistry;
+  readonly storeChoice: StoreChoice;
+  runCrontab(launchedAt: number, onResult: ResultListener): Promise<void>;
+}
+
+export const controlsProvider: FactoryProvider<Controls> = {
+  provide: CONTROLS,
+  inject: [SCHEDULER, ScheduleRegistry, STORE_CHOICE],
+  useFactory: (scheduler: Scheduler, registry: ScheduleRegistry, storeChoice: StoreChoice) => ({
+    scheduler,
+    registry,
+    storeChoice,
+    runCrontab: (launchedAt, onResult) => new Crontab(scheduler, onResult).run(launchedAt),
+  }),
+};

@@ -1,0 +1,90 @@
+import type { TaskDraft } from '../../scheduler/definition/task-draft.js';
+import { runByHand } from '../../scheduler/run/on-demand.js';
+import type { Run } from '../../scheduler/run/run.js';
+import type { Scheduler } from '../../scheduler/scheduler.js';
+import type { Task } from '../../scheduler/task.js';
+import { invoker } from '../invoke.js';
+import { labelOf } from '../providers.js';
+import { applyGuards } from '../task-marks.js';
+import { CronDraft } from './cron-draft.js';
+import { type CronMethod, takesContext } from './cron-methods.js';
+import type { CronTime } from './nest-schedule.js';
+
+/** A `@Cron` method that our scheduler runs, and its state on this replica. It begins stopped. */
+export class GuardedCron {
+  readonly name: string;
+  /** When its last scheduled run began here. */
+  lastDate: Date | null = null;
+  /** Added with `CronJob.addCallback`. They run after the method, under its lock. */
+  readonly callbacks: (() => unknown)[] = [];
+  readonly running = new Set<Promise<unknown>>();
+
+  private readonly invoke: (argument: unknown) => unknown;
+  private task!: Task;
+
+  constructor(
+    private readonly scheduler: Scheduler,
+    readonly method: CronMethod,
+  ) {
+    const { provider, member, options } = method;
+    this.name = options.name || labelOf(provider.type, member);
+    this.invoke = invoker(provider, member);
+  }
+
+  /** Whether it is started, and has an occurrence to come. */
+  get isActive(): boolean {
+    const { isStopped, definition, ledger } = this.task;
+    return !isStopped && definition.calendar.nextAfter(ledger.session.now()) !== Infinity;
+  }
+
+  define(time: CronTime): void {
+    this.add(this.draft(time));
+  }
+
+  /** Replaces the task by one of the same name, and so with the same lock and history. */
+  setTime(time: CronTime): void {
+    const draft = this.draft(time);
+    this.scheduler.remove(this.task);
+    this.add(draft);
+  }
+
+  /** What fell due while it was stopped neither runs nor counts as missed. */
+  start(): void {
+    const { task } = this;
+    if (!task.isStopped) return;
+    const { session } = task.ledger;
+    task.stoppedUntil = this.scheduler.isStarted && session.knowsTime ? session.now() : 0;
+  }
+
+  stop(): void {
+    this.task.stoppedUntil = Infinity;
+  }
+
+  async runNow(): Promise<void> {
+    await runByHand(this.task);
+  }
+
+  private add(draft: TaskDraft): void {
+    this.task = this.scheduler.add([draft])[0]!;
+    this.stop();
+  }
+
+  private draft(time: CronTime): TaskDraft {
+    const { provider, member } = this.method;
+    const origin = labelOf(provider.type, member);
+    const perform = (run: Run): Promise<void> => this.track(this.perform(run));
+    const draft = new CronDraft({ kind: 'cron', defaultName: this.name, origin, perform }, time);
+    return draft.configure((task) => applyGuards(provider, member, task));
+  }
+
+  private async perform({ context, lease, runtime }: Run): Promise<void> {
+    if (lease.holder.trigger !== 'manual') this.lastDate = new Date(runtime.clock.now());
+    await this.invoke(takesContext(this.method) ? context : undefined);
+    for (const callback of this.callbacks) await callback();
+  }
+
+  private track(running: Promise<void>): Promise<void> {
+    this.running.add(running);
+    return running.finally(() => this.running.delete(running));
+  }
+}

@@ -1,0 +1,55 @@
+import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { onTestFinished } from 'vitest';
+
+const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
+
+export const BIN = here('../../lib/cli/bin.ts');
+export const APP = here('fixtures/app.module.ts');
+export const OWN_BOOTSTRAP = here('fixtures/own-bootstrap.ts');
+
+/** An app's directory and its user's home. `settings` are read by fixtures/app.module.ts. */
+export function createProject(settings = {}, env = {}) {
+  const directory = mkdtempSync(join(tmpdir(), 'scheduling-cli-'));
+  const journal = join(directory, 'journal');
+  mkdirSync(join(directory, 'home'));
+  writeFileSync(join(directory, 'package.json'), '{ "name": "@acme/shop" }');
+  onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
+
+  function start(script: string, args: string[]) {
+    const child = execFile(
+      process.execPath,
+      ['--import', import.meta.resolve('tsx'), script, ...args],
+      {
+        cwd: directory,
+        env: {
+          ...process.env,
+          NO_COLOR: '1',
+          HOME: join(directory, 'home'),
+          TSX_TSCONFIG_PATH: here('../../tsconfig.json'),
+          FIXTURE: JSON.stringify({ journal, ...settings }),
+          ...env,
+        },
+        maxBuffer: Infinity,
+      },
+    );
+    onTestFinished(() => void child.kill('SIGKILL'));
+    const output = { stdout: '', stderr: '' };
+    child.stdout!.on('data', (text) => (output.stdout += text));
+    child.stderr!.on('data', (text) => (output.stderr += text));
+    const ended = once(child, 'close').then(([code]) => ({ code, ...output }));
+    return Object.assign(ended, { child, output });
+  }
+
+  return {
+    directory,
+    start,
+    cli: (...args: string[]) => start(BIN, [...args, '--module', APP]),
+    /** What the app's tasks, timers and workers have written. */
+    journal: () => (existsSync(journal) ? readFileSync(journal, 'utf8').trim().split('\n') : []),
+  };
+}
