@@ -25,7 +25,7 @@ export default async function buildDashboardAssets() {
 async function bundle(entry, banner = {}) {
   const { outputFiles } = await build({
     entryPoints: [fromRoot(`lib/dashboard/client/${entry}`)],
-    target: ['chrome123', 'firefox120', 'safari17.5'],
+    target: ['chrome123', 'firefox124', 'safari17.5'],
     bundle: true,
     minify: true,
     write: false,

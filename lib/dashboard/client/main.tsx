@@ -1,3 +1,4 @@
 import { render } from 'preact';
+import { App } from './app.js';
 
-render(<h1>Scheduling</h1>, document.getElementById('app')!);
+render(<App />, document.getElementById('app')!);

@@ -1,0 +1,63 @@
+import type { ComponentChildren } from 'preact';
+import type { Cluster } from '../../api-types.js';
+import { ActionButton } from '../actions.js';
+import { Icon, type IconName } from './icon.js';
+
+interface Props {
+  readonly cluster: Cluster | undefined;
+  readonly problem: string | undefined;
+  readonly isShowingData: boolean;
+}
+
+/** What holds for the whole cluster, above every view. */
+export function Banners({ cluster, problem, isShowingData }: Props) {
+  return (
+    <div aria-live="polite">
+      {problem && (
+        <Banner tone="bad" icon="alert" title={problem}>
+          {isShowingData && 'What you see may be out of date.'}
+        </Banner>
+      )}
+      {cluster?.outages.map((outage) => (
+        <Banner tone="bad" icon="alert" title={outage}>
+          Its tasks do not start until it is back.
+        </Banner>
+      ))}
+      {cluster?.maintenance && (
+        <Banner tone="warn" icon="pause" title="Maintenance mode is on.">
+          Only tasks marked <code>evenInMaintenanceMode()</code> run.
+        </Banner>
+      )}
+      {cluster?.paused && (
+        <Banner
+          tone="warn"
+          icon="pause"
+          title="All tasks are paused."
+          action={<ActionButton action="resume-all" label="Resume all" icon="resume" />}
+        >
+          Only tasks marked <code>evenWhenPaused()</code> run.
+        </Banner>
+      )}
+    </div>
+  );
+}
+
+interface BannerProps {
+  readonly tone: 'bad' | 'warn';
+  readonly icon: IconName;
+  readonly title: string;
+  readonly action?: ComponentChildren;
+  readonly children?: ComponentChildren;
+}
+
+export function Banner({ tone, icon, title, action, children }: BannerProps) {
+  return (
+    <div class={`banner ${tone}`}>
+      <Icon name={icon} />
+      <p>
+        <strong>{title}</strong> {children}
+      </p>
+      {action}
+    </div>
+  );
+}

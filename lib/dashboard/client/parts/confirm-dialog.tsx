@@ -1,0 +1,34 @@
+import { useLayoutEffect, useRef } from 'preact/hooks';
+
+export interface Question {
+  readonly title: string;
+  readonly detail: string;
+  /** The label of the button that says yes. */
+  readonly yes: string;
+}
+
+/** A modal question. Cancel has the focus, so that a stray Enter does no harm. */
+export function ConfirmDialog(props: { question: Question; onAnswer(isYes: boolean): void }) {
+  const { title, detail, yes } = props.question;
+  const dialog = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => dialog.current!.showModal(), []);
+  return (
+    <dialog
+      ref={dialog}
+      aria-labelledby="question"
+      aria-describedby="consequence"
+      onClose={() => props.onAnswer(dialog.current!.returnValue === 'yes')}
+    >
+      <h2 id="question">{title}</h2>
+      <p id="consequence">{detail}</p>
+      <div class="buttons">
+        <button type="button" onClick={() => dialog.current!.close()}>
+          Cancel
+        </button>
+        <button type="button" class="danger" onClick={() => dialog.current!.close('yes')}>
+          {yes}
+        </button>
+      </div>
+    </dialog>
+  );
+}

@@ -1,0 +1,61 @@
+import type { HistoryRow } from '../../api-types.js';
+import { duration, moment, plural } from '../format.js';
+import { Icon } from './icon.js';
+import { describeRun } from './strip.js';
+
+/** Tops for the axis, in each unit of time, whose halves read well too. */
+const ROUND_TOPS = [
+  [2, 4, 10, 20, 40, 60, 100, 200, 400, 600],
+  [1, 2, 4, 6, 10, 20, 30, 40].map((seconds) => seconds * 1000),
+  [1, 2, 4, 6, 10, 20, 30, 40].map((minutes) => minutes * 60_000),
+  [1, 2, 4, 6, 12, 24].map((hours) => hours * 3_600_000),
+].flat();
+
+/** A bar for each run that has ended, oldest on the left. */
+export function DurationChart({ history, now }: { history: readonly HistoryRow[]; now: number }) {
+  const runs = history.filter((run) => run.durationMs !== undefined).toReversed();
+  if (runs.length === 0) return null;
+  const sorted = runs.map((run) => run.durationMs!).sort((a, b) => a - b);
+  const longest = sorted.at(-1)!;
+  const top = ROUND_TOPS.find((round) => round >= longest) ?? longest;
+  const failures = runs.filter((run) => run.status === 'failed').length;
+  const summary = [
+    plural(runs.length, 'run'),
+    `${failures} failed`,
+    `median ${duration(median(sorted))}`,
+    `longest ${duration(longest)}`,
+  ].join(' · ');
+
+  return (
+    <section class="card">
+      <div class="card-head">
+        <h2>Duration</h2>
+        <small>{summary}</small>
+      </div>
+      <div class="chart" role="img" aria-label={`The duration of each run. ${summary}`}>
+        <div class="scale">
+          <span>{duration(top)}</span>
+          <span>{duration(top / 2)}</span>
+          <span>0</span>
+        </div>
+        <div class="bars">
+          {runs.map((run) => (
+            <span key={run.runId} class={`bar ${run.status}`} title={describeRun(run, now)}>
+              {run.status === 'failed' && <Icon name="cross" />}
+              <i style={{ height: `${(run.durationMs! / top) * 100}%` }} />
+            </span>
+          ))}
+        </div>
+        <div class="span">
+          <span>{moment(runs[0]!.scheduledAt, now)}</span>
+          {runs.length > 1 && <span>{moment(runs.at(-1)!.scheduledAt, now)}</span>}
+        </div>
+      </div>
+    </section>
+  );
+}
+
+function median(sorted: number[]): number {
+  const middle = (sorted.length - 1) / 2;
+  return (sorted[Math.floor(middle)]! + sorted[Math.ceil(middle)]!) / 2;
+}

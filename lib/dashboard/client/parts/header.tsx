@@ -1,0 +1,54 @@
+import type { Cluster } from '../../api-types.js';
+import { href, type Route } from '../route.js';
+import { Icon } from './icon.js';
+
+const TABS = [
+  { view: 'tasks', label: 'Tasks' },
+  { view: 'timeline', label: 'Next 24 hours' },
+  { view: 'policies', label: 'Queue policies' },
+] as const;
+
+const UPDATES = {
+  live: { label: 'Live', hint: 'Freeze the page' },
+  held: { label: 'Held', hint: 'Updates wait while text is selected' },
+  frozen: { label: 'Frozen', hint: 'Update live again' },
+  stale: { label: 'Retrying', hint: 'The last update failed' },
+};
+
+interface Props {
+  readonly route: Route;
+  readonly cluster: Cluster | undefined;
+  readonly updates: keyof typeof UPDATES;
+  onToggle(): void;
+}
+
+export function Header({ route, cluster, updates, onToggle }: Props) {
+  const { search, filter } = route;
+  const current = route.view === 'task' ? 'tasks' : route.view;
+  return (
+    <header class="masthead">
+      <span class="brand">
+        <Icon name="clock" />
+        Scheduling
+      </span>
+      <nav aria-label="Views">
+        {TABS.map(({ view, label }) => (
+          <a href={href({ view, search, filter })} aria-current={view === current && 'page'}>
+            {label}
+          </a>
+        ))}
+      </nav>
+      <span class="origin" title="Namespace and store">
+        {cluster && `${cluster.namespace} · ${cluster.store}`}
+      </span>
+      <button
+        type="button"
+        class={`updates ${updates}`}
+        title={UPDATES[updates].hint}
+        onClick={onToggle}
+      >
+        {UPDATES[updates].label}
+      </button>
+    </header>
+  );
+}

@@ -1,0 +1,90 @@
+import type { HistoryRow } from '../../api-types.js';
+import { duration, moment, plural } from '../format.js';
+import { Status } from './status.js';
+
+const REASONS: Record<NonNullable<HistoryRow['reason']>, string> = {
+  overlap: 'an earlier run held the lock',
+  'already-claimed': 'another replica had claimed it',
+  paused: 'the task was paused',
+  maintenance: 'maintenance mode was on',
+  environment: 'the task is not for this environment',
+  filter: 'a when() or skip() filter declined',
+  'filter-error': 'a when() or skip() filter threw',
+  'store-unavailable': 'the store was unavailable',
+  'shutting-down': 'the replica was shutting down',
+};
+
+const TRIGGERS = { schedule: 'Schedule', 'catch-up': 'Catch-up', manual: 'By hand' };
+
+export function HistoryTable({ history, now }: { history: readonly HistoryRow[]; now: number }) {
+  return (
+    <table class="history">
+      <thead>
+        <tr>
+          <th>Result</th>
+          <th>Scheduled for</th>
+          <th>Started</th>
+          <th>Duration</th>
+          <th>Trigger</th>
+          <th>Host</th>
+        </tr>
+      </thead>
+      {history.map((row) => (
+        <tbody key={row.runId ?? `${row.reason} ${row.firstScheduledAt}`}>
+          <tr>
+            <td>
+              <Status is={row.status} />
+            </td>
+            <td>
+              <time dateTime={row.scheduledAt}>{moment(row.scheduledAt, now)}</time>
+            </td>
+            {row.runId ? <RunCells run={row} /> : <td colSpan={4}>{explainGap(row, now)}</td>}
+          </tr>
+          <Notes row={row} />
+        </tbody>
+      ))}
+    </table>
+  );
+}
+
+function RunCells({ run }: { run: HistoryRow }) {
+  const lateness = Date.parse(run.startedAt!) - Date.parse(run.scheduledAt);
+  return (
+    <>
+      <td data-label="Started" title={run.startedAt}>
+        {lateness > 0 ? `${duration(lateness)} later` : 'On time'}
+      </td>
+      <td data-label="Duration">{run.durationMs === undefined ? '–' : duration(run.durationMs)}</td>
+      <td data-label="Trigger">{TRIGGERS[run.trigger ?? 'schedule']}</td>
+      <td data-label="Host" title={`Run ${run.runId}`}>
+        {run.host} <small>pid {run.pid}</small>
+      </td>
+    </>
+  );
+}
+
+function Notes({ row: { status, error, output } }: { row: HistoryRow }) {
+  if (!error && !output && status !== 'abandoned') return null;
+  return (
+    <tr class="notes">
+      <td colSpan={6}>
+        {status === 'abandoned' && <small>Its lock ended before it left a result.</small>}
+        {error && <pre class="error">{error}</pre>}
+        {output && (
+          <details>
+            <summary>Output</summary>
+            <pre tabIndex={0}>{output}</pre>
+          </details>
+        )}
+      </td>
+    </tr>
+  );
+}
+
+function explainGap(gap: HistoryRow, now: number): string {
+  const { count = 1, firstScheduledAt, reason, holder } = gap;
+  const since = count > 1 ? ` from ${moment(firstScheduledAt!, now)} on` : '';
+  const why = reason ? REASONS[reason] : 'no replica started in time';
+  const who = holder && ` (${holder.host}, pid ${holder.pid}, for ${duration(holder.ageMs)})`;
+  return `${plural(count, 'occurrence')}${since}: ${why}${who ?? ''}.`;
+}

@@ -1,0 +1,57 @@
+import type { RunMark, TaskState } from '../../api-types.js';
+import { Icon, type IconName } from './icon.js';
+
+interface Look {
+  readonly label: string;
+  readonly icon: IconName;
+  readonly tone: 'good' | 'bad' | 'warn' | 'busy' | 'quiet';
+}
+
+/** Each status has a word and a shape of its own, so that none depends on colour. */
+export const LOOKS = {
+  running: { label: 'Running', icon: 'running', tone: 'busy' },
+  succeeded: { label: 'Succeeded', icon: 'check', tone: 'good' },
+  failed: { label: 'Failed', icon: 'failed', tone: 'bad' },
+  abandoned: { label: 'Abandoned', icon: 'alert', tone: 'bad' },
+  skipped: { label: 'Skipped', icon: 'skipped', tone: 'quiet' },
+  missed: { label: 'Missed', icon: 'missed', tone: 'warn' },
+  overdue: { label: 'Overdue', icon: 'clock', tone: 'warn' },
+  paused: { label: 'Paused', icon: 'pause', tone: 'quiet' },
+  maintenance: { label: 'Maintenance', icon: 'pause', tone: 'quiet' },
+  unknown: { label: 'Unknown', icon: 'unknown', tone: 'quiet' },
+  new: { label: 'No runs yet', icon: 'ring', tone: 'quiet' },
+} satisfies Record<RunMark['status'], Look> & Record<string, Look>;
+
+type StatusName = keyof typeof LOOKS;
+
+export function Status({ is }: { is: StatusName }) {
+  const { label, icon, tone } = LOOKS[is];
+  return (
+    <span class={`status ${tone}`}>
+      <Icon name={icon} />
+      {label}
+    </span>
+  );
+}
+
+/** How the task's latest run stands, and whether it is overdue. */
+export function TaskStatus({ task }: { task: TaskState }) {
+  const latest = task.running ? 'running' : (task.lastRun?.status ?? 'new');
+  return (
+    <span class="statuses">
+      <Status is={task.storeError ? 'unknown' : latest} />
+      {task.overdueSince && (
+        <span class="tag warn">
+          <Icon name={LOOKS.overdue.icon} />
+          {LOOKS.overdue.label}
+        </span>
+      )}
+    </span>
+  );
+}
+
+/** What keeps the task's occurrences from running, if anything does. */
+export function heldBy(task: TaskState): 'paused' | 'maintenance' | undefined {
+  if (task.paused) return 'paused';
+  return task.inMaintenance ? 'maintenance' : undefined;
+}

@@ -1,0 +1,42 @@
+import type { TaskState } from '../../api-types.js';
+import { ActionButton } from '../actions.js';
+import { duration } from '../format.js';
+import type { Question } from './confirm-dialog.js';
+
+export function TaskButtons({ task, isCompact }: { task: TaskState; isCompact?: boolean }) {
+  const { name, holder, pausedByName } = task;
+  const look = isCompact ? 'icon-only' : undefined;
+  return (
+    <div class="buttons">
+      {holder && (
+        <ActionButton
+          action="release"
+          task={name}
+          run={holder.runId}
+          label="Release lock"
+          icon="unlock"
+          look={look}
+          question={aboutReleasing(name, holder)}
+        />
+      )}
+      <ActionButton
+        action={pausedByName ? 'resume' : 'pause'}
+        task={name}
+        label={pausedByName ? 'Resume' : 'Pause'}
+        icon={pausedByName ? 'resume' : 'pause'}
+        look={look}
+      />
+      <ActionButton action="run" task={name} label="Run now" icon="play" look={look ?? 'primary'} />
+    </div>
+  );
+}
+
+function aboutReleasing(name: string, holder: NonNullable<TaskState['holder']>): Question {
+  return {
+    title: `Release the lock of ${name}?`,
+    detail:
+      `A run on ${holder.host} (pid ${holder.pid}) has held it for ${duration(holder.ageMs)}. ` +
+      `That run is told to stop, but if it ignores its signal, the next one will run beside it.`,
+    yes: 'Release lock',
+  };
+}
