@@ -11,6 +11,11 @@ export type { CatchUpOptions, RetryOptions } from './scheduler/definition/constr
 export { Schedule } from './scheduler/definition/schedule.js';
 export type { Configure, TaskBuilder } from './scheduler/definition/task-builder.js';
 export type { Filter, FilterContext } from './scheduler/definition/task-definition.js';
+export type { AfterHook, BeforeHook, RunOutcome } from './scheduler/hooks/hook-types.js';
+export type { MailAddresses, Mailer, MailMessage } from './scheduler/hooks/mail.js';
+export type { PingCondition, PingUrl } from './scheduler/hooks/ping.js';
+export type { ProgramArguments } from './scheduler/kinds/actions.js';
+export { ProcessFailedError } from './scheduler/kinds/program.js';
 export type { HistoryRow, TaskRow } from './scheduler/registry/row-types.js';
 export { type NextRunsOptions, ScheduleRegistry } from './scheduler/registry/schedule-registry.js';
 export type { RunResult, TaskContext, WrapRun } from './scheduler/run/task-context.js';

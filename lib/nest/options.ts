@@ -1,3 +1,4 @@
+import type { Mailer } from '../scheduler/hooks/mail.js';
 import type { WrapRun } from '../scheduler/run/task-context.js';
 import type { SchedulingStore } from '../stores/store.js';
 import type { Clock } from '../support/clock.js';
@@ -26,6 +27,15 @@ export interface SchedulingOptions {
   readonly onError?: ErrorHandler | undefined;
   /** Wraps every run, for a request context, a transaction or an error tracker. */
   readonly wrapRun?: WrapRun | undefined;
+  /** Sends the mail of `emailOutputTo()` and the like. A nodemailer transport is one. */
+  readonly mailer?: Mailer | undefined;
+  /** The sender of that mail. The default is the mailer's own, or else `scheduler@<host name>`. */
+  readonly mailFrom?: string | undefined;
+  /**
+   * The file that starts the app's CLI, for `schedule.command()`. A list puts options for `node`
+   * before it: `['--import', 'tsx', 'src/cli.ts']`.
+   */
+  readonly commandEntry?: string | readonly string[] | undefined;
   /** Makes every `@Cron` of @nestjs/schedule run on one replica, and never beside itself. */
   readonly guardCron?: boolean | undefined;
   /** Replaces the process's clock and timers, for tests. */

@@ -1,15 +1,24 @@
 import type { FactoryProvider } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
 import type { Runtime } from '../locks/runtime.js';
 import { Scheduler } from '../scheduler/scheduler.js';
 import { startTelemetry } from '../scheduler/telemetry.js';
+import { PASSIVE_VARIABLE } from '../support/passive.js';
+import { queueFinder } from './queue-finder.js';
 import type { Settings } from './settings.js';
 import { RUNTIME, SCHEDULER, SETTINGS } from './tokens.js';
 
 export const schedulerProvider: FactoryProvider<Scheduler> = {
   provide: SCHEDULER,
-  inject: [RUNTIME, SETTINGS],
-  async useFactory(runtime: Runtime, settings: Settings) {
+  inject: [RUNTIME, SETTINGS, ModulesContainer],
+  async useFactory(runtime: Runtime, settings: Settings, modules: ModulesContainer) {
     const wrappers = [...(await startTelemetry(runtime.events)), ...settings.wrappers];
-    return new Scheduler(runtime, { ...settings, wrappers });
+    const host = {
+      mail: settings.mail,
+      commandEntry: settings.commandEntry,
+      runsTimers: settings.enabled && !process.env[PASSIVE_VARIABLE],
+      findQueue: queueFinder(modules),
+    };
+    return new Scheduler(runtime, { ...settings, wrappers }, host);
   },
 };

@@ -1,5 +1,7 @@
 import { processTimezone, readTimezone } from '../calendar/zone.js';
 import type { RuntimeSettings } from '../locks/runtime.js';
+import { readMailService } from '../scheduler/hooks/mail.js';
+import type { Host } from '../scheduler/host.js';
 import type { SchedulerSettings } from '../scheduler/scheduler.js';
 import { systemClock } from '../support/clock.js';
 import { parseDuration } from '../support/duration.js';
@@ -11,6 +13,7 @@ import type { SchedulingOptions } from './options.js';
 export interface Settings
   extends
     SchedulerSettings,
+    Pick<Host, 'mail' | 'commandEntry'>,
     Pick<RuntimeSettings, 'leaseMs' | 'shutdownTimeoutMs' | 'clock' | 'onError'> {
   readonly enabled: boolean;
   readonly guardCron: boolean;
@@ -29,6 +32,9 @@ const OPTION_NAMES: readonly (keyof SchedulingOptions)[] = [
   'shutdownTimeout',
   'onError',
   'wrapRun',
+  'mailer',
+  'mailFrom',
+  'commandEntry',
   'guardCron',
   'clock',
 ];
@@ -38,6 +44,7 @@ export function readSettings(options: SchedulingOptions = {}): Settings {
   checkOptions('SchedulingModule', options, OPTION_NAMES);
   return naming('SchedulingModule', () => {
     const { timezone, onError, wrapRun, lease = '30s', shutdownTimeout = '25s' } = options;
+    const { mailer, mailFrom, commandEntry } = options;
     const environment = options.environment ?? (process.env.NODE_ENV?.trim() || 'development');
     const leaseMs = parseDuration('"lease"', lease);
     checkValue(leaseMs >= SHORTEST_LEASE_MS, '"lease"', `at least ${SHORTEST_LEASE_MS}ms`, lease);
@@ -51,9 +58,17 @@ export function readSettings(options: SchedulingOptions = {}): Settings {
       shutdownTimeoutMs: parseDuration('"shutdownTimeout"', shutdownTimeout, { allowZero: true }),
       onError: onError === undefined ? undefined : readFunction('"onError"', onError),
       wrappers: wrapRun === undefined ? [] : [readFunction('"wrapRun"', wrapRun)],
+      mail: mailer === undefined ? undefined : readMailService(mailer, mailFrom),
+      commandEntry: commandEntry === undefined ? undefined : readCommandEntry(commandEntry),
       clock: options.clock ?? systemClock,
     };
   });
+}
+
+function readCommandEntry(entry: string | readonly string[]): string[] {
+  const parts = [entry].flat().map((part) => readText('"commandEntry"', part));
+  checkValue(parts.length > 0, '"commandEntry"', 'the path of a file', entry);
+  return parts;
 }
 
 // It often comes straight from an environment variable, where 'false' would count as true.

@@ -7,6 +7,7 @@ import { didYouMean, show } from '../support/text.js';
 import type { ScheduleScope } from './definition/schedule.js';
 import type { TaskDefinition } from './definition/task-definition.js';
 import type { TaskDraft } from './definition/task-draft.js';
+import type { Host } from './host.js';
 import type { WrapRun } from './run/task-context.js';
 import { Task } from './task.js';
 import { Ticker } from './timing/ticker.js';
@@ -31,13 +32,14 @@ export class Scheduler {
   constructor(
     readonly runtime: Runtime,
     readonly settings: SchedulerSettings,
+    private readonly host: Host,
   ) {
     this.tickerOf(runtime.backend().session);
   }
 
   /** An empty scope for `origin` to define tasks in. Pass its drafts to `add` afterwards. */
   scope(origin: string): ScheduleScope {
-    return { drafts: [], origin, groups: [] };
+    return { drafts: [], origin, groups: [], host: this.host };
   }
 
   /** Adds every draft, or none of them if one has a mistake. */
@@ -87,10 +89,11 @@ export class Scheduler {
 
   private bind(definition: TaskDefinition): Task {
     const { environment, wrappers } = this.settings;
-    return naming(
-      `Task "${definition.name}"`,
-      () => new Task(this.runtime, definition, environment, wrappers),
-    );
+    return naming(`Task "${definition.name}"`, () => {
+      const task = new Task(this.runtime, definition, environment, wrappers);
+      definition.extras?.connect(this.host, definition.action.kind, task.isInEnvironment);
+      return task;
+    });
   }
 
   private tickerOf(session: StoreSession): Ticker {

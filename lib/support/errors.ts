@@ -9,6 +9,7 @@ export type SchedulingErrorCode =
   | 'TASK_TIMEOUT'
   | 'RUN_ABANDONED'
   | 'PROCESS_FAILED'
+  | 'OUTPUT_FAILED'
   | 'NOTIFICATION_FAILED'
   | 'INVALID_JOB_ID'
   | 'INVALID_DISPATCH'

@@ -1,6 +1,7 @@
 import type { TaskTerms } from '../../locks/tasks/task-record.js';
 import { MINUTE, DAY } from '../../support/duration.js';
 import type { Run } from '../run/run.js';
+import type { TaskExtras } from './task-extras.js';
 
 /** The occurrence that a filter is asked about. */
 export interface FilterContext {
@@ -32,6 +33,7 @@ export class TaskSettings {
   catchUpMs = 0;
   catchUpLimit = 0;
   overdueAfterMs = 5 * MINUTE;
+  extras: TaskExtras | undefined = undefined;
 }
 
 /** What a task does, and where it was defined. */

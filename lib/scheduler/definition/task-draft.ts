@@ -1,11 +1,16 @@
 import type { CalendarPool } from '../../calendar/calendar-pool.js';
 import { isThenable } from '../../support/contain.js';
+import { SECOND } from '../../support/duration.js';
 import { naming, SchedulingError } from '../../support/errors.js';
+import { isProcess } from '../kinds/actions.js';
 import { readTaskName } from './constraint-builder.js';
 import { type Configure, TaskBuilder } from './task-builder.js';
 import type { TaskAction, TaskDefinition } from './task-definition.js';
 
 type Method = (...args: unknown[]) => unknown;
+
+/** While Redis is down a queue's `add` neither resolves nor rejects. */
+const DISPATCH_TIMEOUT_MS = 30 * SECOND;
 
 /** A task that is still being described. */
 export class TaskDraft implements ProxyHandler<TaskBuilder> {
@@ -28,6 +33,14 @@ export class TaskDraft implements ProxyHandler<TaskBuilder> {
     return this;
   }
 
+  /** Applies the enclosing groups' settings. Their `user()` is for their child processes only. */
+  inherit(groups: readonly Configure[]): this {
+    for (const configure of groups) this.configure(configure);
+    const { extras } = this.plain.settings;
+    if (extras && !isProcess(this.action.kind)) extras.user = undefined;
+    return this;
+  }
+
   complete(defaultTimezone: string, calendars: CalendarPool): TaskDefinition {
     const { action, plain } = this;
     const { settings } = plain;
@@ -43,6 +56,7 @@ export class TaskDraft implements ProxyHandler<TaskBuilder> {
             'Remove one of them.',
         );
       }
+      if (action.kind === 'job' && !settings.retry) settings.timeoutMs ??= DISPATCH_TIMEOUT_MS;
       return Object.assign(settings, { name, calendar, action });
     });
   }

@@ -4,6 +4,7 @@ import { formatDuration } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import { messageOf } from '../../support/text.js';
 import type { TaskDefinition } from '../definition/task-definition.js';
+import { surround } from '../hooks/surround.js';
 import type { Interceptor, Run } from './run.js';
 import type { WrapRun } from './task-context.js';
 
@@ -13,6 +14,7 @@ export type Chain = (run: Run) => unknown;
 export function chainFor(task: TaskDefinition, wrappers: readonly WrapRun[]): Chain {
   const steps = [
     ...wrappers.map(wrapped),
+    task.extras !== undefined && surround(task.extras),
     task.timeoutMs !== undefined && timeout(task.timeoutMs),
     task.retry !== undefined && retry(task.retry.attempts, task.retry.backoffMs),
   ];

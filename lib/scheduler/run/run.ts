@@ -8,7 +8,7 @@ export type Interceptor = (run: Run, next: () => Promise<void>) => Promise<void>
 
 /** One run of a task, from its claim to its release. */
 export class Run {
-  readonly context: TaskContext;
+  readonly context: RunContext;
   /** A handler that outlived its timeout. The lock is held until it settles. */
   lingering: Promise<unknown> | undefined;
   /** The end of the run's output, if the task keeps it in its history. */
@@ -23,6 +23,9 @@ export class Run {
   }
 }
 
+const WRITTEN = Promise.resolve();
+const discard = (): Promise<void> => WRITTEN;
+
 class RunContext implements TaskContext {
   // An own property, so that `{ ...context }` keeps the signal, yet made only on demand.
   static readonly #signal: PropertyDescriptor = {
@@ -36,6 +39,8 @@ class RunContext implements TaskContext {
   readonly runId: string;
   readonly scheduledAt: Date;
   readonly fencingToken: number;
+  /** Replaced if the task has a use for its output. */
+  write: TaskContext['write'] = discard;
   declare readonly signal: AbortSignal;
   readonly #run: Run;
 

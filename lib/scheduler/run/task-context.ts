@@ -12,6 +12,11 @@ export interface TaskContext {
   readonly signal: AbortSignal;
   /** Greater than that of every earlier run of this task. Store it with what you write. */
   readonly fencingToken: number;
+  /**
+   * Adds to this run's output, for its file, mail, hooks and history. With none of those it is
+   * dropped. It never rejects; await it when writing a lot, to keep pace with the file.
+   */
+  readonly write: (data: string | Uint8Array) => Promise<void>;
 }
 
 /** Runs a task inside a context of your own. It must call `run` and return its promise. */

@@ -1,0 +1,41 @@
+import { SchedulingError } from '../../support/errors.js';
+import type { AfterStep, BeforeStep } from '../hooks/hook-types.js';
+import type { MailService } from '../hooks/mail.js';
+import type { Host } from '../host.js';
+import { isProcess } from '../kinds/actions.js';
+import { checkUser } from '../kinds/user.js';
+import type { OutputTarget } from '../output/output-file.js';
+import type { TaskKind } from './task-definition.js';
+
+/** A task's hooks, output and user. Most tasks have none, and then no such object. */
+export class TaskExtras {
+  readonly before: BeforeStep[] = [];
+  readonly after: AfterStep[] = [];
+  file: OutputTarget | undefined;
+  storesOutput = false;
+  user: string | undefined;
+  /** The first builder method that asked for mail. */
+  mailMethod: string | undefined;
+  mail: MailService | undefined;
+
+  /** Takes what it needs from the app, and refuses what the app or the machine cannot give. */
+  connect(host: Host, kind: TaskKind, isInEnvironment: boolean): void {
+    this.mail = host.mail;
+    if (this.mailMethod && !this.mail) {
+      throw new SchedulingError(
+        'INVALID_SCHEDULE',
+        `${this.mailMethod}() needs the "mailer" option of SchedulingModule, ` +
+          `such as a nodemailer transport.`,
+      );
+    }
+    if (this.user === undefined) return;
+    if (!isProcess(kind)) {
+      throw new SchedulingError(
+        'INVALID_SCHEDULE',
+        `user() applies to exec() and command() only, and this task runs inside the app. ` +
+          `Remove it, or make the task a command.`,
+      );
+    }
+    checkUser(this.user, host.runsTimers && isInEnvironment);
+  }
+}

@@ -1,0 +1,101 @@
+import { hostname } from 'node:os';
+import { settlesWithin } from '../../support/clock.js';
+import { formatDuration, SECOND } from '../../support/duration.js';
+import { SchedulingError } from '../../support/errors.js';
+import { checkValue, readText } from '../../support/options.js';
+import { messageOf } from '../../support/text.js';
+import { TAIL_BYTES } from '../output/run-output.js';
+import type { Run } from '../run/run.js';
+import type { RunOutcome } from './hook-types.js';
+
+/** A mail about a run. */
+export interface MailMessage {
+  /** Absent if the mailer is to fill in its own sender. */
+  from?: string;
+  to: string[];
+  subject: string;
+  text: string;
+}
+
+/** Sends mail. A nodemailer transport is one. */
+export interface Mailer {
+  sendMail(message: MailMessage): PromiseLike<unknown>;
+}
+
+/** One recipient, or several. */
+export type MailAddresses = string | readonly string[];
+
+export interface MailService {
+  readonly mailer: Mailer;
+  readonly from: string | undefined;
+}
+
+const DEADLINE_MS = 30 * SECOND;
+
+/** Checks the `mailer` and `mailFrom` options. */
+export function readMailService(mailer: Mailer, from: string | undefined): MailService {
+  // The value is not shown: it is likely to be the SMTP settings, password included.
+  if (typeof mailer?.sendMail !== 'function') {
+    throw new SchedulingError(
+      'INVALID_OPTION',
+      '"mailer" must have a sendMail() method, as what nodemailer.createTransport() returns has.',
+    );
+  }
+  return { mailer, from: from === undefined ? senderFor(mailer) : readAddress('"mailFrom"', from) };
+}
+
+// A nodemailer transport with no default sender would leave out From, and servers drop such mail.
+function senderFor(mailer: Mailer): string | undefined {
+  const defaults = (mailer as { _defaults?: { from?: unknown } })._defaults;
+  return defaults && !defaults.from ? `scheduler@${hostname()}` : undefined;
+}
+
+export function readAddresses(method: string, addresses: MailAddresses): string[] {
+  const list = [addresses].flat().map((one) => readAddress(`An address of ${method}()`, one));
+  checkValue(list.length > 0, `${method}()`, 'given at least one address', addresses);
+  return list;
+}
+
+function readAddress(what: string, value: unknown): string {
+  const address = readText(what, value);
+  const isUsable = /\S@\S/.test(address) && !/\p{Cc}/u.test(address);
+  checkValue(isUsable, what, `like 'ops@example.com', on one line`, value);
+  return address;
+}
+
+export async function mailOutcome(run: Run, outcome: RunOutcome, to: string[]): Promise<void> {
+  const { mailer, from } = run.task.extras!.mail!;
+  const message = {
+    ...(from && { from }),
+    to: [...to],
+    subject: `Task "${run.task.name}" ${outcome.status}`,
+    text: bodyOf(run, outcome),
+  };
+  try {
+    const sending = Promise.resolve(mailer.sendMail(message));
+    if (!(await settlesWithin(run.runtime.clock, DEADLINE_MS, sending))) {
+      throw new Error(`The mailer did not finish within ${formatDuration(DEADLINE_MS)}.`);
+    }
+    // nodemailer resolves as long as one recipient was accepted.
+    const { rejected = [] } = ((await sending) ?? {}) as { rejected?: unknown[] };
+    if (rejected.length > 0) throw new Error(`The server refused ${rejected.join(', ')}.`);
+  } catch (cause) {
+    const problem = `The mail to ${to.join(', ')} failed: ${messageOf(cause)}`;
+    throw new SchedulingError('NOTIFICATION_FAILED', problem, { cause });
+  }
+}
+
+function bodyOf({ task, context }: Run, outcome: RunOutcome): string {
+  const { status, error, output, isOutputCut } = outcome;
+  const lines = [
+    task.description,
+    `Scheduled at: ${context.scheduledAt.toISOString()}`,
+    `Host: ${hostname()}`,
+    `Run: ${context.runId}`,
+    status === 'failed' ? `Error: ${messageOf(error).slice(0, TAIL_BYTES)}` : undefined,
+    '',
+    isOutputCut ? `[Only the last ${TAIL_BYTES / 1000} kB of the output are shown.]` : undefined,
+    output || '[There was no output.]',
+  ];
+  return lines.filter((line) => line !== undefined).join('\n');
+}

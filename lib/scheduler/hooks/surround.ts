@@ -1,0 +1,53 @@
+import type { TaskExtras } from '../definition/task-extras.js';
+import { OutputFile } from '../output/output-file.js';
+import { RunOutput, STORED_BYTES } from '../output/run-output.js';
+import type { Interceptor, Run } from '../run/run.js';
+import type { RunOutcome } from './hook-types.js';
+
+type Ending = Pick<RunOutcome, 'status' | 'error'>;
+
+/** Collects a run's output, and calls its hooks before and after it. */
+export function surround(extras: TaskExtras): Interceptor {
+  return async (run, next) => {
+    const report = (error: unknown): void => reportHookError(run, error);
+    const file = extras.file && (await OutputFile.open(extras.file, report));
+    const { tail, write } = new RunOutput(file);
+    run.context.write = write;
+
+    const ending = await start(extras, run, next);
+    await file?.flushed;
+    const outcome = Object.freeze({ ...ending, output: tail.text(), isOutputCut: tail.isCut });
+    for (const step of extras.after) await quietly(run, () => step(run, outcome));
+
+    if (extras.storesOutput) run.storedOutput = tail.text(STORED_BYTES) || undefined;
+    // A run that outlived its timeout is still writing.
+    if (run.lingering) run.lingering = run.lingering.then(() => file?.close());
+    else await file?.close();
+    if (ending.status === 'failed') throw ending.error;
+  };
+}
+
+/** Awaits a hook whose failure is reported, and changes nothing else. */
+export async function quietly(run: Run, hook: () => unknown): Promise<void> {
+  try {
+    await hook();
+  } catch (error) {
+    reportHookError(run, error);
+  }
+}
+
+async function start(extras: TaskExtras, run: Run, next: () => Promise<void>): Promise<Ending> {
+  try {
+    for (const step of extras.before) await step(run);
+    // The lock can have been lost while the hooks ran.
+    run.lease.throwIfAborted();
+    await next();
+    return { status: 'succeeded' };
+  } catch (error) {
+    return { status: 'failed', error };
+  }
+}
+
+function reportHookError({ runtime, context }: Run, error: unknown): void {
+  runtime.report(error, { name: context.name, runId: context.runId, source: 'hook' });
+}

@@ -1,0 +1,17 @@
+import type { MailService } from './hooks/mail.js';
+
+/** The part of a BullMQ queue that a task needs. */
+export interface JobQueue {
+  add(name: string, data: unknown): Promise<unknown>;
+}
+
+/** What the app lends to tasks that reach beyond their own code. */
+export interface Host {
+  readonly mail: MailService | undefined;
+  /** What `node` is given to start the app's CLI: its options, if any, and then the file. */
+  readonly commandEntry: readonly string[] | undefined;
+  /** False in a process that runs tasks only when asked to. */
+  readonly runsTimers: boolean;
+  /** Refuses a name that the app has not registered. The queue itself may be made later. */
+  findQueue(name: string): () => JobQueue;
+}

@@ -1,0 +1,43 @@
+/** The last bytes of a stream, in bounded memory. */
+export class Tail {
+  private chunks: Buffer[] = [];
+  private held = 0;
+  private seen = 0;
+
+  constructor(private readonly limit: number) {}
+
+  /** Whether the start of the stream has been dropped. */
+  get isCut(): boolean {
+    return this.seen > this.limit;
+  }
+
+  add(chunk: Buffer): void {
+    if (chunk.length === 0) return;
+    this.chunks.push(chunk);
+    this.held += chunk.length;
+    this.seen += chunk.length;
+    if (this.held < 2 * this.limit) return;
+    // Copied, because a slice would keep the whole of a large chunk alive.
+    const bytes = this.chunks.length > 1 ? Buffer.concat(this.chunks) : chunk;
+    this.chunks = [Buffer.from(bytes.subarray(-this.limit))];
+    this.held = this.limit;
+  }
+
+  /** At most `limit` bytes of UTF-8. */
+  text(limit = this.limit): string {
+    const decoded = decodeEnd(Buffer.concat(this.chunks), limit);
+    // Each invalid byte has become three.
+    return decodeEnd(Buffer.from(decoded), limit);
+  }
+}
+
+function decodeEnd(bytes: Buffer, limit: number): string {
+  const cut = Math.max(bytes.length - limit, 0);
+  let start = cut;
+  while (cut > 0 && start < cut + 3 && isInsideCharacter(bytes[start])) start++;
+  return bytes.toString('utf8', start);
+}
+
+function isInsideCharacter(byte = 0): boolean {
+  return (byte & 0b1100_0000) === 0b1000_0000;
+}
