@@ -1,0 +1,80 @@
+// Runs three replicas of the sample on one Redis, kills the holder of a lock, and counts the runs.
+import { fork } from 'node:child_process';
+import { EventEmitter, on, once } from 'node:events';
+import { startRedis } from '../../test/support/redis-server.ts';
+import { fail } from '../shared/run.js';
+import { tally } from './tally.js';
+
+const REPLICAS = 3;
+const SLOW_TASK = 'stock-sync';
+const TIME_LIMIT_MS = 120_000;
+
+const reports = [];
+const inbox = new EventEmitter();
+const stopping = new AbortController();
+const giveUp = (reason) => stopping.abort(new Error(reason));
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => giveUp(`Got ${signal}.`));
+setTimeout(() => giveUp('The replicas stopped running their tasks.'), TIME_LIMIT_MS).unref();
+
+const redis = await startRedis();
+console.log(`Starting ${REPLICAS} replicas on ${redis.url}.`);
+const replicas = Array.from({ length: REPLICAS }, (_, index) => startReplica(index + 1));
+
+await killALockHolder().catch((error) => giveUp(error.message));
+await Promise.all(replicas.map((replica) => replica.stop('SIGTERM')));
+await redis.stop();
+if (stopping.signal.aborted) fail(stopping.signal.reason.message);
+
+const counts = tally(reports);
+console.table(counts);
+if (Object.values(counts).some(({ duplicates, overlaps }) => duplicates + overlaps > 0)) {
+  fail('A task ran twice for one occurrence, or beside itself.');
+}
+console.log('No occurrence ran twice, and no run overlapped another.');
+
+async function killALockHolder() {
+  await waitFor(REPLICAS, ({ type }) => type === 'Ready');
+  const { replica } = await waitFor(3, isSlowRun);
+  console.log(`Killing replica ${replica} with SIGKILL while it holds the lock on ${SLOW_TASK}.`);
+  await replicas[replica - 1].stop('SIGKILL');
+  const killedAt = Date.now();
+  reports.push({ type: 'Killed', replica, at: killedAt });
+
+  const heir = await waitFor(1, isSlowRun);
+  console.log(`Replica ${heir.replica} took over after ${(heir.at - killedAt) / 1000} s.`);
+  await waitFor(1, isSlowRun);
+}
+
+function isSlowRun({ type, name }) {
+  return type === 'TaskStarted' && name === SLOW_TASK;
+}
+
+/** Resolves to the `count`th matching report from now on. */
+async function waitFor(count, matches) {
+  for await (const [report] of on(inbox, 'report', { signal: stopping.signal })) {
+    if (matches(report) && --count === 0) return report;
+  }
+}
+
+function startReplica(replica) {
+  const child = fork(new URL('replica.js', import.meta.url), {
+    env: { ...process.env, REDIS_URL: redis.url },
+    execArgv: [],
+  });
+  const closed = once(child, 'close');
+  child.once('exit', () => child.killed || giveUp(`Replica ${replica} ended by itself.`));
+  child.on('message', (message) => {
+    const report = { ...message, replica };
+    reports.push(report);
+    if (report.type === 'TaskStarted') {
+      console.log(`${report.scheduledAt}  replica ${replica} runs ${report.name}`);
+    }
+    inbox.emit('report', report);
+  });
+  return {
+    stop(signal) {
+      child.kill(signal);
+      return closed;
+    },
+  };
+}
