@@ -3,7 +3,7 @@ import { ModulesContainer } from '@nestjs/core';
 import type { Runtime } from '../locks/runtime.js';
 import { Scheduler } from '../scheduler/scheduler.js';
 import { startTelemetry } from '../scheduler/telemetry.js';
-import { PASSIVE_VARIABLE } from '../support/passive.js';
+import { cliCommand, isPassive } from '../support/passive.js';
 import { queueFinder } from './queue-finder.js';
 import type { Settings } from './settings.js';
 import { RUNTIME, SCHEDULER, SETTINGS } from './tokens.js';
@@ -16,7 +16,7 @@ export const schedulerProvider: FactoryProvider<Scheduler> = {
     const host = {
       mail: settings.mail,
       commandEntry: settings.commandEntry,
-      runsTimers: settings.enabled && !process.env[PASSIVE_VARIABLE],
+      runsSchedule: settings.enabled && (!isPassive() || cliCommand() === 'run'),
       findQueue: queueFinder(modules),
     };
     return new Scheduler(runtime, { ...settings, wrappers }, host);

@@ -11,7 +11,7 @@ export interface Host {
   /** What `node` is given to start the app's CLI: its options, if any, and then the file. */
   readonly commandEntry: readonly string[] | undefined;
   /** False in a process that runs tasks only when asked to. */
-  readonly runsTimers: boolean;
+  readonly runsSchedule: boolean;
   /** Refuses a name that the app has not registered. The queue itself may be made later. */
   findQueue(name: string): () => JobQueue;
 }

@@ -36,6 +36,6 @@ export class TaskExtras {
           `Remove it, or make the task a command.`,
       );
     }
-    checkUser(this.user, host.runsTimers && isInEnvironment);
+    checkUser(this.user, host.runsSchedule && isInEnvironment);
   }
 }

@@ -68,7 +68,7 @@ export async function mailOutcome(run: Run, outcome: RunOutcome, to: string[]): 
   const message = {
     ...(from && { from }),
     to: [...to],
-    subject: `Task "${run.task.name}" ${outcome.status}`,
+    subject: `Task ${outcome.status}: ${run.task.name}`,
     text: bodyOf(run, outcome),
   };
   try {

@@ -25,16 +25,18 @@ export class Tail {
 
   /** At most `limit` bytes of UTF-8. */
   text(limit = this.limit): string {
-    const decoded = decodeEnd(Buffer.concat(this.chunks), limit);
+    const decoded = decodeEnd(Buffer.concat(this.chunks), limit, this.isCut);
     // Each invalid byte has become three.
     return decodeEnd(Buffer.from(decoded), limit);
   }
 }
 
-function decodeEnd(bytes: Buffer, limit: number): string {
+function decodeEnd(bytes: Buffer, limit: number, wasCut = false): string {
   const cut = Math.max(bytes.length - limit, 0);
   let start = cut;
-  while (cut > 0 && start < cut + 3 && isInsideCharacter(bytes[start])) start++;
+  if (wasCut || cut > 0) {
+    while (start < cut + 3 && isInsideCharacter(bytes[start])) start++;
+  }
   return bytes.toString('utf8', start);
 }
 
