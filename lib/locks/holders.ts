@@ -7,7 +7,7 @@ export interface Holder {
   readonly owner: string;
   readonly until: number;
   /** Set when the store lost this grant and a process put it back from memory. */
-  readonly restored?: true;
+  readonly restored?: true | undefined;
 }
 
 /** A record that leases are granted on. */
@@ -57,4 +57,9 @@ export function withoutOwner<H extends Holder>(holders: readonly H[], owner: str
 // out. Its clock in microseconds gives a floor that outlives the record.
 export function floorFence(fence: number, now: number): number {
   return Math.max(fence, Math.floor(now * 1000));
+}
+
+/** The token to store with a grant. The reply's time, which is finer, may raise it. */
+export function nextFence(fence: number, now: number): number {
+  return floorFence(fence + 1, Math.floor(now));
 }

@@ -2,7 +2,7 @@ import type { Clock, Timer } from '../support/clock.js';
 import { ignore } from '../support/contain.js';
 import { formatDuration, SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
-import { findHolder, floorFence, type Holder, type Leased, withoutOwner } from './holders.js';
+import { findHolder, floorFence, type Holder, type Leased } from './holders.js';
 import { LazySignal } from './lazy-signal.js';
 import type { RankRequest } from './rank.js';
 import type { StoredRecord } from './stored-record.js';
@@ -74,12 +74,6 @@ export class Lease<T extends Leased = Leased> extends LazySignal {
     this.timer?.cancel();
   }
 
-  /** `record` without this grant, and with its token kept so that the next one is higher. */
-  releasedFrom(record: T): T {
-    const holders = withoutOwner(record.holders, this.holder.owner);
-    return { ...record, fence: Math.max(record.fence, this.fencingToken), holders };
-  }
-
   /** Gives the lease up as lost: the signal aborts, and renewal stops. */
   lose(reason: string): void {
     if (!this.isHeld) return;
@@ -148,8 +142,9 @@ export class Lease<T extends Leased = Leased> extends LazySignal {
       const current = findHolder(record, this.holder.owner);
       if (!record || !current) return { result: undefined };
       const changed = { ...current, until: until(now) };
-      const rest = this.releasedFrom(record);
-      return { next: { ...rest, holders: [...rest.holders, changed] }, result: changed };
+      const holders = record.holders.map((holder) => (holder === current ? changed : holder));
+      const fence = Math.max(record.fence, this.fencingToken);
+      return { next: { ...record, fence, holders }, result: changed };
     });
   }
 }

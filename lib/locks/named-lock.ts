@@ -1,8 +1,8 @@
 import { ignore } from '../support/contain.js';
-import { findHolder, type OwnerIds } from './holders.js';
+import type { OwnerIds } from './holders.js';
 import { Lease, type LeaseTerms } from './lease.js';
 import { LocalLine, Waiter } from './local-line.js';
-import { type LockRecord, requestLock, withdraw } from './lock-record.js';
+import { type LockRecord, releaseLock, requestLock, withdraw } from './lock-record.js';
 import type { StoredRecord } from './stored-record.js';
 
 const LONGEST_POLL_MS = 100;
@@ -52,10 +52,9 @@ export class NamedLock {
   async release(lease: Lease<LockRecord>): Promise<void> {
     lease.end();
     try {
-      await this.record.update((record) => ({
-        next: record && findHolder(record, lease.holder.owner) && lease.releasedFrom(record),
-        result: undefined,
-      }));
+      await this.record.update((record) =>
+        releaseLock(record, lease.holder.owner, lease.fencingToken),
+      );
     } catch {
       // The session has logged the outage.
     }

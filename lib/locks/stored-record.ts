@@ -1,4 +1,4 @@
-import { decodeRecord, type Versioned } from './record-format.js';
+import { type ArrayFormat, decodeRecord, encodeRecord, type Versioned } from './record-format.js';
 import type { StoreSession } from './store-session.js';
 
 /** What to write, if anything, and what to answer once that has held. */
@@ -11,6 +11,8 @@ export interface Decision<T, Result> {
 export type Decide<T, Result> = (record: T | undefined, now: number) => Decision<T, Result>;
 
 export interface RecordRules<T> {
+  /** Without one, the record is stored as a JSON object. */
+  readonly format?: ArrayFormat<T>;
   /** How long a record outlives its last write, in whole milliseconds. */
   ttlMs(record: T, now: number): number;
   /** The record to go on with, given what the store holds and what this process saw last. */
@@ -91,7 +93,7 @@ export class StoredRecord<T extends Versioned> {
   }
 
   private decode(text: string | undefined): T | undefined {
-    return text === undefined ? undefined : decodeRecord<T>(this.key, text);
+    return text === undefined ? undefined : decodeRecord(this.key, text, this.rules.format);
   }
 
   private observe(text: string | undefined, now: number): void {
@@ -123,7 +125,7 @@ export class StoredRecord<T extends Versioned> {
           await this.fetch();
           continue;
         }
-        const text = JSON.stringify(next);
+        const text = encodeRecord(next, this.rules.format);
         this.askedAt = session.clock.monotonic();
         const reply = await session.swap(key, this.text, text, this.rules.ttlMs(next, now));
         if (reply.swapped) {

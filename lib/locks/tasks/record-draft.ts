@@ -1,8 +1,16 @@
-import { hostname } from 'node:os';
 import type { SkipReason } from '../../support/event-types.js';
-import { findHolder, floorFence, isLive, type OwnerIds, withoutOwner } from '../holders.js';
-import { type Span, spanOf } from './backlog.js';
 import {
+  findHolder,
+  floorFence,
+  isLive,
+  nextFence,
+  type OwnerIds,
+  withoutOwner,
+} from '../holders.js';
+import { type Span, spanOf } from './backlog.js';
+import { HOST } from './task-format.js';
+import {
+  copyOf,
   type Cursor,
   overdueSince,
   type RunHolder,
@@ -32,7 +40,6 @@ export type Verdict =
 
 type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 
-const HOST = hostname();
 const { pid: PID } = process;
 const ALREADY_CLAIMED: Verdict = { kind: 'skip', reason: 'already-claimed' };
 
@@ -53,7 +60,7 @@ export class RecordDraft {
     private readonly terms: TaskTerms,
     private readonly owners: OwnerIds,
   ) {
-    this.record = { ...record };
+    this.record = copyOf(record);
   }
 
   /** A new task, or one whose schedule changed, has no backlog up to `from`. */
@@ -139,6 +146,8 @@ export class RecordDraft {
     for (const run of runs) {
       record.holders = withoutOwner(record.holders, run.owner);
       record.ended = Math.max(record.ended, run.number);
+      // Its token may be a little above the stored one, but not above the clock.
+      record.fence = floorFence(record.fence, this.now);
       // A restored grant may stand for a run that ended well before the store lost its data.
       if (!run.restored) (this.abandoned ??= []).push(run);
       this.isChanged = true;
@@ -216,6 +225,7 @@ export class RecordDraft {
     return this.grant({
       owner,
       until: startedAt + leaseMs,
+      restored: undefined,
       number: ++record.runs,
       scheduledAt,
       startedAt,
@@ -228,8 +238,11 @@ export class RecordDraft {
 
   private grant(holder: RunHolder): Verdict {
     const { record } = this;
-    record.fence = floorFence(record.fence + 1, this.now);
-    record.holders = [...withoutOwner(record.holders, holder.owner), holder];
+    record.fence = nextFence(record.fence, this.now);
+    record.holders =
+      record.holders.length === 0
+        ? [holder]
+        : [...withoutOwner(record.holders, holder.owner), holder];
     this.isChanged = true;
     return { kind: 'start', holder, fence: record.fence };
   }

@@ -1,5 +1,6 @@
 import { decodeRecord, FORMAT_VERSION, type Versioned } from '../record-format.js';
 import type { StoreSession } from '../store-session.js';
+import { entryFormat } from './task-format.js';
 import type { RunStart } from './task-record.js';
 
 /** How many runs of each task are kept. */
@@ -13,7 +14,10 @@ export interface RunEnd {
   readonly output?: string | undefined;
 }
 
-export type RunEntry = Versioned & RunStart & RunEnd;
+export interface RunEntry extends Versioned {
+  readonly start: RunStart;
+  readonly end: RunEnd;
+}
 
 /** A task's latest runs, in a ring of keys, so that adding one never needs a read. */
 export class RunHistory {
@@ -29,20 +33,20 @@ export class RunHistory {
   /** The entry in `text`, unless that slot has since gone to another run. */
   entryOf(runNumber: number, text: string | undefined): RunEntry | undefined {
     if (text === undefined) return undefined;
-    const entry = decodeRecord<RunEntry>(this.keyOf(runNumber), text);
-    return entry.number === runNumber ? entry : undefined;
+    const entry = decodeRecord(this.keyOf(runNumber), text, entryFormat);
+    return entry.start.number === runNumber ? entry : undefined;
   }
 
   add(run: RunStart, end: RunEnd, ttlMs: number): Promise<void> {
-    return this.session.write(this.keyOf(run.number), JSON.stringify(toEntry(run, end)), ttlMs);
+    return this.session.write(this.keyOf(run.number), entryText(run, end), ttlMs);
   }
 
   /** Resolves to false, and changes nothing, if the run did leave a result. */
   async addAbandoned(run: RunStart, ttlMs: number): Promise<boolean> {
     const key = this.keyOf(run.number);
-    const next = JSON.stringify(toEntry(run, { status: 'abandoned' }));
+    const next = entryText(run, { status: 'abandoned' });
     let current: string | undefined;
-    while (this.entryOf(run.number, current)?.owner !== run.owner) {
+    while (this.entryOf(run.number, current)?.start.owner !== run.owner) {
       const reply = await this.session.swap(key, current, next, ttlMs);
       if (reply.swapped) return true;
       current = reply.current;
@@ -59,20 +63,6 @@ export class RunHistory {
   }
 }
 
-function toEntry(run: RunStart, end: RunEnd): RunEntry {
-  return {
-    v: FORMAT_VERSION,
-    owner: run.owner,
-    number: run.number,
-    scheduledAt: run.scheduledAt,
-    startedAt: run.startedAt,
-    host: run.host,
-    pid: run.pid,
-    trigger: run.trigger,
-    gaps: run.gaps,
-    status: end.status,
-    durationMs: end.durationMs,
-    error: end.error,
-    output: end.output,
-  };
+function entryText(start: RunStart, end: RunEnd): string {
+  return entryFormat.encode({ v: FORMAT_VERSION, start, end });
 }

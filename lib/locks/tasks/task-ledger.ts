@@ -7,6 +7,7 @@ import { type RecordRules, StoredRecord } from '../stored-record.js';
 import { reportAbandoned, reportMissed, reportOverdue } from './findings.js';
 import { RecordDraft } from './record-draft.js';
 import { RunHistory } from './run-history.js';
+import { taskFormat } from './task-format.js';
 import {
   type Cursor,
   NEW_TASK_RECORD,
@@ -25,6 +26,7 @@ const scheduleDigests = new WeakMap<Calendar, string>();
 
 /** A task's record and history in its store. It applies drafts, and reports what they find. */
 export class TaskLedger implements RecordRules<TaskRecord> {
+  readonly format = taskFormat;
   readonly record: StoredRecord<TaskRecord>;
   readonly history: RunHistory;
   /** With no record, only occurrences after this may run. */

@@ -100,7 +100,7 @@ export class TaskLock {
       const { holders } = draft.record;
       draft.evict(holders);
       return holders.length > 0;
-    });
+    }, true);
   }
 
   private ownerFor({ scheduledAt, trigger }: Occurrence): string {

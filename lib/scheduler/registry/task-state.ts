@@ -49,16 +49,14 @@ export async function historyRows(task: Task, runs?: number): Promise<HistoryRow
   const record = await ledger.record.read();
   if (!record) return [];
   const entries = await ledger.history.read(record.runs, runs);
-  const unfinished = record.holders.filter(
-    (run) => !entries.some(({ owner }) => owner === run.owner),
-  );
   const now = ledger.session.now();
-  const rows = [...entries, ...unfinished]
-    .sort((a, b) => b.number - a.number)
-    .flatMap((run) => [
-      'status' in run ? runRow(run, run) : unfinishedRow(run, now),
-      ...gapRows(run.gaps),
-    ]);
+  const ended = entries.map(({ start, end }) => ({ start, row: runRow(start, end) }));
+  const unfinished = record.holders
+    .filter(({ owner }) => !entries.some(({ start }) => start.owner === owner))
+    .map((start) => ({ start, row: unfinishedRow(start, now) }));
+  const rows = [...ended, ...unfinished]
+    .sort((a, b) => b.start.number - a.start.number)
+    .flatMap(({ start, row }) => [row, ...gapRows(start.gaps)]);
   return [...gapRows(record.gaps), ...rows];
 }
 
@@ -150,5 +148,5 @@ function lastRunOf(
     (run) => run.number > record.ended && (!entry || !isLive(run, now)),
   );
   if (unfinished) return unfinishedRow(unfinished, now);
-  return entry ? runRow(entry, entry) : null;
+  return entry ? runRow(entry.start, entry.end) : null;
 }
