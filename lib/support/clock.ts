@@ -1,3 +1,4 @@
+/** A pending callback of a `Clock`. */
 export interface Timer {
   cancel(): void;
 }

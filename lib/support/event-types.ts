@@ -70,4 +70,5 @@ export interface SchedulingEventMap {
   JobDebounced: JobEvent;
 }
 
+/** The names that `SchedulingEvents.on` takes. */
 export type SchedulingEventName = keyof SchedulingEventMap;
