@@ -78,7 +78,7 @@ it('skips a stock sync while the one before is still counting', async () => {
 });
 
 it('requests the report every night, even when the clocks jump over 02:00', async () => {
-  const reports = { add: vi.fn(async () => ({})) };
+  const reports = { add: vi.fn(async (name: string) => ({ name })) };
   await bootThreeReplicas([SalesReport, { provide: getQueueToken('reports'), useValue: reports }]);
 
   await cluster.advance('2d');

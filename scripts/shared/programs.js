@@ -9,6 +9,7 @@ export const PROGRAMS = {
   mariadbd: { apt: 'mariadb-server', brew: 'mariadb' },
   memcached: { apt: 'memcached', brew: 'memcached' },
   chromium: { apt: 'chromium', brew: 'chromium' },
+  ps: { apt: 'procps' },
   git: { apt: 'git', brew: 'git' },
 };
 
@@ -20,10 +21,10 @@ export async function installPrograms(programs) {
   if (missing.length === 0) return;
 
   console.error(`These programs are needed and missing: ${missing.join(', ')}.`);
-  const packagesFor = (manager) => missing.map((program) => PROGRAMS[program][manager]);
+  const packagesFor = (manager) => missing.flatMap((program) => PROGRAMS[program][manager] ?? []);
   if (isInstalled('apt-get')) return installWithApt(packagesFor('apt'));
   fail(
-    `Install them and try again. With Homebrew:\n  brew install ${packagesFor('brew').join(' ')}`,
+    `Put them on the PATH and try again. With Homebrew:\n  brew install ${packagesFor('brew').join(' ')}`,
   );
 }
 

@@ -1,0 +1,102 @@
+import { get } from 'node:http';
+import getPort from 'get-port';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
+import { start } from '../package/commands.js';
+import { startRedis } from '../support/redis-server.js';
+
+const PATIENCE = { timeout: 50_000, interval: 100 };
+
+const setups = [
+  {
+    name: 'with no server',
+    store: 'memory',
+    startServer: async () => undefined,
+    stopBy: 'Ctrl-C',
+    // A terminal signals the whole process group.
+    stop: (npm) => process.kill(-npm.pid, 'SIGINT'),
+  },
+  {
+    name: 'on REDIS_URL',
+    store: 'redis',
+    startServer: startRedis,
+    stopBy: 'SIGTERM to npm',
+    stop: (npm) => npm.kill('SIGTERM'),
+  },
+];
+
+describe.each(setups)('npm start $name', ({ store, startServer, stopBy, stop }) => {
+  let redis, shop, url;
+  let hasEnded = false;
+
+  const logs = (text) => vi.waitFor(() => expect(shop.output()).toMatch(text), PATIENCE);
+  const post = (path, headers = {}) => fetch(url + path, { method: 'POST', headers });
+
+  beforeAll(async () => {
+    redis = await startServer();
+    const port = await getPort({ host: '127.0.0.1' });
+    const env = { PORT: port, REDIS_URL: redis?.url, NODE_ENV: 'production' };
+    shop = start(['npm', 'start'], { env, detached: true });
+    void shop.ended.then(() => (hasEnded = true));
+    url = `http://127.0.0.1:${port}`;
+    await logs(`Dashboard: ${url}/scheduling`);
+  });
+
+  afterAll(async () => {
+    if (!hasEnded) process.kill(-shop.child.pid, 'SIGKILL');
+    await redis?.stop();
+  });
+
+  it('logs its store, a task run, an overlap skipped and a burst collapsed', async () => {
+    await logs(new RegExp(`3 tasks on the ${store} store`, 'i'));
+    await logs('Task run: invoice-export');
+    await logs('Overlap skipped: stock-sync');
+    await logs('Burst collapsed');
+    await logs('Reindexed teapot');
+  });
+
+  it('lists the tasks with their last run', async () => {
+    await logs('Task run: stock-sync');
+    const tasks = await (await fetch(`${url}/tasks`)).json();
+
+    expect(Object.fromEntries(tasks.map(({ name, lastRun }) => [name, lastRun]))).toMatchObject({
+      'invoice-export': { status: 'succeeded' },
+      'stock-sync': { status: 'succeeded' },
+    });
+  });
+
+  it('runs a task by name, and drops a second request for the report', async () => {
+    const response = await post('/tasks/nightly-report/run');
+    const again = await post('/reports/sales');
+
+    expect([response.status, await response.json()]).toEqual([200, { status: 'succeeded' }]);
+    expect(await again.json()).toEqual({ outcome: 'duplicate' });
+    await logs('Sales report: 43200 orders');
+  });
+
+  it('answers 404 for an unknown task, naming the nearest one', async () => {
+    const response = await post('/tasks/stock-sinc/run');
+
+    expect(response.status).toBe(404);
+    expect((await response.json()).message).toMatch(/stock-sinc.*stock-sync/);
+  });
+
+  it("serves the dashboard to this machine, and nothing to another site's page", async () => {
+    const page = await fetch(`${url}/scheduling`);
+    const crossSite = await post('/tasks/stock-sync/run', { origin: 'https://example.com' });
+    const otherName = await new Promise((resolve) => {
+      get(`${url}/scheduling`, { headers: { host: 'example.com' } }, resolve);
+    });
+
+    expect([page.status, crossSite.status, otherName.resume().statusCode]).toEqual([200, 403, 403]);
+    expect(page.headers.get('content-type')).toContain('text/html');
+  });
+
+  it(`exits cleanly on ${stopBy}`, async () => {
+    const before = shop.output().length;
+    stop(shop.child);
+    const { code, output } = await shop.ended;
+
+    expect(output.slice(before)).not.toMatch(/ERROR|npm error/);
+    expect(code).toBe(0);
+  });
+});
