@@ -51,14 +51,13 @@ export interface Page<Row> {
 
 export type TasksView = Page<TaskState & { readonly recent: readonly RunMark[] }>;
 
-/** The first occurrence in a slot of the timeline. */
-export interface Due {
-  readonly at: number;
-  /** Whether more follow within the slot. */
-  readonly repeats: boolean;
+/** One occurrence, or several with less than a slot between them. `to` is right to the minute. */
+export interface Stretch {
+  readonly from: number;
+  readonly to: number;
 }
 
-export interface TimelineView extends Page<TaskState & { readonly due: readonly Due[] }> {
+export interface TimelineView extends Page<TaskState & { readonly due: readonly Stretch[] }> {
   readonly start: number;
   readonly slotMs: number;
   /** For each slot, how many of the matching tasks fall due in it. */

@@ -54,9 +54,9 @@ export function Actions(props: { onDone(): void; children: ComponentChildren }) 
 
 interface ButtonProps extends Action {
   readonly label: string;
-  readonly icon: IconName;
+  readonly icon?: IconName | undefined;
   readonly question?: Question;
-  readonly look?: 'icon-only' | 'primary' | undefined;
+  readonly look?: 'icon-only' | 'small' | 'primary' | undefined;
 }
 
 export function ActionButton({ label, icon, question, look, ...action }: ButtonProps) {
@@ -77,7 +77,7 @@ export function ActionButton({ label, icon, question, look, ...action }: ButtonP
       aria-disabled={isBusy}
       onClick={press}
     >
-      <Icon name={icon} />
+      {icon && <Icon name={icon} />}
       {look !== 'icon-only' && label}
     </button>
   );

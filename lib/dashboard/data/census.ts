@@ -37,7 +37,11 @@ export class Census {
   /** The rows of `tasks`, which are counted on the way. */
   async read(tasks: readonly Task[]): Promise<TaskRow[]> {
     const rows = await taskRows(this.scheduler, tasks);
-    rows.forEach((row, index) => this.flags.set(tasks[index]!, flagsOf(row)));
+    tasks.forEach((task, index) => {
+      const row = rows[index]!;
+      // An outage says nothing of a task, so what was known of it stands.
+      if (!row.storeError || !this.flags.has(task)) this.flags.set(task, flagsOf(row));
+    });
     return rows;
   }
 

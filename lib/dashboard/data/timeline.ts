@@ -2,15 +2,16 @@ import type { Calendar } from '../../calendar/calendar.js';
 import type { Task } from '../../scheduler/task.js';
 import { inSlices } from '../../scheduler/timing/bulk.js';
 import { DAY, MINUTE } from '../../support/duration.js';
-import type { Due } from '../api-types.js';
+import type { Stretch } from '../api-types.js';
 
 export const SLOT_MS = 15 * MINUTE;
 /** One more than a day has, since the first is partly over. */
 const SLOTS = DAY / SLOT_MS + 1;
 
-/** A day ahead in slots. A schedule costs one step for each slot, however often it is due. */
+/** The day ahead. It steps by slots or by minutes, so a schedule in seconds costs no more. */
 export class Timeline {
   private readonly slots = new WeakMap<Calendar, Uint8Array>();
+  private readonly stretches = new WeakMap<Calendar, Stretch[]>();
 
   constructor(readonly start: number) {}
 
@@ -18,12 +19,11 @@ export class Timeline {
     return now - (now % SLOT_MS);
   }
 
-  /** The first occurrence in each slot that has one. */
-  due(calendar: Calendar): Due[] {
-    return this.firstOccurrences(calendar).map((at) => ({
-      at,
-      repeats: this.slotOf(calendar.nextAfter(at)) === this.slotOf(at),
-    }));
+  /** When the schedule is due, in order. */
+  due(calendar: Calendar): Stretch[] {
+    let stretches = this.stretches.get(calendar);
+    if (!stretches) this.stretches.set(calendar, (stretches = this.findStretches(calendar)));
+    return stretches;
   }
 
   /** For each slot, how many of `tasks` fall due in it. */
@@ -44,20 +44,31 @@ export class Timeline {
   private slotsOf(calendar: Calendar): Uint8Array {
     let slots = this.slots.get(calendar);
     if (!slots) {
-      slots = Uint8Array.from(this.firstOccurrences(calendar), (at) => this.slotOf(at));
+      slots = Uint8Array.from(this.firstInEach(SLOT_MS, calendar), (at) => this.slotOf(at));
       this.slots.set(calendar, slots);
     }
     return slots;
   }
 
-  private firstOccurrences(calendar: Calendar): number[] {
-    const found: number[] = [];
+  private findStretches(calendar: Calendar): Stretch[] {
+    const stretches: { from: number; to: number }[] = [];
+    for (const at of this.firstInEach(MINUTE, calendar)) {
+      const next = calendar.nextAfter(at);
+      const to = next - at < MINUTE ? next : at;
+      const last = stretches.at(-1);
+      if (last && at - last.to < SLOT_MS) last.to = to;
+      else stretches.push({ from: at, to });
+    }
+    return stretches;
+  }
+
+  /** The first occurrence in each period of `stepMs` that has one. */
+  private *firstInEach(stepMs: number, calendar: Calendar): Generator<number> {
     let at = calendar.nextAfter(this.start - 1);
     while (this.slotOf(at) < SLOTS) {
-      found.push(at);
-      at = calendar.nextAfter(Timeline.startAt(at) + SLOT_MS - 1);
+      yield at;
+      at = calendar.nextAfter(at - (at % stepMs) + stepMs - 1);
     }
-    return found;
   }
 
   private slotOf(instant: number): number {

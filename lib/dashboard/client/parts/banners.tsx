@@ -33,7 +33,7 @@ export function Banners({ cluster, problem, isShowingData }: Props) {
           tone="warn"
           icon="pause"
           title="All tasks are paused."
-          action={<ActionButton action="resume-all" label="Resume all" icon="resume" />}
+          action={<ActionButton action="resume-all" label="Resume all" />}
         >
           Only tasks marked <code>evenWhenPaused()</code> run.
         </Banner>

@@ -72,7 +72,9 @@ function Notes({ row: { status, error, output } }: { row: HistoryRow }) {
         {error && <pre class="error">{error}</pre>}
         {output && (
           <details>
-            <summary>Output</summary>
+            <summary class="line">
+              Output <code>{output.trimEnd().split('\n').at(-1)}</code>
+            </summary>
             <pre tabIndex={0}>{output}</pre>
           </details>
         )}

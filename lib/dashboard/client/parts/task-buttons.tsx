@@ -3,9 +3,9 @@ import { ActionButton } from '../actions.js';
 import { duration } from '../format.js';
 import type { Question } from './confirm-dialog.js';
 
+/** Pause and run always carry words: as icons, "resume" and "run" are too easy to mix up. */
 export function TaskButtons({ task, isCompact }: { task: TaskState; isCompact?: boolean }) {
   const { name, holder, pausedByName } = task;
-  const look = isCompact ? 'icon-only' : undefined;
   return (
     <div class="buttons">
       {holder && (
@@ -15,7 +15,7 @@ export function TaskButtons({ task, isCompact }: { task: TaskState; isCompact?: 
           run={holder.runId}
           label="Release lock"
           icon="unlock"
-          look={look}
+          look={isCompact ? 'icon-only' : undefined}
           question={aboutReleasing(name, holder)}
         />
       )}
@@ -23,10 +23,14 @@ export function TaskButtons({ task, isCompact }: { task: TaskState; isCompact?: 
         action={pausedByName ? 'resume' : 'pause'}
         task={name}
         label={pausedByName ? 'Resume' : 'Pause'}
-        icon={pausedByName ? 'resume' : 'pause'}
-        look={look}
+        look={isCompact ? 'small' : undefined}
       />
-      <ActionButton action="run" task={name} label="Run now" icon="play" look={look ?? 'primary'} />
+      <ActionButton
+        action="run"
+        task={name}
+        label="Run now"
+        look={isCompact ? 'small' : 'primary'}
+      />
     </div>
   );
 }

@@ -11,9 +11,7 @@ interface Props {
 export function Schedule({ task }: Pick<Props, 'task'>) {
   return (
     <>
-      <span class="line" title={task.schedule}>
-        {task.schedule}
-      </span>
+      <span>{task.schedule}</span>
       <small class="line">
         <code>{task.expression}</code> · {task.timezone}
       </small>

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import type { Cluster, Counts, Page } from '../../api-types.js';
+import type { Cluster, Flag, Page } from '../../api-types.js';
 import { ActionButton } from '../actions.js';
 import { count } from '../format.js';
 import { href, type Route } from '../route.js';
@@ -33,13 +33,13 @@ interface Props {
 
 /** The search, filters and paging around a table of tasks. */
 export function TaskList({ title, list, legend, children }: Props) {
-  const { route, cluster, counts, matches } = list;
+  const { route, cluster, matches } = list;
   return (
     <>
       <h1 class="unseen">{title}</h1>
       <div class="toolbar">
         <SearchBox search={route.search} />
-        <Filters route={route} counts={counts} />
+        <Filters {...list} />
         {!cluster.paused && (
           <ActionButton
             action="pause-all"
@@ -70,7 +70,12 @@ export function TaskLink({ name }: { name: string }) {
   );
 }
 
-function Filters({ route, counts }: { route: Route; counts: Counts }) {
+function Filters({ route, counts, cluster }: ListProps<Page<unknown>>) {
+  const tally = (key: Flag | 'all') => {
+    if (key === 'all') return count(counts.all);
+    if (cluster.outages.length > 0) return '?';
+    return count(counts[key]) + (counts.isPartial ? '+' : '');
+  };
   return (
     <nav class="filters" aria-label="Filter by state">
       {FILTERS.map(({ key, label, tone }) => (
@@ -78,11 +83,7 @@ function Filters({ route, counts }: { route: Route; counts: Counts }) {
           href={href({ ...route, filter: key === 'all' ? undefined : key, page: undefined })}
           aria-current={key === (route.filter ?? 'all')}
         >
-          {label}{' '}
-          <b class={counts[key] > 0 ? tone : ''}>
-            {count(counts[key])}
-            {counts.isPartial && key !== 'all' && '+'}
-          </b>
+          {label} <b class={counts[key] > 0 ? tone : ''}>{tally(key)}</b>
         </a>
       ))}
     </nav>

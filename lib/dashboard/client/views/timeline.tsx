@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import type { Due, TimelineView } from '../../api-types.js';
+import type { Stretch, TimelineView } from '../../api-types.js';
 import { clockTime, count, moment, plural, weekday } from '../format.js';
 import { heldBy, Status } from '../parts/status.js';
 import { type ListProps, TaskLink, TaskList } from '../parts/task-list.js';
@@ -20,10 +20,6 @@ class Scale {
 
   startOf(slot: number): number {
     return this.view.start + slot * this.view.slotMs;
-  }
-
-  endOfSlotAt(at: number): number {
-    return this.startOf(Math.floor((at - this.view.start) / this.view.slotMs) + 1);
   }
 
   left(at: number): string {
@@ -52,26 +48,9 @@ export function Timeline(list: ListProps<TimelineView>) {
         </thead>
         <tbody>
           <Load load={list.load} matches={list.matches} scale={scale} />
-          {list.rows.map((task) => {
-            const hold = heldBy(task);
-            const ahead = task.due.filter(({ at, repeats }) => at > now || repeats);
-            return (
-              <tr key={task.name} class={hold && 'held'}>
-                <th scope="row">
-                  <TaskLink name={task.name} />
-                  <small class="line" title={task.schedule}>
-                    {hold ? <Status is={hold} /> : task.schedule}
-                  </small>
-                </th>
-                <Lane scale={scale} label={describeLane(ahead, task.nextRunAt, now)}>
-                  {stretches(ahead, scale).map((stretch) => (
-                    <Mark {...stretch} scale={scale} now={now} />
-                  ))}
-                  {ahead.length === 0 && <small>{describeLane(ahead, task.nextRunAt, now)}</small>}
-                </Lane>
-              </tr>
-            );
-          })}
+          {list.rows.map((task) => (
+            <TaskLane key={task.name} task={task} scale={scale} now={now} />
+          ))}
         </tbody>
       </table>
     </TaskList>
@@ -130,29 +109,34 @@ function Load({ load, matches, scale }: Pick<TimelineView, 'load' | 'matches'> &
   );
 }
 
-interface Stretch {
-  readonly from: number;
-  /** Set if the task is due again and again until then. */
-  readonly to?: number;
-}
-
-/** Joins neighbouring slots with many occurrences into one band. */
-function stretches(due: readonly Due[], scale: Scale): Stretch[] {
-  const joined: Stretch[] = [];
-  for (const { at, repeats } of due) {
-    const last = joined.at(-1);
-    const to = repeats ? scale.endOfSlotAt(at) : undefined;
-    const continues = last?.to !== undefined && scale.endOfSlotAt(last.to) === to;
-    if (continues) joined[joined.length - 1] = { from: last.from, to };
-    else joined.push({ from: at, to });
-  }
-  return joined;
+function TaskLane(props: { task: TimelineView['rows'][number]; scale: Scale; now: number }) {
+  const { task, scale, now } = props;
+  const hold = heldBy(task);
+  const schedule = `${task.schedule} · ${task.timezone}`;
+  const ahead = task.due.filter(({ to }) => to > now);
+  const label = describeLane(ahead, task.nextRunAt, now);
+  return (
+    <tr class={hold && 'held'}>
+      <th scope="row">
+        <TaskLink name={task.name} />
+        <small class="line" title={schedule}>
+          {hold ? <Status is={hold} /> : schedule}
+        </small>
+      </th>
+      <Lane scale={scale} label={label}>
+        {ahead.map((stretch) => (
+          <Mark {...stretch} scale={scale} now={now} />
+        ))}
+        {ahead.length === 0 && <small>{label}</small>}
+      </Lane>
+    </tr>
+  );
 }
 
 function Mark({ from, to, scale, now }: Stretch & { scale: Scale; now: number }) {
   const left = scale.left(from);
-  if (to === undefined) return <i class="tick" style={{ left }} title={moment(from, now)} />;
-  const title = `Repeatedly, from ${moment(from, now)} to about ${clockTime(to)}`;
+  if (to === from) return <i class="tick" style={{ left }} title={moment(from, now)} />;
+  const title = `Repeatedly, from ${clockTime(from)} to ${clockTime(to)}`;
   return <i class="band" style={{ left, width: scale.width(to - from) }} title={title} />;
 }
 
@@ -165,16 +149,16 @@ function Legend() {
       </span>
       <span>
         <i class="band" />
-        Several in a quarter hour
+        Runs less than 15 minutes apart
       </span>
     </span>
   );
 }
 
-function describeLane(due: readonly Due[], nextRunAt: string | null, now: number): string {
+function describeLane(due: readonly Stretch[], nextRunAt: string | null, now: number): string {
   if (!nextRunAt) return 'Never due again';
   const next = moment(nextRunAt, now);
   if (due.length === 0) return `Not until ${next}`;
-  const isFrequent = due.some(({ repeats }) => repeats);
+  const isFrequent = due.some(({ from, to }) => to > from);
   return `${isFrequent ? 'Many runs' : plural(due.length, 'run')}, the next at ${next}`;
 }

@@ -1,0 +1,115 @@
+import { expect, it, onTestFinished } from 'vitest';
+import { redisStore } from '../../lib/stores/redis/index.js';
+import { startRedis } from '../support/redis-server.js';
+import { button, sees, useBrowser } from './browser.js';
+import { oneTask, serve } from './serve.js';
+
+const open = useBrowser();
+
+/** The page with its own clock under the test's control, and a count of its polls. */
+async function watch(url) {
+  const page = await open('about:blank');
+  await page.clock.install();
+  await page.addInitScript(() => {
+    const { fetch } = window;
+    window.polls = 0;
+    window.fetch = (...args) => (window.polls++, fetch(...args));
+  });
+  await page.goto(url);
+  await sees(page, 'No runs yet');
+  const pollsInNextMinute = async () => {
+    const before = await page.evaluate('polls');
+    await page.clock.runFor(60_000);
+    return (await page.evaluate('polls')) - before;
+  };
+  return { page, pollsInNextMinute };
+}
+
+it('shows a new run by itself, and leaves the focus and half a search alone', async () => {
+  const { url, registry } = await serve(oneTask);
+  const page = await open(url);
+  await page.getByRole('searchbox').pressSequentially('invo');
+  await page.waitForURL(/search=invo$/);
+  await button(page, 'Pause: invoices').focus();
+
+  await registry.run('invoices');
+
+  await sees(page.getByRole('table'), 'Succeeded');
+  expect(await page.evaluate(() => document.activeElement.ariaLabel)).toBe('Pause: invoices');
+  expect(await page.getByRole('searchbox').inputValue()).toBe('invo');
+});
+
+it('holds updates while text is selected', async () => {
+  const { url, registry } = await serve(oneTask);
+  const page = await open(url);
+  await page.getByText('No runs yet').selectText();
+
+  await registry.run('invoices');
+
+  await button(page, 'Held').waitFor();
+  expect(await page.evaluate(() => String(getSelection()).trim())).toBe('No runs yet');
+  await page.evaluate(() => getSelection().removeAllRanges());
+  await sees(page.getByRole('table'), 'Succeeded');
+});
+
+it('stops polling while it is frozen', async () => {
+  const { page, pollsInNextMinute } = await watch((await serve(oneTask)).url);
+
+  await button(page, 'Live').click();
+  await button(page, 'Frozen').waitFor();
+  expect(await pollsInNextMinute()).toBe(0);
+
+  await button(page, 'Frozen').click();
+  await expect.poll(pollsInNextMinute, { timeout: 20_000 }).toBeGreaterThan(0);
+});
+
+it('stops polling in a hidden tab, and catches up on return', async () => {
+  const { url, registry } = await serve(oneTask);
+  const { page, pollsInNextMinute } = await watch(url);
+  // A headless browser never hides a tab of its own accord.
+  const setHidden = (value) =>
+    page.evaluate((value) => {
+      Object.defineProperty(document, 'hidden', { value, configurable: true });
+      document.dispatchEvent(new Event('visibilitychange'));
+    }, value);
+
+  await setHidden(true);
+  await registry.run('invoices');
+  expect(await pollsInNextMinute()).toBe(0);
+
+  await setHidden(false);
+  await sees(page.getByRole('table'), 'Succeeded');
+});
+
+it('says when Redis is down, and recovers with it', async () => {
+  const redis = await startRedis();
+  onTestFinished(() => redis.stop());
+  const { url, registry } = await serve(oneTask, {
+    store: redisStore(redis.url),
+    clock: undefined,
+  });
+  await registry.enterMaintenance();
+  const page = await open(url);
+  await sees(page, 'Maintenance mode is on.');
+
+  await redis.kill();
+  await sees(page, 'Its tasks do not start until it is back.');
+  await sees(page.getByRole('table'), 'Unknown');
+
+  await redis.restart();
+  await sees(page, 'No runs yet');
+});
+
+it('says when it is shut out, and keeps the last data', async () => {
+  let isSignedIn = true;
+  const { url } = await serve(oneTask, { dashboard: { guard: () => isSignedIn } });
+  const page = await open(url);
+  await sees(page, 'invoices');
+
+  isSignedIn = false;
+  await sees(page, 'Reload the page to sign in again. What you see may be out of date.');
+  expect(await page.getByRole('link', { name: 'invoices' }).count()).toBe(1);
+
+  isSignedIn = true;
+  await button(page, 'Live').waitFor();
+});

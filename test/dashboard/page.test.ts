@@ -1,0 +1,184 @@
+import axe from 'axe-core';
+import { expect, it } from 'vitest';
+import { ShouldBeUnique } from '../../lib/index.js';
+import { button, sees, useBrowser } from './browser.js';
+import { serve, throwing, untilAborted } from './serve.js';
+
+const open = useBrowser();
+
+class Search {
+  @ShouldBeUnique({ uniqueFor: '1h' })
+  async rebuild() {}
+}
+
+/** An app eleven minutes on, with a task in each state. */
+async function serveShop() {
+  const shop = await serve(
+    (schedule) => {
+      schedule.call('rates', throwing('the bank is away')).everyFiveMinutes();
+      schedule
+        .call('invoices', ({ write }) => write('3 sent\n'))
+        .hourly()
+        .storeOutput();
+      schedule.call('reindex', untilAborted).everyFiveMinutes();
+      schedule.call(`report-${'x'.repeat(120)}`, () => {}).yearly();
+    },
+    { providers: [Search], lease: '1h' },
+  );
+  for (let minute = 0; minute < 11; minute++) {
+    await shop.cluster.advance('1m', { awaitRuns: false });
+  }
+  return shop;
+}
+
+const row = (page, name) => page.getByRole('row').filter({ has: page.getByRole('link', { name }) });
+const focused = (page) => page.evaluate(() => document.activeElement.ariaLabel);
+
+it('shows the schedule, next run, holder and recent runs of each task', async () => {
+  const page = await open((await serveShop()).url);
+
+  expect(await row(page, 'invoices').innerText()).toMatch(/Every hour.*Succeeded.*in 49m 30s/s);
+  expect(await row(page, 'reindex').innerText()).toMatch(`pid ${process.pid}`);
+  expect(await row(page, 'rates').innerText()).toMatch(/Failed\s+Overdue/);
+  expect(await row(page, 'reindex').getByRole('img').getAttribute('aria-label')).toBe(
+    '1 running, 2 skipped',
+  );
+
+  await page.getByRole('link', { name: 'Failing 1' }).click();
+  await sees(page, '1–1 of 1');
+  expect(await page.getByRole('rowheader').allInnerTexts()).toEqual(['rates']);
+});
+
+it("shows a task's durations, errors, output and skips", async () => {
+  const { url } = await serveShop();
+  const page = await open(url);
+
+  await page.getByRole('link', { name: 'rates' }).click();
+  await sees(page, 'This task is overdue.');
+  expect(await page.getByText('the bank is away').count()).toBe(3);
+  expect(await page.locator('.bar.failed').count()).toBe(3);
+
+  await page.goto(`${url}#view=task&task=invoices`);
+  await page.getByText('Output').click();
+  expect(await page.locator('details pre').innerText()).toBe('3 sent\n');
+
+  await page.goto(`${url}#view=task&task=reindex`);
+  await sees(page, /2 occurrences from 12:05:00 on: an earlier run held the lock \(.* for 10m\)/);
+
+  await page.goto(`${url}#view=task&task=rate`);
+  await sees(page, 'Did you mean "rates"?');
+  expect(await page.getByRole('heading').count()).toBe(0);
+});
+
+it("lines the timeline's runs up with its hours, in the browser's zone", async () => {
+  const { url } = await serve((schedule) => schedule.call('noon', () => {}).dailyAt('6:30'));
+  const page = await open(`${url}#view=timeline`, { timezoneId: 'Asia/Kolkata' });
+  const middle = async (locator) => {
+    const { x, width } = await locator.boundingBox();
+    return x + width / 2;
+  };
+
+  const tick = await middle(row(page, 'noon').locator('.tick'));
+  expect(tick).toBeCloseTo(await middle(page.getByText('12:00', { exact: true })), 0);
+});
+
+it('searches, pages, pauses, resumes and runs by keyboard alone', async () => {
+  const { url, registry, cluster } = await serve((schedule) => {
+    for (let index = 0; index < 10_000; index++) schedule.call(`t-${index}`, () => {}).daily();
+  });
+  const page = await open(url);
+  const { keyboard } = page;
+
+  await button(page, 'Next page').press('Enter');
+  await sees(page, '26–50 of 10,000');
+  await keyboard.press('/');
+  await keyboard.type('T-9876');
+  await sees(page, '1–1 of 1');
+  for (let tabs = 0; tabs < 10 && (await focused(page)) !== 'Pause: t-9876'; tabs++) {
+    await keyboard.press('Tab');
+  }
+
+  await keyboard.press('Enter');
+  await button(page, 'Resume: t-9876').waitFor();
+  expect((await registry.get('t-9876')).paused).toBe(true);
+  await keyboard.press('Space');
+  await button(page, 'Pause: t-9876').waitFor();
+  await keyboard.press('Tab');
+  await keyboard.press('Enter');
+  await sees(page.getByRole('status'), 't-9876 succeeded.');
+  expect(cluster.runs()).toMatchObject([{ name: 't-9876' }]);
+});
+
+it('asks before it releases a lock or pauses everything', async () => {
+  const { url, registry } = await serveShop();
+  const page = await open(url);
+  const dialog = page.getByRole('dialog');
+
+  for (const key of ['Enter', 'Escape']) {
+    await button(page, 'Release lock: reindex').click();
+    await sees(dialog, `(pid ${process.pid}) has held it for 10m 30s`);
+    await page.keyboard.press(key);
+    await dialog.waitFor({ state: 'detached' });
+    expect(await focused(page)).toBe('Release lock: reindex');
+  }
+  expect((await registry.get('reindex')).running).toBe(true);
+
+  await button(page, 'Release lock: reindex').click();
+  await button(dialog, 'Release lock').click();
+  await sees(page, 'Released the lock of reindex.');
+  expect((await registry.get('reindex')).running).toBe(false);
+
+  await button(page, 'Pause all').click();
+  await button(dialog, 'Pause all').click();
+  await sees(page, 'All tasks are paused.');
+  await button(page, 'Resume all').click();
+  await sees(page, 'Resumed all tasks.');
+  expect((await registry.get('rates')).paused).toBe(false);
+});
+
+it('keeps names, errors and output as text', async () => {
+  const markup = '<img src=x onerror="document.title=1"><script>document.title=1</script>';
+  const names = [markup, '..', 'a/b?c=d&view=tasks#e', `100% "o'clock" +1 日本`, '__proto__'];
+  const { url } = await serve((schedule) => {
+    const perform = ({ write }) => write(markup).then(throwing(markup));
+    for (const name of names)
+      schedule.call(name, perform).description(markup).daily().storeOutput();
+  });
+  const page = await open(url);
+
+  for (const name of names) {
+    await page.getByRole('link', { name, exact: true }).click();
+    await page.getByRole('heading', { name, exact: true }).waitFor();
+    await button(page, `Run now: ${name}`).click();
+    await sees(page.getByRole('status'), `${name} failed: ${markup}`);
+    await page.locator('details').waitFor();
+    expect(await page.locator('pre').allTextContents()).toEqual([markup, markup]);
+    expect(await page.locator('body img, body script').count()).toBe(0);
+    await page.goBack();
+  }
+});
+
+it.each([
+  ['light', 1280],
+  ['dark', 1280],
+  ['light', 340],
+  ['dark', 340],
+])('is accessible in %s and fits a width of %i', async (colorScheme, width) => {
+  const { url, registry } = await serveShop();
+  await registry.pause('invoices');
+  const page = await open('about:blank', { colorScheme, viewport: { width, height: 800 } });
+  const screens = { tasks: 'tasks', timeline: 'timeline', policies: 'policies', task: 'history' };
+
+  for (const [view, table] of Object.entries(screens)) {
+    await page.goto(`${url}#view=${view}${view === 'task' ? '&task=rates' : ''}`);
+    await page.locator(`table.${table}`).waitFor();
+    await page.evaluate(axe.source);
+    const { violations } = await page.evaluate('axe.run({ preload: false })');
+    expect(violations.map(({ id, nodes }) => `${view} ${id}: ${nodes[0].html}`)).toEqual([]);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
+  }
+  const background = await page.evaluate(
+    () => getComputedStyle(document.documentElement).backgroundColor,
+  );
+  expect(Number(background.match(/\d+/)[0]) < 128).toBe(colorScheme === 'dark');
+});
