@@ -1,0 +1,93 @@
+import type { Metric, Sample, Target } from './scenario.js';
+import { median } from './statistics.js';
+
+/** One contestant's rounds in one case. */
+export interface Entry {
+  readonly name: string;
+  readonly isOurs: boolean;
+  readonly samples: Sample[];
+  /** Why it stopped, if it crashed or hung. */
+  error?: string;
+}
+
+export interface CaseResult {
+  readonly name: string;
+  readonly metrics: readonly Metric[];
+  readonly entries: readonly Entry[];
+}
+
+export interface Standing {
+  readonly entry: Entry;
+  readonly median: number;
+}
+
+/** How we did on one target or limit. Work left undone meets neither. */
+export interface Verdict {
+  readonly metric: Metric;
+  readonly ours: Standing | undefined;
+  readonly isMet: boolean;
+  readonly target?: Target;
+  readonly peer?: Standing | undefined;
+  /** Above 1 we are ahead, whichever way the metric points. */
+  readonly ratio?: number;
+}
+
+/** A peer this many times behind another cannot be the best one. */
+const HOPELESS = 2;
+
+export function valuesOf({ samples }: Entry, { key }: Metric): number[] {
+  return samples.map(({ values }) => values[key]!).filter(Number.isFinite);
+}
+
+export function didTheWork({ samples, error }: Entry): boolean {
+  return !error && samples.every(({ faults }) => !faults?.length);
+}
+
+export function verdictsOf({ metrics, entries }: CaseResult): Verdict[] {
+  const ourEntries = entries.filter(({ isOurs }) => isOurs);
+  const isValid = ourEntries.every(didTheWork);
+  return metrics.flatMap((metric) => {
+    const ours = bestOf(ourEntries, metric);
+    const verdicts: Verdict[] = (metric.targets ?? []).map((target) => {
+      const peer = bestOf(peersFor(target, entries), metric);
+      const ratio = advantage(metric, ours, peer);
+      return { metric, ours, target, peer, ratio, isMet: isValid && ratio >= target.ratio };
+    });
+    if (metric.limit === undefined) return verdicts;
+    return [...verdicts, { metric, ours, isMet: isValid && isWithinLimit(metric, ours) }];
+  });
+}
+
+/** Whether a peer is so far behind another, on every target, that more rounds change nothing. */
+export function isOutclassed(entry: Entry, { metrics, entries }: CaseResult): boolean {
+  if (entry.isOurs) return false;
+  const gaps = metrics.flatMap((metric) =>
+    (metric.targets ?? [])
+      .map((target) => peersFor(target, entries))
+      .filter((peers) => peers.includes(entry))
+      .map((peers) => advantage(metric, bestOf(peers, metric), bestOf([entry], metric))),
+  );
+  return gaps.length > 0 && gaps.every((gap) => gap > HOPELESS);
+}
+
+function peersFor({ against }: Target, entries: readonly Entry[]): Entry[] {
+  return entries.filter(({ isOurs, name }) => !isOurs && (against ?? name) === name);
+}
+
+function bestOf(entries: readonly Entry[], metric: Metric): Standing | undefined {
+  const ascending = entries
+    .map((entry) => ({ entry, median: median(valuesOf(entry, metric)) }))
+    .filter((standing) => Number.isFinite(standing.median))
+    .sort((a, b) => a.median - b.median);
+  return ascending.at(metric.better === 'lower' ? 0 : -1);
+}
+
+function advantage({ better }: Metric, one?: Standing, other?: Standing): number {
+  if (!one || !other) return NaN;
+  return better === 'higher' ? one.median / other.median : other.median / one.median;
+}
+
+function isWithinLimit({ better, limit }: Metric, ours?: Standing): boolean {
+  if (!ours) return false;
+  return better === 'higher' ? ours.median >= limit! : ours.median <= limit!;
+}

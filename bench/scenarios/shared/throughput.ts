@@ -1,0 +1,46 @@
+import { startProgram } from '../../harness/processes.js';
+import { type Bench, faultsOf, type Measure, type Metric } from '../../harness/scenario.js';
+import type { LocksProgram } from '../../programs/locks.js';
+import type { Throughput } from '../../programs/shared/meters.js';
+
+export const RATE: Metric = { key: 'rate', label: 'Per second', better: 'higher' };
+export const CPU_EACH: Metric = { key: 'cpu', label: 'CPU µs each', better: 'lower' };
+export const REDIS_EACH: Metric = { key: 'redis', label: 'Redis CPU µs each', better: 'lower' };
+
+export const THROUGHPUT_ROUNDS = 5;
+
+export function rateMetrics(ratio: number): Metric[] {
+  return [{ ...RATE, targets: [{ ratio }] }, CPU_EACH, REDIS_EACH];
+}
+
+export function countCallers(callers: number): string {
+  return callers === 1 ? '1 caller' : `${callers} callers`;
+}
+
+/** Warms `work` up, and returns the measure of one round of it. */
+export async function warmedUp(
+  bench: Bench,
+  work: (ms: number) => Promise<Throughput & { faults: string[] }>,
+): Promise<Measure> {
+  await work(bench.size(600, 50));
+  return async () => {
+    const redisUse = await bench.redis.meter();
+    const { calls, perSecond, cpuMicros, faults } = await work(bench.size(250, 100));
+    const values = {
+      [RATE.key]: perSecond,
+      [CPU_EACH.key]: cpuMicros / calls,
+      [REDIS_EACH.key]: (await redisUse()).cpuMicros / calls,
+    };
+    return { values, faults };
+  };
+}
+
+export async function prepareLocking(bench: Bench, options: Parameters<LocksProgram>[0]) {
+  const locks = await startProgram<LocksProgram>('locks', options);
+  const exclusionFaults = (await locks.excludes()) ? [] : ['a held lock was granted again'];
+  return warmedUp(bench, async (ms) => {
+    const { refused, ...throughput } = await locks.lockAndRelease(ms);
+    const faults = [...exclusionFaults, ...faultsOf({ 'free locks refused': refused })];
+    return { ...throughput, faults };
+  });
+}

@@ -1,0 +1,63 @@
+import { startPrograms } from '../harness/processes.js';
+import {
+  type Bench,
+  type Case,
+  OURS,
+  pipeliningChoices,
+  type Scenario,
+} from '../harness/scenario.js';
+import type { ReplicaOptions, ReplicaProgram } from '../programs/replica.js';
+import { CPU_PER_RUN, LATENESS, REDIS_PER_RUN, watchTicks } from './shared/ticks.js';
+
+const A_THIRD = [{ ratio: 3 }];
+
+export const tasks: Scenario = {
+  name: 'tasks',
+  title: 'Cluster-safe tasks',
+  method:
+    'Every task is due every second, on every replica. CPU is summed over the replicas and ' +
+    'divided by the occurrences that ran, so a doubled run earns nothing. croner takes a ' +
+    "redis-semaphore mutex on the task's name. node-cron's coordinator is a stand-in that takes " +
+    'the same two steps as @node-cron/redis-coordinator.',
+  cases: (bench) =>
+    bench
+      .size([1000, 10_000], [200])
+      .flatMap((count) => [1, 3].map((replicas) => taskCase(bench, count, replicas))),
+};
+
+function taskCase(bench: Bench, count: number, replicaCount: number): Case {
+  const workload = { count, rhythm: 1 };
+
+  const prepare = (library: ReplicaOptions['library'], isPipelined?: boolean) => async () => {
+    const options = { library, workload, redis: { url: bench.redis.url, isPipelined } };
+    const replicas = await startPrograms<ReplicaProgram>(replicaCount, 'replica', options);
+    async function round(warmUpTicks: number, ticks: number) {
+      await Promise.all(replicas.map((replica) => replica.start()));
+      const sample = await watchTicks(replicas, bench.redis, { workload, warmUpTicks, ticks });
+      await Promise.all(replicas.map((replica) => replica.stop()));
+      return sample;
+    }
+    return () => round(bench.size(2, 1), bench.size(2, 1));
+  };
+  const peer = (title: string, library: ReplicaOptions['library']) =>
+    pipeliningChoices(title).map(({ name, isPipelined }) => ({
+      name,
+      prepare: prepare(library, isPipelined),
+    }));
+
+  return {
+    name: `${count.toLocaleString('en')} a second, ${replicaCount} replica${replicaCount > 1 ? 's' : ''}`,
+    rounds: 3,
+    metrics: [
+      { ...CPU_PER_RUN, targets: A_THIRD },
+      { ...LATENESS, targets: A_THIRD },
+      REDIS_PER_RUN,
+    ],
+    contestants: [
+      { name: OURS, isOurs: true, prepare: prepare('ours') },
+      ...peer('croner + redis-semaphore', 'croner'),
+      ...peer('node-cron', 'node-cron'),
+      ...peer('BullMQ schedulers', 'bullmq'),
+    ],
+  };
+}
