@@ -51,7 +51,6 @@ export class RecordDraft {
   readonly record: Mutable<TaskRecord>;
   isChanged = false;
   missed: Span | undefined;
-  abandoned: RunHolder[] | undefined;
   overdueAt: number | undefined;
 
   constructor(
@@ -149,9 +148,17 @@ export class RecordDraft {
       // Its token may be a little above the stored one, but not above the clock.
       record.fence = floorFence(record.fence, this.now);
       // A restored grant may stand for a run that ended well before the store lost its data.
-      if (!run.restored) (this.abandoned ??= []).push(run);
+      if (!run.restored) record.evicted = [...(record.evicted ?? []), { ...run, until: 0 }];
       this.isChanged = true;
     }
+  }
+
+  /** For an evicted run that is now in the history. */
+  forget({ owner }: RunHolder): void {
+    const { evicted = [] } = this.record;
+    const rest = withoutOwner(evicted, owner);
+    this.record.evicted = rest.length > 0 ? rest : undefined;
+    this.isChanged ||= rest.length < evicted.length;
   }
 
   flagOverdue(): void {

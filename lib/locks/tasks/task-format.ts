@@ -25,7 +25,7 @@ type TaskFields = [
   ended: number,
   owedSince: number,
   holders: HolderFields[],
-  seldom?: Pick<TaskRecord, 'overdue' | 'paused' | 'gaps'>,
+  seldom?: Pick<TaskRecord, 'overdue' | 'paused' | 'gaps' | 'evicted'>,
 ];
 type EntryFields = [
   version: number,
@@ -40,10 +40,13 @@ const QUOTED_HOST = JSON.stringify(HOST);
 
 export const taskFormat: ArrayFormat<TaskRecord> = {
   encode(record) {
-    const { schedule, fence, claimed, accounted, runs, ended, overdue, paused, gaps } = record;
+    const { schedule, fence, claimed, accounted, runs, ended, overdue, paused, gaps, evicted } =
+      record;
     const counts = `${fence},${claimed},${accounted},${runs},${ended},${record.owedSince ?? 0}`;
     const seldom =
-      (overdue ?? paused ?? gaps) ? `,${JSON.stringify({ overdue, paused, gaps })}` : '';
+      (overdue ?? paused ?? gaps ?? evicted)
+        ? `,${JSON.stringify({ overdue, paused, gaps, evicted })}`
+        : '';
     return `[${FORMAT_VERSION},"${schedule}",${counts},[${holdersText(record.holders)}]${seldom}]`;
   },
 
@@ -62,6 +65,7 @@ export const taskFormat: ArrayFormat<TaskRecord> = {
       overdue: seldom?.overdue,
       paused: seldom?.paused,
       gaps: seldom?.gaps,
+      evicted: seldom?.evicted,
     };
   },
 };

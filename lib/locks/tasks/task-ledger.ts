@@ -33,6 +33,7 @@ export class TaskLedger implements RecordRules<TaskRecord> {
   private startsAfter: number | undefined;
   /** Stands in for the shared cursor when the task runs on every server. */
   private ownCursor: Cursor | undefined;
+  private isFilingEvicted = false;
 
   constructor(
     readonly runtime: Runtime,
@@ -59,7 +60,8 @@ export class TaskLedger implements RecordRules<TaskRecord> {
   changeIfNeeded(edit: (draft: RecordDraft) => void, now: number): Promise<void> | undefined {
     const draft = this.draft(this.record.value, now);
     edit(draft);
-    return draft.isChanged || this.record.isRepaired ? this.change(edit) : undefined;
+    const isNeeded = draft.isChanged || this.record.isRepaired || draft.record.evicted;
+    return isNeeded ? this.change(edit) : undefined;
   }
 
   /** Applies `edit` atomically, and resolves to what its last call returned. */
@@ -105,16 +107,28 @@ export class TaskLedger implements RecordRules<TaskRecord> {
     return draft;
   }
 
-  private reportFindings({ missed, abandoned, overdueAt }: RecordDraft): void {
+  private reportFindings({ missed, record, overdueAt }: RecordDraft): void {
     const { runtime, terms } = this;
     if (missed) reportMissed(runtime, terms.name, missed);
     if (overdueAt !== undefined) reportOverdue(runtime, terms.name, overdueAt);
-    for (const run of abandoned ?? []) void runtime.workload.track(this.noteAbandoned(run));
+    if (record.evicted && !this.isFilingEvicted) void runtime.workload.track(this.fileEvicted());
   }
 
-  private async noteAbandoned(run: RunHolder): Promise<void> {
+  /** Moves evicted runs into the history. Whoever gets one in there reports it as abandoned. */
+  private async fileEvicted(): Promise<void> {
     const ttlMs = this.ttlMs(undefined, this.session.now());
-    const hadNoResult = await this.history.addAbandoned(run, ttlMs).catch(() => true);
+    this.isFilingEvicted = true;
+    try {
+      for (let run; (run = this.record.value?.evicted?.[0]);) await this.file(run, ttlMs);
+    } catch {
+      // They are still in the record, for whichever process looks at it next.
+    }
+    this.isFilingEvicted = false;
+  }
+
+  private async file(run: RunHolder, ttlMs: number): Promise<void> {
+    const hadNoResult = await this.history.addAbandoned(run, ttlMs);
     if (hadNoResult) reportAbandoned(this.runtime, this.terms.name, run);
+    await this.change((draft) => draft.forget(run));
   }
 }

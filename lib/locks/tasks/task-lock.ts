@@ -1,4 +1,3 @@
-import { ignore } from '../../support/contain.js';
 import { Lease, type LeaseTerms } from '../lease.js';
 import type { Occurrence, Verdict } from './record-draft.js';
 import type { RunEnd } from './run-history.js';
@@ -18,6 +17,7 @@ export class TaskLock {
   private readonly leaseTerms: LeaseTerms;
   private held: readonly RunLease[] = [];
   private unreleased: Map<RunLease, RunEnd> | undefined;
+  private unrecorded: Map<RunLease, RunEnd> | undefined;
   private lostLastClaim = false;
 
   constructor(private readonly ledger: TaskLedger) {
@@ -61,11 +61,13 @@ export class TaskLock {
     this.doubtful = undefined;
   }
 
-  /** Writes the run into the history. Nothing waits for this, and it never fails. */
+  /** Writes the run into the history. Nothing waits for this. `retryReleases` repeats a failure. */
   recordEnd(lease: RunLease, end: RunEnd): void {
     const { history, session } = this.ledger;
     const ttlMs = this.ledger.ttlMs(undefined, session.now());
-    this.lastWrite = history.add(lease.holder, end, ttlMs).catch(ignore);
+    this.lastWrite = history.add(lease.holder, end, ttlMs).catch(() => {
+      (this.unrecorded ??= new Map()).set(lease, end);
+    });
   }
 
   /** Never rejects. If the store is down, `retryReleases` finishes the job later. */
@@ -84,11 +86,11 @@ export class TaskLock {
   }
 
   retryReleases(): void {
-    const { unreleased } = this;
-    if (!unreleased) return;
-    this.unreleased = undefined;
-    for (const [lease, end] of unreleased) {
-      this.recordEnd(lease, end);
+    const { unrecorded, unreleased } = this;
+    if (!unrecorded && !unreleased) return;
+    this.unrecorded = this.unreleased = undefined;
+    for (const [lease, end] of unrecorded ?? []) this.recordEnd(lease, end);
+    for (const [lease, end] of unreleased ?? []) {
       void this.ledger.runtime.workload.track(this.release(lease, end));
     }
   }

@@ -52,6 +52,8 @@ export interface TaskRecord extends Leased<RunHolder>, Cursor {
   readonly overdue?: true | undefined;
   readonly paused?: true | undefined;
   readonly gaps?: readonly Gap[] | undefined;
+  /** Runs that lost the lock. They stay until the history has them, so no crash can hide one. */
+  readonly evicted?: readonly RunHolder[] | undefined;
 }
 
 /** The settings of a task that decide what may start. */
@@ -79,6 +81,7 @@ export const NEW_TASK_RECORD: TaskRecord = {
   overdue: undefined,
   paused: undefined,
   gaps: undefined,
+  evicted: undefined,
 };
 
 // A literal, because spreading a record costs ten times as much.
@@ -96,6 +99,7 @@ export function copyOf(record: TaskRecord): TaskRecord {
     overdue: record.overdue,
     paused: record.paused,
     gaps: record.gaps,
+    evicted: record.evicted,
   };
 }
 

@@ -51,7 +51,7 @@ export async function historyRows(task: Task, runs?: number): Promise<HistoryRow
   const entries = await ledger.history.read(record.runs, runs);
   const now = ledger.session.now();
   const ended = entries.map(({ start, end }) => ({ start, row: runRow(start, end) }));
-  const unfinished = record.holders
+  const unfinished = [...record.holders, ...(record.evicted ?? [])]
     .filter(({ owner }) => !entries.some(({ start }) => start.owner === owner))
     .map((start) => ({ start, row: unfinishedRow(start, now) }));
   const rows = [...ended, ...unfinished]

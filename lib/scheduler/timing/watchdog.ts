@@ -69,6 +69,7 @@ function audit(task: Task, draft: RecordDraft): void {
 function needsWatching({ ledger, isRemoved, isStopped }: Task): boolean {
   const record = ledger.record.value;
   if (!record) return false;
+  if (record.evicted) return true;
   const mayFallOverdue = record.owedSince !== undefined && !record.overdue && !record.paused;
   return record.holders.length > 0 || (mayFallOverdue && !isRemoved && !isStopped);
 }

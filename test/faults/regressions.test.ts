@@ -1,0 +1,63 @@
+import { describe, expect, it } from 'vitest';
+import { boot, createCluster } from '../support/app.js';
+import { loseNextReply, unreliableStore } from '../support/unreliable-store.js';
+
+const hourly = (run) => (schedule) => void schedule.call('invoices', run).hourly();
+
+describe('a run whose process died', () => {
+  /** The run for noon hangs on a replica that is then cut off for good. Another one looks on. */
+  async function abandonRun() {
+    const cluster = createCluster();
+    const data = unreliableStore(cluster.clock);
+    const [doomed, store] = [data.link(), data.link()];
+    const untilAborted = ({ signal }) =>
+      new Promise((end) => signal.addEventListener('abort', end));
+    await boot(hourly(untilAborted), { cluster, store: doomed });
+    await cluster.advance('31s', { awaitRuns: false });
+    doomed.faults.isDown = true;
+    const survivor = await boot(hourly(untilAborted), { cluster, store });
+    return { cluster, store, ...survivor, abandoned: survivor.heard('TaskAbandoned') };
+  }
+
+  it('is reported although the reply to its eviction is lost', async () => {
+    const { cluster, store, registry, abandoned } = await abandonRun();
+
+    loseNextReply(store);
+    await cluster.advance('1m', { awaitRuns: false });
+
+    expect(abandoned).toHaveLength(1);
+    expect(await registry.history('invoices')).toMatchObject([{ status: 'abandoned' }]);
+  });
+
+  it('stays in the history although the store fails right after its eviction', async () => {
+    const { cluster, store, registry, abandoned } = await abandonRun();
+
+    store.faults.afterSwap = () =>
+      Object.assign(store.faults, { isDown: true, afterSwap: undefined });
+    await cluster.advance('1m', { awaitRuns: false });
+    store.faults.isDown = false;
+    expect(await registry.history('invoices')).toMatchObject([{ status: 'abandoned' }]);
+
+    await cluster.advance('1m', { awaitRuns: false });
+    expect(abandoned).toHaveLength(1);
+  });
+});
+
+it('writes a run into the history again if only that write failed', async () => {
+  const cluster = createCluster();
+  const link = unreliableStore(cluster.clock).link();
+  let failures = 1;
+  const write = (...args) =>
+    failures-- > 0 ? Promise.reject(new Error('ECONNRESET')) : link.write(...args);
+  const { registry } = await boot(
+    hourly(() => undefined),
+    { cluster, store: { ...link, write } },
+  );
+
+  await cluster.advance('61m');
+
+  expect(await registry.history('invoices')).toMatchObject([
+    { status: 'succeeded' },
+    { status: 'succeeded' },
+  ]);
+});
