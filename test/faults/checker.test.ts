@@ -1,0 +1,128 @@
+import { describe, expect, it } from 'vitest';
+import { check, CHECKS } from './checker/index.js';
+
+const workload = { tasks: [{ name: 'task', periodMs: 100, longestMs: 0 }], locks: [] };
+
+const start = (run, at, details = {}) => ({ type: 'start', key: 'lock', run, at, ...details });
+const look = (run, at, signal?) => ({ type: 'look', run, at, signal });
+const end = (run, at, signal?) => ({ type: 'end', run, at, signal });
+
+/** A run of the task for `scheduledAt`, from start to end. */
+function ran(scheduledAt, { at = scheduledAt, ...details } = {}) {
+  const run = `run-${at}`;
+  return [start(run, at, { key: 'task', scheduledAt, token: at, ...details }), end(run, at + 1)];
+}
+
+function report(what, from, to = from, count = (to - from) / 100 + 1) {
+  return { type: 'report', source: 'history', key: 'task', what, from, to, count, at: to };
+}
+
+/** A call of `add()`, which resolves unless `outcome` is null. */
+function added(job, payload, at, { outcome = 'queued', until = at + 1, isProbe = false } = {}) {
+  const call = { type: 'dispatch', job, id: '1', payload, at, isProbe };
+  return outcome ? [call, { type: 'dispatched', payload, outcome, at: until }] : [call];
+}
+
+function processed(job, payload, at) {
+  return [start(`job-${at}`, at, { key: `${job}/1`, payload }), end(`job-${at}`, at + 1)];
+}
+
+const probed = [added('unique', 'probe', 90, { isProbe: true }), processed('unique', 'probe', 95)];
+
+/** The checks that fail once `entries` are added to a history in which all is well. */
+function failures(entries) {
+  const history = [{ type: 'healed', at: 0 }, ran(100), ...entries].flat();
+  history.sort((a, b) => a.at - b.at);
+  const { violations } = check(history, workload, CHECKS);
+  return Object.keys(violations).filter((name) => violations[name].length > 0);
+}
+
+const WRONG = {
+  'no occurrence started twice': { 'a second start': [ran(100, { at: 150 })] },
+  'no occurrence started early': { 'a start before its instant': [ran(200, { lateMs: -1 })] },
+  'no occurrence vanished unreported': {
+    'a hole': [ran(300)],
+    'a hole beside a report': [report('missed', 200), ran(400)],
+    'a skip that settles nothing': [report('already-claimed', 200), ran(300)],
+    'a folded row that counts too few': [report('overlap', 200, 400, 2), ran(500)],
+  },
+  'every killed run was reported': { 'a run with no end': [ran(200)[0]] },
+  'no report was false': { 'a run that was called missed': [report('missed', 100)] },
+  'no overlap without a lost lease and a signal': {
+    'an older run that was never signalled': [start('a', 1), start('b', 2), end('a', 3)],
+    'a late signal': [start('a', 1), start('b', 2), look('a', 3), end('a', 4, 'LOCK_LOST')],
+    'another signal': [start('a', 1), start('b', 2), end('a', 3, 'SHUTTING_DOWN')],
+    'an older run that was killed later': [start('a', 1), start('b', 2), look('a', 3)],
+  },
+  'fencing tokens rose': {
+    'a lower token': [ran(200, { token: 99 })],
+    'the same token': [ran(200, { token: 100 })],
+  },
+  'no unique claim is stuck': {
+    'a refused probe': [added('unique', 'probe', 1, { outcome: 'duplicate', isProbe: true })],
+    'no probe': [added('unique', 'a', 1), processed('unique', 'a', 5)],
+  },
+  'no unique job was queued twice': {
+    'two waiting jobs': [
+      ...[added('unique', 'a', 1), added('unique', 'b', 3), ...probed],
+      ...[processed('unique', 'a', 5), processed('unique', 'b', 7)],
+    ],
+  },
+  'no last debounced payload was lost': {
+    'no run': [added('debounced', 'a', 1)],
+    'a run that was killed': [added('debounced', 'a', 1), processed('debounced', 'a', 5)[0]],
+    'only an older payload': [
+      ...[added('debounced', 'a', 1), added('debounced', 'b', 3)],
+      processed('debounced', 'a', 5),
+    ],
+  },
+  'no debounced payload ran after a newer one': {
+    'the wrong order': [
+      ...[added('debounced', 'a', 1), added('debounced', 'b', 3)],
+      ...[processed('debounced', 'b', 5), processed('debounced', 'a', 7)],
+    ],
+  },
+  'no queued job was lost': { 'a job that never ran': [added('exclusive', 'a', 1)] },
+  'no process crashed': { 'an exit': [{ type: 'crash', log: 'app.log', at: 1 }] },
+};
+
+const RIGHT = {
+  'reported holes': [report('missed', 200, 300), report('abandoned', 400), ran(500)],
+  'a folded row': [report('overlap', 200, 400, 2), report('missed', 300), ran(500)],
+  'a killed run that was reported': [ran(200)[0], report('abandoned', 200)],
+  'an overlap after a lost lease': [start('a', 1), start('b', 2), end('a', 3, 'LOCK_LOST')],
+  'a run after a killed one': [start('a', 1), look('a', 2), start('b', 3)],
+  'a stale token on a run that knew it': [
+    ...[start('a', 1, { token: 2 }), end('a', 2)],
+    start('b', 3, { token: 1, signal: 'LOCK_LOST' }),
+  ],
+  'either of two racing payloads': [
+    ...[added('debounced', 'a', 1, { until: 4 }), added('debounced', 'b', 2)],
+    processed('debounced', 'a', 5),
+  ],
+  'a lost payload whose dispatch failed': [added('debounced', 'a', 1, { outcome: null })],
+  'a claim that ended with its job': [
+    added('unique', 'a', 1),
+    processed('unique', 'a', 5),
+    ...probed,
+  ],
+};
+
+describe.each(Object.keys(CHECKS).filter((name) => name !== 'no lock is stuck'))('%s', (name) => {
+  it.each(Object.entries(WRONG[name]))('fails on %s', (_story, entries) => {
+    expect(failures(entries)).toEqual([name]);
+  });
+});
+
+it('finds a task or a lock that did not run after the last fault', () => {
+  const history = [...ran(100), { type: 'healed', at: 200 }];
+
+  const verdict = check(history, { ...workload, locks: ['lock'] }, CHECKS);
+
+  expect(verdict.violations['no lock is stuck']).toHaveLength(2);
+  expect(verdict.isRecovering).toBe(true);
+});
+
+it.each(Object.entries(RIGHT))('accepts %s', (_story, entries) => {
+  expect(failures(entries)).toEqual([]);
+});

@@ -1,0 +1,45 @@
+import { type Entry, ofType } from '../history.js';
+import type { Workload } from '../workload.js';
+import { byKey, type Run, startedHolding } from './runs.js';
+
+/** Pairs of runs that were in user code under one key at one time. Unique jobs hold no lock. */
+export function overlaps(runs: Run[]): [older: Run, newer: Run][] {
+  const holders = runs.filter((run) => startedHolding(run) && !run.key.startsWith('unique'));
+  return [...byKey(holders).values()].flatMap((ofKey) => {
+    let open: Run[] = [];
+    return ofKey.flatMap((newer) => {
+      open = open.filter((older) => (older.end?.at ?? older.heldUntil!) > newer.at);
+      const pairs = open.map((older): [Run, Run] => [older, newer]);
+      open.push(newer);
+      return pairs;
+    });
+  });
+}
+
+/** There is no allowance: from the newer run's start, the older must find its signal aborted. */
+export function overlappedUnsignalled({ runs }: { runs: Run[] }) {
+  return overlaps(runs)
+    .filter(([older, newer]) => older.heldUntil! > newer.at || older.end?.signal !== 'LOCK_LOST')
+    .map(([older, newer]) => `${newer.key}: run ${newer.run} started beside ${older.run}`);
+}
+
+export function tokensFell({ runs }: { runs: Run[] }) {
+  const fenced = runs.filter((run) => run.token !== undefined);
+  return [...byKey(fenced)].flatMap(([key, ofKey]) => {
+    const tokens = ofKey.filter(startedHolding).map((run) => run.token!);
+    const falls = tokens.flatMap((token, index) =>
+      token < tokens[index - 1] ? `${key}: token ${token} came after ${tokens[index - 1]}` : [],
+    );
+    const isReused = new Set(ofKey.map((run) => run.token)).size < ofKey.length;
+    return isReused ? [...falls, `${key}: a token was handed out twice`] : falls;
+  });
+}
+
+export function stuckLocks(evidence: { history: Entry[]; runs: Run[]; workload: Workload }) {
+  const { history, runs, workload } = evidence;
+  const healedAt = ofType(history, 'healed')[0]?.at ?? Infinity;
+  const recovered = byKey(runs.filter((run) => run.at > healedAt && startedHolding(run)));
+  return [...workload.tasks.map(({ name }) => name), ...workload.locks]
+    .filter((key) => !recovered.has(key))
+    .map((key) => `${key} did not run again after the last fault`);
+}

@@ -1,0 +1,35 @@
+import { ofType } from '../history.js';
+import { overlaps } from './exclusion.js';
+import type { Evidence } from './index.js';
+import { identities } from './jobs.js';
+import { groupBy } from './runs.js';
+
+/** How much was put to the test. A pass means little unless these are well above zero. */
+export function figuresOf({ history, runs, occurrences, dispatches }: Evidence) {
+  const faults = ofType(history, 'fault');
+  const unstarted = occurrences.filter((occurrence) => occurrence.runs.length === 0);
+  const reports = unstarted.flatMap((occurrence) => [...occurrence.reports].slice(0, 1));
+  return {
+    seconds: Math.round((history.at(-1)!.at - history[0].at) / 1000),
+    faults: faults.length,
+    ...tally(faults.map(({ kind }) => `faults, ${kind}`)),
+    occurrences: occurrences.length,
+    'occurrences, started': occurrences.length - unstarted.length,
+    ...tally(reports.map(([what]) => `occurrences, not started, ${what}`)),
+    'reports found only in the history': reports.filter(([, from]) => from === 'history').length,
+    'runs under a lock or by hand': runs.filter((run) => run.token && !run.scheduledAt).length,
+    'runs cut short by a kill': runs.filter((run) => !run.end).length,
+    'runs that lost their lease': runs.filter((run) => run.end?.signal === 'LOCK_LOST').length,
+    overlaps: overlaps(runs).length,
+    dispatches: dispatches.length,
+    'dispatches with no answer': dispatches.filter(({ outcome }) => !outcome).length,
+    'job runs': runs.filter((run) => run.payload).length,
+    'unique identities': identities(dispatches, 'unique').length,
+    'debounced identities': identities(dispatches, 'debounced').length,
+  };
+}
+
+function tally(labels: string[]): Record<string, number> {
+  const groups = groupBy(labels.toSorted(), (label) => label);
+  return Object.fromEntries([...groups].map(([label, all]) => [label, all.length]));
+}

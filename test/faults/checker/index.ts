@@ -1,0 +1,82 @@
+import { type Entry, ofType } from '../history.js';
+import type { Workload } from '../workload.js';
+import { overlappedUnsignalled, stuckLocks, tokensFell } from './exclusion.js';
+import { figuresOf } from './figures.js';
+import {
+  type Dispatch,
+  dispatchesIn,
+  lostJobs,
+  lostLastPayloads,
+  queuedTwice,
+  ranOutOfOrder,
+  stuckClaims,
+} from './jobs.js';
+import {
+  diedUnreported,
+  type Occurrence,
+  occurrencesIn,
+  reportedFalsely,
+  startedEarly,
+  startedTwice,
+  vanished,
+} from './occurrences.js';
+import { type Run, runsIn } from './runs.js';
+
+export interface Evidence {
+  workload: Workload;
+  history: Entry[];
+  runs: Run[];
+  occurrences: Occurrence[];
+  dispatches: Dispatch[];
+}
+
+export interface Verdict {
+  /** What each check found wrong. */
+  violations: Record<string, string[]>;
+  figures: Record<string, number>;
+  /** Whether some task or lock has yet to run again after the last fault. */
+  isRecovering: boolean;
+}
+
+type Checks = Record<string, (evidence: Evidence) => string[]>;
+
+/** What must hold even if the store loses its data, and with it its leases, jobs and history. */
+export const CHECKS_WITHOUT_DATA = {
+  'no occurrence started twice': startedTwice,
+  'no occurrence started early': startedEarly,
+  'fencing tokens rose': tokensFell,
+  'no lock is stuck': stuckLocks,
+  'no unique claim is stuck': stuckClaims,
+  'no process crashed': ({ history }) => ofType(history, 'crash').map(({ log }) => `see ${log}`),
+} satisfies Checks;
+
+export const CHECKS = {
+  ...CHECKS_WITHOUT_DATA,
+  'no occurrence vanished unreported': vanished,
+  'every killed run was reported': diedUnreported,
+  'no report was false': reportedFalsely,
+  'no overlap without a lost lease and a signal': overlappedUnsignalled,
+  'no unique job was queued twice': queuedTwice,
+  'no last debounced payload was lost': lostLastPayloads,
+  'no debounced payload ran after a newer one': ranOutOfOrder,
+  'no queued job was lost': lostJobs,
+} satisfies Checks;
+
+/** Judges a history. It knows what the processes recorded, and nothing of what the store holds. */
+export function check(history: Entry[], workload: Workload, checks: Checks): Verdict {
+  const runs = runsIn(history);
+  const occurrences = occurrencesIn(history, runs, workload);
+  const evidence = {
+    workload,
+    history,
+    runs,
+    occurrences,
+    dispatches: dispatchesIn(history, runs),
+  };
+  const found = Object.entries(checks).map(([name, find]) => [name, find(evidence)]);
+  return {
+    violations: Object.fromEntries(found),
+    figures: figuresOf(evidence),
+    isRecovering: stuckLocks(evidence).length > 0,
+  };
+}

@@ -1,0 +1,102 @@
+import { type Entry, type EntryOf, ofType } from '../history.js';
+import type { TaskPlan, Workload } from '../workload.js';
+import { byKey, groupBy, type Run } from './runs.js';
+
+type Report = EntryOf<'report'>;
+
+/** One scheduled instant of a task, and all that is known of it. */
+export interface Occurrence {
+  key: string;
+  scheduledAt: number;
+  runs: Run[];
+  /** What was reported of it, such as `missed`, and where that was first found. */
+  reports: Map<string, Report['source']>;
+}
+
+/** A replica's own reason for standing aside, such as `shutting-down`, settles nothing. */
+const NEVER_RAN = ['missed', 'overlap'];
+const ACCOUNTS = [...NEVER_RAN, 'abandoned', 'failed'];
+
+/** Every instant on each task's schedule from its first run to its last. */
+export function occurrencesIn(history: Entry[], runs: Run[], { tasks }: Workload): Occurrence[] {
+  const runsOf = byKey(runs);
+  const reportsOf = byKey(ofType(history, 'report').filter(({ what }) => ACCOUNTS.includes(what)));
+  return tasks.flatMap((task) =>
+    occurrencesOf(task, runsOf.get(task.name) ?? [], reportsOf.get(task.name) ?? []),
+  );
+}
+
+function occurrencesOf({ name: key, periodMs }: TaskPlan, runs: Run[], reports: Report[]) {
+  const runsAt = groupBy(runs, (run) => run.scheduledAt!);
+  const instants = [...runsAt.keys()].sort((a, b) => a - b);
+  const all = new Map<number, Occurrence>();
+  for (const scheduledAt of steps(instants[0], instants.at(-1)!, periodMs)) {
+    all.set(scheduledAt, {
+      key,
+      scheduledAt,
+      runs: runsAt.get(scheduledAt) ?? [],
+      reports: new Map(),
+    });
+  }
+  const within = ({ from, to }: Report) =>
+    steps(from, to, periodMs).flatMap((at) => all.get(at) ?? []);
+  const isExact = ({ from, to, count }: Report) => count === (to - from) / periodMs + 1;
+
+  for (const report of reports.toSorted((a, b) => a.source.localeCompare(b.source))) {
+    if (isExact(report)) note(report, within(report));
+  }
+  // A history row can fold stretches that lie apart. It accounts for no more than its count.
+  for (const report of reports.filter((row) => !isExact(row))) {
+    const known = within(report).filter(({ reports }) => reports.has(report.what));
+    const open = within(report).filter(isUnaccounted);
+    note(report, open.slice(0, Math.max(report.count - known.length, 0)));
+  }
+  return [...all.values()];
+}
+
+function steps(from: number, to: number, step: number) {
+  const length = from === undefined ? 0 : Math.floor((to - from) / step) + 1;
+  return Array.from({ length }, (_, index) => from + index * step);
+}
+
+function note({ what, source }: Report, occurrences: Occurrence[]) {
+  for (const { reports } of occurrences) if (!reports.has(what)) reports.set(what, source);
+}
+
+function isUnaccounted({ runs, reports }: Occurrence) {
+  return runs.length === 0 && reports.size === 0;
+}
+
+const label = ({ key, scheduledAt }: { key: string; scheduledAt?: number }) =>
+  `${key} at ${scheduledAt}`;
+
+export function startedTwice({ runs }: { runs: Run[] }) {
+  const scheduled = runs.filter(({ scheduledAt }) => scheduledAt !== undefined);
+  return [...groupBy(scheduled, label)]
+    .filter(([, starts]) => starts.length > 1)
+    .map(([name, starts]) => `${name} started on pids ${starts.map(({ pid }) => pid).join(', ')}`);
+}
+
+export function startedEarly({ runs }: { runs: Run[] }) {
+  return runs
+    .filter(({ lateMs = 0 }) => lateMs < 0)
+    .map((run) => `${label(run)} started ${-run.lateMs!} ms early`);
+}
+
+export function vanished({ occurrences }: { occurrences: Occurrence[] }) {
+  return occurrences
+    .filter(isUnaccounted)
+    .map((occurrence) => `${label(occurrence)} neither started nor was reported`);
+}
+
+export function diedUnreported({ occurrences }: { occurrences: Occurrence[] }) {
+  return occurrences
+    .filter(({ runs, reports }) => runs.some((run) => !run.end) && !reports.has('abandoned'))
+    .map((occurrence) => `${label(occurrence)} never ended, and was not reported as abandoned`);
+}
+
+export function reportedFalsely({ occurrences }: { occurrences: Occurrence[] }) {
+  return occurrences
+    .filter(({ runs, reports }) => runs.length > 0 && NEVER_RAN.some((what) => reports.has(what)))
+    .map((occurrence) => `${label(occurrence)} ran, yet was reported as skipped or missed`);
+}

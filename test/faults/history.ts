@@ -1,0 +1,71 @@
+import { openSync, readdirSync, readFileSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
+
+/** Something that a process did or saw. */
+export type Fact =
+  /** User code was entered. `key` names what it holds alone: a task, a lock or a job's identity. */
+  | {
+      type: 'start';
+      run: string;
+      key: string;
+      /** The code of the signal's reason, if it had aborted. */
+      signal?: string | undefined;
+      token?: number;
+      scheduledAt?: number;
+      /** By the machine's true clock, which is also the store's. */
+      lateMs?: number;
+      /** For a job, the dispatch whose payload it got. */
+      payload?: string;
+    }
+  /** The run looked at its signal, midway or as it ended. */
+  | { type: 'look' | 'end'; run: string; signal?: string | undefined }
+  /** The library told of `count` occurrences from `from` to `to`. */
+  | {
+      type: 'report';
+      source: 'event' | 'history';
+      key: string;
+      /** `missed`, `abandoned`, `failed`, or the reason for a skip. */
+      what: string;
+      from: number;
+      to: number;
+      count: number;
+    }
+  | { type: 'dispatch'; payload: string; job: string; id: string; isProbe?: boolean }
+  /** `add()` resolved. */
+  | { type: 'dispatched'; payload: string; outcome: string }
+  | { type: 'fault'; kind: string; replica: number; lastsMs: number }
+  /** A process exited although nobody had told it to. */
+  | { type: 'crash'; log: string }
+  /** The last fault is over. */
+  | { type: 'healed' };
+
+export type Entry = Fact & { at: number; pid: number };
+export type EntryOf<Type> = Entry & { type: Type };
+export type Recorder = (fact: Fact, at?: number) => void;
+
+/** The machine's monotonic clock, which every process shares and no fault touches. */
+export function machineTime() {
+  return Number(process.hrtime.bigint()) / 1e6;
+}
+
+/** Each fact is with the kernel before the call returns, so `kill -9` cannot lose it. */
+export function recorderIn(directory: string): Recorder {
+  const { pid } = process;
+  const file = openSync(join(directory, `${pid}.jsonl`), 'a');
+  return (fact, at = machineTime()) => {
+    writeSync(file, `${JSON.stringify({ ...fact, at, pid })}\n`);
+  };
+}
+
+/** What all processes have recorded so far, oldest first. */
+export function readHistory(directory: string): Entry[] {
+  return readdirSync(directory)
+    .filter((name) => name.endsWith('.jsonl'))
+    .flatMap((name) => readFileSync(join(directory, name), 'utf8').split('\n').slice(0, -1))
+    .map((line) => JSON.parse(line) as Entry)
+    .sort((a, b) => a.at - b.at);
+}
+
+export function ofType<Type extends Fact['type']>(history: Entry[], type: Type) {
+  return history.filter((entry): entry is EntryOf<Type> => entry.type === type);
+}

@@ -1,0 +1,87 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { on, once } from 'node:events';
+import { closeSync, openSync } from 'node:fs';
+import { mkdir, mkdtemp } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+import type { Recorder } from './history.js';
+import { type ReplicaSettings, TRY_AGAIN } from './workload.js';
+
+const PROGRAMS = ['app', 'observer', 'recipe'] as const;
+/** As under an orchestrator, a process that outlasts this after SIGTERM is killed. */
+const GRACE_MS = 10_000;
+
+const pathOf = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
+
+/** A directory for one run's history and logs, with the programs bundled so that they boot fast. */
+export async function prepareDirectory() {
+  await mkdir(pathOf('../../.tmp'), { recursive: true });
+  const directory = await mkdtemp(pathOf('../../.tmp/faults-'));
+  await build({
+    entryPoints: PROGRAMS.map((program) => pathOf(`./replica/${program}.ts`)),
+    outdir: directory,
+    bundle: true,
+    packages: 'external',
+    platform: 'node',
+    format: 'esm',
+    tsconfigRaw: { compilerOptions: { experimentalDecorators: true } },
+  });
+  return directory;
+}
+
+/** One child process of the suite. */
+export class Child {
+  private static count = 0;
+  /** Resolves once it has booted, or exited. */
+  readonly booted: Promise<unknown>;
+  readonly exited: Promise<unknown>;
+  isAlive = true;
+  private readonly process: ChildProcess;
+  private isMeantToExit = false;
+  private commands = 0;
+
+  constructor(
+    program: (typeof PROGRAMS)[number],
+    settings: ReplicaSettings,
+    record: Recorder,
+    skewMs = 0,
+  ) {
+    const log = join(settings.directory, `${program}-${++Child.count}.log`);
+    const output = openSync(log, 'a');
+    this.process = fork(join(settings.directory, `${program}.js`), [JSON.stringify(settings)], {
+      execArgv: [],
+      env: { ...process.env, SKEW_MS: String(skewMs) },
+      stdio: ['ignore', output, output, 'ipc'],
+    });
+    closeSync(output);
+    this.exited = once(this.process, 'exit').then(([code]) => {
+      this.isAlive = false;
+      if (!this.isMeantToExit && code !== TRY_AGAIN) record({ type: 'crash', log });
+    });
+    this.booted = Promise.race([once(this.process, 'message'), this.exited]);
+  }
+
+  /** Resolves once the process has carried out the command, or exited. */
+  async command(command: string, argument?: unknown) {
+    await this.booted;
+    const id = ++this.commands;
+    const answered = async () => {
+      for await (const [answer] of on(this.process, 'message')) if (answer === id) return;
+    };
+    this.process.send({ command, argument, id }, () => undefined);
+    await Promise.race([answered(), this.exited]);
+  }
+
+  signal(signal: 'SIGSTOP' | 'SIGCONT') {
+    this.process.kill(signal);
+  }
+
+  async stop(signal: 'SIGKILL' | 'SIGTERM') {
+    this.isMeantToExit = true;
+    this.process.kill(signal);
+    const timer = setTimeout(() => this.process.kill('SIGKILL'), GRACE_MS);
+    await this.exited;
+    clearTimeout(timer);
+  }
+}

@@ -1,0 +1,68 @@
+// One replica of an ordinary app: it runs tasks, takes locks, and dispatches and processes jobs.
+import 'reflect-metadata';
+import { getQueueToken } from '@nestjs/bullmq';
+import { ConsoleLogger, Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import type { Queue } from 'bullmq';
+import {
+  LockService,
+  ScheduleRegistry,
+  SchedulingEvents,
+  SchedulingModule,
+} from '../../../lib/index.js';
+import { MANUAL_TASK, TRY_AGAIN } from '../workload.js';
+import { bullModules, dispatch, dispatchAny, drain, Jobs, QUEUE } from './jobs.js';
+import { obey, repeat, settings, work } from './process.js';
+import { options, recordEvents, Tasks } from './tasks.js';
+
+// A provider, so that it listens before the first task can start.
+class Listeners {
+  constructor(events: SchedulingEvents, queue: Queue) {
+    recordEvents(events);
+    queue.on('error', (error) => console.error(`BullMQ: ${error.message}`));
+  }
+}
+
+@Module({
+  imports: [SchedulingModule.forRoot(options), ...bullModules()],
+  providers: [
+    Tasks,
+    Jobs,
+    {
+      provide: Listeners,
+      inject: [SchedulingEvents, getQueueToken(QUEUE)],
+      useFactory: (events, queue) => new Listeners(events, queue),
+    },
+  ],
+})
+class AppModule {}
+
+const logger = new ConsoleLogger({ colors: false });
+const app = await NestFactory.createApplicationContext(AppModule, { logger });
+app.enableShutdownHooks();
+const queue = app.get<Queue>(getQueueToken(QUEUE));
+// On Postgres, BullMQ never gets over a first connection that failed.
+const connected = [queue.waitUntilReady(), app.get(Jobs).worker.waitUntilReady()];
+await Promise.all(connected).catch(() => process.exit(TRY_AGAIN));
+
+async function takeTurn(key: string) {
+  if (key === MANUAL_TASK) return app.get(ScheduleRegistry).run(key);
+  const lock = await app.get(LockService).acquire(key, { wait: '500ms' });
+  if (!lock) return;
+  await work({ key, token: lock.fencingToken }, 300, lock.signal);
+  await lock.release();
+}
+
+let isProducing = true;
+for (const key of settings.workload.locks) void repeat(500, () => takeTurn(key));
+// Two producers, so that one process also has dispatches that race each other.
+for (const pauseMs of [300, 400]) {
+  void repeat(pauseMs, async () => isProducing && dispatchAny(queue));
+}
+
+obey('stop-producing', () => (isProducing = false));
+obey('drain', () => drain(queue));
+obey('probe', async (identities) => {
+  for (const identity of identities) await dispatch(queue, { ...identity, isProbe: true });
+});
+process.send!('ready');

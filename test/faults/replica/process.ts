@@ -1,0 +1,59 @@
+// What every process of the suite has: its settings, its recorder and a clock that can be wrong.
+import { randomUUID } from 'node:crypto';
+import { setTimeout as delay } from 'node:timers/promises';
+import { type Fact, machineTime, recorderIn } from '../history.js';
+import type { ReplicaSettings } from '../workload.js';
+
+const LOOK_EVERY_MS = 100;
+
+export const settings: ReplicaSettings = JSON.parse(process.argv[2]);
+export const record = recorderIn(settings.directory);
+export const trueNow = Date.now;
+
+let skewMs = Number(process.env.SKEW_MS ?? 0);
+Date.now = () => trueNow() + skewMs;
+globalThis.Date = new Proxy(Date, {
+  construct: (target, args, newTarget) =>
+    Reflect.construct(target, args.length > 0 ? args : [target.now()], newTarget),
+});
+
+/** Carries out the conductor's commands of this name, and answers when each is done. */
+export function obey(command: string, handle: (argument) => unknown) {
+  process.on('message', async (message: { command: string; argument: unknown; id: number }) => {
+    if (message.command !== command) return;
+    await handle(message.argument);
+    process.send!(message.id);
+  });
+}
+
+obey('skew', (ms) => (skewMs = ms));
+obey('block', (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms));
+process.on('disconnect', () => process.exit(1));
+
+type Start = Omit<Extract<Fact, { type: 'start' }>, 'type' | 'run' | 'signal'>;
+
+/** The body of every task, job and lock. It looks at its signal, but works on regardless. */
+export async function work(start: Start, longestMs: number, signal?: AbortSignal) {
+  const run = randomUUID();
+  // The time is read first, so a signal that has not aborted proves a hold at that time.
+  const note = (fact) => {
+    const at = machineTime();
+    const code = signal?.aborted ? String(signal.reason.code ?? signal.reason) : undefined;
+    record({ ...fact, run, signal: code }, at);
+  };
+
+  note({ type: 'start', ...start });
+  for (let leftMs = Math.random() * longestMs; leftMs > 0; leftMs -= LOOK_EVERY_MS) {
+    await delay(Math.min(leftMs, LOOK_EVERY_MS));
+    if (leftMs > LOOK_EVERY_MS) note({ type: 'look' });
+  }
+  note({ type: 'end' });
+}
+
+/** Calls `step` for as long as the process lives, with random pauses that average `pauseMs`. */
+export async function repeat(pauseMs: number, step: () => Promise<unknown>) {
+  for (;;) {
+    await delay(Math.random() * 2 * pauseMs);
+    await step().catch((error) => console.error(`A call failed: ${error.message}`));
+  }
+}
