@@ -3,6 +3,7 @@ import { digest } from '../locks/keys.js';
 import { SchedulingError } from '../support/errors.js';
 import { show } from '../support/text.js';
 import type { Policy } from './policy.js';
+import { snapshot } from './snapshot.js';
 
 /** Printable ASCII, without our own `/` and `~` and the braces that Redis Cluster reads. */
 const PLAIN = /^[ -.0-z]{1,80}$/;
@@ -11,11 +12,11 @@ const EVERYTHING = '*';
 
 const stableJson = stringify.configure({ circularValue: TypeError });
 
-/** The id of a job within its name. `json` is the data as the queue stores it, if that is known. */
-export function idOfJob(policy: Policy, data: unknown, json?: string): string {
+/** The id of a job within its name. */
+export function idOfJob(policy: Policy, data: unknown): string {
   if (policy.id) return readId(policy, policy.id(data));
   if (policy.mode === 'without-overlapping') return EVERYTHING;
-  return digest(stableJson(JSON.parse(json ?? jsonOf(data)) as object));
+  return digest(stableJson(snapshot(data)) ?? '{}');
 }
 
 /** The id of a call within its method. */
@@ -37,11 +38,6 @@ export function idOfCall(policy: Policy, args: readonly unknown[]): string {
 /** Short, safe text that differs for every name and id. */
 export function identityKey(name: string, id: string): string {
   return `${keyPart(name)}/${keyPart(id)}`;
-}
-
-/** Job data as BullMQ serializes it. */
-export function jsonOf(data: unknown): string {
-  return JSON.stringify(data) ?? '{}';
 }
 
 function keyPart(text: string): string {

@@ -1,5 +1,5 @@
 import type { Runtime } from '../locks/runtime.js';
-import { naming } from '../support/errors.js';
+import { naming, SchedulingError } from '../support/errors.js';
 import type { JobPolicyRow, Scope } from './collapse-reporter.js';
 import { MethodGuard } from './methods/method-guard.js';
 import type { Policy } from './policy.js';
@@ -16,6 +16,7 @@ export class JobControl {
   private readonly services = new Services();
   readonly queues = new QueueCatalog(this.services);
   private readonly methods: [Scope, Policy][] = [];
+  private readonly methodNames = new Set<string>();
   private runner: JobRunner | undefined;
 
   /** Until this is called, guarded work waits. */
@@ -29,6 +30,14 @@ export class JobControl {
   }
 
   addMethod(method: string, table: PolicyTable): GuardedCall {
+    if (this.methodNames.has(method)) {
+      throw new SchedulingError(
+        'INVALID_DECORATOR',
+        `Two classes have a guarded method named ${method}, so their calls would be taken for ` +
+          `each other's. Rename one of the classes.`,
+      );
+    }
+    this.methodNames.add(method);
     let guard: MethodGuard | undefined;
     for (const policy of table.all) this.methods.push([{ method }, policy]);
     return (args, body) =>

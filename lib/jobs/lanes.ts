@@ -3,6 +3,7 @@ import type { Workload } from '../support/workload.js';
 interface Lane<Item> {
   readonly key: string;
   waiting: Item[];
+  hasSent: boolean;
 }
 
 /**
@@ -12,37 +13,43 @@ interface Lane<Item> {
 export class Lanes<Item> {
   private readonly lanes = new Map<string, Lane<Item>>();
   private ready: Lane<Item>[] = [];
+  private isMerging = false;
   private readonly work = {};
 
-  /** `send` settles every item of its group, and never rejects. */
+  /**
+   * `send` settles every item of its group, and never rejects. A group is back to back if it began
+   * before the one ahead of it was done with.
+   */
   constructor(
     private readonly workload: Workload,
-    private readonly send: (group: Item[]) => Promise<void>,
+    private readonly send: (group: Item[], isBackToBack: boolean) => Promise<void>,
   ) {}
 
   add(key: string, item: Item): void {
     const existing = this.lanes.get(key);
     if (existing) return void existing.waiting.push(item);
     if (this.lanes.size === 0) this.workload.begin(this.work);
-    const lane = { key, waiting: [item] };
+    const lane = { key, waiting: [item], hasSent: false };
     this.lanes.set(key, lane);
     this.schedule(lane);
   }
 
   private schedule(lane: Lane<Item>): void {
     if (this.ready.push(lane) > 1) return;
-    // Replies that are on their way bring more callers. A lone caller has nobody to wait for.
-    if (this.lanes.size > 1) setImmediate(this.flush);
+    // Replies that are on their way bring more callers, which helps only if they share identities.
+    if (this.isMerging) setImmediate(this.flush);
     else process.nextTick(this.flush);
   }
 
   private readonly flush = (): void => {
     const { ready } = this;
     this.ready = [];
+    this.isMerging = ready.some((lane) => lane.waiting.length > 1);
     for (const lane of ready) {
       const group = lane.waiting;
       lane.waiting = [];
-      void this.send(group).then(() => this.advance(lane));
+      void this.send(group, lane.hasSent).then(() => this.advance(lane));
+      lane.hasSent = true;
     }
   };
 

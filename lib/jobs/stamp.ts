@@ -17,13 +17,13 @@ export interface Stamp extends Versioned {
 
 /** A debounced job's timing, and its place among the payloads of its identity. */
 export interface BurstState {
-  /** Higher for a payload that was stored later. */
+  /** Higher for a payload that was stored later: at least the time, in tenths of a millisecond. */
   readonly rank: number;
   readonly dueAt: number;
   /** The latest that this burst can fall due. */
-  readonly deadline?: number;
+  deadline?: number;
   /** The older jobs of this identity that may still be in the queue, oldest first. */
-  readonly ahead?: readonly string[];
+  ahead?: readonly string[];
 }
 
 export interface StampedOptions extends JobsOptions {

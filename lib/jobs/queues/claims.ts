@@ -4,6 +4,9 @@ import type { StampedOptions } from '../stamp.js';
 /** BullMQ's own `add`, from before the queue was bound. */
 export type RawAdd = (name: string, data: unknown, options?: StampedOptions) => Promise<Job>;
 
+/** Enough of a job to make another with its id, in whichever copy of BullMQ the app uses. */
+export type JobRef = Pick<Job, 'id'> & { readonly constructor: unknown };
+
 /** A job on its way into the queue. */
 export interface Dispatch {
   readonly name: string;
@@ -12,8 +15,12 @@ export interface Dispatch {
   readonly key: string;
   /** A copy of the caller's options, stamped. Each attempt to store it writes its own into it. */
   readonly options: StampedOptions & Required<Pick<StampedOptions, 'scheduling'>>;
+  /** The `delay` that the caller asked for. */
+  readonly delayMs: number | undefined;
   /** Stores the job with those options. */
   add(): Promise<Job>;
+  /** Like BullMQ's answer to a dropped job, this has the stored job's id and the caller's data. */
+  standIn(stored: JobRef, queue: Queue): Job;
 }
 
 /** Remembers which job holds each identity of one queue. */
@@ -34,14 +41,20 @@ export interface Claims {
   retire?(key: string, job: Job): Promise<unknown>;
 }
 
+/**
+ * Only the Redis backend prefixes its queues. On Postgres a deduplication key can outlive its job,
+ * and replacing or removing a job can delete it just as a worker takes it.
+ */
+export function isOnRedis(queue: Queue): boolean {
+  return queue.qualifiedName !== queue.name;
+}
+
 /** Claims as BullMQ's deduplication keys, which appear with their job or not at all. */
 export class QueueClaims implements Claims {
   readonly isAtomic: boolean;
 
   constructor(private readonly queue: Queue) {
-    // Only the Redis backend prefixes its queues. On Postgres a key can outlive its job, and
-    // `replace` can delete a job that a worker has just taken.
-    this.isAtomic = queue.qualifiedName !== queue.name;
+    this.isAtomic = isOnRedis(queue);
   }
 
   during<T>(_key: string, steps: () => Promise<T>): Promise<T> {

@@ -1,6 +1,7 @@
 import type { Job } from 'bullmq';
 import type { Runtime } from '../../locks/runtime.js';
 import { SECOND } from '../../support/duration.js';
+import { withOutcome } from '../dispatch-outcome.js';
 import { Lanes } from '../lanes.js';
 import type { CollapsePolicy } from '../policy.js';
 import type { CollapseContext, Collapser } from './collapser.js';
@@ -25,7 +26,9 @@ export class CollapseLine {
       policy.mode === 'debounce'
         ? new DebounceDispatcher(policy, context)
         : new UniqueDispatcher(policy, context);
-    this.lanes = new Lanes(runtime.workload, (group) => this.send(group));
+    this.lanes = new Lanes(runtime.workload, (group, isBackToBack) =>
+      this.send(group, isBackToBack),
+    );
   }
 
   dispatch(dispatch: PendingDispatch): Promise<Job> {
@@ -37,17 +40,19 @@ export class CollapseLine {
   }
 
   /** Stores one dispatch on behalf of all. If it is refused, the next in line has its turn. */
-  private async send(group: PendingDispatch[]): Promise<void> {
+  private async send(group: PendingDispatch[], isBackToBack: boolean): Promise<void> {
     const { collapser, context } = this;
     const giveUpAt = group.length > 1 ? performance.now() + QUICK_FAILURE_MS : 0;
     while (group.length > 0) {
       const chosen = collapser.keeps === 'first' ? group.shift()! : group.pop()!;
       try {
-        const job = await context.claims.during(chosen.key, () => collapser.store(chosen));
+        const job = await context.claims.during(chosen.key, () =>
+          collapser.store(chosen, isBackToBack),
+        );
         chosen.answer(job);
         for (const other of group.splice(0)) {
           context.report(other.name, other.id, other.options.jobId);
-          other.answerInPlaceOf(job, collapser.othersAre);
+          other.resolve(withOutcome(other.standIn(job, context.queue), collapser.othersAre));
         }
       } catch (error) {
         chosen.reject(error);

@@ -18,5 +18,5 @@ export interface Collapser {
   readonly keeps: 'first' | 'last';
   readonly othersAre: DispatchOutcome;
   /** Resolves to the stored job or, marked as a duplicate, to the job that was in the way. */
-  store(dispatch: Dispatch): Promise<Job>;
+  store(dispatch: Dispatch, isBackToBack: boolean): Promise<Job>;
 }

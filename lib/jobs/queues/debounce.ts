@@ -3,8 +3,8 @@ import { ignore } from '../../support/contain.js';
 import { timeBurst } from '../burst-timing.js';
 import type { DebouncePolicy } from '../policy.js';
 import { Recent } from '../recent.js';
-import { stampOf } from '../stamp.js';
-import type { Dispatch } from './claims.js';
+import { type BurstState, stampOf } from '../stamp.js';
+import { type Dispatch, isOnRedis } from './claims.js';
 import type { CollapseContext, Collapser } from './collapser.js';
 import {
   type EarlierJob,
@@ -19,13 +19,15 @@ import {
 interface Place {
   /** The job whose burst it continues. Without one it begins a burst. */
   readonly continues?: Payload | undefined;
-  readonly lowestRank: number;
+  readonly outranks: number;
   readonly ahead?: readonly string[] | undefined;
 }
 
-const ALONE: Place = { lowestRank: 0 };
+const ALONE: Place = { outranks: 0 };
+/** As fine as it can be: Redis keeps 14 digits of a number in a job's options. */
+const RANKS_PER_MS = 10;
 /** Postgres can remove a job that a worker is taking. Such a job is left to stand down there. */
-const ABOUT_TO_START_MS = 50;
+const ABOUT_TO_START_MS = 15;
 
 /**
  * Stores the newest payload of an identity, and takes the payloads that it supersedes out of the
@@ -41,17 +43,17 @@ export class DebounceDispatcher implements Collapser {
     private readonly context: CollapseContext,
   ) {}
 
-  async store(dispatch: Dispatch): Promise<Job> {
-    const { claims, queue } = this.context;
+  async store(dispatch: Dispatch, isBackToBack: boolean): Promise<Job> {
+    const { claims } = this.context;
     const { options, key } = dispatch;
-    const delayMs = options.delay ?? queue.jobsOpts.delay;
-    const prepare = (place: Place): Dispatch => this.prepare(dispatch, place, delayMs);
-
     const last = this.lastStored.get(key);
-    let job = await (last && this.isReplaceable(last)
-      ? this.replace(dispatch, last, prepare)
-      : claims.add(prepare(ALONE)));
-    if (job.id !== options.jobId) job = await this.overtake(dispatch, job, prepare);
+    let job: Job;
+    if (!last || !this.isReplaceable(last)) job = await claims.add(this.prepare(dispatch, ALONE));
+    else if (isBackToBack) job = await this.replaceOwn(dispatch, last);
+    else job = await this.replace(dispatch, last);
+
+    const met: string[] = [];
+    while (job.id !== options.jobId) job = await this.overtake(dispatch, job, met);
     if (claims.isAtomic) {
       this.lastStored.set(key, { jobId: job.id!, burst: options.scheduling.burst! });
     }
@@ -62,82 +64,88 @@ export class DebounceDispatcher implements Collapser {
     return this.context.claims.isAtomic && burst.dueAt > Date.now();
   }
 
-  /** Swaps the job for that of a burst that is still open, in one round trip. */
-  private async replace(
-    dispatch: Dispatch,
-    expected: Payload,
-    prepare: (place: Place) => Dispatch,
-  ): Promise<Job> {
-    const { claims, report } = this.context;
-    const { options } = dispatch;
-    const { rank: lowestRank, ahead } = expected.burst;
-    const swap = (continues?: Payload): Promise<Job> => {
-      prepare({ continues, lowestRank, ahead });
-      options.deduplication = { id: dispatch.key, replace: true };
-      return dispatch.add();
-    };
+  /** Replaces a job that was stored a moment ago, too recently for anyone to have removed it. */
+  private async replaceOwn(dispatch: Dispatch, own: Payload): Promise<Job> {
+    const job = await this.swap(dispatch, own, own);
+    if (job.id === dispatch.options.jobId) this.report(dispatch, own.jobId);
+    return job;
+  }
+
+  /** Replaces the job of a burst that should still be open, in one round trip. */
+  private async replace(dispatch: Dispatch, expected: Payload): Promise<Job> {
     // BullMQ does not say which job it replaced, so the question travels just ahead of the job.
-    const [replaced, job] = await Promise.all([claims.holderOf(dispatch.key), swap(expected)]);
-    if (job.id !== options.jobId) return job;
-    if (replaced !== undefined) report(dispatch.name, dispatch.id, replaced);
+    const [replaced, job] = await Promise.all([
+      this.context.claims.holderOf(dispatch.key),
+      this.swap(dispatch, expected, expected),
+    ]);
+    if (job.id !== dispatch.options.jobId) return job;
+    if (replaced !== undefined) this.report(dispatch, replaced);
 
     // If someone removed or promoted the expected job, its burst is over and so is its deadline.
     const wasOpen = replaced !== undefined && inSameBurst(replaced, expected.jobId);
-    return wasOpen || expected.burst.deadline === undefined ? job : swap();
+    return wasOpen || expected.burst.deadline === undefined ? job : this.swap(dispatch, expected);
   }
 
-  /** Takes the identity from the job that holds it, and from any other that gets in between. */
-  private async overtake(
-    dispatch: Dispatch,
-    firstHolder: Job,
-    prepare: (place: Place) => Dispatch,
-  ): Promise<Job> {
-    const { claims, queue } = this.context;
-    let known: string[] = [];
-    for (let job = firstHolder; ;) {
-      const stored = await queue.getJob(job.id!);
-      const holder = { jobId: job.id!, burst: (stored && stampOf(stored)?.burst) ?? LONG_DUE };
-      const canSwap = known.length === 0 && this.isReplaceable(holder);
-      if (canSwap) job = await this.replace(dispatch, holder, prepare);
-      if (job.id === dispatch.options.jobId) return job;
-      if (job.id !== holder.jobId) continue;
+  /** BullMQ's own replace, which drops the new job unless the holder is delayed. */
+  private swap(dispatch: Dispatch, { burst }: Payload, continues?: Payload): Promise<Job> {
+    this.prepare(dispatch, { continues, outranks: burst.rank, ahead: burst.ahead });
+    dispatch.options.deduplication = { id: dispatch.key, replace: true };
+    return dispatch.add();
+  }
 
-      const ids = new Set([...known, ...(holder.burst.ahead ?? []), holder.jobId]);
-      const earlier = await findUnfinished(queue, [...ids]);
-      const superseded = supersededAmong(earlier, Date.now());
-      known = earlier.map(({ jobId }) => jobId);
-      const place = {
-        continues: superseded.find(({ phase }) => phase === 'pending'),
-        lowestRank: Math.max(holder.burst.rank, ...earlier.map(({ burst }) => burst.rank)) + 1,
-        ahead: known,
-      };
-      job = await claims.add(prepare(place), job);
-      if (job.id !== dispatch.options.jobId) continue;
-      // The payload is stored. A job that cannot be removed now stands down in the worker.
-      await Promise.all(superseded.map((old) => this.remove(dispatch, old).catch(ignore)));
-      return job;
+  /**
+   * Tries to take the identity from its holder, whatever state that is in. `met` gathers the jobs
+   * that this dispatch has found, since a producer that gets in between knows nothing of them.
+   */
+  private async overtake(dispatch: Dispatch, holder: Job, met: string[]): Promise<Job> {
+    const { claims, queue } = this.context;
+    const stored = await queue.getJob(holder.id!);
+    const payload = { jobId: holder.id!, burst: (stored && stampOf(stored)?.burst) ?? LONG_DUE };
+    if (met.length === 0 && this.isReplaceable(payload)) {
+      const job = await this.replace(dispatch, payload);
+      if (job.id !== holder.id) return job;
     }
+
+    met.push(...(payload.burst.ahead ?? []), payload.jobId);
+    const earlier = await findUnfinished(queue, [...new Set(met)]);
+    const superseded = supersededAmong(earlier, Date.now());
+    const place = {
+      continues: burstToContinue(superseded),
+      outranks: Math.max(...[payload, ...earlier].map(({ burst }) => burst.rank)),
+      ahead: earlier.length > 0 ? earlier.map(({ jobId }) => jobId) : undefined,
+    };
+    const job = await claims.add(this.prepare(dispatch, place), holder);
+    if (job.id !== dispatch.options.jobId) return job;
+    // The payload is stored. A job that cannot be removed now is dealt with in the worker.
+    await Promise.all(superseded.map((old) => this.remove(dispatch, old).catch(ignore)));
+    return job;
   }
 
   private async remove(dispatch: Dispatch, { jobId, burst }: EarlierJob): Promise<void> {
-    const { claims, queue, report } = this.context;
+    const { queue } = this.context;
     const isAboutToStart = Math.abs(burst.dueAt - Date.now()) < ABOUT_TO_START_MS;
-    if (isAboutToStart && !claims.isAtomic) return;
-    if ((await queue.remove(jobId)) === 1) report(dispatch.name, dispatch.id, jobId);
+    if (isAboutToStart && !isOnRedis(queue)) return;
+    if ((await queue.remove(jobId)) === 1) this.report(dispatch, jobId);
+  }
+
+  private report({ name, id }: Dispatch, jobId: string): void {
+    this.context.report(name, id, jobId);
   }
 
   // BullMQ times delays on the producer's clock, so this does too.
-  private prepare(dispatch: Dispatch, place: Place, delayMs: number | undefined): Dispatch {
+  private prepare(dispatch: Dispatch, { continues, outranks, ahead }: Place): Dispatch {
+    const { jobIds, queue } = this.context;
     const { options } = dispatch;
-    const { continues, lowestRank, ahead } = place;
     const now = Date.now();
-    const timing = timeBurst(this.policy, now, continues?.burst, delayMs);
-    const burst = { rank: Math.max(now, lowestRank), ...timing };
-    const jobId = this.context.jobIds.next();
-    options.jobId = continues ? nextInBurst(continues.jobId, jobId) : jobId;
+    const delayMs = dispatch.delayMs ?? queue.jobsOpts.delay;
+    const { dueAt, deadline } = timeBurst(this.policy, now, continues?.burst, delayMs);
+    const burst: BurstState = { rank: Math.max(now * RANKS_PER_MS, outranks + 1), dueAt };
+    if (deadline !== undefined) burst.deadline = deadline;
+    if (ahead) burst.ahead = ahead;
+    options.scheduling.burst = burst;
+    options.jobId = continues ? nextInBurst(continues.jobId, jobIds.next()) : jobIds.next();
     options.timestamp = now;
-    options.delay = timing.dueAt - now;
-    options.scheduling.burst = ahead?.length ? { ...burst, ahead } : burst;
+    options.delay = dueAt - now;
     return dispatch;
   }
 }
@@ -149,4 +157,10 @@ export class DebounceDispatcher implements Collapser {
 function supersededAmong(earlier: readonly EarlierJob[], now: number): EarlierJob[] {
   const front = earlier.find(({ phase, burst }) => phase === 'pending' && burst.dueAt <= now);
   return earlier.filter((job) => job !== front && job.phase !== 'running');
+}
+
+/** The latest job of the oldest burst that is being replaced, whose deadline comes first. */
+function burstToContinue(superseded: readonly EarlierJob[]): EarlierJob | undefined {
+  const pending = superseded.filter(({ phase }) => phase === 'pending');
+  return pending.findLast(({ jobId }) => inSameBurst(jobId, pending[0]!.jobId));
 }

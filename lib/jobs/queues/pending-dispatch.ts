@@ -1,18 +1,19 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { Job } from 'bullmq';
-import { type DispatchOutcome, withOutcome } from '../dispatch-outcome.js';
-import { identityKey, idOfJob, jsonOf } from '../identity.js';
+import type { Job, Queue } from 'bullmq';
+import { identityKey, idOfJob } from '../identity.js';
 import type { CollapsePolicy } from '../policy.js';
-import type { Dispatch, RawAdd } from './claims.js';
+import { snapshot } from '../snapshot.js';
+import type { Dispatch, JobRef, RawAdd } from './claims.js';
 
 /** A dispatch that waits for its turn, and the caller that waits for it. */
 export class PendingDispatch implements Dispatch {
   readonly id: string;
   readonly key: string;
+  readonly delayMs: number | undefined;
   resolve!: (job: Job) => void;
   reject!: (error: unknown) => void;
   /** BullMQ serializes at the call, so a caller is free to change its object afterwards. */
-  private readonly json: string;
+  private readonly payload: unknown;
   /** Keeps the caller's trace, although another caller's turn may send this job. */
   private readonly origin = new AsyncResource('nestjs-scheduling.dispatch');
 
@@ -23,14 +24,20 @@ export class PendingDispatch implements Dispatch {
     readonly options: Dispatch['options'],
     private readonly rawAdd: RawAdd,
   ) {
-    this.json = jsonOf(data);
-    this.id = idOfJob(policy, data, this.json);
+    this.delayMs = options.delay;
+    this.payload = snapshot(data);
+    this.id = idOfJob(policy, data);
     this.key = options.scheduling.key = identityKey(name, this.id);
   }
 
   add(): Promise<Job> {
-    const data: unknown = JSON.parse(this.json);
-    return this.origin.runInAsyncScope(this.rawAdd, undefined, this.name, data, this.options);
+    return this.origin.runInAsyncScope(
+      this.rawAdd,
+      undefined,
+      this.name,
+      this.payload,
+      this.options,
+    );
   }
 
   answer(job: Job): void {
@@ -38,9 +45,8 @@ export class PendingDispatch implements Dispatch {
     this.resolve(job);
   }
 
-  /** Like BullMQ's answer to a dropped job, this has the stored job's id and the caller's data. */
-  answerInPlaceOf(stored: Job, outcome: DispatchOutcome): void {
-    const standIn = Object.setPrototypeOf({ ...stored }, Object.getPrototypeOf(stored)) as Job;
-    this.answer(withOutcome(standIn, outcome));
+  standIn(stored: JobRef, queue: Queue): Job {
+    const JobClass = stored.constructor as typeof Job;
+    return new JobClass(queue, this.name, this.data, this.options, stored.id);
   }
 }

@@ -2,7 +2,8 @@ import type { Job, Queue } from 'bullmq';
 import { FORMAT_VERSION, type Versioned } from '../../locks/record-format.js';
 import type { Backend, Runtime } from '../../locks/runtime.js';
 import { StoredRecord } from '../../locks/stored-record.js';
-import { DAY, HOUR } from '../../support/duration.js';
+import { ignore } from '../../support/contain.js';
+import { DAY, HOUR, SECOND } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import { queueKey } from '../collapse-counts.js';
 import type { Claims, Dispatch } from './claims.js';
@@ -37,7 +38,7 @@ export class StoreClaims implements Claims {
   async during<T>(key: string, steps: () => Promise<T>): Promise<T> {
     const name = this.nameOf(key);
     const terms = this.runtime.leaseTerms(name);
-    const waitMs = Math.max(2 * terms.leaseMs, 30_000);
+    const waitMs = Math.max(2 * terms.leaseMs, 30 * SECOND);
     const lock = await this.backend.locks.acquire(queueKey('dispatch', name), terms, { waitMs });
     if (!lock) {
       throw new SchedulingError(
@@ -60,7 +61,7 @@ export class StoreClaims implements Claims {
     const claim = { v: FORMAT_VERSION, jobId: dispatch.options.jobId } as const;
     await record.update(() => ({ next: { ...claim, previous: holder?.id }, result: undefined }));
     const job = await dispatch.add();
-    if (holder) await this.rewrite(record, job, claim);
+    if (holder) await this.rewrite(record, job, claim).catch(ignore);
     return job;
   }
 

@@ -29,6 +29,8 @@ export interface Attempt {
 export type FindContext = (job: Job, policy: CollapsePolicy) => CollapseContext | undefined;
 
 const RETRY_AFTER_OUTAGE_MS = 2 * SECOND;
+/** The errors with which a handler tells BullMQ that it has put its job back. */
+const PUT_BACK = ['DelayedError', 'WaitingError', 'WaitingChildrenError', 'RateLimitError'];
 
 /** The worker's side of the policies: what must happen before and after a job's handler. */
 export class JobRunner {
@@ -51,20 +53,16 @@ export class JobRunner {
   private async guard(attempt: Attempt, policies: Policies, stamp?: Stamp): Promise<unknown> {
     const { job, token, signal } = attempt;
     const turn = new Turn(this.services.runtime, job, token);
-    let isOver = false;
+    const { collapse } = policies;
     try {
       await this.prepare(turn, attempt, policies, stamp);
-      isOver = job.attemptsMade + 1 >= (job.opts.attempts ?? 0);
       const result = await attempt.handle(attempt.takesSignal ? turn.signal(signal) : signal);
-      isOver = true;
+      if (collapse?.via) this.retire(job, collapse);
       return result;
     } catch (error) {
-      if (/^(Delayed|Waiting|RateLimit)/.test((error as Error | undefined)?.name ?? '')) {
-        isOver = false;
-      }
+      if (collapse?.via && isFinalFailure(job, error)) this.retire(job, collapse);
       throw error;
     } finally {
-      if (isOver && policies.collapse?.via !== undefined) this.retire(job, policies.collapse);
       void turn.end();
     }
   }
@@ -153,4 +151,10 @@ function idOrJobId(policy: CollapsePolicy, job: Job): string {
   } catch {
     return job.id!;
   }
+}
+
+function isFinalFailure(job: Job, error: unknown): boolean {
+  const name = (error as Error | undefined)?.name ?? '';
+  const isLastAttempt = job.attemptsMade + 1 >= (job.opts.attempts ?? 0);
+  return name === 'UnrecoverableError' || (isLastAttempt && !PUT_BACK.includes(name));
 }

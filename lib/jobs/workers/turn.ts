@@ -1,6 +1,6 @@
 import type { Job } from 'bullmq';
 import type { LeaseTerms } from '../../locks/lease.js';
-import type { HeldLock } from '../../locks/locks.js';
+import type { HeldLock } from '../../locks/held-lock.js';
 import type { Backend, Runtime } from '../../locks/runtime.js';
 import type { Parking } from './parking.js';
 

@@ -1,38 +1,39 @@
 import type { Worker } from 'bullmq';
 import type { Runtime } from '../../locks/runtime.js';
-import { ignore } from '../../support/contain.js';
 
 /** Stops the app's workers when shutdown begins, and has it wait for their running jobs. */
 export class WorkerDrain {
-  private readonly busy = new Set<Worker>();
+  /** The workers that are still closing, each with the way to stop waiting for it. */
+  private readonly closing = new Map<Worker, () => void>();
 
   constructor(
     private readonly runtime: Runtime,
     findWorkers: () => Worker[],
   ) {
     runtime.workload.stopping.addEventListener('abort', () => {
-      for (const worker of findWorkers()) this.drain(worker);
+      for (const worker of findWorkers()) this.close(worker);
     });
   }
 
   /** Cuts off the workers whose jobs outlasted the timeout, so that nothing waits for them again. */
   async finish(): Promise<void> {
     await this.runtime.drain();
-    await Promise.all([...this.busy].map((worker) => worker.close(true)));
+    for (const [worker, done] of this.closing) {
+      // Otherwise BullMQ would answer with the first close, which waits for the job.
+      worker.closing = undefined;
+      await worker.close(true).then(done, done);
+    }
   }
 
-  // A close that waits cannot be turned into one that does not, so this only pauses.
-  private drain(worker: Worker): void {
-    if (worker.closing) return;
+  private close(worker: Worker): void {
     const { workload } = this.runtime;
-    const work = { abort: (reason: Error) => worker.cancelAllJobs(reason.message) };
+    const work = { abort: (reason: Error) => worker.cancelAllJobs?.(reason.message) };
     const done = (): void => {
-      this.busy.delete(worker);
+      this.closing.delete(worker);
       workload.end(work);
     };
-    this.busy.add(worker);
+    this.closing.set(worker, done);
     workload.begin(work);
-    worker.once('closed', done);
-    void worker.pause().catch(ignore).then(done);
+    worker.close().then(done, done);
   }
 }

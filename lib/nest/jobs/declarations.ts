@@ -3,7 +3,7 @@ import { type Mode, type Policy, readPolicy, type Subject } from '../../jobs/pol
 import { PolicyTable } from '../../jobs/policy-table.js';
 import { naming } from '../../support/errors.js';
 import { type DecoratorName, type Mark, marksOf, withoutReplaced } from '../marks.js';
-import { checkPlace, isTaskMethod, labelOf, misplaced } from '../providers.js';
+import { checkPlace, isTaskMethod, labelOf, methodOf, misplaced } from '../providers.js';
 
 /** What the job decorators of one class ask for. */
 export interface Declarations {
@@ -35,6 +35,9 @@ export function readDeclarations(type: Type): Declarations {
       onProcessor[0],
       'has no effect, because the class is not a @Processor. Put it on a processor or a method.',
     );
+  }
+  if (onProcessor[0] && typeof methodOf(type, 'process') !== 'function') {
+    throw misplaced(type, onProcessor[0], 'needs process to be a method, not a property.');
   }
   const onMethods = marks.filter((mark) => !isOnProcessor(mark));
   const members = new Set(onMethods.map((mark) => mark.member!));

@@ -60,7 +60,7 @@ type MayWait<M extends Method> =
 
 /** Fits a processor class and its `process` method. */
 interface ProcessorDecorator {
-  (processor: abstract new (...args: never[]) => { process: Method }): void;
+  (processor: abstract new (...args: never[]) => { process: Method; worker: unknown }): void;
   (target: { worker: unknown }, member: 'process', descriptor: PropertyDescriptor): void;
 }
 

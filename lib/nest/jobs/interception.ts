@@ -36,11 +36,14 @@ export function intercepted(prototype: object, member: string | symbol, method: 
   if (Reflect.hasOwnMetadata(INTERCEPTED, prototype, member)) return method;
   Reflect.defineMetadata(INTERCEPTED, true, prototype, member);
 
+  function findGuard(guards: Guards, own: object): Guard | undefined {
+    // A call through `super` has passed the subclass's interceptor already.
+    if (own !== prototype && Reflect.hasOwnMetadata(INTERCEPTED, own, member)) return undefined;
+    return guards.guardOf(own.constructor as Type, member);
+  }
   function interceptor(this: Guarded | undefined, ...args: unknown[]): unknown {
     const guards = this?.[GUARDS_PROPERTY];
-    // A subclass has an interceptor of its own, which a call through `super` has passed already.
-    const isOutermost = guards !== undefined && Object.getPrototypeOf(this) === prototype;
-    const guard = isOutermost ? guards.guardOf(prototype.constructor as Type, member) : undefined;
+    const guard = guards && findGuard(guards, Object.getPrototypeOf(this) as object);
     return guard ? guard(this!, method, args) : method.apply(this!, args);
   }
   return disguised(interceptor, method);

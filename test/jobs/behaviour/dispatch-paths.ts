@@ -109,7 +109,7 @@ export function dispatchPaths(backend) {
       await eventually(() => expect(jobs.started).toHaveLength(1));
 
       const closed = app.close();
-      await eventually(() => expect(worker.isPaused()).toBe(true));
+      await eventually(() => expect(worker.closing).toBeDefined());
       hold.open();
       await closed;
 

@@ -1,5 +1,6 @@
 import { describe } from 'vitest';
 import { debounceBehaviour } from './debounce.js';
+import { debounceModel } from './debounce-model.js';
 import { dispatchPaths } from './dispatch-paths.js';
 import { overlapBehaviour } from './overlap.js';
 import { uniqueBehaviour } from './unique.js';
@@ -12,6 +13,7 @@ export function jobBehaviour(backend) {
   ])('%s', (_, via) => {
     uniqueBehaviour(backend, via);
     debounceBehaviour(backend, via);
+    debounceModel(backend, via);
     overlapBehaviour(backend, via);
   });
   dispatchPaths(backend);

@@ -141,14 +141,25 @@ export function uniqueBehaviour(backend, via) {
       expect(await outcomeOf(queue, { id: 1 })).toBe('queued');
     });
 
-    it('keeps awkward ids apart', async () => {
-      const { queue } = await unique().producer();
+    it('keeps awkward ids and names apart', async () => {
       const long = 'x'.repeat(10_000);
-      const ids = ['a:b', 'a/b', '{a}', 'a\nb', '🙂', '', ' ', '~', '\0', '\ud800', '\ud801', long];
-      const jobs = [...ids, `${long}y`].map((id, index) => ({ id, index }));
-      const withId = unique({ id: ({ index }) => jobs[index].id });
-      const awkward = (await withId.producer()).queue;
-      const dispatchAll = () => Promise.all(jobs.map(({ index }) => outcomeOf(awkward, { index })));
+      const ids = [
+        'a:b',
+        'a/b',
+        '{a}',
+        'a\nb',
+        '🙂',
+        '',
+        ' ',
+        '~',
+        '\0',
+        '\ud800',
+        '\ud801',
+        long,
+        `${long}y`,
+      ];
+      const { queue } = await unique({ id: (data) => data.id ?? ids[data.index] }).producer();
+      const dispatchAll = () => Promise.all(ids.map((_, index) => outcomeOf(queue, { index })));
 
       expect(new Set(await dispatchAll())).toEqual(new Set(['queued']));
       expect(new Set(await dispatchAll())).toEqual(new Set(['duplicate']));
