@@ -18,7 +18,6 @@ export async function startBenchRedis() {
     return {
       cpuMicros: (Number(field('used_cpu_sys')) + Number(field('used_cpu_user'))) * 1e6,
       commands: Number(field('total_commands_processed')),
-      bytes: Number(field('used_memory')),
     };
   }
 
@@ -36,7 +35,6 @@ export async function startBenchRedis() {
           cpuMicros: after.cpuMicros - before.cpuMicros,
           // The first reading was a command too.
           commands: after.commands - before.commands - 1,
-          bytes: after.bytes - before.bytes,
         };
       };
     },

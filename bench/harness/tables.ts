@@ -1,5 +1,5 @@
 import Table from 'cli-table3';
-import type { Metric } from './scenario.js';
+import { type Metric, OURS } from './scenario.js';
 import { median } from './statistics.js';
 import { type CaseResult, type Entry, valuesOf, type Verdict, verdictsOf } from './verdicts.js';
 
@@ -79,7 +79,7 @@ function verdictCells({ metric, ours, peer, ratio, target, isMet }: Verdict): st
   const bound = metric.better === 'higher' ? 'at least' : 'at most';
   return [
     metric.label,
-    formatNumber(ours?.median),
+    formatNumber(ours?.median) + (ours && ours.entry.name !== OURS ? ` (${ours.entry.name})` : ''),
     peer ? `${formatNumber(peer.median)} (${peer.entry.name})` : '',
     target ? formatRatio(ratio) : '',
     target ? formatRatio(target.ratio) : `${bound} ${formatNumber(metric.limit)}`,

@@ -53,10 +53,7 @@ async function open({ library, redis, workload }: ReplicaOptions) {
 
     runs: () => runs!,
 
-    liveMegabytes() {
-      runs = undefined;
-      return liveMegabytes();
-    },
+    liveMegabytes,
 
     async stop() {
       await stop();

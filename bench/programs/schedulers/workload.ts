@@ -2,8 +2,8 @@ import { seededRandom } from '../shared/random.js';
 
 export interface Workload {
   readonly count: number;
-  /** All tasks share one expression with this period in seconds, or each has its own and a zone. */
-  readonly rhythm: number | 'all different';
+  /** A number is the period, in seconds, of one expression that all tasks share. */
+  readonly rhythm: number | keyof typeof TIMINGS;
 }
 
 export interface TaskSpec {
@@ -16,9 +16,10 @@ export interface TaskSpec {
 }
 
 const RUNS_PER_MINUTE = 6;
+const TIMINGS = { 'all different': differentTimings, 'hours away': distantTimings };
 
 export function tasksOf({ count, rhythm }: Workload): TaskSpec[] {
-  const nextTiming = rhythm === 'all different' ? differentTimings() : sameTiming(rhythm);
+  const nextTiming = typeof rhythm === 'number' ? sameTiming(rhythm) : TIMINGS[rhythm]();
   return Array.from({ length: count }, (_, index) => ({
     index,
     name: `task-${index}`,
@@ -55,5 +56,16 @@ function differentTimings() {
     if (used.has(cron)) return next();
     used.add(cron);
     return { cron, seconds, timezone: random.pick(zones) };
+  };
+}
+
+/** Daily, at some minute that is 3 to 21 hours from now. */
+function distantTimings() {
+  const hour = new Date().getHours();
+  let made = 0;
+  return () => {
+    const cron = `${made % 60} ${(hour + 4 + (made % 17)) % 24} * * *`;
+    made++;
+    return { cron, seconds: [] };
   };
 }

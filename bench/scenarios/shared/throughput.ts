@@ -1,5 +1,11 @@
 import { startProgram } from '../../harness/processes.js';
-import { type Bench, faultsOf, type Measure, type Metric } from '../../harness/scenario.js';
+import {
+  type Bench,
+  faultsOf,
+  type Measure,
+  type Metric,
+  type Sample,
+} from '../../harness/scenario.js';
 import type { LocksProgram } from '../../programs/locks.js';
 import type { Throughput } from '../../programs/shared/meters.js';
 
@@ -17,30 +23,35 @@ export function countCallers(callers: number): string {
   return callers === 1 ? '1 caller' : `${callers} callers`;
 }
 
+/** A stretch of work, and how often each thing went wrong in it. */
+type Stretch = Throughput & { readonly mistakes: Record<string, number> };
+
+export async function sampleOf(bench: Bench, work: () => Promise<Stretch>): Promise<Sample> {
+  const redisUse = await bench.redis.meter();
+  const { calls, perSecond, cpuMicros, mistakes } = await work();
+  const values = {
+    [RATE.key]: perSecond,
+    [CPU_EACH.key]: cpuMicros / calls,
+    [REDIS_EACH.key]: (await redisUse()).cpuMicros / calls,
+  };
+  return { values, faults: faultsOf(mistakes) };
+}
+
 /** Warms `work` up, and returns the measure of one round of it. */
 export async function warmedUp(
   bench: Bench,
-  work: (ms: number) => Promise<Throughput & { faults: string[] }>,
+  work: (ms: number) => Promise<Stretch>,
 ): Promise<Measure> {
   await work(bench.size(600, 50));
-  return async () => {
-    const redisUse = await bench.redis.meter();
-    const { calls, perSecond, cpuMicros, faults } = await work(bench.size(250, 100));
-    const values = {
-      [RATE.key]: perSecond,
-      [CPU_EACH.key]: cpuMicros / calls,
-      [REDIS_EACH.key]: (await redisUse()).cpuMicros / calls,
-    };
-    return { values, faults };
-  };
+  return () => sampleOf(bench, () => work(bench.size(250, 100)));
 }
 
 export async function prepareLocking(bench: Bench, options: Parameters<LocksProgram>[0]) {
   const locks = await startProgram<LocksProgram>('locks', options);
-  const exclusionFaults = (await locks.excludes()) ? [] : ['a held lock was granted again'];
+  const intrusions = (await locks.excludes()) ? 0 : 1;
   return warmedUp(bench, async (ms) => {
     const { refused, ...throughput } = await locks.lockAndRelease(ms);
-    const faults = [...exclusionFaults, ...faultsOf({ 'free locks refused': refused })];
-    return { ...throughput, faults };
+    const mistakes = { 'held lock granted again': intrusions, 'free locks refused': refused };
+    return { ...throughput, mistakes };
   });
 }

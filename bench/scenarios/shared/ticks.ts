@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Remote } from '../../harness/processes.js';
+import { type Remote, startProgram } from '../../harness/processes.js';
 import type { BenchRedis } from '../../harness/redis.js';
 import { faultsOf, type Metric } from '../../harness/scenario.js';
 import { percentile, sum } from '../../harness/statistics.js';
-import type { ReplicaProgram, Run } from '../../programs/replica.js';
+import type { ReplicaOptions, ReplicaProgram, Run } from '../../programs/replica.js';
 import { tasksOf, type Workload } from '../../programs/schedulers/workload.js';
 import { sleepUntil } from '../../programs/shared/meters.js';
 
@@ -13,6 +13,8 @@ export const CPU_PER_RUN: Metric = { key: 'cpu', label: 'CPU µs/run', better: '
 export const REDIS_PER_RUN: Metric = { key: 'redis', label: 'Redis CPU µs/run', better: 'lower' };
 export const LATENESS: Metric = { key: 'lateness', label: 'p99 lateness ms', better: 'lower' };
 export const STALL: Metric = { key: 'stall', label: 'Longest stall ms', better: 'lower' };
+export const BOOT: Metric = { key: 'boot', label: 'Boot ms', better: 'lower' };
+export const HEAP: Metric = { key: 'heap', label: 'Heap after boot MB', better: 'lower' };
 
 /** Meters are read this long before a tick, when the previous tick's work is most likely over. */
 const LEAD_MS = 50;
@@ -29,7 +31,7 @@ export interface Watch {
 /** Meters running replicas over some ticks, and checks that each occurrence ran once. */
 export async function watchTicks(replicas: Replica[], redis: BenchRedis, watch: Watch) {
   const { workload, warmUpTicks, ticks, watchesStalls = false } = watch;
-  const periodMs = workload.rhythm === 'all different' ? 1000 : workload.rhythm * 1000;
+  const periodMs = typeof workload.rhythm === 'number' ? workload.rhythm * 1000 : 1000;
   const tasks = tasksOf(workload);
   const from = (Math.ceil((Date.now() + LEAD_MS) / periodMs) + warmUpTicks) * periodMs;
   const to = from + ticks * periodMs;
@@ -70,7 +72,23 @@ export async function watchTicks(replicas: Replica[], redis: BenchRedis, watch: 
   };
 }
 
-async function meterRedis(redis: BenchRedis, from: number, to: number) {
+/** Like `watchTicks` for one new process, whose boot and heap are measured too. */
+export async function watchFreshReplica(
+  options: Omit<ReplicaOptions, 'workload'>,
+  redis: BenchRedis,
+  watch: Watch,
+) {
+  const { workload } = watch;
+  const replica = await startProgram<ReplicaProgram>('replica', { ...options, workload });
+  const heapBefore = await replica.liveMegabytes();
+  const { bootMs } = await replica.start();
+  const heap = (await replica.liveMegabytes()) - heapBefore;
+  const { values, faults } = await watchTicks([replica], redis, watch);
+  await replica.exit();
+  return { values: { ...values, [BOOT.key]: bootMs, [HEAP.key]: heap }, faults };
+}
+
+export async function meterRedis(redis: BenchRedis, from: number, to: number) {
   await sleepUntil(from);
   const used = await redis.meter();
   await sleepUntil(to);

@@ -1,0 +1,36 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { drawChart } from './chart.js';
+import type { ScenarioResult } from './results.js';
+import { figureRows, notesOf, toMarkdown, verdictRows } from './tables.js';
+import type { CaseResult } from './verdicts.js';
+
+const HOW_TO_READ =
+  'Figures are medians, with the lowest and highest round in brackets. A ratio above 1x is in ' +
+  'our favour. A peer that is over twice as bad as another on every target runs no more rounds.';
+
+/** Prints Markdown, and writes the chart. */
+export function report(results: ScenarioResult[], chartFile: string): void {
+  console.log([...environments(results), HOW_TO_READ, ...results.flatMap(section)].join('\n\n'));
+  mkdirSync(dirname(chartFile), { recursive: true });
+  writeFileSync(chartFile, drawChart(results));
+  console.error(`The chart is in ${chartFile}.`);
+}
+
+/** More than one, if the scenarios were not all measured alike. */
+function environments(results: ScenarioResult[]): Set<string> {
+  return new Set(
+    results.map(
+      ({ environment: { hardware, versions } }) => `${hardware}. ${versions.join(', ')}.`,
+    ),
+  );
+}
+
+function section({ title, method, cases }: ScenarioResult): string[] {
+  return [`## ${title}`, method, toMarkdown(verdictRows(cases)), ...cases.flatMap(details)];
+}
+
+function details(result: CaseResult): string[] {
+  const notes = notesOf(result).map((note) => `- ${note}`);
+  return [`### ${result.name}`, toMarkdown(figureRows(result)), notes.join('\n')].filter(Boolean);
+}
