@@ -46,7 +46,8 @@ const KINDS = {
 export const FAULT_KINDS = Object.keys(KINDS) as Fault['kind'][];
 const ROUND = FAULT_KINDS.flatMap((kind) => Array(KINDS[kind].perRound).fill(kind));
 
-const SKEWS_MS = [0, 300, 3000, 61_000, 86_400_000].flatMap((ms) => [ms, -ms]);
+export const LARGEST_SKEW_MS = 86_400_000;
+const SKEWS_MS = [0, 300, 3000, 61_000, LARGEST_SKEW_MS].flatMap((ms) => [ms, -ms]);
 
 /** An endless series that `seed` decides. It opens with one fault of each kind. */
 export function* drawFaults(seed: number): Generator<Fault, never> {

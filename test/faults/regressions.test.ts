@@ -1,4 +1,7 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
+import { DebounceFor, WithoutOverlapping } from '../../lib/index.js';
+import { useRedis } from '../jobs/support/backends.js';
+import { byId, drained, queueWith } from '../jobs/support/queue-app.js';
 import { boot, createCluster } from '../support/app.js';
 import { loseNextReply, unreliableStore } from '../support/unreliable-store.js';
 
@@ -60,4 +63,42 @@ it('writes a run into the history again if only that write failed', async () => 
     { status: 'succeeded' },
     { status: 'succeeded' },
   ]);
+});
+
+describe('a job whose queue fails before its handler starts', () => {
+  const backend = useRedis();
+  const broken = new Error('Connection terminated unexpectedly');
+
+  it('keeps the last debounced payload', async () => {
+    const jobs = queueWith(backend, [DebounceFor('10ms', { id: byId, via: 'side' })]);
+    await (await jobs.producer()).queue.add('reindex', { id: 1 });
+    const lookUp = vi.spyOn(backend.Queue.prototype, 'getJob').mockRejectedValueOnce(broken);
+
+    await drained((await jobs.worker()).queue);
+
+    expect(lookUp.mock.settledResults[0].type).toBe('rejected');
+    expect(jobs.failed).toEqual([]);
+    expect(jobs.finished).toEqual([{ id: 1 }]);
+    lookUp.mockRestore();
+  });
+
+  it('is left to come back as stalled if it cannot even be put back', async () => {
+    const store = unreliableStore(undefined).link();
+    const worker = { lockDuration: 500, stalledInterval: 250, maxStalledCount: 100 };
+    const jobs = queueWith(backend, [WithoutOverlapping({ id: byId })], { store, worker });
+    const { queue } = await jobs.worker();
+    const putBack = vi.spyOn(backend.Job.prototype, 'moveToDelayed').mockImplementationOnce(() => {
+      store.faults.isDown = false;
+      return Promise.reject(broken);
+    });
+
+    store.faults.isDown = true;
+    await queue.add('sync', { id: 1 });
+    await drained(queue);
+
+    expect(putBack).toHaveBeenCalled();
+    expect(jobs.failed).toEqual([]);
+    expect(jobs.finished).toEqual([{ id: 1 }]);
+    putBack.mockRestore();
+  });
 });

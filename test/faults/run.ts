@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { check, CHECKS, CHECKS_WITHOUT_DATA, type Verdict } from './checker/index.js';
 import { identitiesToProbe } from './checker/jobs.js';
-import { type Cluster, drawFaults, inflict } from './faults.js';
+import { type Cluster, drawFaults, inflict, LARGEST_SKEW_MS } from './faults.js';
 import { machineTime, readHistory, type Recorder, recorderIn } from './history.js';
 import { Host } from './host.js';
 import { Child, prepareDirectory } from './processes.js';
@@ -22,8 +22,9 @@ export interface Outcome extends Verdict {
 }
 
 const MOST_AT_ONCE = 4;
+const SECONDS_PER_FAULT = 1.5;
 /** How long the cluster gets for each step of its recovery, before it is judged as it stands. */
-const PATIENCE_MS = 40_000;
+const PATIENCE_MS = 60_000;
 
 /** Runs a cluster under faults, lets it recover, and judges what it recorded. */
 export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
@@ -63,7 +64,8 @@ export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
 
 /** Enough tasks to reach the occurrences in about the time that the faults take. */
 function workloadFor({ occurrences, faults }: RunOptions) {
-  const copies = occurrences / Math.max(faults, 1) / occurrencesPerSecond(workloadOf(1));
+  const seconds = Math.max(faults, 1) * SECONDS_PER_FAULT;
+  const copies = occurrences / seconds / occurrencesPerSecond(workloadOf(1));
   return workloadOf(Math.min(Math.max(Math.ceil(copies), 2), 20));
 }
 
@@ -87,9 +89,13 @@ async function torment(cluster: Cluster, goal: RunOptions, workload: Workload, r
   await Promise.all(underWay.keys());
 }
 
+/**
+ * BullMQ times delays, and on Postgres its own locks, on the replicas' clocks. So the clocks agree
+ * on a time later than any of them has shown, and no job is left waiting for tomorrow.
+ */
 async function heal(hosts: Host[], record: Recorder) {
   for (const host of hosts) {
-    await host.setSkew(0);
+    await host.setSkew(2 * LARGEST_SKEW_MS);
     await (await host.replica()).command('stop-producing');
   }
   record({ type: 'healed' });

@@ -3,7 +3,8 @@ import type { RankRequest } from '../../locks/rank.js';
 import type { Backend } from '../../locks/runtime.js';
 import { ignore } from '../../support/contain.js';
 import { SECOND } from '../../support/duration.js';
-import { hasCode } from '../../support/errors.js';
+import { hasCode, SchedulingError } from '../../support/errors.js';
+import { messageOf } from '../../support/text.js';
 import { queueKey } from '../collapse-counts.js';
 import { identityKey, idOfJob } from '../identity.js';
 import type { CollapsePolicy, DebouncePolicy, OverlapPolicy } from '../policy.js';
@@ -73,22 +74,33 @@ export class JobRunner {
     { collapse, overlap }: Policies,
     stamp: Stamp | undefined,
   ): Promise<void> {
-    const { job, token } = attempt;
+    const { job } = attempt;
+    const key = overlap && (stamp?.overlap ?? identityKey(job.name, idOfJob(overlap, job.data)));
     try {
-      if (overlap) {
-        const key = stamp?.overlap ?? identityKey(job.name, idOfJob(overlap, job.data));
-        await turn.pass(this.gate(job, overlap, key));
-      }
+      if (overlap) await turn.pass(this.gate(job, overlap, key!));
       if (collapse?.mode === 'debounce') await this.awaitNewest(turn, attempt, collapse, stamp);
       if (collapse?.mode === 'unique-until-processing' && stamp?.key !== undefined) {
         const claims = this.findContext(job, collapse)?.claims;
         await (claims ? claims.release(stamp.key, job) : job.removeDeduplicationKey());
       }
     } catch (error) {
-      if (!hasCode(error, 'STORE_UNAVAILABLE') && !hasCode(error, 'SHUTTING_DOWN')) throw error;
-      await job.moveToDelayed(Date.now() + RETRY_AFTER_OUTAGE_MS, token);
-      throw new PutBack();
+      await this.putBackAfter(error, attempt);
     }
+  }
+
+  /** The handler has not run, so trouble with the store or the queue must not fail the job. */
+  private async putBackAfter(error: unknown, { job, token }: Attempt): Promise<never> {
+    const isOutage = hasCode(error, 'STORE_UNAVAILABLE') || hasCode(error, 'SHUTTING_DOWN');
+    if (!isOutage) {
+      if (error instanceof PutBack || error instanceof SchedulingError) throw error;
+      this.services.runtime.log.warn(
+        `Job ${job.id} of the queue "${job.queueName}" could not start and will be tried ` +
+          `again: ${messageOf(error)}`,
+      );
+    }
+    // If this fails too, the job stays active until BullMQ brings it back as stalled.
+    await job.moveToDelayed(Date.now() + RETRY_AFTER_OUTAGE_MS, token).catch(ignore);
+    throw new PutBack();
   }
 
   private async awaitNewest(

@@ -62,7 +62,7 @@ for (const pauseMs of [300, 400]) {
 
 obey('stop-producing', () => (isProducing = false));
 obey('drain', () => drain(queue));
-obey('probe', async (identities) => {
-  for (const identity of identities) await dispatch(queue, { ...identity, isProbe: true });
-});
+obey('probe', (identities) =>
+  Promise.all(identities.map((identity) => dispatch(queue, { ...identity, isProbe: true }))),
+);
 process.send!('ready');

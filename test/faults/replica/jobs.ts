@@ -33,7 +33,11 @@ const id = (data: { id: string }) => data.id;
 @WithoutOverlapping({ job: 'exclusive-via', id, via: 'side' })
 export class Jobs extends WorkerHost {
   process({ name, data }: Job, _token?: string, signal?: AbortSignal) {
-    return work({ key: `${name}/${data.id}`, payload: data.payload }, 200, signal);
+    return work(
+      { key: `${name}/${data.id}`, payload: data.payload },
+      data.isProbe ? 0 : 200,
+      signal,
+    );
   }
 
   @OnWorkerEvent('error')
@@ -74,14 +78,11 @@ export function dispatchAny(queue: Queue) {
 export async function dispatch(queue: Queue, what: { job: string; id: string; isProbe?: boolean }) {
   const payload = randomUUID();
   record({ type: 'dispatch', payload, ...what });
-  const job = await queue.add(what.job, { id: what.id, payload });
+  const job = await queue.add(what.job, { ...what, payload });
   record({ type: 'dispatched', payload, outcome: dispatchOutcome(job) });
 }
 
-/** BullMQ times a delay on the producer's clock, so a job can be due tomorrow. Those are promoted. */
 export async function drain(queue: Queue) {
-  while ((await queue.getJobCountByTypes('waiting', 'prioritized', 'delayed', 'active')) > 0) {
-    await delay(500);
-    await queue.promoteJobs().catch((error) => console.error(`Not promoted: ${error.message}`));
-  }
+  const unfinished = () => queue.getJobCountByTypes('waiting', 'prioritized', 'delayed', 'active');
+  while ((await unfinished()) > 0) await delay(200);
 }
