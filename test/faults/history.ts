@@ -35,7 +35,7 @@ export type Fact =
   | { type: 'dispatched'; payload: string; outcome: string }
   | { type: 'fault'; kind: string; replica: number; lastsMs: number }
   /** A process exited although nobody had told it to. */
-  | { type: 'crash'; log: string }
+  | { type: 'crash'; log: string; cause: string }
   /** The last fault is over. */
   | { type: 'healed' };
 

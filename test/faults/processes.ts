@@ -55,9 +55,11 @@ export class Child {
       stdio: ['ignore', output, output, 'ipc'],
     });
     closeSync(output);
-    this.exited = once(this.process, 'exit').then(([code]) => {
+    this.exited = once(this.process, 'exit').then(([code, signal]) => {
       this.isAlive = false;
-      if (!this.isMeantToExit && code !== TRY_AGAIN) record({ type: 'crash', log });
+      if (!this.isMeantToExit && code !== TRY_AGAIN) {
+        record({ type: 'crash', log, cause: signal ?? `code ${code}` });
+      }
     });
     this.booted = Promise.race([once(this.process, 'message'), this.exited]);
   }

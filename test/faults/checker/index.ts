@@ -47,7 +47,8 @@ export const CHECKS_WITHOUT_DATA = {
   'fencing tokens rose': tokensFell,
   'no lock is stuck': stuckLocks,
   'no unique claim is stuck': stuckClaims,
-  'no process crashed': ({ history }) => ofType(history, 'crash').map(({ log }) => `see ${log}`),
+  'no process crashed': ({ history }) =>
+    ofType(history, 'crash').map(({ cause, log }) => `${cause}, see ${log}`),
 } satisfies Checks;
 
 export const CHECKS = {
