@@ -34,7 +34,8 @@ async function expectToWork(url) {
   const origins = new Set();
   page.on('request', (request) => origins.add(new URL(request.url()).origin));
   await page.goto(url);
-  await button(page, 'Run now: invoices').click();
+  await button(page, 'Run now: invoices').press('Enter');
+  await button(page.getByRole('dialog'), 'Run now').press('Enter');
   await sees(page, 'invoices succeeded.');
   expect(await page.locator('.masthead').evaluate((it) => getComputedStyle(it).display)).toBe(
     'flex',

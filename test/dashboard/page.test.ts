@@ -49,7 +49,7 @@ it('shows the schedule, next run, holder and recent runs of each task', async ()
   expect(await page.getByRole('rowheader').allInnerTexts()).toEqual(['rates']);
 });
 
-it("shows a task's durations, errors, output and skips", async () => {
+it("shows a task's durations, errors, output and skips, and the policies", async () => {
   const { url } = await serveShop();
   const page = await open(url);
 
@@ -64,6 +64,9 @@ it("shows a task's durations, errors, output and skips", async () => {
 
   await page.goto(`${url}#view=task&task=reindex`);
   await sees(page, /2 occurrences from 12:05:00 on: an earlier run held the lock \(.* for 10m\)/);
+
+  await page.getByRole('link', { name: 'Queue policies' }).click();
+  await sees(page, /Search.rebuild\s*Every call\s*Unique\s*for up to 1h\s*0 dropped/);
 
   await page.goto(`${url}#view=task&task=rate`);
   await sees(page, 'Did you mean "rates"?');
@@ -103,6 +106,9 @@ it('searches, pages, pauses, resumes and runs by keyboard alone', async () => {
   expect((await registry.get('t-9876')).paused).toBe(true);
   await keyboard.press('Space');
   await button(page, 'Pause: t-9876').waitFor();
+  await keyboard.press('Tab');
+  await keyboard.press('Enter');
+  await sees(page.getByRole('dialog'), 'Run t-9876 now?');
   await keyboard.press('Tab');
   await keyboard.press('Enter');
   await sees(page.getByRole('status'), 't-9876 succeeded.');

@@ -55,7 +55,7 @@ export function Actions(props: { onDone(): void; children: ComponentChildren }) 
 interface ButtonProps extends Action {
   readonly label: string;
   readonly icon?: IconName | undefined;
-  readonly question?: Question;
+  readonly question?: Question | undefined;
   readonly look?: 'icon-only' | 'small' | 'primary' | undefined;
 }
 

@@ -1,7 +1,7 @@
 import type { Outcome } from '../api-types.js';
 
 /** Long enough for the server to give up on its store first. */
-const TIMEOUT_MS = 20_000;
+const TIMEOUT_MS = 30_000;
 
 /** Asks the server, at the page's own address. Rejects with a message fit for the reader. */
 export async function request<Answer>(method: 'GET' | 'POST', query: string): Promise<Answer> {

@@ -5,11 +5,12 @@ export interface Question {
   readonly detail: string;
   /** The label of the button that says yes. */
   readonly yes: string;
+  readonly isDangerous?: boolean;
 }
 
 /** A modal question. Cancel has the focus, so that a stray Enter does no harm. */
 export function ConfirmDialog(props: { question: Question; onAnswer(isYes: boolean): void }) {
-  const { title, detail, yes } = props.question;
+  const { title, detail, yes, isDangerous } = props.question;
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current!.showModal(), []);
   return (
@@ -25,7 +26,11 @@ export function ConfirmDialog(props: { question: Question; onAnswer(isYes: boole
         <button type="button" onClick={() => dialog.current!.close()}>
           Cancel
         </button>
-        <button type="button" class="danger" onClick={() => dialog.current!.close('yes')}>
+        <button
+          type="button"
+          class={isDangerous ? 'danger' : 'primary'}
+          onClick={() => dialog.current!.close('yes')}
+        >
           {yes}
         </button>
       </div>

@@ -30,9 +30,19 @@ export function TaskButtons({ task, isCompact }: { task: TaskState; isCompact?: 
         task={name}
         label="Run now"
         look={isCompact ? 'small' : 'primary'}
+        question={isCompact ? aboutRunning(name) : undefined}
       />
     </div>
   );
+}
+
+// A live list can shift under the pointer, so there the reader checks which task it is.
+function aboutRunning(name: string): Question {
+  return {
+    title: `Run ${name} now?`,
+    detail: 'It runs even if it is paused, but not beside a run that holds its lock.',
+    yes: 'Run now',
+  };
 }
 
 function aboutReleasing(name: string, holder: NonNullable<TaskState['holder']>): Question {
@@ -42,5 +52,6 @@ function aboutReleasing(name: string, holder: NonNullable<TaskState['holder']>):
       `A run on ${holder.host} (pid ${holder.pid}) has held it for ${duration(holder.ageMs)}. ` +
       `That run is told to stop, but if it ignores its signal, the next one will run beside it.`,
     yes: 'Release lock',
+    isDangerous: true,
   };
 }

@@ -20,6 +20,7 @@ const ABOUT_PAUSING_ALL = {
     'Every replica skips their occurrences until you resume, and does not make up for them. ' +
     'Runs under way go on.',
   yes: 'Pause all',
+  isDangerous: true,
 };
 
 export type ListProps<List> = List & { readonly route: Route; readonly cluster: Cluster };
