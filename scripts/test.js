@@ -9,16 +9,18 @@ import { readJson, root, succeeds } from './shared/run.js';
 const CHECKS = ['lint', 'typecheck'];
 
 const selection = process.argv.slice(2);
+let outcome = { passed: 0, failures: ['FAILED: the run ended early'] };
+process.once('exit', () => {
+  for (const failure of outcome.failures) console.log(failure);
+  console.log(`${outcome.passed} passed, ${outcome.failures.length} failed`);
+});
+
 await installPrograms(Object.keys(PROGRAMS));
 await buildSample();
-
-const failures = selection.length === 0 ? await runChecks() : [];
-const tests = await runTests();
-failures.push(...tests.failures);
-
-for (const failure of failures) console.log(failure);
-console.log(`${tests.passed} passed, ${failures.length} failed`);
-process.exitCode = failures.length === 0 ? 0 : 1;
+const failedChecks = selection.length === 0 ? await runChecks() : [];
+const { passed, failures } = await runTests();
+outcome = { passed, failures: [...failedChecks, ...failures] };
+process.exitCode = outcome.failures.length === 0 ? 0 : 1;
 
 async function runChecks() {
   const failed = [];

@@ -21,7 +21,9 @@ console.log(`Starting ${REPLICAS} replicas on ${redis.url}.`);
 const replicas = Array.from({ length: REPLICAS }, (_, index) => startReplica(index + 1));
 
 await killALockHolder().catch((error) => giveUp(error.message));
-await Promise.all(replicas.map((replica) => replica.stop('SIGTERM')));
+// Ctrl-C reaches Redis too, and a replica that has lost Redis is slow to close its queues.
+const stopSignal = stopping.signal.aborted ? 'SIGKILL' : 'SIGTERM';
+await Promise.all(replicas.map((replica) => replica.stop(stopSignal)));
 await redis.stop();
 if (stopping.signal.aborted) fail(stopping.signal.reason.message);
 
