@@ -21,7 +21,7 @@ export { type NextRunsOptions, ScheduleRegistry } from './scheduler/registry/sch
 export type { RunResult, TaskContext, WrapRun } from './scheduler/run/task-context.js';
 
 export { LockService, type LockOptions } from './locks/lock-service.js';
-export type { Lock } from './locks/locks.js';
+export type { Lock } from './locks/held-lock.js';
 
 export { fileStore } from './stores/file/index.js';
 export { memoryStore } from './stores/memory.js';

@@ -7,8 +7,8 @@ export type Expire = () => void;
  * so a stalled event loop gets the chance to read its replies before they count as late.
  */
 export class Deadlines {
-  private young = new Set<Expire>();
-  private old = new Set<Expire>();
+  private readonly young = new Set<Expire>();
+  private readonly old = new Set<Expire>();
   private timer: Timer | undefined;
 
   constructor(
@@ -21,11 +21,14 @@ export class Deadlines {
     this.timer ??= this.nextSweep();
   }
 
-  finish(expire: Expire): void {
-    if (!this.young.delete(expire)) this.old.delete(expire);
-    if (this.young.size + this.old.size > 0) return;
-    this.timer?.cancel();
-    this.timer = undefined;
+  /** Whether the call was still open. An expiring call must finish itself. */
+  finish(expire: Expire): boolean {
+    const wasOpen = this.young.delete(expire) || this.old.delete(expire);
+    if (this.young.size + this.old.size === 0) {
+      this.timer?.cancel();
+      this.timer = undefined;
+    }
+    return wasOpen;
   }
 
   private nextSweep(): Timer {
@@ -33,10 +36,10 @@ export class Deadlines {
   }
 
   private sweep(): void {
-    const expired = this.old;
-    this.old = this.young;
-    this.young = new Set();
-    this.timer = this.old.size > 0 ? this.nextSweep() : undefined;
+    const expired = [...this.old];
+    for (const expire of this.young) this.old.add(expire);
+    this.young.clear();
+    this.timer = this.nextSweep();
     for (const expire of expired) expire();
   }
 }

@@ -22,7 +22,7 @@ export interface LeaseTerms {
 const LONGEST_RENEWAL_GAP_MS = 3 * SECOND;
 /** The holder gives up early, to allow for clock drift and a late timer. */
 const USABLE_SHARE = 0.9;
-const MOST_LATE_GRANTS = 3;
+export const MOST_LATE_GRANTS = 3;
 
 /** A grant on a record. It renews itself, and aborts its signal once another holder could exist. */
 export class Lease<T extends Leased = Leased> extends LazySignal {
@@ -35,36 +35,30 @@ export class Lease<T extends Leased = Leased> extends LazySignal {
   private isHeld = true;
   private hasReportedLoss = false;
 
-  /** Call straight after the update that added `holder` to `record`. */
+  /** `askedAt` is our monotonic time just before the write that added `holder` to `record`. */
   constructor(
-    readonly record: StoredRecord<T>,
+    private readonly record: StoredRecord<T>,
     readonly holder: T['holders'][number],
     fence: number,
+    askedAt: number,
     readonly terms: LeaseTerms,
   ) {
     super();
     this.clock = record.session.clock;
     this.fencingToken = floorFence(fence, record.answeredAt);
-    this.capAt = record.askedAt + terms.capMs;
-    this.extendTo(holder.until);
+    this.capAt = askedAt + terms.capMs;
+    this.extendTo(holder.until, askedAt);
   }
 
   /**
    * Starts renewing, unless the grant arrived with too little of it left to start work on. Then
    * the caller asks again with the same owner, which renews the grant if it still stands.
    */
-  begin(tries: number): boolean {
+  begin(): boolean {
     const now = this.clock.monotonic();
-    if (this.validUntil - now >= this.terms.leaseMs / 3) {
-      this.arm(now);
-      return true;
-    }
-    if (tries < MOST_LATE_GRANTS) return false;
-    throw new SchedulingError(
-      'STORE_UNAVAILABLE',
-      `The store answers too slowly to grant "${this.terms.name}" a lease of ` +
-        `${formatDuration(this.terms.leaseMs)}. Raise the "lease" option if that is usual.`,
-    );
+    if (this.validUntil - now < this.terms.leaseMs / 3) return false;
+    this.arm(now);
+    return true;
   }
 
   /** Stops renewing, before the holder's last write. */
@@ -104,9 +98,9 @@ export class Lease<T extends Leased = Leased> extends LazySignal {
   }
 
   // The store read its clock after we asked, so counting from the request errs on the short side.
-  private extendTo(until: number): void {
+  private extendTo(until: number, askedAt: number): void {
     const granted = Math.min(until - this.record.answeredAt, this.terms.leaseMs);
-    this.validUntil = this.record.askedAt + granted * USABLE_SHARE;
+    this.validUntil = askedAt + granted * USABLE_SHARE;
   }
 
   private arm(now: number): void {
@@ -129,22 +123,32 @@ export class Lease<T extends Leased = Leased> extends LazySignal {
       const renewed = await this.rewriteHolder((now) => Math.floor(now) + this.terms.leaseMs);
       this.checkDeadline();
       if (!renewed) return this.lose('it was released or taken over');
-      this.extendTo(renewed.until);
+      this.extendTo(renewed.holder.until, renewed.askedAt);
       // The grant is back and keeps others out, but for a while nothing did.
-      if (renewed.restored && this.isHeld) this.reportLoss('the store lost its data');
+      if (renewed.holder.restored && this.isHeld) this.reportLoss('the store lost its data');
     } finally {
       this.isRenewing = false;
     }
   }
 
-  private rewriteHolder(until: (now: number) => number): Promise<Holder | undefined> {
-    return this.record.update((record, now) => {
+  private rewriteHolder(
+    until: (now: number) => number,
+  ): Promise<{ holder: Holder; askedAt: number } | undefined> {
+    return this.record.update((record, now, askedAt) => {
       const current = findHolder(record, this.holder.owner);
       if (!record || !current) return { result: undefined };
       const changed = { ...current, until: until(now) };
       const holders = record.holders.map((holder) => (holder === current ? changed : holder));
       const fence = Math.max(record.fence, this.fencingToken);
-      return { next: { ...record, fence, holders }, result: changed };
+      return { next: { ...record, fence, holders }, result: { holder: changed, askedAt } };
     });
   }
+}
+
+export function tooSlow({ name, leaseMs }: LeaseTerms): SchedulingError {
+  return new SchedulingError(
+    'STORE_UNAVAILABLE',
+    `The store answers too slowly to grant "${name}" a lease of ${formatDuration(leaseMs)}. ` +
+      `Raise the "lease" option if that is usual.`,
+  );
 }

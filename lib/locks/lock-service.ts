@@ -2,7 +2,8 @@ import { type Duration, parseDuration } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import { checkOptions, checkValue, readFunction } from '../support/options.js';
 import { show } from '../support/text.js';
-import type { HeldLock, Lock } from './locks.js';
+import type { HeldLock, Lock } from './held-lock.js';
+import type { Locks } from './locks.js';
 import type { Runtime } from './runtime.js';
 
 /** How to ask for a lock. */
@@ -14,10 +15,12 @@ export interface LockOptions {
 /** Cluster-wide locks on keys of your own, with the same leases that guard tasks. Inject it. */
 export class LockService {
   private readonly runtime: Runtime;
+  private readonly locks: Locks;
 
   /** @internal */
   constructor(runtime: Runtime) {
     this.runtime = runtime;
+    this.locks = runtime.backend().locks;
   }
 
   /**
@@ -54,13 +57,16 @@ export class LockService {
     }
   }
 
-  private async take(key: string, options?: LockOptions): Promise<HeldLock | undefined> {
-    checkValue(typeof key === 'string' && key !== '', 'A lock key', 'some text', key);
+  // Not async, which would cost every lock three more turns of the microtask queue.
+  private take(key: string, options?: LockOptions): Promise<HeldLock | undefined> {
     const { runtime } = this;
-    const waitMs = options === undefined ? 0 : readWait(options);
-    return runtime
-      .backend()
-      .locks.acquire(runtime.key('lock', key), runtime.leaseTerms(key), { waitMs });
+    try {
+      checkValue(typeof key === 'string' && key !== '', 'A lock key', 'some text', key);
+      const patience = options === undefined ? undefined : { waitMs: readWait(options) };
+      return this.locks.acquire(runtime.key('lock', key), runtime.leaseTerms(key), patience);
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 }
 

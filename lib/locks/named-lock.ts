@@ -1,8 +1,10 @@
 import { ignore } from '../support/contain.js';
+import { HeldLock } from './held-lock.js';
 import type { OwnerIds } from './holders.js';
-import { Lease, type LeaseTerms } from './lease.js';
+import type { Lease, LeaseTerms } from './lease.js';
 import { LocalLine, Waiter } from './local-line.js';
-import { type LockRecord, releaseLock, requestLock, withdraw } from './lock-record.js';
+import { LockBid } from './lock-bid.js';
+import { type LockRecord, withdrawn } from './lock-record.js';
 import type { StoredRecord } from './stored-record.js';
 
 const LONGEST_POLL_MS = 100;
@@ -11,19 +13,22 @@ const POLLS_PER_WAIT = 20;
 
 /** One process's dealings with one named lock. */
 export class NamedLock {
-  /** Grants held and requests under way. At zero this object may be dropped. */
-  users = 0;
+  /** The latest grant to this process, until it is released. An earlier one has been lost. */
+  held: HeldLock | undefined;
   private line: LocalLine | undefined;
 
   constructor(
-    private readonly record: StoredRecord<LockRecord>,
+    readonly record: StoredRecord<LockRecord>,
     private readonly owners: OwnerIds,
   ) {}
 
+  get isInUse(): boolean {
+    return this.held !== undefined || this.record.isBusy || this.line?.first !== undefined;
+  }
+
   /** One attempt, which never jumps the line. */
-  async take(terms: LeaseTerms): Promise<Lease<LockRecord> | undefined> {
-    const outcome = await this.attempt(this.owners.next(), terms, false);
-    return typeof outcome === 'number' ? undefined : outcome;
+  take(terms: LeaseTerms): Promise<HeldLock | undefined> {
+    return this.bid(this.owners.next(), terms, false);
   }
 
   /** Waits in line until the lock is ours, `waitMs` has passed, or `signal` aborts. */
@@ -31,7 +36,7 @@ export class NamedLock {
     terms: LeaseTerms,
     waitMs: number,
     signal?: AbortSignal,
-  ): Promise<Lease<LockRecord> | undefined> {
+  ): Promise<HeldLock | undefined> {
     const { clock } = this.record.session;
     const line = (this.line ??= new LocalLine());
     const waiter = new Waiter(clock);
@@ -48,30 +53,32 @@ export class NamedLock {
     }
   }
 
-  /** Frees the lock if `lease` still has it. Never rejects: a lease lapses by itself. */
-  async release(lease: Lease<LockRecord>): Promise<void> {
-    lease.end();
-    try {
-      await this.record.update((record) =>
-        releaseLock(record, lease.holder.owner, lease.fencingToken),
-      );
-    } catch {
-      // The session has logged the outage.
-    }
+  hold(lease: Lease<LockRecord>): HeldLock {
+    return (this.held = new HeldLock(this, lease));
+  }
+
+  letGo(held: HeldLock): void {
+    if (this.held === held) this.held = undefined;
     this.line?.first?.wake();
+  }
+
+  withdraw(owner: string): Promise<void> {
+    return this.record
+      .update((record) => ({ next: withdrawn(record, owner), result: undefined }))
+      .catch(ignore);
   }
 
   private async poll(
     terms: LeaseTerms,
     waiter: Waiter,
     timeLeft: () => number,
-  ): Promise<Lease<LockRecord> | undefined> {
+  ): Promise<HeldLock | undefined> {
     const { clock } = this.record.session;
     const owner = this.owners.next();
     const startedAt = clock.monotonic();
     for (;;) {
-      const outcome = await this.attempt(owner, terms, true);
-      if (typeof outcome !== 'number') return outcome;
+      const held = await this.bid(owner, terms, true);
+      if (held) return held;
       if (timeLeft() <= 0) break;
       const pause = (clock.monotonic() - startedAt) / POLLS_PER_WAIT;
       await waiter.rest(Math.min(Math.max(pause, 1), LONGEST_POLL_MS, timeLeft()));
@@ -80,29 +87,9 @@ export class NamedLock {
     return undefined;
   }
 
-  /** The lease, or how many others are to be served first. */
-  private async attempt(
-    owner: string,
-    terms: LeaseTerms,
-    joinsLine: boolean,
-  ): Promise<Lease<LockRecord> | number> {
-    const request = { owner, leaseMs: terms.leaseMs, rank: terms.rank, joinsLine };
-    try {
-      for (let tries = 1; ; tries++) {
-        const attempt = await this.record.update((record, now) =>
-          requestLock(record, now, request),
-        );
-        if (!attempt.holder) return attempt.ahead;
-        const lease = new Lease(this.record, attempt.holder, attempt.fence, terms);
-        if (lease.begin(tries)) return lease;
-      }
-    } catch (error) {
-      void this.withdraw(owner);
-      throw error;
-    }
-  }
-
-  private withdraw(owner: string): Promise<void> {
-    return this.record.update((record) => withdraw(record, owner)).catch(ignore);
+  private bid(owner: string, terms: LeaseTerms, joinsLine: boolean): Promise<HeldLock | undefined> {
+    return new Promise((resolve, reject) =>
+      this.record.submit(new LockBid(this, owner, terms, joinsLine, resolve, reject)),
+    );
   }
 }

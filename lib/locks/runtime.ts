@@ -105,7 +105,7 @@ export class Runtime {
   }
 
   private async closeStores(): Promise<void> {
-    const held = this.allBackends().flatMap(({ locks }) => [...locks.held]);
+    const held = this.allBackends().flatMap(({ locks }) => locks.allHeld());
     for (const lock of held) lock.abort(shuttingDown());
     await settlesWithin(this.clock, GRACE_MS, Promise.all(held.map((lock) => lock.release())));
     const closing = this.allBackends().map(({ session }) => this.closeStore(session));

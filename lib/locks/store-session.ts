@@ -9,6 +9,12 @@ import { OutageLog } from './outage-log.js';
 
 const CALL_LIMIT_MS = 5 * SECOND;
 
+/** Hears how a call ended, exactly once. The busiest callers use this and save a promise. */
+export interface Receiver<Reply> {
+  receive(reply: Reply): void;
+  fail(error: unknown): void;
+}
+
 /**
  * A store as the rest of the library sees it: every call has a deadline, every failure is a
  * `STORE_UNAVAILABLE` error that has been logged, and the store's clock can be read at any time.
@@ -16,8 +22,9 @@ const CALL_LIMIT_MS = 5 * SECOND;
 export class StoreSession {
   private readonly deadlines: Deadlines;
   private readonly outages: OutageLog;
+  private lastReplyTime = NaN;
   /** The store's clock minus our monotonic one. */
-  private offset: number | undefined;
+  private offset = NaN;
   private isClosed = false;
 
   constructor(
@@ -30,16 +37,18 @@ export class StoreSession {
   }
 
   get knowsTime(): boolean {
-    return this.offset !== undefined;
+    return !Number.isNaN(this.offset);
   }
 
   /** The store's time, a little behind if anything. Until the store first answers, our own. */
-  now(): number {
-    return this.offset === undefined ? this.clock.now() : this.offset + this.clock.monotonic();
+  now(monotonic = this.clock.monotonic()): number {
+    return this.knowsTime ? this.offset + monotonic : this.clock.now();
   }
 
   read(keys: readonly string[]): Promise<ReadResult> {
-    return this.call(() => this.store.read(keys));
+    return new Promise((receive, fail) =>
+      this.call<ReadResult>((store) => store.read(keys), { receive, fail }),
+    );
   }
 
   swap(
@@ -48,11 +57,36 @@ export class StoreSession {
     next: string,
     ttlMs: number,
   ): Promise<SwapResult> {
-    return this.call(() => this.store.swap(key, expected, next, ttlMs));
+    return new Promise((receive, fail) =>
+      this.call<SwapResult>((store) => store.swap(key, expected, next, ttlMs), { receive, fail }),
+    );
   }
 
   write(key: string, value: string, ttlMs: number): Promise<void> {
-    return this.call(() => this.store.write(key, value, ttlMs));
+    return new Promise((receive, fail) =>
+      this.call<void>((store) => store.write(key, value, ttlMs), { receive, fail }),
+    );
+  }
+
+  call<Reply extends { now: number } | void>(
+    send: (store: SchedulingStore) => Promise<Reply>,
+    receiver: Receiver<Reply>,
+  ): void {
+    if (this.isClosed) return receiver.fail(shuttingDown());
+    const fail = (cause?: unknown): void => {
+      if (this.deadlines.finish(fail)) receiver.fail(this.unavailable(cause));
+    };
+    const succeed = (reply: Reply): void => {
+      if (!this.deadlines.finish(fail)) return;
+      this.noteAnswer(reply?.now);
+      receiver.receive(reply);
+    };
+    this.deadlines.start(fail);
+    try {
+      send(this.store).then(succeed, fail);
+    } catch (error) {
+      fail(error);
+    }
   }
 
   /** Later calls are refused, since they would reopen the store and keep the process alive. */
@@ -61,26 +95,12 @@ export class StoreSession {
     await this.store.close?.();
   }
 
-  private call<Reply extends { now: number } | void>(send: () => Promise<Reply>): Promise<Reply> {
-    if (this.isClosed) return Promise.reject(shuttingDown());
-    return new Promise((resolve, reject) => {
-      const fail = (cause?: unknown): void => {
-        this.deadlines.finish(fail);
-        reject(this.unavailable(cause));
-      };
-      const succeed = (reply: Reply): void => {
-        this.deadlines.finish(fail);
-        this.outages.answered();
-        if (reply?.now !== undefined) this.offset = reply.now - this.clock.monotonic();
-        resolve(reply);
-      };
-      this.deadlines.start(fail);
-      try {
-        send().then(succeed, fail);
-      } catch (error) {
-        fail(error);
-      }
-    });
+  private noteAnswer(time: number | undefined): void {
+    this.outages.answered();
+    // The replies of one batch share a time, and the first of them is the freshest.
+    if (time === undefined || time === this.lastReplyTime) return;
+    this.lastReplyTime = time;
+    this.offset = time - this.clock.monotonic();
   }
 
   private unavailable(cause: unknown): SchedulingError {

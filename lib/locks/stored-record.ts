@@ -1,14 +1,27 @@
+import type { ReadResult, SwapResult } from '../stores/store.js';
+import { ignore } from '../support/contain.js';
 import { type ArrayFormat, decodeRecord, encodeRecord, type Versioned } from './record-format.js';
-import type { StoreSession } from './store-session.js';
+import type { Receiver, StoreSession } from './store-session.js';
+
+/** An atomic change to a record. */
+export interface Change<T> {
+  /** For a change that expects the last value seen to be stale. */
+  readonly readsFirst: boolean;
+  /**
+   * The record to write, if any. It is called again whenever its input turns out to be stale.
+   * `now` is the store's time, and `askedAt` our monotonic time just before the write.
+   */
+  decide(record: T | undefined, now: number, askedAt: number): T | undefined;
+  /** The last decision has held. */
+  succeed(): void;
+  fail(error: unknown): void;
+}
 
 /** What to write, if anything, and what to answer once that has held. */
 export interface Decision<T, Result> {
   readonly next?: T | undefined;
   readonly result: Result;
 }
-
-/** Must be pure: it is called again whenever its input turns out to be stale. */
-export type Decide<T, Result> = (record: T | undefined, now: number) => Decision<T, Result>;
 
 export interface RecordRules<T> {
   /** Without one, the record is stored as a JSON object. */
@@ -23,20 +36,20 @@ export interface RecordRules<T> {
  * One key, changed by compare-and-swap. It remembers the last value that it saw and guesses that
  * this still holds, so an uncontended change is one round trip.
  */
-export class StoredRecord<T extends Versioned> {
+export class StoredRecord<T extends Versioned> implements Receiver<ReadResult | SwapResult> {
   /** The record as last seen. */
   value: T | undefined;
   /** The store's time in the last reply. */
   answeredAt = 0;
-  /** Our monotonic time just before the last request. */
-  askedAt = 0;
   /** Whether `value` holds a repair that the store has yet to get. */
   isRepaired = false;
 
   private text: string | undefined;
   private revision = 0;
-  private queued = 0;
-  private lastUpdate: Promise<unknown> | undefined;
+  private current: Change<T> | undefined;
+  private waiting: Change<T>[] | undefined;
+  private proposed: T | undefined;
+  private proposedText: string | undefined;
 
   constructor(
     readonly session: StoreSession,
@@ -63,31 +76,104 @@ export class StoredRecord<T extends Versioned> {
     return { values, now };
   }
 
-  /** Settles once the updates asked for so far have. */
-  get pending(): Promise<unknown> | undefined {
-    return this.lastUpdate;
+  get isBusy(): boolean {
+    return this.current !== undefined;
   }
 
   /**
-   * Applies `decide` atomically. Updates from this process go one after another, and those behind
-   * a failed one fail with it, so that an outage cannot build a queue. `readFirst` is for a caller
-   * that expects the guess to be wrong.
+   * Changes from this process go one after another, and those behind a failed one fail with it, so
+   * that an outage cannot build a queue.
    */
-  update<Result>(decide: Decide<T, Result>, readFirst = false): Promise<Result> {
-    const ahead = this.lastUpdate;
-    this.queued++;
-    const update = this.apply(decide, readFirst, ahead);
-    if (this.queued > 0) this.lastUpdate = update;
-    return update;
+  submit(change: Change<T>): void {
+    if (this.current) (this.waiting ??= []).push(change);
+    else this.begin(change);
+  }
+
+  /** `submit`, for a change that is a function. */
+  update<Result>(
+    decide: (record: T | undefined, now: number, askedAt: number) => Decision<T, Result>,
+    readsFirst = false,
+  ): Promise<Result> {
+    return new Promise((resolve, fail) => {
+      let decision: Decision<T, Result>;
+      this.submit({
+        readsFirst,
+        decide: (record, now, askedAt) => (decision = decide(record, now, askedAt)).next,
+        succeed: () => resolve(decision.result),
+        fail,
+      });
+    });
   }
 
   read(): Promise<T | undefined> {
     return this.update((record) => ({ result: record }), true);
   }
 
-  // An update that ran beside the read may know better, so then the read is not remembered.
+  /** Resolves once the changes submitted so far have ended, however they end. */
+  async settled(): Promise<void> {
+    await this.read().catch(ignore);
+  }
+
+  receive(reply: ReadResult | SwapResult): void {
+    if ('swapped' in reply && reply.swapped) {
+      this.value = this.proposed;
+      this.text = this.proposedText;
+      this.isRepaired = false;
+      this.answeredAt = reply.now;
+      return this.finish();
+    }
+    try {
+      this.observe('swapped' in reply ? reply.current : reply.values[0], reply.now);
+    } catch (error) {
+      return this.fail(error);
+    }
+    this.propose(true);
+  }
+
+  fail(error: unknown): void {
+    const failed = [this.current!, ...(this.waiting ?? [])];
+    this.current = this.waiting = undefined;
+    this.revision++;
+    for (const change of failed) change.fail(error);
+  }
+
+  private begin(change: Change<T>): void {
+    this.current = change;
+    if (change.readsFirst || !this.session.knowsTime) this.fetch();
+    else this.propose(false);
+  }
+
+  private fetch(): void {
+    this.session.call((store) => store.read([this.key]), this);
+  }
+
+  /** A guess is good enough to write on, since the swap checks it, but not to answer from. */
+  private propose(isFresh: boolean): void {
+    const { session, rules, key, value, text } = this;
+    const askedAt = session.clock.monotonic();
+    const now = isFresh ? this.answeredAt : session.now(askedAt);
+    try {
+      this.proposed = this.current!.decide(value, now, askedAt);
+    } catch (error) {
+      return this.fail(error);
+    }
+    const next = (this.proposed ??= this.isRepaired ? value : undefined);
+    if (next === undefined) return isFresh ? this.finish() : this.fetch();
+    const nextText = (this.proposedText = encodeRecord(next, rules.format));
+    session.call((store) => store.swap(key, text, nextText, rules.ttlMs(next, now)), this);
+  }
+
+  private finish(): void {
+    this.revision++;
+    this.current!.succeed();
+    const next = this.waiting?.shift();
+    if (next) this.begin(next);
+    else this.current = this.waiting = undefined;
+  }
+
+  // A change that ran beside the read may know better, so then the read is not remembered.
   private take(text: string | undefined, now: number, revisionAtRead: number): T | undefined {
-    if (this.queued > 0 || this.revision !== revisionAtRead) return this.decode(text);
+    if (this.isBusy || this.revision !== revisionAtRead) return this.decode(text);
     this.observe(text, now);
     return this.value;
   }
@@ -105,47 +191,5 @@ export class StoredRecord<T extends Versioned> {
     this.value = known && rules.reconcile ? rules.reconcile(stored, known, now) : stored;
     this.isRepaired = this.value !== stored;
     this.text = text;
-  }
-
-  private async apply<Result>(
-    decide: Decide<T, Result>,
-    readFirst: boolean,
-    ahead: Promise<unknown> | undefined,
-  ): Promise<Result> {
-    const { session, key } = this;
-    try {
-      if (ahead) await ahead;
-      let isFresh = readFirst || !session.knowsTime;
-      if (isFresh) await this.fetch();
-      for (; ; isFresh = true) {
-        const now = isFresh ? this.answeredAt : session.now();
-        const { next = this.isRepaired ? this.value : undefined, result } = decide(this.value, now);
-        if (next === undefined) {
-          if (isFresh) return result;
-          await this.fetch();
-          continue;
-        }
-        const text = encodeRecord(next, this.rules.format);
-        this.askedAt = session.clock.monotonic();
-        const reply = await session.swap(key, this.text, text, this.rules.ttlMs(next, now));
-        if (reply.swapped) {
-          this.value = next;
-          this.text = text;
-          this.isRepaired = false;
-          this.answeredAt = reply.now;
-          return result;
-        }
-        this.observe(reply.current, reply.now);
-      }
-    } finally {
-      this.revision++;
-      if (--this.queued === 0) this.lastUpdate = undefined;
-    }
-  }
-
-  private async fetch(): Promise<void> {
-    this.askedAt = this.session.clock.monotonic();
-    const { values, now } = await this.session.read([this.key]);
-    this.observe(values[0], now);
   }
 }

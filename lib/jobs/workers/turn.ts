@@ -12,8 +12,8 @@ export interface Gate {
   readonly terms: LeaseTerms;
 }
 
-/** A holder that ends within this time is cheaper to wait for than to park behind. */
-const BRIEF_WAIT_MS = 20;
+/** A short wait is cheaper than parking. Once a lock has kept a job longer, none waits for it. */
+const BRIEF_WAIT_MS = 100;
 
 /** Tells BullMQ, which goes by the name, that the job was put back and has used no attempt. */
 export class PutBack extends Error {
@@ -35,10 +35,8 @@ export class Turn {
   /** Takes the lock, or parks the job behind its holder and throws `PutBack`. */
   async pass(gate: Gate): Promise<HeldLock> {
     const { backend, parking, key, terms } = gate;
-    let lock = await backend.locks.acquire(key, terms);
-    if (!lock && !parking.hasLine(key)) {
-      lock = await backend.locks.acquire(key, terms, { waitMs: BRIEF_WAIT_MS });
-    }
+    const waitMs = parking.hasLine(key) ? 0 : BRIEF_WAIT_MS;
+    const lock = await backend.locks.acquire(key, terms, { waitMs });
     if (!lock) {
       await parking.park(key, this.job, this.token);
       throw new PutBack();

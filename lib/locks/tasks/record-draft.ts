@@ -94,6 +94,8 @@ export class RecordDraft {
     const isCatchingUp = trigger === 'catch-up' || blocker?.trigger === 'catch-up';
     if (blocker && isCatchingUp && !heldBy) return { kind: 'wait' };
 
+    // Under the crontab command nothing else follows up on a task that keeps failing.
+    if (record.owedSince !== undefined && !heldBy) this.flagOverdue();
     this.accountFor(occurrence);
     record.claimed = scheduledAt;
     if (heldBy) {

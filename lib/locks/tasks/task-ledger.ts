@@ -3,7 +3,7 @@ import { DAY } from '../../support/duration.js';
 import { digest } from '../keys.js';
 import type { Runtime } from '../runtime.js';
 import type { StoreSession } from '../store-session.js';
-import { type RecordRules, StoredRecord } from '../stored-record.js';
+import { type Change, type RecordRules, StoredRecord } from '../stored-record.js';
 import { reportAbandoned, reportMissed, reportOverdue } from './findings.js';
 import { RecordDraft } from './record-draft.js';
 import { RunHistory } from './run-history.js';
@@ -22,6 +22,9 @@ export const FOREVER_MS = 3650 * DAY;
 /** How long a record outlives the next occurrence that it expects. */
 const RETENTION_MS = 35 * DAY;
 
+/** `askedAt` is our monotonic time just before the draft is written. */
+type Edit<Result> = (draft: RecordDraft, askedAt: number) => Result;
+
 const scheduleDigests = new WeakMap<Calendar, string>();
 
 /** A task's record and history in its store. It applies drafts, and reports what they find. */
@@ -29,6 +32,7 @@ export class TaskLedger implements RecordRules<TaskRecord> {
   readonly format = taskFormat;
   readonly record: StoredRecord<TaskRecord>;
   readonly history: RunHistory;
+  private schedule: string | undefined;
   /** With no record, only occurrences after this may run. */
   private startsAfter: number | undefined;
   /** Stands in for the shared cursor when the task runs on every server. */
@@ -65,18 +69,10 @@ export class TaskLedger implements RecordRules<TaskRecord> {
   }
 
   /** Applies `edit` atomically, and resolves to what its last call returned. */
-  change<Result>(edit: (draft: RecordDraft) => Result, readFirst = false): Promise<Result> {
-    let draft: RecordDraft;
-    const update = this.record.update((record, now) => {
-      draft = this.draft(record, now);
-      const result = edit(draft);
-      return { next: draft.isChanged ? draft.record : undefined, result };
-    }, readFirst);
-    return update.then((result) => {
-      if (this.terms.onEveryServer && this.startsAfter !== undefined) this.ownCursor = draft.record;
-      this.reportFindings(draft);
-      return result;
-    });
+  change<Result>(edit: Edit<Result>, readsFirst = false): Promise<Result> {
+    return new Promise((resolve, reject) =>
+      this.record.submit(new DraftChange(this, edit, readsFirst, resolve, reject)),
+    );
   }
 
   ttlMs(record: TaskRecord | undefined, now: number): number {
@@ -90,25 +86,21 @@ export class TaskLedger implements RecordRules<TaskRecord> {
     return reconcile(stored, known, now, this.runtime.settings.leaseMs);
   }
 
-  private get schedule(): string {
-    const { calendar } = this.terms;
-    let schedule = scheduleDigests.get(calendar);
-    if (!schedule) scheduleDigests.set(calendar, (schedule = digest(calendar.key).slice(0, 8)));
-    return schedule;
-  }
-
   // A process that only runs or pauses the task by hand leaves its cursor alone.
-  private draft(stored: TaskRecord | undefined, now: number, from = this.startsAfter): RecordDraft {
+  draft(stored: TaskRecord | undefined, now: number, from = this.startsAfter): RecordDraft {
     const { terms } = this;
     const draft = new RecordDraft(stored ?? NEW_TASK_RECORD, now, terms, this.runtime.owners);
     if (from === undefined) return draft;
+    this.schedule ??= digestOf(terms.calendar);
     if (draft.record.schedule !== this.schedule) draft.adoptSchedule(this.schedule, from);
     if (terms.onEveryServer) draft.useCursor(this.ownCursor ?? { claimed: from, accounted: from });
     return draft;
   }
 
-  private reportFindings({ missed, record, overdueAt }: RecordDraft): void {
+  /** Follows up on a draft that has held. */
+  accept({ missed, record, overdueAt }: RecordDraft): void {
     const { runtime, terms } = this;
+    if (terms.onEveryServer && this.startsAfter !== undefined) this.ownCursor = record;
     if (missed) reportMissed(runtime, terms.name, missed);
     if (overdueAt !== undefined) reportOverdue(runtime, terms.name, overdueAt);
     if (record.evicted && !this.isFilingEvicted) void runtime.workload.track(this.fileEvicted());
@@ -131,4 +123,34 @@ export class TaskLedger implements RecordRules<TaskRecord> {
     if (hadNoResult) reportAbandoned(this.runtime, this.terms.name, run);
     await this.change((draft) => draft.forget(run));
   }
+}
+
+class DraftChange<Result> implements Change<TaskRecord> {
+  private draft!: RecordDraft;
+  private result!: Result;
+
+  constructor(
+    private readonly ledger: TaskLedger,
+    private readonly edit: Edit<Result>,
+    readonly readsFirst: boolean,
+    private readonly resolve: (result: Result) => void,
+    readonly fail: (error: unknown) => void,
+  ) {}
+
+  decide(record: TaskRecord | undefined, now: number, askedAt: number): TaskRecord | undefined {
+    this.draft = this.ledger.draft(record, now);
+    this.result = this.edit(this.draft, askedAt);
+    return this.draft.isChanged ? this.draft.record : undefined;
+  }
+
+  succeed(): void {
+    this.ledger.accept(this.draft);
+    this.resolve(this.result);
+  }
+}
+
+function digestOf(calendar: Calendar): string {
+  if (!scheduleDigests.has(calendar))
+    scheduleDigests.set(calendar, digest(calendar.key).slice(0, 8));
+  return scheduleDigests.get(calendar)!;
 }

@@ -1,11 +1,15 @@
-import { Lease, type LeaseTerms } from '../lease.js';
-import type { Occurrence, Verdict } from './record-draft.js';
+import { SECOND } from '../../support/duration.js';
+import { hasCode } from '../../support/errors.js';
+import { Lease, type LeaseTerms, MOST_LATE_GRANTS, tooSlow } from '../lease.js';
+import type { Occurrence, RecordDraft, Verdict } from './record-draft.js';
 import type { RunEnd } from './run-history.js';
 import type { TaskLedger } from './task-ledger.js';
 import type { TaskRecord } from './task-record.js';
 
 export type RunLease = Lease<TaskRecord>;
 export type Refusal = Exclude<Verdict, { kind: 'start' }>;
+
+const RETRY_MS = SECOND;
 
 /** Claims a task's occurrences and frees its lock, and sees both through an outage. */
 export class TaskLock {
@@ -16,8 +20,8 @@ export class TaskLock {
 
   private readonly leaseTerms: LeaseTerms;
   private held: readonly RunLease[] = [];
-  private unreleased: Map<RunLease, RunEnd> | undefined;
-  private unrecorded: Map<RunLease, RunEnd> | undefined;
+  /** Writes that an outage got in the way of. */
+  private retries: (() => void)[] | undefined;
   private lostLastClaim = false;
 
   constructor(private readonly ledger: TaskLedger) {
@@ -29,25 +33,26 @@ export class TaskLock {
     const { ledger, leaseTerms } = this;
     const { active } = ledger.runtime.owners;
     const owner = this.ownerFor(occurrence);
-    this.retryReleases();
+    this.retryNow();
     active.add(owner);
     try {
-      for (let tries = 1; ; tries++) {
+      let askedAt = 0;
+      const claim = (draft: RecordDraft, at: number): Verdict => {
+        askedAt = at;
+        return draft.claim(occurrence, owner, leaseTerms.leaseMs);
+      };
+      for (let lateGrants = 0; lateGrants < MOST_LATE_GRANTS; lateGrants++) {
         // Whoever lost the last race has a stale record, and will likely lose this one too.
-        const verdict = await ledger.change(
-          (draft) => draft.claim(occurrence, owner, leaseTerms.leaseMs),
-          this.lostLastClaim,
-        );
+        const verdict = await ledger.change(claim, this.lostLastClaim);
         this.lostLastClaim = verdict.kind === 'skip' && verdict.reason === 'already-claimed';
         if (verdict.kind !== 'start') {
           active.delete(owner);
           return verdict;
         }
-        const lease = new Lease(ledger.record, verdict.holder, verdict.fence, leaseTerms);
-        if (!lease.begin(tries)) continue;
-        this.held = [...this.held, lease];
-        return lease;
+        const lease = new Lease(ledger.record, verdict.holder, verdict.fence, askedAt, leaseTerms);
+        if (lease.begin()) return this.hold(lease);
       }
+      throw tooSlow(leaseTerms);
     } catch (error) {
       if (occurrence.trigger === 'manual') active.delete(owner);
       else this.keepInDoubt(occurrence.scheduledAt, owner);
@@ -61,38 +66,28 @@ export class TaskLock {
     this.doubtful = undefined;
   }
 
-  /** Writes the run into the history. Nothing waits for this. `retryReleases` repeats a failure. */
+  /** Writes the run into the history, now or once the store answers. Nothing waits for this. */
   recordEnd(lease: RunLease, end: RunEnd): void {
     const { history, session } = this.ledger;
     const ttlMs = this.ledger.ttlMs(undefined, session.now());
-    this.lastWrite = history.add(lease.holder, end, ttlMs).catch(() => {
-      (this.unrecorded ??= new Map()).set(lease, end);
-    });
+    this.lastWrite = history
+      .add(lease.holder, end, ttlMs)
+      .catch((error: unknown) => this.retryLater(error, () => this.recordEnd(lease, end)));
   }
 
-  /** Never rejects. If the store is down, `retryReleases` finishes the job later. */
-  async release(lease: RunLease, end: RunEnd): Promise<void> {
+  /** Frees the lock, now or once the store answers. Never rejects. */
+  release(lease: RunLease, end: RunEnd): Promise<void> {
     const { holder, fencingToken } = lease;
+    const { owners, workload } = this.ledger.runtime;
     lease.end();
     this.held = this.held.filter((other) => other !== lease);
-    try {
-      await this.ledger.change((draft) =>
-        draft.finish(holder, fencingToken, end.status === 'succeeded'),
+    return this.ledger
+      .change((draft) => draft.finish(holder, fencingToken, end.status === 'succeeded'))
+      .then(
+        () => void owners.active.delete(holder.owner),
+        (error: unknown) =>
+          this.retryLater(error, () => void workload.track(this.release(lease, end))),
       );
-      this.ledger.runtime.owners.active.delete(holder.owner);
-    } catch {
-      (this.unreleased ??= new Map()).set(lease, end);
-    }
-  }
-
-  retryReleases(): void {
-    const { unrecorded, unreleased } = this;
-    if (!unrecorded && !unreleased) return;
-    this.unrecorded = this.unreleased = undefined;
-    for (const [lease, end] of unrecorded ?? []) this.recordEnd(lease, end);
-    for (const [lease, end] of unreleased ?? []) {
-      void this.ledger.runtime.workload.track(this.release(lease, end));
-    }
   }
 
   /** Takes the lock from whoever has it, and resolves to whether anyone did. */
@@ -103,6 +98,23 @@ export class TaskLock {
       draft.evict(holders);
       return holders.length > 0;
     }, true);
+  }
+
+  private retryLater(error: unknown, retry: () => void): void {
+    if (!hasCode(error, 'STORE_UNAVAILABLE')) return;
+    if (!this.retries) this.ledger.runtime.clock.setTimer(() => this.retryNow(), RETRY_MS);
+    (this.retries ??= []).push(retry);
+  }
+
+  private retryNow(): void {
+    const { retries } = this;
+    this.retries = undefined;
+    retries?.forEach((retry) => retry());
+  }
+
+  private hold(lease: RunLease): RunLease {
+    this.held = [lease, ...this.held];
+    return lease;
   }
 
   private ownerFor({ scheduledAt, trigger }: Occurrence): string {

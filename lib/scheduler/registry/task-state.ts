@@ -3,7 +3,6 @@ import { StoredRecord } from '../../locks/stored-record.js';
 import type { RunEntry } from '../../locks/tasks/run-history.js';
 import type { SwitchRecord, Switches } from '../../locks/tasks/switches.js';
 import { overdueSince, type TaskRecord } from '../../locks/tasks/task-record.js';
-import { ignore } from '../../support/contain.js';
 import { messageOf } from '../../support/text.js';
 import type { Scheduler } from '../scheduler.js';
 import type { Task } from '../task.js';
@@ -94,7 +93,7 @@ async function readStates(
 /** Waits for this process's writes, so that a caller sees the run that it has just awaited. */
 async function ownWrites(tasks: readonly Task[]): Promise<void> {
   const writes = tasks.flatMap(({ ledger, lock }) => [
-    ledger.record.pending?.catch(ignore),
+    ledger.record.isBusy ? ledger.record.settled() : undefined,
     lock.lastWrite,
   ]);
   await Promise.all(writes.filter((write) => write !== undefined));

@@ -37,7 +37,6 @@ export class Watchdog {
 
   stop(): void {
     this.timer?.cancel();
-    for (const task of this.watched) task.lock.retryReleases();
   }
 
   private async patrol(): Promise<void> {
@@ -49,7 +48,6 @@ export class Watchdog {
 
   private async inspect(tasks: Task[]): Promise<void> {
     try {
-      for (const task of tasks) task.lock.retryReleases();
       const now = await refreshRecords(this.session, tasks);
       await Promise.all(
         tasks.map((task) => task.ledger.changeIfNeeded((draft) => audit(task, draft), now)),
