@@ -16,7 +16,8 @@ export const schedulerProvider: FactoryProvider<Scheduler> = {
     const host = {
       mail: settings.mail,
       commandEntry: settings.commandEntry,
-      runsSchedule: settings.enabled && (!isPassive() || cliCommand() === 'run'),
+      runsSchedule:
+        ['run', 'work'].includes(cliCommand() ?? '') || (settings.enabled && !isPassive()),
       findQueue: queueFinder(modules),
     };
     return new Scheduler(runtime, { ...settings, wrappers }, host);

@@ -1,6 +1,6 @@
 import { memoryStore } from '../stores/memory.js';
 import type { SchedulingStore } from '../stores/store.js';
-import { SchedulingError } from '../support/errors.js';
+import { naming, SchedulingError } from '../support/errors.js';
 import { isPassive } from '../support/passive.js';
 import { crontabStore } from './crontab-store.js';
 import type { Settings } from './settings.js';
@@ -27,7 +27,8 @@ export async function chooseStore(settings: Settings, bull?: BullConfig): Promis
   if (store !== undefined) return { store };
   if (bull?.connection && (await isBullOnRedis())) {
     const { redisStore } = await import('../stores/redis/index.js');
-    return { store: redisStore(bull.connection), bullPrefix: bull.prefix };
+    const subject = 'SchedulingModule has no "store", and cannot use the connection of BullModule';
+    return { store: naming(subject, () => redisStore(bull.connection)), bullPrefix: bull.prefix };
   }
   const crontab = isPassive() ? crontabStore(settings.options.namespace) : undefined;
   if (crontab) return { store: crontab, isCrontabOnly: true };
