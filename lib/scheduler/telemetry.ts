@@ -7,6 +7,9 @@ import type { WrapRun } from './run/task-context.js';
 
 type Api = typeof OpenTelemetry;
 
+// Many apps have the API only because a dependency does. Until an SDK registers itself under this
+// key there is nobody to report to, and they pay nothing.
+const SDK_REGISTRY = Symbol.for('opentelemetry.js.api.1');
 const SCOPE = 'nestjs-scheduling';
 const BUCKETS_IN_SECONDS = [0.005, 0.025, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14_400];
 
@@ -15,9 +18,9 @@ const BUCKETS_IN_SECONDS = [0.005, 0.025, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600
  * a span of each run. As with any instrumentation, the SDK must have been started first.
  */
 export async function startTelemetry(events: SchedulingEvents): Promise<WrapRun[]> {
+  if (!(SDK_REGISTRY in globalThis)) return [];
   const api = await import('@opentelemetry/api').catch(() => undefined);
   if (!api) return [];
-  // Many apps have the API only because a dependency does. Without an SDK they pay nothing per run.
   const meter = api.metrics.getMeter(SCOPE);
   if (meter !== api.createNoopMeter()) recordMetrics(meter, events);
   return hasTracer(api) ? [spanPerRun(api)] : [];
