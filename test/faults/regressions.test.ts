@@ -1,8 +1,9 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it, vi } from 'vitest';
 import { DebounceFor, WithoutOverlapping } from '../../lib/index.js';
 import { useRedis } from '../jobs/support/backends.js';
 import { byId, drained, queueWith } from '../jobs/support/queue-app.js';
-import { boot, createCluster } from '../support/app.js';
+import { boot, createCluster, times } from '../support/app.js';
 import { loseNextReply, unreliableStore } from '../support/unreliable-store.js';
 
 const hourly = (run) => (schedule) => void schedule.call('invoices', run).hourly();
@@ -63,6 +64,47 @@ it('writes a run into the history again if only that write failed', async () => 
     { status: 'succeeded' },
     { status: 'succeeded' },
   ]);
+});
+
+it('counts an occurrence on every server as run although the reply to its claim was lost', async () => {
+  const cluster = createCluster();
+  const store = unreliableStore(cluster.clock).link();
+  const runs = [];
+  const { heard } = await boot(
+    (schedule) =>
+      void schedule
+        .call('sweep', (run) => runs.push(run))
+        .hourly()
+        .onEveryServer(),
+    { cluster, store },
+  );
+  const missed = heard('TaskMissed');
+
+  loseNextReply(store);
+  await cluster.advance('61m');
+
+  expect(times(runs)).toEqual(['12:00:00', '13:00:00']);
+  expect(missed).toEqual([]);
+});
+
+it('runs an occurrence of a task that catches up although another replica declined it', async () => {
+  const cluster = createCluster();
+  const data = unreliableStore(cluster.clock);
+  const runs = [];
+  const tasks = (isPrimary) => (schedule) =>
+    void schedule
+      .call('invoices', (run) => runs.push(run))
+      .hourly()
+      .catchUp('all', { within: '1d' })
+      .when(() => isPrimary);
+  const near = data.link();
+  const read = (keys) => nextTurn().then(() => near.read(keys));
+  await boot(tasks(false), { cluster, store: data.link() });
+  await boot(tasks(true), { cluster, store: { ...near, read } });
+
+  await cluster.advance('31s');
+
+  await vi.waitFor(() => expect(times(runs)).toEqual(['12:00:00']));
 });
 
 describe('a job whose queue fails before its handler starts', () => {

@@ -78,7 +78,11 @@ export class RecordDraft {
     const { scheduledAt, trigger } = occurrence;
     // Finding our own grant means that an earlier write landed although its reply did not.
     const granted = findHolder(record, owner);
-    if (granted) return this.grant({ ...granted, until: Math.floor(this.now) + leaseMs });
+    if (granted) {
+      // The cursor of a task that runs on every server is in memory, and missed that write.
+      if (trigger !== 'manual') this.advanceTo(scheduledAt);
+      return this.grant({ ...granted, until: Math.floor(this.now) + leaseMs });
+    }
     if (trigger !== 'manual' && scheduledAt <= record.claimed) {
       if (record.accounted < record.claimed) this.passOver(record.claimed, occurrence);
       return ALREADY_CLAIMED;
@@ -207,10 +211,14 @@ export class RecordDraft {
     record.owedSince ??= this.missed.from;
   }
 
-  private restartFrom(from: number): void {
+  private advanceTo(instant: number): void {
     const { record } = this;
-    record.claimed = Math.max(record.claimed, from);
-    record.accounted = Math.max(record.accounted, from);
+    record.claimed = Math.max(record.claimed, instant);
+    record.accounted = Math.max(record.accounted, instant);
+  }
+
+  private restartFrom(from: number): void {
+    this.advanceTo(from);
     this.settleDebt();
     this.isChanged = true;
   }

@@ -20,7 +20,12 @@ export async function catchUp(task: Task, switches: Switches, onTime?: number): 
   while (!task.isRemoved && !task.runtime.workload.isStopping) {
     // Read afresh each time, so that a pause stops a long backlog.
     const [reading] = await Promise.all([switches.read(), task.ledger.record.read()]);
-    const scheduledAt = task.lock.doubtful?.scheduledAt ?? backlogOf(task, reading)[0];
+    // An occurrence that another replica declined has left the backlog, but is still unclaimed.
+    const isOpen = results.length === 0 && (onTime ?? 0) > task.ledger.view(reading.now).claimed;
+    const scheduledAt =
+      task.lock.doubtful?.scheduledAt ??
+      backlogOf(task, reading)[0] ??
+      (isOpen ? onTime : undefined);
     if (scheduledAt === undefined) {
       await passOver(task, reading);
       break;
