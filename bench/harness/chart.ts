@@ -6,11 +6,15 @@ const WIDTH = 960;
 const MARGIN = 20;
 const ROW = 20;
 const TOP = 104;
-const PLOT = { left: 440, right: 780 };
+const PLOT = { left: 410, right: 780 };
 /** The scale is logarithmic, so that half and double are equally long. Longer bars are cut off. */
-const TICKS = [0.25, 0.5, 1, 2, 4, 8, 16];
+const TICKS = [0.25, 0.5, 1, 2, 4, 8, 16, 32, 64];
 
-const OUTCOMES = { met: 'Target met', short: 'Ahead, target not met', behind: 'Behind' };
+const OUTCOMES = {
+  met: 'Target met',
+  short: 'Ahead, target not met',
+  behind: 'Behind, target not met',
+};
 
 // The chart has a background of its own, so it stays legible if the page's theme is not the system's.
 const STYLE = `

@@ -7,7 +7,8 @@ import { ROOT, SCRATCH } from './paths.js';
 
 /** No single step takes this long, unless it hangs. */
 const STEP_TIMEOUT_MS = 90_000;
-const EXIT_TIMEOUT_MS = 10_000;
+const EXIT_TIMEOUT_MS = 1000;
+const PROFILE_TIMEOUT_MS = 15_000;
 
 type Program = (options: never) => Promise<object>;
 type Methods<P extends Program> = Awaited<ReturnType<P>>;
@@ -19,9 +20,19 @@ export type Remote<P extends Program> = {
     : never;
 } & { exit(): Promise<void> };
 
-const running = new Set<ChildProcess>();
-let profileDirectory: string | undefined;
+/** The contestant on whose behalf processes are started. */
+export interface Owner {
+  /** Where its processes leave CPU profiles, if they do. */
+  readonly profileDirectory: string | undefined;
+}
+
+const running = new Map<ChildProcess, Owner>();
+let owner: Owner;
 let started = 0;
+
+process.once('exit', () => {
+  for (const child of running.keys()) child.kill('SIGKILL');
+});
 
 /** Contestants run under plain `node`: a TypeScript loader would add to their time and heap. */
 export async function compilePrograms(): Promise<void> {
@@ -41,9 +52,9 @@ export function programPath(name: string): string {
   return join(SCRATCH, 'programs', `${name}.js`);
 }
 
-/** Processes started from now on leave a CPU profile in `directory`. */
-export function profileInto(directory: string): void {
-  profileDirectory = directory;
+/** Processes started from now on belong to `next`. */
+export function actFor(next: Owner): void {
+  owner = next;
 }
 
 /** Starts a file of bench/programs in a process of its own. */
@@ -51,6 +62,7 @@ export async function startProgram<P extends Program>(
   name: string,
   options: Parameters<P>[0],
 ): Promise<Remote<P>> {
+  const { profileDirectory } = owner;
   const profiling = profileDirectory && [
     '--cpu-prof',
     `--cpu-prof-dir=${profileDirectory}`,
@@ -62,7 +74,7 @@ export async function startProgram<P extends Program>(
     serialization: 'advanced',
     stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
   });
-  running.add(child);
+  running.set(child, owner);
   child.once('exit', () => running.delete(child));
 
   const call = callerOf(child, name);
@@ -79,8 +91,8 @@ export function startPrograms<P extends Program>(
   return Promise.all(Array.from({ length: count }, () => startProgram<P>(name, options)));
 }
 
-export async function stopPrograms(): Promise<void> {
-  await Promise.all([...running].map(stop));
+export async function stopProgramsOf(whose: Owner): Promise<void> {
+  await Promise.all([...running.keys()].filter((child) => running.get(child) === whose).map(stop));
 }
 
 function callerOf(child: ChildProcess, name: string) {
@@ -91,7 +103,8 @@ function callerOf(child: ChildProcess, name: string) {
 
   return async (method: string, args: unknown[]) => {
     const timeout = setTimeout(() => child.kill('SIGKILL'), STEP_TIMEOUT_MS);
-    child.send({ method, args });
+    // If the process is gone, the wait below says so.
+    child.send({ method, args }, () => {});
     const [reply] = (await once(child, 'message', { signal: closed.signal })
       .catch(() => [{ error: `The process crashed or hung. ${stderr}` }])
       .finally(() => clearTimeout(timeout))) as [Reply];
@@ -102,8 +115,9 @@ function callerOf(child: ChildProcess, name: string) {
 
 async function stop(child: ChildProcess): Promise<void> {
   if (!running.has(child)) return;
-  const timeout = setTimeout(() => child.kill('SIGKILL'), EXIT_TIMEOUT_MS);
-  if (child.connected) child.disconnect();
+  const patienceMs = running.get(child)!.profileDirectory ? PROFILE_TIMEOUT_MS : EXIT_TIMEOUT_MS;
+  const timeout = setTimeout(() => child.kill('SIGKILL'), patienceMs);
+  child.kill('SIGTERM');
   await once(child, 'exit');
   clearTimeout(timeout);
 }

@@ -7,7 +7,8 @@ import type { CaseResult } from './verdicts.js';
 
 const HOW_TO_READ =
   'Figures are medians, with the lowest and highest round in brackets. A ratio above 1x is in ' +
-  'our favour. A peer that is over twice as bad as another on every target runs no more rounds.';
+  'our favour. A contestant that cannot keep up runs no more rounds, and neither does a peer ' +
+  'that is over twice as bad as another on every target.';
 
 /** Prints Markdown, and writes the chart. */
 export function report(results: ScenarioResult[], chartFile: string): void {

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
-import { profileInto, stopPrograms } from './processes.js';
+import { actFor, type Owner, stopProgramsOf } from './processes.js';
 import type { BenchRedis } from './redis.js';
-import type { Case, Measure } from './scenario.js';
+import type { Case, Measure, Sample } from './scenario.js';
 import { type CaseResult, type Entry, isOutclassed } from './verdicts.js';
 
-interface Runner {
+interface Runner extends Owner {
   readonly entry: Entry;
   readonly prepare: () => Promise<Measure>;
   measure?: Measure;
@@ -12,37 +12,56 @@ interface Runner {
 
 /** Warms up every contestant, then lets them take turns, a different one first in each round. */
 export async function runCase(
-  { name, rounds, metrics, contestants }: Case,
+  { name, rounds, roundLimitSeconds, metrics, contestants }: Case,
   redis: BenchRedis,
   profiles?: string,
 ): Promise<CaseResult> {
-  let runners = contestants.map(({ name, isOurs = false, prepare }): Runner => ({
-    entry: { name, isOurs, samples: [] },
-    prepare,
-  }));
-  const result = { name, metrics, entries: runners.map(({ entry }) => entry) };
+  const runners = new Set<Runner>(
+    contestants.map((contestant) => ({
+      entry: { name: contestant.name, isOurs: contestant.isOurs ?? false, samples: [] },
+      prepare: contestant.prepare,
+      profileDirectory: profiles && join(profiles, slug(name), slug(contestant.name)),
+    })),
+  );
+  const result = { name, metrics, entries: [...runners].map(({ entry }) => entry) };
 
-  async function step(entry: Entry, work: () => Promise<unknown>) {
-    if (entry.error) return;
-    if (profiles) profileInto(join(profiles, slug(name), slug(entry.name)));
+  async function retire(runner: Runner) {
+    runners.delete(runner);
+    await stopProgramsOf(runner);
+  }
+
+  async function step(runner: Runner, work: () => Promise<unknown>) {
+    const { entry } = runner;
+    actFor(runner);
     await redis.empty();
     await work().catch((error: Error) => (entry.error = error.message));
+    // Left running, its processes would take CPU from the next contestant.
+    if (entry.error || entry.samples.at(-1)?.isOverwhelmed) await retire(runner);
   }
 
-  try {
-    for (const runner of runners) {
-      await step(runner.entry, async () => (runner.measure = await runner.prepare()));
-    }
-    for (let round = 0; round < rounds; round++) {
-      for (const { entry, measure } of rotate(runners, round)) {
-        await step(entry, async () => entry.samples.push(await measure!()));
-      }
-      runners = runners.filter(({ entry }) => !isOutclassed(entry, result));
-    }
-    return result;
-  } finally {
-    await stopPrograms();
+  for (const runner of runners) {
+    await step(runner, async () => (runner.measure = await runner.prepare()));
   }
+  for (let round = 0; round < rounds; round++) {
+    for (const runner of rotate([...runners], round)) {
+      const { entry, measure } = runner;
+      await step(runner, async () => entry.samples.push(await within(roundLimitSeconds, measure!)));
+    }
+    await Promise.all([...runners].filter(({ entry }) => isOutclassed(entry, result)).map(retire));
+  }
+  await Promise.all([...runners].map(retire));
+  return result;
+}
+
+function within(seconds: number | undefined, measure: Measure): Promise<Sample> {
+  if (seconds === undefined) return measure();
+  return new Promise((resolve, reject) => {
+    const tooSlow = { values: {}, faults: [`stopped after ${seconds} s`], isOverwhelmed: true };
+    const timer = setTimeout(resolve, seconds * 1000, tooSlow);
+    measure()
+      .then(resolve, reject)
+      .finally(() => clearTimeout(timer));
+  });
 }
 
 function rotate<T>(items: T[], by: number): T[] {

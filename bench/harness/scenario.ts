@@ -23,6 +23,8 @@ export interface Sample {
   /** The ways in which it failed to do the work. */
   readonly faults?: readonly string[];
   readonly note?: string;
+  /** It cannot keep up with the work, so it runs no more rounds. */
+  readonly isOverwhelmed?: boolean;
 }
 
 export type Measure = () => Promise<Sample>;
@@ -38,6 +40,8 @@ export interface Contestant {
 export interface Case {
   readonly name: string;
   readonly rounds: number;
+  /** A contestant whose round takes longer is stopped, and counts as overwhelmed. */
+  readonly roundLimitSeconds?: number;
   readonly metrics: readonly Metric[];
   readonly contestants: readonly Contestant[];
 }

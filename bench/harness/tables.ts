@@ -75,12 +75,14 @@ function describeWork({ samples, error }: Entry): string {
   );
 }
 
-function verdictCells({ metric, ours, peer, ratio, target, isMet }: Verdict): string[] {
+function verdictCells(verdict: Verdict): string[] {
+  const { metric, ours, peer, absentPeers, ratio, target, isMet } = verdict;
+  const absence = absentPeers ? `; ${absentPeers} gave no figure` : '';
   const bound = metric.better === 'higher' ? 'at least' : 'at most';
   return [
     metric.label,
     formatNumber(ours?.median) + (ours && ours.entry.name !== OURS ? ` (${ours.entry.name})` : ''),
-    peer ? `${formatNumber(peer.median)} (${peer.entry.name})` : '',
+    peer ? `${formatNumber(peer.median)} (${peer.entry.name}${absence})` : '',
     target ? formatRatio(ratio) : '',
     target ? formatRatio(target.ratio) : `${bound} ${formatNumber(metric.limit)}`,
     isMet ? 'yes' : 'NO',

@@ -28,6 +28,8 @@ export interface Verdict {
   readonly isMet: boolean;
   readonly target?: Target;
   readonly peer?: Standing | undefined;
+  /** How many peers gave no figure, and so could not be the best one. */
+  readonly absentPeers?: number;
   /** Above 1 we are ahead, whichever way the metric points. */
   readonly ratio?: number;
 }
@@ -49,9 +51,12 @@ export function verdictsOf({ metrics, entries }: CaseResult): Verdict[] {
   return metrics.flatMap((metric) => {
     const ours = bestOf(ourEntries, metric);
     const verdicts: Verdict[] = (metric.targets ?? []).map((target) => {
-      const peer = bestOf(peersFor(target, entries), metric);
+      const peers = peersFor(target, entries);
+      const peer = bestOf(peers, metric);
+      const absentPeers = peers.filter((one) => valuesOf(one, metric).length === 0).length;
       const ratio = advantage(metric, ours, peer);
-      return { metric, ours, target, peer, ratio, isMet: isValid && ratio >= target.ratio };
+      const isMet = isValid && ratio >= target.ratio;
+      return { metric, ours, target, peer, absentPeers, ratio, isMet };
     });
     if (metric.limit === undefined) return verdicts;
     return [...verdicts, { metric, ours, isMet: isValid && isWithinLimit(metric, ours) }];

@@ -40,14 +40,16 @@ async function open({ library, redis, workload }: ReplicaOptions) {
       return { bootMs: performance.now() - startedAt };
     },
 
-    /** Records runs from `from` on, and meters the process until `to`. */
+    /** Records runs from now on, and meters the process from `from` to `to`. */
     async watch(from: number, to: number, watchesStalls: boolean) {
-      await sleepUntil(from);
       runs = [];
+      await sleepUntil(from);
+      // A busy process wakes late, and is still metered for the whole length of time.
+      const end = Date.now() + (to - from);
+      const [cpuBefore, firstRun] = [cpuMicros(), runs.length];
       const longestStall = watchesStalls ? await watchStalls() : undefined;
-      const cpuBefore = cpuMicros();
-      await sleepUntil(to);
-      const metered = { cpuMicros: cpuMicros() - cpuBefore, meteredRuns: runs.length };
+      await sleepUntil(end);
+      const metered = { cpuMicros: cpuMicros() - cpuBefore, firstRun, endRun: runs.length };
       return { ...metered, stallMs: (await longestStall?.()) ?? NaN };
     },
 

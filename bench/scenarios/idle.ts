@@ -3,7 +3,7 @@ import { faultsOf, type Metric, OURS, type Scenario } from '../harness/scenario.
 import type { ReplicaProgram } from '../programs/replica.js';
 import { meterRedis } from './shared/ticks.js';
 
-const SECONDS = 30;
+const SECONDS = 20;
 const SETTLE_MS = 2000;
 
 const METRICS: Metric[] = [
@@ -26,13 +26,13 @@ export const idle: Scenario = {
       await replica.start();
       const from = Date.now() + SETTLE_MS;
       const to = from + seconds * 1000;
-      const [{ commands }, { cpuMicros, meteredRuns }] = await Promise.all([
+      const [{ commands }, { cpuMicros, endRun }] = await Promise.all([
         meterRedis(redis, from, to),
         replica.watch(from, to, false),
       ]);
       return {
         values: { cpu: (100 * cpuMicros) / (seconds * 1e6), commands: commands / seconds },
-        faults: faultsOf({ 'runs that were not due': meteredRuns }),
+        faults: faultsOf({ 'runs that were not due': endRun }),
       };
     }
 

@@ -8,7 +8,7 @@ import {
 } from '../harness/scenario.js';
 import type { ConsumerProgram } from '../programs/consumer.js';
 import type { Policy } from '../programs/shared/queue-app.js';
-import { rateMetrics, sampleOf, THROUGHPUT_ROUNDS } from './shared/throughput.js';
+import { rateMetrics, sampleOf } from './shared/throughput.js';
 
 const DEFAULT_RETRY_MS = 10;
 
@@ -49,7 +49,7 @@ function processingCase(bench: Bench, policy: Policy, ids = Infinity): Case {
   const isContended = ids < jobs;
   return {
     name: `${policy}, ${isContended ? ids : 'distinct'} ids`,
-    rounds: THROUGHPUT_ROUNDS,
+    rounds: 3,
     metrics: rateMetrics(isLeased ? 1 : 0.9),
     contestants: [
       ...side(OURS, true),

@@ -25,19 +25,19 @@ export const scale: Scenario = {
       name: `${count.toLocaleString('en')} tasks`,
       prepare: async () => async () => {
         const workload = { count, rhythm: size(PERIOD_SECONDS, 1) };
-        const { values, faults } = await watchFreshReplica(
+        const { values, ...rest } = await watchFreshReplica(
           { library: 'ours', redis: { url: redis.url } },
           redis,
           { workload, warmUpTicks: 1, ticks: 1, watchesStalls: true },
         );
         const bootEach = (values[BOOT.key]! * 1e3) / count;
         const heapEach = (values[HEAP.key]! * 1e6) / count;
-        return { values: { ...values, bootEach, heapEach }, faults };
+        return { ...rest, values: { ...values, bootEach, heapEach } };
       },
     });
     const count = size(100_000, 2000);
     const large = { ...contestant(count), isOurs: true };
     const contestants = [large, contestant(count / 10)];
-    return [{ name: large.name, rounds: 3, metrics: METRICS, contestants }];
+    return [{ name: large.name, rounds: 3, roundLimitSeconds: 40, metrics: METRICS, contestants }];
   },
 };

@@ -13,7 +13,7 @@ export const soak: Scenario = {
     `each policy, on ever new ids, as fast as it can. ${HEAP_METHOD}`,
 
   cases({ redis, size }) {
-    const seconds = size(Number(process.env.BENCH_SOAK_SECONDS ?? 30), 4);
+    const seconds = size(Number(process.env.BENCH_SOAK_SECONDS ?? 24), 4);
 
     async function measure() {
       const options = { url: redis.url, tasks: size(1000, 100) };

@@ -31,13 +31,17 @@ function taskCase(bench: Bench, count: number, replicaCount: number): Case {
   const prepare = (library: ReplicaOptions['library'], isPipelined?: boolean) => async () => {
     const options = { library, workload, redis: { url: bench.redis.url, isPipelined } };
     const replicas = await startPrograms<ReplicaProgram>(replicaCount, 'replica', options);
-    async function round(warmUpTicks: number, ticks: number) {
+    let isCold = true;
+    return async () => {
+      const warmUpTicks = isCold ? bench.size(2, 1) : 1;
+      isCold = false;
       await Promise.all(replicas.map((replica) => replica.start()));
-      const sample = await watchTicks(replicas, bench.redis, { workload, warmUpTicks, ticks });
-      await Promise.all(replicas.map((replica) => replica.stop()));
+      const watch = { workload, warmUpTicks, ticks: bench.size(2, 1) };
+      const sample = await watchTicks(replicas, bench.redis, watch);
+      // Stopping would wait for the backlog. The harness ends such processes instead.
+      if (!sample.isOverwhelmed) await Promise.all(replicas.map((replica) => replica.stop()));
       return sample;
-    }
-    return () => round(bench.size(2, 1), bench.size(2, 1));
+    };
   };
   const peer = (title: string, library: ReplicaOptions['library']) =>
     pipeliningChoices(title).map(({ name, isPipelined }) => ({
@@ -48,6 +52,7 @@ function taskCase(bench: Bench, count: number, replicaCount: number): Case {
   return {
     name: `${count.toLocaleString('en')} a second, ${replicaCount} replica${replicaCount > 1 ? 's' : ''}`,
     rounds: 3,
+    roundLimitSeconds: 15,
     metrics: [
       { ...CPU_PER_RUN, targets: A_THIRD },
       { ...LATENESS, targets: A_THIRD },

@@ -27,7 +27,7 @@ export const variety: Scenario = {
 
   cases({ redis, size }) {
     const workload = { count: size(10_000, 300), rhythm: 'all different' } as const;
-    const watch = { workload, warmUpTicks: size(2, 0), ticks: size(3, 1) };
+    const watch = { workload, warmUpTicks: size(2, 0), ticks: size(2, 1) };
     const prepare = (library: ReplicaOptions['library']) => async () => () =>
       watchFreshReplica({ library }, redis, watch);
     const contestants = [
@@ -36,6 +36,6 @@ export const variety: Scenario = {
       { name: '@nestjs/schedule', prepare: prepare('nest-schedule') },
     ];
     const name = `${workload.count.toLocaleString('en')} tasks`;
-    return [{ name, rounds: 3, metrics: METRICS, contestants }];
+    return [{ name, rounds: 3, roundLimitSeconds: 40, metrics: METRICS, contestants }];
   },
 };

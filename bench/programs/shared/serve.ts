@@ -19,5 +19,6 @@ export function serve(open: (options: never) => Promise<object>): void {
       reply({ error: inspect(error) });
     }
   });
-  process.once('disconnect', () => process.exit());
+  // Only an exit, and not death by a signal, writes the CPU profile.
+  for (const event of ['SIGTERM', 'disconnect']) process.once(event, () => process.exit());
 }

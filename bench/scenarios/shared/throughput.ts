@@ -43,7 +43,7 @@ export async function warmedUp(
   work: (ms: number) => Promise<Stretch>,
 ): Promise<Measure> {
   await work(bench.size(600, 50));
-  return () => sampleOf(bench, () => work(bench.size(250, 100)));
+  return () => sampleOf(bench, () => work(bench.size(200, 100)));
 }
 
 export async function prepareLocking(bench: Bench, options: Parameters<LocksProgram>[0]) {

@@ -55,7 +55,9 @@ export async function watchTicks(replicas: Replica[], redis: BenchRedis, watch: 
   const dueRuns = runs.flat().filter(isDue);
   const done = countOccurrences(dueRuns);
   // A scheduler that has fallen behind is credited with the older occurrences it got through.
-  const metered = runs.flatMap((own, index) => own.slice(0, meters[index]!.meteredRuns));
+  const metered = runs.flatMap((own, index) =>
+    own.slice(meters[index]!.firstRun, meters[index]!.endRun),
+  );
   const credited = countOccurrences(metered);
   const lateness = [...new Set([...metered, ...dueRuns])].map(
     ({ startedAt, scheduledAt }) => startedAt - scheduledAt,
@@ -69,6 +71,7 @@ export async function watchTicks(replicas: Replica[], redis: BenchRedis, watch: 
       [STALL.key]: Math.max(...meters.map(({ stallMs }) => stallMs)),
     },
     faults: faultsOf({ [`${ofDue} missed`]: due - done, 'extra runs': dueRuns.length - done }),
+    isOverwhelmed: done < due / 2,
   };
 }
 
@@ -83,9 +86,9 @@ export async function watchFreshReplica(
   const heapBefore = await replica.liveMegabytes();
   const { bootMs } = await replica.start();
   const heap = (await replica.liveMegabytes()) - heapBefore;
-  const { values, faults } = await watchTicks([replica], redis, watch);
+  const sample = await watchTicks([replica], redis, watch);
   await replica.exit();
-  return { values: { ...values, [BOOT.key]: bootMs, [HEAP.key]: heap }, faults };
+  return { ...sample, values: { ...sample.values, [BOOT.key]: bootMs, [HEAP.key]: heap } };
 }
 
 export async function meterRedis(redis: BenchRedis, from: number, to: number) {
