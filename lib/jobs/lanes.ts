@@ -3,7 +3,6 @@ import type { Workload } from '../support/workload.js';
 interface Lane<Item> {
   readonly key: string;
   waiting: Item[];
-  hasSent: boolean;
 }
 
 /**
@@ -14,22 +13,23 @@ export class Lanes<Item> {
   private readonly lanes = new Map<string, Lane<Item>>();
   private ready: Lane<Item>[] = [];
   private isMerging = false;
+  private spell = 0;
   private readonly work = {};
 
   /**
-   * `send` settles every item of its group, and never rejects. A group is back to back if it began
-   * before the one ahead of it was done with.
+   * `send` settles every item of its group, and never rejects. `spell` stays the same for as long
+   * as some group is always waiting or away.
    */
   constructor(
     private readonly workload: Workload,
-    private readonly send: (group: Item[], isBackToBack: boolean) => Promise<void>,
+    private readonly send: (group: Item[], spell: number) => Promise<void>,
   ) {}
 
   add(key: string, item: Item): void {
     const existing = this.lanes.get(key);
     if (existing) return void existing.waiting.push(item);
     if (this.lanes.size === 0) this.workload.begin(this.work);
-    const lane = { key, waiting: [item], hasSent: false };
+    const lane = { key, waiting: [item] };
     this.lanes.set(key, lane);
     this.schedule(lane);
   }
@@ -48,14 +48,15 @@ export class Lanes<Item> {
     for (const lane of ready) {
       const group = lane.waiting;
       lane.waiting = [];
-      void this.send(group, lane.hasSent).then(() => this.advance(lane));
-      lane.hasSent = true;
+      void this.send(group, this.spell).then(() => this.advance(lane));
     }
   };
 
   private advance(lane: Lane<Item>): void {
     if (lane.waiting.length > 0) return this.schedule(lane);
     this.lanes.delete(lane.key);
-    if (this.lanes.size === 0) this.workload.end(this.work);
+    if (this.lanes.size > 0) return;
+    this.spell++;
+    this.workload.end(this.work);
   }
 }

@@ -26,9 +26,7 @@ export class CollapseLine {
       policy.mode === 'debounce'
         ? new DebounceDispatcher(policy, context)
         : new UniqueDispatcher(policy, context);
-    this.lanes = new Lanes(runtime.workload, (group, isBackToBack) =>
-      this.send(group, isBackToBack),
-    );
+    this.lanes = new Lanes(runtime.workload, (group, spell) => this.send(group, spell));
   }
 
   dispatch(dispatch: PendingDispatch): Promise<Job> {
@@ -40,15 +38,13 @@ export class CollapseLine {
   }
 
   /** Stores one dispatch on behalf of all. If it is refused, the next in line has its turn. */
-  private async send(group: PendingDispatch[], isBackToBack: boolean): Promise<void> {
+  private async send(group: PendingDispatch[], spell: number): Promise<void> {
     const { collapser, context } = this;
     const giveUpAt = group.length > 1 ? performance.now() + QUICK_FAILURE_MS : 0;
     while (group.length > 0) {
       const chosen = collapser.keeps === 'first' ? group.shift()! : group.pop()!;
       try {
-        const job = await context.claims.during(chosen.key, () =>
-          collapser.store(chosen, isBackToBack),
-        );
+        const job = await context.claims.during(chosen.key, () => collapser.store(chosen, spell));
         chosen.answer(job);
         for (const other of group.splice(0)) {
           context.report(other.name, other.id, other.options.jobId);

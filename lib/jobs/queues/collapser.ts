@@ -17,6 +17,9 @@ export interface Collapser {
   /** Which of several simultaneous dispatches goes to the queue, and what the others are told. */
   readonly keeps: 'first' | 'last';
   readonly othersAre: DispatchOutcome;
-  /** Resolves to the stored job or, marked as a duplicate, to the job that was in the way. */
-  store(dispatch: Dispatch, isBackToBack: boolean): Promise<Job>;
+  /**
+   * Resolves to the stored job or, marked as a duplicate, to the job that was in the way.
+   * Dispatches that follow each other without a pause have the same `spell`.
+   */
+  store(dispatch: Dispatch, spell: number): Promise<Job>;
 }

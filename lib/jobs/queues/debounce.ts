@@ -23,9 +23,15 @@ interface Place {
   readonly ahead?: readonly string[] | undefined;
 }
 
+interface OwnPayload extends Payload {
+  readonly spell: number;
+  readonly storedAt: number;
+}
+
 const ALONE: Place = { outranks: 0 };
 /** As fine as it can be: Redis keeps 14 digits of a number in a job's options. */
 const RANKS_PER_MS = 10;
+const JUST_STORED_MS = 10;
 /** Postgres can remove a job that a worker is taking. Such a job is left to stand down there. */
 const ABOUT_TO_START_MS = 15;
 
@@ -36,26 +42,27 @@ const ABOUT_TO_START_MS = 15;
 export class DebounceDispatcher implements Collapser {
   readonly keeps = 'last';
   readonly othersAre = 'superseded';
-  private readonly lastStored = new Recent<Payload>();
+  private readonly lastStored = new Recent<OwnPayload>();
 
   constructor(
     private readonly policy: DebouncePolicy,
     private readonly context: CollapseContext,
   ) {}
 
-  async store(dispatch: Dispatch, isBackToBack: boolean): Promise<Job> {
+  async store(dispatch: Dispatch, spell: number): Promise<Job> {
     const { claims } = this.context;
     const { options, key } = dispatch;
     const last = this.lastStored.get(key);
     let job: Job;
     if (!last || !this.isReplaceable(last)) job = await claims.add(this.prepare(dispatch, ALONE));
-    else if (isBackToBack) job = await this.replaceOwn(dispatch, last);
+    else if (isJustStored(last, spell)) job = await this.replaceOwn(dispatch, last);
     else job = await this.replace(dispatch, last);
 
     const met: string[] = [];
     while (job.id !== options.jobId) job = await this.overtake(dispatch, job, met);
     if (claims.isAtomic) {
-      this.lastStored.set(key, { jobId: job.id!, burst: options.scheduling.burst! });
+      const burst = options.scheduling.burst!;
+      this.lastStored.set(key, { jobId: job.id!, burst, spell, storedAt: job.timestamp });
     }
     return job;
   }
@@ -64,7 +71,7 @@ export class DebounceDispatcher implements Collapser {
     return this.context.claims.isAtomic && burst.dueAt > Date.now();
   }
 
-  /** Replaces a job that was stored a moment ago, too recently for anyone to have removed it. */
+  /** Replaces a job that this process has just stored, without asking whether it is still there. */
   private async replaceOwn(dispatch: Dispatch, own: Payload): Promise<Job> {
     const job = await this.swap(dispatch, own, own);
     if (job.id === dispatch.options.jobId) this.report(dispatch, own.jobId);
@@ -150,6 +157,11 @@ export class DebounceDispatcher implements Collapser {
   }
 }
 
+// Had the job been removed even so, the cost would be one event too many and an early deadline.
+function isJustStored(own: OwnPayload, spell: number): boolean {
+  return own.spell === spell && Date.now() - own.storedAt < JUST_STORED_MS;
+}
+
 /**
  * All but the running jobs and the first that is due. That one keeps its place in line, so a hot
  * identity cannot starve, and a backlog holds two jobs for it.
@@ -159,8 +171,10 @@ function supersededAmong(earlier: readonly EarlierJob[], now: number): EarlierJo
   return earlier.filter((job) => job !== front && job.phase !== 'running');
 }
 
-/** The latest job of the oldest burst that is being replaced, whose deadline comes first. */
+/** The latest job of the burst whose deadline comes first. Producers that race can begin several. */
 function burstToContinue(superseded: readonly EarlierJob[]): EarlierJob | undefined {
   const pending = superseded.filter(({ phase }) => phase === 'pending');
-  return pending.findLast(({ jobId }) => inSameBurst(jobId, pending[0]!.jobId));
+  const deadlineOf = ({ burst }: EarlierJob): number => burst.deadline ?? Infinity;
+  const first = Math.min(...pending.map(deadlineOf));
+  return pending.findLast((job) => deadlineOf(job) === first);
 }

@@ -79,7 +79,8 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
     if (this.learn(type).guards.size > 0) attachGuards(instance, this);
     const has = (method: string): boolean => method in (type.prototype ?? {});
     if (!has('addBulk')) return;
-    if (has('obliterate') && has('trace')) this.control.queues.addQueue(instance as Queue);
+    if (has('obliterate') && Object.hasOwn(instance, 'qualifiedName'))
+      this.control.queues.addQueue(instance as Queue);
     if (has('getFlow') && !this.flowProducers.has(instance)) {
       this.flowProducers.add(instance);
       bindFlows(instance as FlowProducer, (name) => this.control.queues.tableOf(name));

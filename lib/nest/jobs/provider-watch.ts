@@ -6,7 +6,7 @@ import { classOfInstance, type Wrapper } from '../providers.js';
 export interface ProviderListener {
   /** A class that Nest will construct. */
   onClass(type: Type, wrapper: Wrapper): void;
-  /** A value, or what a factory made. It may be reported more than once. */
+  /** It may be reported more than once, and an instance of a class before it is constructed. */
   onInstance(type: Type, instance: object, wrapper: Wrapper): void;
 }
 
@@ -31,11 +31,11 @@ export class ProviderWatch {
   /** May be called again, for modules and instances that have appeared since. */
   scan(): void {
     for (const wrapper of allWrappers(this.modules)) {
-      const isClass = wrapper.metatype && !wrapper.inject;
-      if (!isClass) this.report(wrapper.instance, wrapper);
+      this.report(wrapper.instance, wrapper);
       if (this.watched.has(wrapper)) continue;
       this.watched.add(wrapper);
-      if (isClass) this.listener.onClass(wrapper.metatype as Type, wrapper);
+      if (wrapper.metatype && !wrapper.inject)
+        this.listener.onClass(wrapper.metatype as Type, wrapper);
       else if (wrapper.metatype) this.watchFactory(wrapper);
     }
   }

@@ -106,6 +106,32 @@ export function debounceBehaviour(backend, via) {
       expect(jobs.debounced).toEqual([]);
     });
 
+    it('reports nothing for a job that another app removed a moment ago', async () => {
+      useDate();
+      const jobs = debounced('2s');
+      const [{ queue }, { queue: admin }] = [await jobs.producer(), await jobs.producer()];
+      await admin.remove((await send(queue, 0)).id);
+
+      await send(queue, 1);
+
+      expect(jobs.debounced).toEqual([]);
+    });
+
+    it('keeps maxWait while several apps dispatch at once', async () => {
+      const date = useDate();
+      const jobs = debounced('2s', { maxWait: '3s' });
+      const apps = [await jobs.producer(), await jobs.producer(), await jobs.producer()];
+      for (let elapsed = 0; elapsed < 2900; elapsed += 200) {
+        date.setElapsed(elapsed);
+        await Promise.all(apps.map(({ queue }) => send(queue, elapsed)));
+      }
+
+      const left = await unfinished(apps[0].queue);
+      expect(left.map((job) => [job.data.version, dueAt(job) - date.start])).toEqual([
+        [2800, 3000],
+      ]);
+    });
+
     it("keeps the caller's options, and waits for a delay that is longer than the wait", async () => {
       const { queue } = await debounced('1m').producer();
       await send(queue, 0, { delay: 5 });

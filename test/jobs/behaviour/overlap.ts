@@ -79,7 +79,7 @@ export function overlapBehaviour(backend, via) {
         if (data.hangs) await new Promise((wake) => signal.addEventListener('abort', wake));
         reasons.push(signal.reason?.code);
       };
-      const jobs = queueWith(backend, [WithoutOverlapping({ via, expiresAt: '200ms' })], {
+      const jobs = queueWith(backend, [WithoutOverlapping({ via, expiresAt: '1s' })], {
         handle,
       });
       const { queue } = await jobs.worker();
