@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { BullModule, getQueueToken, InjectQueue, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Global, Module, Scope } from '@nestjs/common';
+import { LazyModuleLoader } from '@nestjs/core';
 import { Test } from '@nestjs/testing';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import {
@@ -78,6 +79,29 @@ describe('forFeature', () => {
       await twice(queue);
       expect([await queue.count(), await queue.getWorkersCount()]).toEqual([1, 0]);
     }
+  });
+
+  it('covers the queue of a lazily loaded module', async () => {
+    const { name, Handler } = queueWith(backend, [ShouldBeUnique()]);
+    const { app } = await boot([], { store: memoryStore(), imports: bull() });
+    @Module({
+      imports: [BullModule.registerQueue({ name }), SchedulingModule.forFeature([Handler])],
+    })
+    class LazyModule {}
+
+    const lazy = await app.get(LazyModuleLoader).load(() => LazyModule, { logger: false });
+
+    const queue = lazy.get(getQueueToken(name), { strict: false });
+    expect(await twice(queue)).toEqual(['queued', 'duplicate']);
+  });
+
+  it("follows a subclass that replaces its base class's policy", async () => {
+    const { name, Handler } = queueWith(backend, [ShouldBeUnique({ id: () => 'all' })]);
+    @ShouldBeUnique({ id: () => randomUUID() })
+    class Derived extends Handler {}
+    const imports = [...bull({ name }), SchedulingModule.forFeature([Derived])];
+    const app = await start(Test.createTestingModule({ imports }));
+    expect(await twice(app.get(getQueueToken(name)))).toEqual(['queued', 'queued']);
   });
 
   it("leaves a test's mock of the queue alone", async () => {

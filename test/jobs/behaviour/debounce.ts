@@ -20,6 +20,15 @@ export function debounceBehaviour(backend, via) {
   const debounced = (wait, options?, setup?) =>
     queueWith(backend, [DebounceFor(wait, { id: byId, via, ...options })], setup);
 
+  function failingFirstPayload() {
+    const hold = gate();
+    const handle = async ({ data }) => {
+      await hold.opened;
+      if (data.version === 0) throw new Error('no');
+    };
+    return { hold, jobs: debounced('20ms', {}, { handle }) };
+  }
+
   describe('@DebounceFor', () => {
     it('runs a burst from several apps once, with its last payload', async () => {
       const jobs = debounced('1h');
@@ -182,12 +191,7 @@ export function debounceBehaviour(backend, via) {
     });
 
     it('never retries an older payload after a newer one', async () => {
-      const hold = gate();
-      const handle = async ({ data }) => {
-        await hold.opened;
-        if (data.version === 0) throw new Error('no');
-      };
-      const jobs = debounced('20ms', {}, { handle });
+      const { jobs, hold } = failingFirstPayload();
       const { queue } = await jobs.worker();
       const older = await send(queue, 0, { attempts: 2, backoff: 60 * MINUTE });
       await eventually(() => expect(jobs.started).toHaveLength(1));
@@ -203,12 +207,7 @@ export function debounceBehaviour(backend, via) {
     });
 
     it('takes out, unrun and not as a success, an older payload that comes back', async () => {
-      const hold = gate();
-      const handle = async ({ data }) => {
-        await hold.opened;
-        if (data.version === 0) throw new Error('no');
-      };
-      const jobs = debounced('20ms', {}, { handle });
+      const { jobs, hold } = failingFirstPayload();
       const { queue } = await jobs.worker();
       const older = await send(queue, 0);
       await eventually(() => expect(jobs.started).toHaveLength(1));
