@@ -1,14 +1,19 @@
+import { Bag, type Bagged } from '../support/bag.js';
 import type { Clock, Timer } from '../support/clock.js';
 
-export type Expire = () => void;
+/** A call that may go unanswered. */
+export interface Timed extends Bagged {
+  /** Whether it has been through a sweep. */
+  isOld: boolean;
+  expire(): void;
+}
 
 /**
  * Times out many short calls with one timer. A call expires on the second sweep after it began,
  * so a stalled event loop gets the chance to read its replies before they count as late.
  */
 export class Deadlines {
-  private readonly young = new Set<Expire>();
-  private readonly old = new Set<Expire>();
+  private readonly open = new Bag<Timed>();
   private timer: Timer | undefined;
 
   constructor(
@@ -16,30 +21,33 @@ export class Deadlines {
     private readonly limitMs: number,
   ) {}
 
-  start(expire: Expire): void {
-    this.young.add(expire);
+  start(call: Timed): void {
+    this.open.add(call);
     this.timer ??= this.nextSweep();
   }
 
   /** Whether the call was still open. An expiring call must finish itself. */
-  finish(expire: Expire): boolean {
-    const wasOpen = this.young.delete(expire) || this.old.delete(expire);
-    if (this.young.size + this.old.size === 0) {
-      this.timer?.cancel();
-      this.timer = undefined;
-    }
-    return wasOpen;
+  finish(call: Timed): boolean {
+    return this.open.delete(call);
+  }
+
+  /** Drops the timer if no call is open. Otherwise it runs out by itself. */
+  rest(): void {
+    if (this.open.size > 0) return;
+    this.timer?.cancel();
+    this.timer = undefined;
   }
 
   private nextSweep(): Timer {
-    return this.clock.setTimer(() => this.sweep(), this.limitMs / 2, true);
+    return this.clock.setTimer(() => this.sweep(), this.limitMs / 2);
   }
 
   private sweep(): void {
-    const expired = [...this.old];
-    for (const expire of this.young) this.old.add(expire);
-    this.young.clear();
     this.timer = this.nextSweep();
-    for (const expire of expired) expire();
+    for (const call of this.open.toArray()) {
+      if (call.isOld) call.expire();
+      call.isOld = true;
+    }
+    this.rest();
   }
 }

@@ -74,14 +74,15 @@ export class StoreSession {
   ): void {
     if (this.isClosed) return receiver.fail(shuttingDown());
     const fail = (cause?: unknown): void => {
-      if (this.deadlines.finish(fail)) receiver.fail(this.unavailable(cause));
+      if (this.deadlines.finish(timed)) receiver.fail(this.unavailable(cause));
     };
     const succeed = (reply: Reply): void => {
-      if (!this.deadlines.finish(fail)) return;
+      if (!this.deadlines.finish(timed)) return;
       this.noteAnswer(reply?.now);
       receiver.receive(reply);
     };
-    this.deadlines.start(fail);
+    const timed = { slot: -1, isOld: false, expire: fail };
+    this.deadlines.start(timed);
     try {
       send(this.store).then(succeed, fail);
     } catch (error) {
@@ -93,6 +94,7 @@ export class StoreSession {
   async close(): Promise<void> {
     this.isClosed = true;
     await this.store.close?.();
+    this.deadlines.rest();
   }
 
   private noteAnswer(time: number | undefined): void {

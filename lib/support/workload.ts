@@ -1,12 +1,13 @@
 import { setMaxListeners } from 'node:events';
+import { Bag, type Bagged } from './bag.js';
 
 /** Something under way that shutdown waits for, and may ask to stop. */
-export type Work = object & { abort?(reason: Error): void };
+export type Work = object & Bagged & { abort?(reason: Error): void };
 
 /** Everything that this process has under way. */
 export class Workload {
   private readonly intake = new AbortController();
-  readonly active = new Set<Work>();
+  readonly active = new Bag<Work>();
   private waiters: (() => void)[] = [];
 
   /** Aborts when shutdown begins: whatever takes in new work stops then. */
@@ -50,6 +51,6 @@ export class Workload {
   }
 
   abortAll(reason: Error): void {
-    for (const work of [...this.active]) work.abort?.(reason);
+    for (const work of this.active.toArray()) work.abort?.(reason);
   }
 }

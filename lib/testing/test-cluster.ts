@@ -121,7 +121,7 @@ export class TestCluster {
   }
 
   private busyCount(): number {
-    const work = this.replicas.flatMap(({ runtime }) => [...runtime.workload.active]);
+    const work = this.replicas.flatMap(({ runtime }) => runtime.workload.active.toArray());
     return work.filter((item) => item instanceof TaskWork).length;
   }
 }

@@ -16,7 +16,7 @@ export interface RedisServer {
   readonly cluster?: { readonly keyPrefix: string } | undefined;
 }
 
-const LIMITS = { size: 32, concurrency: Infinity };
+const LIMITS = { size: 32, busySize: 256, concurrency: Infinity };
 const KEYS_PER_READ = 2000;
 
 /** Sends the operations of one event-loop turn as one script call. */

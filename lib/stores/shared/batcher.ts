@@ -6,6 +6,8 @@ export interface Waiting {
 export interface BatchLimits {
   /** The most items in one batch. */
   readonly size: number;
+  /** If given, batches grow up to this size while others are in flight to keep the server busy. */
+  readonly busySize?: number;
   /** The most batches in flight. */
   readonly concurrency: number;
 }
@@ -24,7 +26,9 @@ export class Batcher<Item extends Waiting> {
   ) {}
 
   add(item: Item): void {
-    if (this.filling.push(item) < this.limits.size) return this.scheduleFlush();
+    const { size, busySize = size } = this.limits;
+    const limit = Math.min(size * Math.max(this.inFlight, 1), busySize);
+    if (this.filling.push(item) < limit) return this.scheduleFlush();
     // A full batch leaves at once, so that the server works on it while the next one fills.
     this.full.push(this.takeFilling());
     this.sendFull();

@@ -33,7 +33,8 @@ const UNREFERENCED_IDLE_MS = 50;
  * its session, so nothing piles up during an outage and nothing is replayed after it.
  */
 export class Connection<Client> {
-  private readonly calls = new Set<Call<Client>>();
+  /** Oldest first. Not a `Set`, whose old tables would keep finished batches in memory. */
+  private readonly calls: Call<Client>[] = [];
   /** Identifies the current attempt, so that news from an earlier one is ignored. */
   private attempt: AbortController | undefined;
   private session: Session<Client> | undefined;
@@ -67,7 +68,7 @@ export class Connection<Client> {
         },
         reject,
       };
-      this.calls.add(call);
+      this.calls.push(call);
       if (this.isReady) call.start(this.session!.client);
       else if (this.attempt === undefined) void this.connect();
     });
@@ -76,7 +77,7 @@ export class Connection<Client> {
   /** From now until `close()`, hangs up whenever idle. Few clients can unreference their sockets. */
   unref(): void {
     this.idleTimer ??= setTimeout(() => {
-      if (this.calls.size === 0) this.drop(undefined);
+      if (this.calls.length === 0) this.drop(undefined);
     }, UNREFERENCED_IDLE_MS).unref();
   }
 
@@ -89,7 +90,7 @@ export class Connection<Client> {
   /** Resolves once no call is in flight, or after the grace period. */
   async drain(): Promise<void> {
     const giveUpAt = systemClock.monotonic() + CLOSE_GRACE_MS;
-    while (this.calls.size > 0 && systemClock.monotonic() < giveUpAt) {
+    while (this.calls.length > 0 && systemClock.monotonic() < giveUpAt) {
       await sleep(systemClock, DRAIN_POLL_MS);
     }
   }
@@ -121,7 +122,8 @@ export class Connection<Client> {
   }
 
   private forget(call: Call<Client>): void {
-    this.calls.delete(call);
+    const index = this.calls.indexOf(call);
+    if (index !== -1) this.calls.splice(index, 1);
     this.idleTimer?.refresh();
   }
 
@@ -138,8 +140,7 @@ export class Connection<Client> {
     this.isReady = false;
     clearInterval(this.watchdog);
     attempt?.abort();
-    for (const call of this.calls) call.reject(reason);
-    this.calls.clear();
+    for (const call of this.calls.splice(0)) call.reject(reason);
     session?.close();
   }
 }
