@@ -47,7 +47,9 @@ export class Host {
 
   /** The new process is up before the old one is told to stop. */
   async deploy() {
-    const old = await this.replica();
+    await this.replica();
+    // Read after the wait, or two deploys at once would stop the same process and orphan another.
+    const old = this.child;
     this.child = this.spawn();
     await this.replica();
     await old.stop('SIGTERM');
