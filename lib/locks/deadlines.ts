@@ -2,10 +2,12 @@ import { Bag, type Bagged } from '../support/bag.js';
 import type { Clock, Timer } from '../support/clock.js';
 
 /** A call that may go unanswered. */
-export interface Timed extends Bagged {
+export class Timed implements Bagged {
+  slot = -1;
   /** Whether it has been through a sweep. */
-  isOld: boolean;
-  expire(): void;
+  isOld = false;
+
+  constructor(readonly expire: () => void) {}
 }
 
 /**

@@ -8,8 +8,8 @@ import { type LockRecord, withdrawn } from './lock-record.js';
 import type { StoredRecord } from './stored-record.js';
 
 const LONGEST_POLL_MS = 100;
-/** Polling this many times per wait so far keeps short holds prompt and long ones cheap. */
-const POLLS_PER_WAIT = 20;
+/** Polling this many times per hold so far keeps short holds prompt and long ones cheap. */
+const POLLS_PER_HOLD = 20;
 
 /** One process's dealings with one named lock. */
 export class NamedLock {
@@ -75,12 +75,15 @@ export class NamedLock {
   ): Promise<HeldLock | undefined> {
     const { clock } = this.record.session;
     const owner = this.owners.next();
-    const startedAt = clock.monotonic();
+    let holder: string | undefined;
+    let heldSince = clock.monotonic();
     for (;;) {
       const held = await this.bid(owner, terms, true);
       if (held) return held;
       if (timeLeft() <= 0) break;
-      const pause = (clock.monotonic() - startedAt) / POLLS_PER_WAIT;
+      const current = this.record.value?.holders[0]?.owner;
+      if (current !== holder) [holder, heldSince] = [current, clock.monotonic()];
+      const pause = Math.floor((clock.monotonic() - heldSince) / POLLS_PER_HOLD);
       await waiter.rest(Math.min(Math.max(pause, 1), LONGEST_POLL_MS, timeLeft()));
     }
     await this.withdraw(owner);

@@ -4,7 +4,7 @@ import { formatDuration, SECOND } from '../support/duration.js';
 import { SchedulingError, shuttingDown } from '../support/errors.js';
 import type { Log } from '../support/log.js';
 import { messageOf } from '../support/text.js';
-import { Deadlines } from './deadlines.js';
+import { Deadlines, Timed } from './deadlines.js';
 import { OutageLog } from './outage-log.js';
 
 const CALL_LIMIT_MS = 5 * SECOND;
@@ -62,12 +62,6 @@ export class StoreSession {
     );
   }
 
-  write(key: string, value: string, ttlMs: number): Promise<void> {
-    return new Promise((receive, fail) =>
-      this.call<void>((store) => store.write(key, value, ttlMs), { receive, fail }),
-    );
-  }
-
   call<Reply extends { now: number } | void>(
     send: (store: SchedulingStore) => Promise<Reply>,
     receiver: Receiver<Reply>,
@@ -81,7 +75,7 @@ export class StoreSession {
       this.noteAnswer(reply?.now);
       receiver.receive(reply);
     };
-    const timed = { slot: -1, isOld: false, expire: fail };
+    const timed = new Timed(fail);
     this.deadlines.start(timed);
     try {
       send(this.store).then(succeed, fail);

@@ -62,6 +62,11 @@ export class RecordDraft {
     this.record = copyOf(record);
   }
 
+  /** The record to write, if any. */
+  get changed(): TaskRecord | undefined {
+    return this.isChanged ? this.record : undefined;
+  }
+
   /** A new task, or one whose schedule changed, has no backlog up to `from`. */
   adoptSchedule(schedule: string, from: number): void {
     this.record.schedule = schedule;

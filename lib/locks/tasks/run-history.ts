@@ -1,5 +1,5 @@
 import { decodeRecord, FORMAT_VERSION, type Versioned } from '../record-format.js';
-import type { StoreSession } from '../store-session.js';
+import type { Receiver, StoreSession } from '../store-session.js';
 import { entryFormat } from './task-format.js';
 import type { RunStart } from './task-record.js';
 
@@ -37,8 +37,9 @@ export class RunHistory {
     return entry.start.number === runNumber ? entry : undefined;
   }
 
-  add(run: RunStart, end: RunEnd, ttlMs: number): Promise<void> {
-    return this.session.write(this.keyOf(run.number), entryText(run, end), ttlMs);
+  add(run: RunStart, end: RunEnd, ttlMs: number, receiver: Receiver<void>): void {
+    const key = this.keyOf(run.number);
+    this.session.call((store) => store.write(key, entryText(run, end), ttlMs), receiver);
   }
 
   /** Resolves to false, and changes nothing, if the run did leave a result. */

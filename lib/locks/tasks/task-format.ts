@@ -40,14 +40,19 @@ const QUOTED_HOST = JSON.stringify(HOST);
 
 export const taskFormat: ArrayFormat<TaskRecord> = {
   encode(record) {
-    const { schedule, fence, claimed, accounted, runs, ended, overdue, paused, gaps, evicted } =
-      record;
-    const counts = `${fence},${claimed},${accounted},${runs},${ended},${record.owedSince ?? 0}`;
-    const seldom =
-      (overdue ?? paused ?? gaps ?? evicted)
-        ? `,${JSON.stringify({ overdue, paused, gaps, evicted })}`
-        : '';
-    return `[${FORMAT_VERSION},"${schedule}",${counts},[${holdersText(record.holders)}]${seldom}]`;
+    const { overdue, paused, gaps, evicted } = record;
+    const hasSeldom = overdue ?? paused ?? gaps ?? evicted;
+    const seldom = hasSeldom ? `,${JSON.stringify({ overdue, paused, gaps, evicted })}` : '';
+    return [
+      `[${FORMAT_VERSION},"${record.schedule}"`,
+      record.fence,
+      record.claimed,
+      record.accounted,
+      record.runs,
+      record.ended,
+      record.owedSince ?? 0,
+      `[${holdersText(record.holders)}]${seldom}]`,
+    ].join();
   },
 
   decode(fields: TaskFields) {
@@ -95,7 +100,7 @@ function startText(run: RunStart): string {
   const { owner, number, scheduledAt, startedAt, pid, trigger, gaps } = run;
   const host = run.host === HOST ? QUOTED_HOST : JSON.stringify(run.host);
   const seldom = (trigger ?? gaps) ? `,${JSON.stringify({ trigger, gaps })}` : '';
-  return `["${owner}",${number},${scheduledAt},${startedAt},${host},${pid}${seldom}]`;
+  return [`["${owner}"`, number, scheduledAt, startedAt, host, `${pid}${seldom}]`].join();
 }
 
 function holderFrom([start, until, restored]: HolderFields): RunHolder {

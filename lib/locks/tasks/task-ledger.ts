@@ -3,7 +3,7 @@ import { DAY } from '../../support/duration.js';
 import { digest } from '../keys.js';
 import type { Runtime } from '../runtime.js';
 import type { StoreSession } from '../store-session.js';
-import { type Change, type RecordRules, StoredRecord } from '../stored-record.js';
+import { type RecordRules, StoredRecord } from '../stored-record.js';
 import { reportAbandoned, reportMissed, reportOverdue } from './findings.js';
 import { RecordDraft } from './record-draft.js';
 import { RunHistory } from './run-history.js';
@@ -21,9 +21,6 @@ import {
 export const FOREVER_MS = 3650 * DAY;
 /** How long a record outlives the next occurrence that it expects. */
 const RETENTION_MS = 35 * DAY;
-
-/** `askedAt` is our monotonic time just before the draft is written. */
-type Edit<Result> = (draft: RecordDraft, askedAt: number) => Result;
 
 const scheduleDigests = new WeakMap<Calendar, string>();
 
@@ -69,10 +66,14 @@ export class TaskLedger implements RecordRules<TaskRecord> {
   }
 
   /** Applies `edit` atomically, and resolves to what its last call returned. */
-  change<Result>(edit: Edit<Result>, readsFirst = false): Promise<Result> {
-    return new Promise((resolve, reject) =>
-      this.record.submit(new DraftChange(this, edit, readsFirst, resolve, reject)),
-    );
+  async change<Result>(edit: (draft: RecordDraft) => Result, readsFirst = false): Promise<Result> {
+    const { draft, result } = await this.record.update((record, now) => {
+      const draft = this.draft(record, now);
+      const result = edit(draft);
+      return { next: draft.changed, result: { draft, result } };
+    }, readsFirst);
+    this.accept(draft);
+    return result;
   }
 
   ttlMs(record: TaskRecord | undefined, now: number): number {
@@ -100,10 +101,16 @@ export class TaskLedger implements RecordRules<TaskRecord> {
   /** Follows up on a draft that has held. */
   accept({ missed, record, overdueAt }: RecordDraft): void {
     const { runtime, terms } = this;
-    if (terms.onEveryServer && this.startsAfter !== undefined) this.ownCursor = record;
+    if (terms.onEveryServer && this.startsAfter !== undefined) this.keepCursor(record);
     if (missed) reportMissed(runtime, terms.name, missed);
     if (overdueAt !== undefined) reportOverdue(runtime, terms.name, overdueAt);
     if (record.evicted && !this.isFilingEvicted) void runtime.workload.track(this.fileEvicted());
+  }
+
+  // Drafts can be accepted out of order.
+  private keepCursor(cursor: Cursor): void {
+    const { claimed = 0, accounted = 0 } = this.ownCursor ?? {};
+    if (cursor.claimed >= claimed && cursor.accounted >= accounted) this.ownCursor = cursor;
   }
 
   /** Moves evicted runs into the history. Whoever gets one in there reports it as abandoned. */
@@ -122,30 +129,6 @@ export class TaskLedger implements RecordRules<TaskRecord> {
     const hadNoResult = await this.history.addAbandoned(run, ttlMs);
     if (hadNoResult) reportAbandoned(this.runtime, this.terms.name, run);
     await this.change((draft) => draft.forget(run));
-  }
-}
-
-class DraftChange<Result> implements Change<TaskRecord> {
-  private draft!: RecordDraft;
-  private result!: Result;
-
-  constructor(
-    private readonly ledger: TaskLedger,
-    private readonly edit: Edit<Result>,
-    readonly readsFirst: boolean,
-    private readonly resolve: (result: Result) => void,
-    readonly fail: (error: unknown) => void,
-  ) {}
-
-  decide(record: TaskRecord | undefined, now: number, askedAt: number): TaskRecord | undefined {
-    this.draft = this.ledger.draft(record, now);
-    this.result = this.edit(this.draft, askedAt);
-    return this.draft.isChanged ? this.draft.record : undefined;
-  }
-
-  succeed(): void {
-    this.ledger.accept(this.draft);
-    this.resolve(this.result);
   }
 }
 

@@ -93,8 +93,8 @@ async function readStates(
 /** Waits for this process's writes, so that a caller sees the run that it has just awaited. */
 async function ownWrites(tasks: readonly Task[]): Promise<void> {
   const writes = tasks.flatMap(({ ledger, lock }) => [
+    lock.outbox.flush(),
     ledger.record.isBusy ? ledger.record.settled() : undefined,
-    lock.lastWrite,
   ]);
   await Promise.all(writes.filter((write) => write !== undefined));
 }

@@ -1,12 +1,16 @@
 import { Lease } from '../../locks/lease.js';
 import type { Occurrence } from '../../locks/tasks/record-draft.js';
+import type { RunLease } from '../../locks/tasks/task-lock.js';
 import type { RunHolder } from '../../locks/tasks/task-record.js';
+import { sleep } from '../../support/clock.js';
+import { isThenable } from '../../support/contain.js';
 import { formatDuration } from '../../support/duration.js';
 import type { SkipReason } from '../../support/event-types.js';
 import { describeHolder } from '../registry/rows.js';
 import { TaskWork } from '../task-work.js';
 import type { Task } from '../task.js';
-import { execute } from './execute.js';
+import type { Rush } from '../timing/rush.js';
+import { Execution } from './execution.js';
 import type { RunResult } from './task-context.js';
 
 /**
@@ -14,7 +18,11 @@ import type { RunResult } from './task-context.js';
  * then claim and lock, then the run. Resolves to `undefined` if the occurrence must wait for a
  * catch-up, and rejects only if the store does.
  */
-export async function attempt(task: Task, occurrence: Occurrence): Promise<RunResult | undefined> {
+export async function attempt(
+  task: Task,
+  occurrence: Occurrence,
+  rush?: Rush,
+): Promise<RunResult | undefined> {
   const { workload } = task.runtime;
   if (workload.isStopping) return skip(task, occurrence, 'shutting-down');
   const work = new TaskWork();
@@ -25,14 +33,32 @@ export async function attempt(task: Task, occurrence: Occurrence): Promise<RunRe
       if (objection) return await decline(task, occurrence, objection);
     }
     const grant = await task.lock.claim(occurrence);
-    if (grant instanceof Lease) {
-      work.lease = grant;
-      return await execute(task, grant);
+    if (!(grant instanceof Lease)) {
+      return grant.kind === 'skip' ? skip(task, occurrence, grant.reason, grant.holder) : undefined;
     }
-    return grant.kind === 'skip' ? skip(task, occurrence, grant.reason, grant.holder) : undefined;
+    work.lease = grant;
+    if (task.definition.jitterMs > 0 && occurrence.trigger === 'schedule')
+      await jitter(task, grant);
+
+    const execution = new Execution(task, grant);
+    let result: RunResult = { status: 'succeeded' };
+    try {
+      const running = execution.start();
+      if (isThenable(running)) await running;
+    } catch (error) {
+      result = { status: 'failed', error };
+    }
+    const released = execution.end(result, rush);
+    if (released) await released;
+    return result;
   } finally {
     workload.end(work);
   }
+}
+
+function jitter({ runtime, definition }: Task, lease: RunLease): Promise<void> {
+  const delayMs = Math.random() * definition.jitterMs;
+  return sleep(runtime.clock, delayMs, lease.signal, runtime.workload.stopping);
 }
 
 /** A claim that is being tried again has passed the filters already. */

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Runtime } from '../../locks/runtime.js';
 import type { StoreSession } from '../../locks/store-session.js';
 import { type SwitchReading, Switches } from '../../locks/tasks/switches.js';
@@ -9,8 +10,9 @@ import { attempt } from '../run/attempt.js';
 import { TaskWork } from '../task-work.js';
 import { isOutage, type Task } from '../task.js';
 import { Agenda, type Due, latestStartable } from './agenda.js';
-import { inSlices, refreshRecords } from './bulk.js';
+import { inSlices, refreshRecords, SLICE_SIZE } from './bulk.js';
 import { catchUp, passOver } from './catch-up.js';
+import { Rush } from './rush.js';
 import { Watchdog } from './watchdog.js';
 
 /** Under a minute, so that no step of a clock or suspension of the host can cost an occurrence. */
@@ -27,6 +29,7 @@ export class Ticker {
   readonly switches: Switches;
   private readonly agenda = new Agenda();
   private readonly watchdog: Watchdog;
+  private readonly rush = new Rush();
   private readonly waking = new TaskWork();
   private readonly newcomers = new Set<Task>();
   /** Tasks whose record must be read to learn whether they are behind. */
@@ -89,9 +92,7 @@ export class Ticker {
     workload.begin(this.waking);
     try {
       const reading = await this.switches.read();
-      await inSlices(this.dueTasks(reading.now), (slice) => {
-        for (const [task, due] of slice) this.dispatch(task, due, reading);
-      });
+      await this.dispatchDue(reading);
       this.admitNewcomers(reading);
     } catch (error) {
       hasFailed = true;
@@ -110,10 +111,17 @@ export class Ticker {
     return Math.min(left > 5 * RUN_UP_MS ? left - RUN_UP_MS : left, longest);
   }
 
-  private *dueTasks(now: number): Iterable<[Task, Due]> {
-    for (let due = this.agenda.takeDue(now); due; due = this.agenda.takeDue(now)) {
-      for (const task of due.tasks) yield [task, due];
+  private async dispatchDue(reading: SwitchReading): Promise<void> {
+    const { agenda, rush } = this;
+    let count = 0;
+    rush.begin();
+    for (let due = agenda.takeDue(reading.now); due; due = agenda.takeDue(reading.now)) {
+      for (const task of due.tasks) {
+        this.dispatch(task, due, reading);
+        if (++count % SLICE_SIZE === 0) await nextTurn();
+      }
     }
+    await rush.end();
   }
 
   private dispatch(task: Task, due: Due, reading: SwitchReading): void {
@@ -121,17 +129,15 @@ export class Ticker {
     this.unsure.delete(task);
     if ((due.scheduledAt ?? reading.now) <= task.stoppedUntil) return;
     this.watchdog.watch(task);
-    this.handle(task, due, reading).then(
-      () => this.watchdog.forgetIfSettled(task),
-      (error: unknown) => this.retryLater(task, error),
-    );
+    this.handle(task, due, reading).catch((error: unknown) => this.retryLater(task, error));
   }
 
   private handle(task: Task, due: Due, reading: SwitchReading): Promise<unknown> {
     const { workload } = this.runtime;
     if (task.definition.catchUpMs > 0) return this.catchUp(task, due);
     if (due.scheduledAt !== undefined) {
-      return attempt(task, task.occurrence(due.scheduledAt, reading.switches, due.previous));
+      const occurrence = task.occurrence(due.scheduledAt, reading.switches, due.previous);
+      return attempt(task, occurrence, this.rush);
     }
     task.lock.dropDoubtful();
     return workload.track(passOver(task, reading));

@@ -30,17 +30,12 @@ export class Watchdog {
     this.timer = clock.setTimer(() => void workload.track(this.patrol(), new TaskWork()), gapMs);
   }
 
-  /** For a task whose record, just written here, may show that all is well. */
-  forgetIfSettled(task: Task): void {
-    if (!needsWatching(task)) this.watched.delete(task);
-  }
-
   stop(): void {
     this.timer?.cancel();
   }
 
   private async patrol(): Promise<void> {
-    const tasks = this.watched;
+    const tasks = [...this.watched].filter((task) => !hasEndedHere(task));
     this.watched = new Set();
     this.timer = undefined;
     await inSlices(tasks, (slice) => this.inspect(slice));
@@ -70,4 +65,9 @@ function needsWatching({ ledger, isRemoved, isStopped }: Task): boolean {
   if (record.evicted) return true;
   const mayFallOverdue = record.owedSince !== undefined && !record.overdue && !record.paused;
   return record.holders.length > 0 || (mayFallOverdue && !isRemoved && !isStopped);
+}
+
+/** Whether this process ran the latest occurrence, and so knows without asking that all is well. */
+function hasEndedHere(task: Task): boolean {
+  return task.ledger.record.value?.accounted === task.lock.lastStarted && !needsWatching(task);
 }

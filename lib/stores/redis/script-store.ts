@@ -4,7 +4,7 @@ import { Batcher } from '../shared/batcher.js';
 import { chunks } from '../shared/chunks.js';
 import { Connection, type OpenSession } from '../shared/connection.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
-import { encode, type Operation, type Reply, settle } from './script.js';
+import { Change, encode, type Operation, type Reply, settle } from './script.js';
 
 /** Sends EVAL with these arguments. */
 export type Evaluate = (args: string[]) => Promise<Reply>;
@@ -48,14 +48,14 @@ export class ScriptStore implements SchedulingStore {
     ttlMs: number,
   ): Promise<SwapResult> {
     return new Promise((resolve, reject) => {
-      this.batcher.add({ kind: 'swap', key, expected, next, ttlMs, resolve, reject });
+      this.batcher.add(new Change('swap', key, expected, next, ttlMs, resolve, reject));
     });
   }
 
   write(key: string, next: string, ttlMs: number): Promise<void> {
     return new Promise((done, reject) => {
       const resolve = (): void => done();
-      this.batcher.add({ kind: 'write', key, expected: undefined, next, ttlMs, resolve, reject });
+      this.batcher.add(new Change('write', key, undefined, next, ttlMs, resolve, reject));
     });
   }
 

@@ -10,12 +10,17 @@ interface Read extends Settles<ReadResult> {
   readonly keys: readonly string[];
 }
 
-interface Change extends Settles<SwapResult> {
-  readonly kind: 'swap' | 'write';
-  readonly key: string;
-  readonly expected: string | undefined;
-  readonly next: string;
-  readonly ttlMs: number;
+// A class, because V8 moves a literal that often survives a collection into the old heap for good.
+export class Change implements Settles<SwapResult> {
+  constructor(
+    readonly kind: 'swap' | 'write',
+    readonly key: string,
+    readonly expected: string | undefined,
+    readonly next: string,
+    readonly ttlMs: number,
+    readonly resolve: (result: SwapResult) => void,
+    readonly reject: (error: unknown) => void,
+  ) {}
 }
 
 export type Operation = Read | Change;
