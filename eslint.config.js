@@ -44,7 +44,7 @@ export default defineConfig(
   },
   {
     files: ['lib/**/*.ts'],
-    languageOptions: { parserOptions: { project: 'tsconfig.esm.json' } },
+    languageOptions: { parserOptions: { project: 'tsconfig.build.json' } },
     rules: {
       '@typescript-eslint/explicit-module-boundary-types': 'error',
       '@typescript-eslint/no-floating-promises': 'error',

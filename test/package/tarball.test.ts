@@ -28,10 +28,11 @@ it('holds the two builds, the manifest and three documents, and nothing else', (
 
 it('holds no module that neither an entry point nor the executable leads to', () => {
   const entries = Object.values(manifest.exports).flatMap((paths) => paths.import ?? []);
-  const sourceOf = (file) => join(root, file.replace('dist/esm', 'lib').replace(/js$/, 'ts'));
+  const sourceOf = (file) =>
+    join(root, file.replace('dist/esm', 'lib').replace(/(js|d\.ts)$/, 'ts'));
   const program = createProgram([...entries, ...Object.values(manifest.bin)].map(sourceOf), root);
 
-  const modules = files.filter((file) => /^dist\/esm\/.*\.js$/.test(file));
+  const modules = files.filter((file) => /^dist\/esm\/.*\.d\.ts$/.test(file));
   expect(modules.filter((file) => !program.getSourceFile(sourceOf(file)))).toEqual([]);
 });
 

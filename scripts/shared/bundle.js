@@ -1,0 +1,36 @@
+import { chmodSync, cpSync, rmSync, writeFileSync } from 'node:fs';
+import { isAbsolute, join, relative } from 'node:path';
+import { readJson, root } from './run.js';
+
+const COMPILED = join(root, 'dist/compiled');
+
+/**
+ * Turns the compiler's output into dist/esm and dist/cjs, with a few files for each entry point.
+ * Node loads those in a fifth of the time, which a crontab command pays every minute.
+ */
+export async function bundleLibrary() {
+  const { exports, bin } = readJson('package.json');
+  const entries = Object.values(exports).flatMap((files) => files.import ?? []);
+  const executables = Object.values(bin);
+  await bundle('esm', [...entries, ...executables]);
+  await bundle('cjs', entries);
+  writeFileSync(join(root, 'dist/cjs/package.json'), '{ "type": "commonjs" }\n');
+  for (const file of executables) chmodSync(join(root, file), 0o755);
+  rmSync(COMPILED, { recursive: true });
+}
+
+async function bundle(format, files) {
+  // Imported late, because a fresh clone has yet to install it.
+  const { build } = await import('rolldown');
+  const dir = join(root, 'dist', format);
+  const names = files.map((file) => relative('dist/esm', file).replace(/\.js$/, ''));
+  await build({
+    cwd: COMPILED,
+    input: Object.fromEntries(names.map((name) => [name, `./${name}.js`])),
+    external: (id) => !id.startsWith('.') && !isAbsolute(id),
+    platform: 'node',
+    // Jest cannot run import() in a CommonJS module.
+    output: { dir, format, chunkFileNames: 'chunks/[name].js', dynamicImportInCjs: false },
+  });
+  cpSync(COMPILED, dir, { recursive: true, filter: (file) => !file.endsWith('.js') });
+}
