@@ -33,10 +33,11 @@ function taskCase(bench: Bench, count: number, replicaCount: number): Case {
     const replicas = await startPrograms<ReplicaProgram>(replicaCount, 'replica', options);
     let isCold = true;
     return async () => {
-      const warmUpTicks = isCold ? bench.size(2, 1) : 1;
+      // A scheduler runs for days, so the compiler's first seconds are left out on every side.
+      const warmUpTicks = isCold ? bench.size(count > 1000 ? 3 : 8, 1) : 1;
       isCold = false;
       await Promise.all(replicas.map((replica) => replica.start()));
-      const watch = { workload, warmUpTicks, ticks: bench.size(2, 1) };
+      const watch = { workload, warmUpTicks, ticks: bench.size(count > 1000 ? 2 : 4, 1) };
       const sample = await watchTicks(replicas, bench.redis, watch);
       // Stopping would wait for the backlog. The harness ends such processes instead.
       if (!sample.isOverwhelmed) await Promise.all(replicas.map((replica) => replica.stop()));
@@ -52,7 +53,7 @@ function taskCase(bench: Bench, count: number, replicaCount: number): Case {
   return {
     name: `${count.toLocaleString('en')} a second, ${replicaCount} replica${replicaCount > 1 ? 's' : ''}`,
     rounds: 3,
-    roundLimitSeconds: 15,
+    roundLimitSeconds: 18,
     metrics: [
       { ...CPU_PER_RUN, targets: A_THIRD },
       { ...LATENESS, targets: A_THIRD },

@@ -4,7 +4,7 @@ import { StoredRecord } from '../../locks/stored-record.js';
 import type { Task } from '../task.js';
 
 /** How many tasks are handled before the event loop gets a turn. */
-export const SLICE_SIZE = 256;
+export const SLICE_SIZE = 128;
 
 /** Hands `items` to `handle` a slice at a time, so that the app stays responsive. */
 export async function inSlices<T>(

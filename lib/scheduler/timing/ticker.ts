@@ -121,6 +121,8 @@ export class Ticker {
         if (++count % SLICE_SIZE === 0) await nextTurn();
       }
     }
+    // A store answers in order, so after one more round trip the last claims have been granted.
+    if (count > SLICE_SIZE) await this.session.read([]).catch(ignore);
     await rush.end();
   }
 
