@@ -13,6 +13,7 @@ import { Agenda, type Due, latestStartable } from './agenda.js';
 import { inSlices, refreshRecords, SLICE_SIZE } from './bulk.js';
 import { catchUp, passOver } from './catch-up.js';
 import { Rush } from './rush.js';
+import { Standby } from './standby.js';
 import { Watchdog } from './watchdog.js';
 
 /** Under a minute, so that no step of a clock or suspension of the host can cost an occurrence. */
@@ -113,14 +114,18 @@ export class Ticker {
 
   private async dispatchDue(reading: SwitchReading): Promise<void> {
     const { agenda, rush } = this;
+    const dispatch = (task: Task, due: Due): void => this.dispatch(task, due, reading);
+    const standby = new Standby(this.runtime, this.session, this.watchdog, dispatch);
     let count = 0;
     rush.begin();
     for (let due = agenda.takeDue(reading.now); due; due = agenda.takeDue(reading.now)) {
       for (const task of due.tasks) {
-        this.dispatch(task, due, reading);
+        if (standby.takes(task, due)) continue;
+        dispatch(task, due);
         if (++count % SLICE_SIZE === 0) await nextTurn();
       }
     }
+    standby.begin();
     // A store answers in order, so after one more round trip the last claims have been granted.
     if (count > SLICE_SIZE) await this.session.read([]).catch(ignore);
     await rush.end();
@@ -192,8 +197,8 @@ export class Ticker {
     if (lock.doubtful || calendar.nextAfter(record.accounted) <= reading.now) {
       const scheduledAt = latestStartable(calendar, reading.now);
       this.dispatch(task, { scheduledAt, previous: undefined }, reading);
-    } else if (record.holders.length > 0 || record.owedSince !== undefined) {
-      this.watchdog.watch(task);
+    } else {
+      this.watchdog.watchIfUnsettled(task);
     }
   }
 

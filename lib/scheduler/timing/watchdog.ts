@@ -30,6 +30,11 @@ export class Watchdog {
     this.timer = clock.setTimer(() => void workload.track(this.patrol(), new TaskWork()), gapMs);
   }
 
+  /** For a task whose record has just been read. */
+  watchIfUnsettled(task: Task): void {
+    if (needsWatching(task)) this.watch(task);
+  }
+
   stop(): void {
     this.timer?.cancel();
   }
@@ -47,7 +52,7 @@ export class Watchdog {
       await Promise.all(
         tasks.map((task) => task.ledger.changeIfNeeded((draft) => audit(task, draft), now)),
       );
-      for (const task of tasks) if (needsWatching(task)) this.watch(task);
+      for (const task of tasks) this.watchIfUnsettled(task);
     } catch {
       for (const task of tasks) this.watch(task);
     }

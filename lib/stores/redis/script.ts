@@ -50,11 +50,10 @@ for first = 1, #KEYS, ${WINDOW} do
     held = written[key] or held or ''
     if new == '' or old ~= held and old ~= '${ANYTHING}' then
       if held ~= '' or new ~= '' then reply[#reply + 1] = i reply[#reply + 1] = held end
-    elseif old == '' and call('EXISTS', key) > 0 then
-      reply[#reply + 1] = -i reply[#reply + 1] = ''
-    else
-      call('PSETEX', key, ttl, new)
+    elseif old == '' and call('SET', key, new, 'PX', ttl, 'NX') or old ~= '' and call('PSETEX', key, ttl, new) then
       written[key] = new
+    else
+      reply[#reply + 1] = -i reply[#reply + 1] = ''
     end
   end
 end
