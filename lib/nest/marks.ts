@@ -35,14 +35,10 @@ export function mark(decorator: DecoratorName, ...args: unknown[]): AnyDecorator
     const isMethod = target !== declaredIn && typeof descriptor?.value === 'function';
     const place = member === undefined ? 'class' : isMethod ? 'method' : 'other';
     const note: Mark = { decorator, args, place, member, declaredIn };
-    // Decorators apply from the bottom up; this keeps them in reading order.
     const marks = ownMarks(declaredIn);
-    const sibling = marks.findIndex((other) => other.member === member);
-    Reflect.defineMetadata(
-      MARKS,
-      marks.toSpliced(sibling === -1 ? marks.length : sibling, 0, note),
-      declaredIn,
-    );
+    // A member's decorators apply together, from the bottom up. This keeps them in reading order.
+    marks.splice(marks.findLastIndex((other) => other.member !== member) + 1, 0, note);
+    Reflect.defineMetadata(MARKS, marks, declaredIn);
   };
 }
 

@@ -10,8 +10,9 @@ import { applyGuards, effectiveMarks, scheduleOf } from './task-marks.js';
 export async function discoverTasks(providers: Provider[], scheduler: Scheduler): Promise<void> {
   const drafts: TaskDraft[][] = [];
   for (const provider of distinct(providers)) {
-    for (const mark of effectiveMarks(provider))
+    for (const mark of effectiveMarks(provider)) {
       drafts.push(await draftsOf(provider, mark, scheduler));
+    }
   }
   scheduler.add(drafts.flat());
 }
@@ -23,8 +24,9 @@ async function draftsOf(
 ): Promise<TaskDraft[]> {
   const { decorator, member } = mark;
   if (!['Scheduled', 'DefineSchedule', 'OnOneServer'].includes(decorator)) return [];
-  if (member === undefined)
+  if (member === undefined) {
     throw misplaced(provider.type, mark, 'has no effect on a class. Put it on a method.');
+  }
   if (decorator === 'Scheduled') return [methodDraft(provider, member, mark)];
   if (decorator === 'OnOneServer') {
     if (isTaskMethod(provider, member)) return [];

@@ -32,8 +32,9 @@ async function installWithApt(packages) {
   const install = ['install', '--yes', '--no-install-recommends', ...packages];
   const sudo = process.getuid() === 0 ? [] : ['sudo'];
   const command = [...sudo, 'apt-get', ...install].join(' ');
-  if (!sudo.every(isInstalled))
+  if (!sudo.every(isInstalled)) {
     fail(`Run this as root and try again:\n  apt-get ${install.join(' ')}`);
+  }
 
   console.error(`Installing Debian's packages, which may start system services:\n  ${command}`);
   const [program, ...args] = [...sudo, 'env', 'DEBIAN_FRONTEND=noninteractive', 'apt-get'];

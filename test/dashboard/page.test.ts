@@ -147,8 +147,9 @@ it('keeps names, errors and output as text', async () => {
   const names = [markup, '..', 'a/b?c=d&view=tasks#e', `100% "o'clock" +1 日本`, '__proto__'];
   const { url } = await serve((schedule) => {
     const perform = ({ write }) => write(markup).then(throwing(markup));
-    for (const name of names)
+    for (const name of names) {
       schedule.call(name, perform).description(markup).daily().storeOutput();
+    }
   });
   const page = await open(url);
 

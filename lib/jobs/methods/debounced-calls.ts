@@ -58,8 +58,9 @@ export class DebouncedCalls {
     );
     if (!call) return this.report(this.method.name, id);
     const { session } = this.backend;
-    if (!this.method.runtime.workload.isStopping)
+    if (!this.method.runtime.workload.isStopping) {
       await call.waiter.rest(call.dueAt - session.now());
+    }
     if (this.resting.get(id) === call) this.resting.delete(id);
 
     const release = await this.throughOutages(() => this.takeTurn(id, call));

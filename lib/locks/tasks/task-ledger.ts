@@ -133,7 +133,8 @@ export class TaskLedger implements RecordRules<TaskRecord> {
 }
 
 function digestOf(calendar: Calendar): string {
-  if (!scheduleDigests.has(calendar))
+  if (!scheduleDigests.has(calendar)) {
     scheduleDigests.set(calendar, digest(calendar.key).slice(0, 8));
+  }
   return scheduleDigests.get(calendar)!;
 }

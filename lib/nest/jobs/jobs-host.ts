@@ -79,8 +79,9 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
     if (this.learn(type).guards.size > 0) attachGuards(instance, this);
     const has = (method: string): boolean => method in (type.prototype ?? {});
     if (!has('addBulk')) return;
-    if (has('obliterate') && Object.hasOwn(instance, 'qualifiedName'))
+    if (has('obliterate') && Object.hasOwn(instance, 'qualifiedName')) {
       this.control.queues.addQueue(instance as Queue);
+    }
     if (has('getFlow') && !this.flowProducers.has(instance)) {
       this.flowProducers.add(instance);
       bindFlows(instance as FlowProducer, (name) => this.control.queues.tableOf(name));
@@ -98,8 +99,9 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
         call(args, () => method.apply(instance, args)),
       );
     }
-    if (processor)
+    if (processor) {
       this.control.queues.addProcessor(processor.queueName, type.name, processor.table);
+    }
     if (processor?.table.all.length) guards.set('process', this.processGuard(processor.queueName));
     for (const member of guards.keys()) intercept(type.prototype as object, member);
     const learnt = { isProcessor: processor !== undefined, guards };

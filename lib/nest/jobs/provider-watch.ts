@@ -34,9 +34,9 @@ export class ProviderWatch {
       this.report(wrapper.instance, wrapper);
       if (this.watched.has(wrapper)) continue;
       this.watched.add(wrapper);
-      if (wrapper.metatype && !wrapper.inject)
+      if (wrapper.metatype && !wrapper.inject) {
         this.listener.onClass(wrapper.metatype as Type, wrapper);
-      else if (wrapper.metatype) this.watchFactory(wrapper);
+      } else if (wrapper.metatype) this.watchFactory(wrapper);
     }
   }
 

@@ -37,8 +37,9 @@ export async function attempt(
       return grant.kind === 'skip' ? skip(task, occurrence, grant.reason, grant.holder) : undefined;
     }
     work.lease = grant;
-    if (task.definition.jitterMs > 0 && occurrence.trigger === 'schedule')
+    if (task.definition.jitterMs > 0 && occurrence.trigger === 'schedule') {
       await jitter(task, grant);
+    }
 
     const execution = new Execution(task, grant);
     let result: RunResult = { status: 'succeeded' };

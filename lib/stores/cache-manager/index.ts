@@ -42,8 +42,9 @@ export function cacheManagerStore(cache: CacheManagerCache): SchedulingStore {
   for (const adapter of adapters) {
     if (isKeyvRedis(adapter)) return overKeyvRedis(adapter);
     const { redis } = adapter as { redis?: unknown };
-    if (isIoredisClient(redis))
+    if (isIoredisClient(redis)) {
       return new ScriptStore(NAME, serverBehind(redis), PREFIX + SEPARATOR);
+    }
   }
 
   const unknown = adapters.find((adapter) => !isInMemory(adapter));

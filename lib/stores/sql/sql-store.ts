@@ -62,8 +62,9 @@ class SqlStore<Result> implements UnorderedStore {
   ): Promise<SwapResult> {
     for (;;) {
       const outcome = await this.change({ key, isWrite: false, expected, next, ttlMs });
-      if (outcome.isWritten)
+      if (outcome.isWritten) {
         return { swapped: true, now: outcome.now ?? (await this.read([])).now };
+      }
       const { values, now } = await this.read([key]);
       // If the key has come to hold what was expected, the failure is no longer the answer.
       if (values[0] !== expected) return { swapped: false, current: values[0], now };

@@ -75,8 +75,9 @@ async function checkModel(backend, via) {
   const policy = DebounceFor('20ms', { id: byId, maxWait: '60ms', via });
   const jobs = queueWith(backend, [policy], { handle, store, stores: { side: store } });
   const producers = [];
-  for (let n = 0; n < PRODUCERS; n++)
+  for (let n = 0; n < PRODUCERS; n++) {
     producers.push(await (n < WORKERS ? jobs.worker() : jobs.producer()));
+  }
   const { queue } = producers[0];
 
   function send(data, producer) {

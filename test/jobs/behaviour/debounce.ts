@@ -34,8 +34,9 @@ export function debounceBehaviour(backend, via) {
       const jobs = debounced('1h');
       const apps = [await jobs.worker(), await jobs.producer({ namespace: 'another-app' })];
       const sent = [];
-      for (const version of [0, 1, 2, 3, 4])
+      for (const version of [0, 1, 2, 3, 4]) {
         sent.push(await send(apps[version % 2].queue, version));
+      }
 
       expect(await stored(apps[0].queue)).toEqual([4]);
       expect(jobs.debounced).toEqual(

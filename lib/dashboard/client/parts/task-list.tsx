@@ -122,7 +122,8 @@ function whyEmpty({ route, counts, cluster }: ListProps<Page<unknown>>): string 
   if (counts.all === 0) {
     return route.search?.trim() ? 'No task matches the search.' : 'This app defines no tasks.';
   }
-  if (cluster.outages.length > 0)
+  if (cluster.outages.length > 0) {
     return 'The state of the tasks is unknown while the store is down.';
+  }
   return counts.isPartial ? 'Still counting…' : `No task is ${route.filter}.`;
 }
