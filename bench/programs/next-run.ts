@@ -17,17 +17,25 @@ async function open({ library, patterns, count }: NextRunOptions) {
   const questions = questionsOf(patterns);
   let asked = 0;
 
+  function isAnswered({ pattern, from }: (typeof questions)[number]): boolean {
+    try {
+      return nextRuns(pattern, from, count).length === count;
+    } catch {
+      return false; // `cron` throws rather than look more than eight years ahead.
+    }
+  }
+
   return {
     /** The next run, for each of the first questions. */
     answer: (first: number) =>
       questions.slice(0, first).map(({ pattern, from }) => nextRuns(pattern, from, 1)[0]!),
 
     async compute(ms: number) {
+      let unanswered = 0;
       const { calls, perSecond, cpuMicros } = await keepCalling({ callers: 1, ms }, () => {
-        const { pattern, from } = questions[asked++ % questions.length]!;
-        if (nextRuns(pattern, from, count).length !== count) throw new Error('Too few runs.');
+        if (!isAnswered(questions[asked++ % questions.length]!)) unanswered++;
       });
-      return { calls: calls * count, perSecond: perSecond * count, cpuMicros };
+      return { calls: calls * count, perSecond: perSecond * count, cpuMicros, unanswered };
     },
   };
 }

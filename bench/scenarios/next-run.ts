@@ -31,8 +31,12 @@ function nextRunCase(bench: Bench, name: string, patterns: number, count: number
   const prepare = (library: Library) => async () => {
     const program = await startProgram<NextRunProgram>('next-run', { library, patterns, count });
     const answers = await program.answer(Math.max(patterns, 40));
-    const mistakes = { 'disputed answers': await countDisputed(library, patterns, answers) };
-    return warmedUp(bench, async (ms) => ({ ...(await program.compute(ms)), mistakes }));
+    const disputed = await countDisputed(library, patterns, answers);
+    return warmedUp(bench, async (ms) => {
+      const { unanswered, ...timed } = await program.compute(ms);
+      const mistakes = { 'disputed answers': disputed, 'unanswered questions': unanswered };
+      return { ...timed, mistakes };
+    });
   };
   return {
     name,
