@@ -159,4 +159,24 @@ describe('a Redis that is down', () => {
     expect(results.map(({ status }) => status)).toEqual(Array(4).fill('rejected'));
     await app.close();
   });
+
+  it('lets the app close over a running job, whose signal aborts', async () => {
+    const server = await startRedis();
+    onTestFinished(() => server.stop());
+    const reasons = [];
+    const jobs = queueWith(server, [WithoutOverlapping()], {
+      store: redisStore(server.url),
+      shutdownTimeout: '100ms',
+      handle: (_job, { signal }) => once(signal, 'abort').then(() => reasons.push(signal.reason)),
+    });
+    const { app, queue } = await jobs.worker();
+    queue.on('error', () => {});
+    await queue.add('sync', {});
+    await eventually(() => expect(jobs.started).toHaveLength(1));
+
+    await server.kill();
+    await app.close();
+
+    expect(reasons).toMatchObject([{ code: 'SHUTTING_DOWN' }]);
+  });
 });

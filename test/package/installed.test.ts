@@ -54,6 +54,10 @@ describe('installed from npm pack', () => {
     expect(await passedUnderJest('jobs.spec.ts', { REDIS_URL: redis.url })).toBe(1);
   });
 
+  it('guards and silences the @Cron methods of @nestjs/schedule 6 under Jest', async () => {
+    expect(await passedUnderJest('cron.spec.ts')).toBe(3);
+  });
+
   it.each([
     { name: 'ESM Nest 12', cwd: esmApp },
     { name: 'CommonJS Nest 11', cwd: jestApp },
