@@ -8,7 +8,7 @@ import {
 } from '../harness/scenario.js';
 import type { ConsumerProgram } from '../programs/consumer.js';
 import type { Policy } from '../programs/shared/queue-app.js';
-import { rateMetrics, sampleOf } from './shared/throughput.js';
+import { rateMetrics, sampleOf, THROUGHPUT_ROUNDS } from './shared/throughput.js';
 
 const DEFAULT_RETRY_MS = 10;
 
@@ -28,7 +28,7 @@ export const processing: Scenario = {
 };
 
 function processingCase(bench: Bench, policy: Policy, ids = Infinity): Case {
-  const jobs = bench.size(2000, 200);
+  const jobs = bench.size(8000, 200);
   const side = (title: string, isOurs: boolean, mutexRetryMs?: number) =>
     pipeliningChoices(title).map(({ name, isPipelined }) => ({
       name,
@@ -49,7 +49,7 @@ function processingCase(bench: Bench, policy: Policy, ids = Infinity): Case {
   const isContended = ids < jobs;
   return {
     name: `${policy}, ${isContended ? ids : 'distinct'} ids`,
-    rounds: 3,
+    rounds: THROUGHPUT_ROUNDS,
     metrics: rateMetrics(isLeased ? 1 : 0.9),
     contestants: [
       ...side(OURS, true),

@@ -27,15 +27,14 @@ export const tasks: Scenario = {
 
 function taskCase(bench: Bench, count: number, replicaCount: number): Case {
   const workload = { count, rhythm: 1 };
+  // A scheduler runs for days, so the compiler's first seconds are left out on every side. Each
+  // round boots a new app, which makes it start over.
+  const warmUpTicks = bench.size(count > 1000 ? 3 : 9, 1);
 
   const prepare = (library: ReplicaOptions['library'], isPipelined?: boolean) => async () => {
     const options = { library, workload, redis: { url: bench.redis.url, isPipelined } };
     const replicas = await startPrograms<ReplicaProgram>(replicaCount, 'replica', options);
-    let isCold = true;
     return async () => {
-      // A scheduler runs for days, so the compiler's first seconds are left out on every side.
-      const warmUpTicks = isCold ? bench.size(count > 1000 ? 3 : 8, 1) : 1;
-      isCold = false;
       await Promise.all(replicas.map((replica) => replica.start()));
       const watch = { workload, warmUpTicks, ticks: bench.size(count > 1000 ? 2 : 4, 1) };
       const sample = await watchTicks(replicas, bench.redis, watch);

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
 // Printable ASCII, without the braces that Redis Cluster reads and the `~` that marks a hash.
 const PLAIN_NAME = /^[!-z]{1,120}$/;
@@ -18,5 +18,5 @@ function hashed(text: string): string {
 
 /** 43 URL-safe characters. UTF-16 keeps apart the lone surrogates that UTF-8 would merge. */
 export function digest(text: string): string {
-  return createHash('sha256').update(text, 'utf16le').digest('base64url');
+  return hash('sha256', Buffer.from(text, 'utf16le'), 'base64url');
 }

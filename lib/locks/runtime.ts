@@ -74,8 +74,8 @@ export class Runtime {
     return [...this.backends.values()];
   }
 
-  leaseTerms(name: string, capMs = Infinity): LeaseTerms {
-    return { name, capMs, leaseMs: this.settings.leaseMs, onLost: this.reportLostLease };
+  leaseTerms(name: string, capMs = Infinity, rank?: LeaseTerms['rank']): LeaseTerms {
+    return { name, capMs, rank, leaseMs: this.settings.leaseMs, onLost: this.reportLostLease };
   }
 
   /** Stops intake and waits for running work, which is aborted at the shutdown timeout. */

@@ -133,9 +133,7 @@ export class JobRunner {
       backend,
       parking: this.parkings.get(backend)!,
       key: queueKey(isDebounce ? 'debounce' : 'overlap', name),
-      terms: isDebounce
-        ? { ...runtime.leaseTerms(name), rank }
-        : runtime.leaseTerms(name, policy.expiresAtMs),
+      terms: runtime.leaseTerms(name, isDebounce ? Infinity : policy.expiresAtMs, rank),
     };
   }
 
