@@ -4,7 +4,7 @@ import { entryFormat } from './task-format.js';
 import type { RunStart } from './task-record.js';
 
 /** How many runs of each task are kept. */
-export const HISTORY_LENGTH = 50;
+const HISTORY_LENGTH = 50;
 
 /** How a run ended. */
 export interface RunEnd {

@@ -9,11 +9,12 @@ import { messageOf } from '../../support/text.js';
 import { attempt } from '../run/attempt.js';
 import { TaskWork } from '../task-work.js';
 import { isOutage, type Task } from '../task.js';
-import { Agenda, type Due, latestStartable } from './agenda.js';
-import { inSlices, refreshRecords, SLICE_SIZE } from './bulk.js';
+import { Agenda, type Due } from './agenda.js';
+import { SLICE_SIZE } from './bulk.js';
 import { catchUp, passOver } from './catch-up.js';
 import { Rush } from './rush.js';
 import { Standby } from './standby.js';
+import { UnsureTasks } from './unsure-tasks.js';
 import { Watchdog } from './watchdog.js';
 
 /** Under a minute, so that no step of a clock or suspension of the host can cost an occurrence. */
@@ -33,8 +34,7 @@ export class Ticker {
   private readonly rush = new Rush();
   private readonly waking = new TaskWork();
   private readonly newcomers = new Set<Task>();
-  /** Tasks whose record must be read to learn whether they are behind. */
-  private unsure = new Set<Task>();
+  private readonly unsure: UnsureTasks;
   private storeSince: number | undefined;
   private timer: Timer | undefined;
   private wakesAt = Infinity;
@@ -48,6 +48,11 @@ export class Ticker {
   ) {
     this.switches = new Switches(runtime, session);
     this.watchdog = new Watchdog(runtime, session);
+    this.unsure = new UnsureTasks(runtime, session, {
+      onBehind: (task, due, reading) => this.dispatch(task, due, reading),
+      onUpToDate: (task) => this.watchdog.watchIfUnsettled(task),
+      onFailure: (task, error) => this.retryLater(task, error),
+    });
   }
 
   add(task: Task): void {
@@ -95,6 +100,7 @@ export class Ticker {
       const reading = await this.switches.read();
       await this.dispatchDue(reading);
       this.admitNewcomers(reading);
+      this.unsure.makeSure(reading);
     } catch (error) {
       hasFailed = true;
       this.reportSwitchError(error);
@@ -156,8 +162,7 @@ export class Ticker {
     if (isWaiting) this.lookAgain(task);
   }
 
-  private admitNewcomers(reading: SwitchReading): void {
-    const { switches, now } = reading;
+  private admitNewcomers({ switches, now }: SwitchReading): void {
     const hasLostData = switches.since !== this.storeSince;
     this.storeSince = switches.since;
     for (const task of this.newcomers) this.agenda.add(task, now);
@@ -166,40 +171,6 @@ export class Ticker {
       this.unsure.add(task);
     }
     this.newcomers.clear();
-
-    const { unsure } = this;
-    if (unsure.size === 0 || !this.isStarted) return;
-    this.unsure = new Set();
-    const checking = inSlices(unsure, (slice) => this.makeSure(slice, reading));
-    void this.runtime.workload.track(checking, new TaskWork());
-  }
-
-  /** Reads the tasks' records, creates those that are absent, and starts what is behind. */
-  private async makeSure(tasks: Task[], { switches }: SwitchReading): Promise<void> {
-    if (!this.isStarted) return;
-    try {
-      const now = await refreshRecords(this.session, tasks);
-      await Promise.all(tasks.map((task) => this.resume(task, { switches, now })));
-    } catch (error) {
-      for (const task of tasks) this.retryLater(task, error);
-    }
-  }
-
-  private async resume(task: Task, reading: SwitchReading): Promise<void> {
-    const { ledger, lock, definition } = task;
-    const { calendar } = definition;
-    try {
-      await ledger.changeIfNeeded(ignore, reading.now);
-    } catch (error) {
-      return this.retryLater(task, error);
-    }
-    const record = ledger.view(reading.now);
-    if (lock.doubtful || calendar.nextAfter(record.accounted) <= reading.now) {
-      const scheduledAt = latestStartable(calendar, reading.now);
-      this.dispatch(task, { scheduledAt, previous: undefined }, reading);
-    } else {
-      this.watchdog.watchIfUnsettled(task);
-    }
   }
 
   private retryLater(task: Task, error: unknown): void {
