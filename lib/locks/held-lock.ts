@@ -16,6 +16,8 @@ export class HeldLock implements Lock {
   readonly fencingToken: number;
   /** The highest rank among this holder and those before it. */
   readonly highestRank: number;
+  // Bound, to survive destructuring. V8 would put an arrow, and all it holds, in the old heap.
+  readonly release = this.releaseOnce.bind(this);
   private freed: Promise<void> | undefined;
 
   constructor(
@@ -34,8 +36,9 @@ export class HeldLock implements Lock {
     this.lease.abort(reason);
   }
 
-  // An arrow, so that it survives destructuring.
-  readonly release = (): Promise<void> => (this.freed ??= this.free());
+  private releaseOnce(): Promise<void> {
+    return (this.freed ??= this.free());
+  }
 
   private free(): Promise<void> {
     const { lock, lease } = this;
