@@ -6,6 +6,7 @@ import { findHolder, floorFence, type Holder, type Leased } from './holders.js';
 import { LazySignal } from './lazy-signal.js';
 import type { RankRequest } from './rank.js';
 import type { StoredRecord } from './stored-record.js';
+import type { YoungLease } from './young-leases.js';
 
 export interface LeaseTerms {
   /** What is locked, for messages. */
@@ -25,11 +26,13 @@ const USABLE_SHARE = 0.9;
 export const MOST_LATE_GRANTS = 3;
 
 /** A grant on a record. It renews itself, and aborts its signal once another holder could exist. */
-export class Lease<T extends Leased = Leased> extends LazySignal {
+export class Lease<T extends Leased = Leased> extends LazySignal implements YoungLease {
   readonly fencingToken: number;
+  slot = -1;
   private readonly clock: Clock;
   private readonly capAt: number;
   private validUntil = 0;
+  private renewAt = NaN;
   private timer: Timer | undefined;
   private isRenewing = false;
   private isHeld = true;
@@ -57,22 +60,26 @@ export class Lease<T extends Leased = Leased> extends LazySignal {
   begin(): boolean {
     const now = this.clock.monotonic();
     if (this.validUntil - now < this.terms.leaseMs / 3) return false;
-    this.arm(now);
+    this.planRenewal(now);
+    this.record.session.youngLeases.add(this);
     return true;
+  }
+
+  startTimer(): void {
+    const wakeAt = Math.min(this.renewAt, this.validUntil, this.capAt);
+    this.timer = this.clock.setTimer(() => this.onTimer(), wakeAt - this.clock.monotonic());
   }
 
   /** Stops renewing, before the holder's last write. */
   end(): void {
     this.checkDeadline();
-    this.isHeld = false;
-    this.timer?.cancel();
+    this.stop();
   }
 
   /** Gives the lease up as lost: the signal aborts, and renewal stops. */
   lose(reason: string): void {
     if (!this.isHeld) return;
-    this.isHeld = false;
-    this.timer?.cancel();
+    this.stop();
     this.reportLoss(reason);
   }
 
@@ -81,6 +88,12 @@ export class Lease<T extends Leased = Leased> extends LazySignal {
     const now = this.clock.monotonic();
     if (now >= this.validUntil) this.lose('its lease ran out before it could be renewed');
     else if (now >= this.capAt) this.loseAtCap();
+  }
+
+  private stop(): void {
+    this.isHeld = false;
+    this.record.session.youngLeases.delete(this);
+    this.timer?.cancel();
   }
 
   private loseAtCap(): void {
@@ -103,16 +116,15 @@ export class Lease<T extends Leased = Leased> extends LazySignal {
     this.validUntil = askedAt + granted * USABLE_SHARE;
   }
 
-  private arm(now: number): void {
-    const renewIn = Math.min(this.terms.leaseMs / 4, LONGEST_RENEWAL_GAP_MS);
-    const delay = Math.min(renewIn, this.validUntil - now, this.capAt - now);
-    this.timer = this.clock.setTimer(() => this.onTimer(), delay);
+  private planRenewal(now: number): void {
+    this.renewAt = now + Math.min(this.terms.leaseMs / 4, LONGEST_RENEWAL_GAP_MS);
   }
 
   private onTimer(): void {
     this.checkDeadline();
     if (!this.isHeld) return;
-    this.arm(this.clock.monotonic());
+    this.planRenewal(this.clock.monotonic());
+    this.startTimer();
     // A failed renewal is tried again at the next timer, until the deadline passes.
     if (!this.isRenewing) this.renew().catch(ignore);
   }

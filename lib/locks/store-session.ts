@@ -6,6 +6,7 @@ import type { Log } from '../support/log.js';
 import { messageOf } from '../support/text.js';
 import { Deadlines, Timed } from './deadlines.js';
 import { OutageLog } from './outage-log.js';
+import { YoungLeases } from './young-leases.js';
 
 const CALL_LIMIT_MS = 5 * SECOND;
 
@@ -20,6 +21,7 @@ export interface Receiver<Reply> {
  * `STORE_UNAVAILABLE` error that has been logged, and the store's clock can be read at any time.
  */
 export class StoreSession {
+  readonly youngLeases: YoungLeases;
   private readonly deadlines: Deadlines;
   private readonly outages: OutageLog;
   private lastReplyTime = NaN;
@@ -32,6 +34,7 @@ export class StoreSession {
     readonly clock: Clock,
     log: Log,
   ) {
+    this.youngLeases = new YoungLeases(clock);
     this.deadlines = new Deadlines(clock, CALL_LIMIT_MS);
     this.outages = new OutageLog(store.name, clock, log);
   }
