@@ -29,15 +29,16 @@ function taskCase(bench: Bench, count: number, replicaCount: number): Case {
   const workload = { count, rhythm: 1 };
   // A scheduler runs for days, so the compiler's first seconds are left out on every side. Each
   // round boots a new app, which makes it start over.
-  const warmUpTicks = bench.size(count > 1000 ? 3 : 9, 1);
+  const warmUpTicks = bench.size(count > 1000 ? 3 : 8, 1);
+  // Long enough to include the full garbage collections, in proportion.
+  const ticks = bench.size(count > 1000 ? 3 : 12, 1);
 
   const prepare = (library: ReplicaOptions['library'], isPipelined?: boolean) => async () => {
     const options = { library, workload, redis: { url: bench.redis.url, isPipelined } };
     const replicas = await startPrograms<ReplicaProgram>(replicaCount, 'replica', options);
     return async () => {
       await Promise.all(replicas.map((replica) => replica.start()));
-      const watch = { workload, warmUpTicks, ticks: bench.size(count > 1000 ? 2 : 4, 1) };
-      const sample = await watchTicks(replicas, bench.redis, watch);
+      const sample = await watchTicks(replicas, bench.redis, { workload, warmUpTicks, ticks });
       // Stopping would wait for the backlog. The harness ends such processes instead.
       if (!sample.isOverwhelmed) await Promise.all(replicas.map((replica) => replica.stop()));
       return sample;
@@ -52,7 +53,7 @@ function taskCase(bench: Bench, count: number, replicaCount: number): Case {
   return {
     name: `${count.toLocaleString('en')} a second, ${replicaCount} replica${replicaCount > 1 ? 's' : ''}`,
     rounds: 3,
-    roundLimitSeconds: 18,
+    roundLimitSeconds: warmUpTicks + ticks + 13,
     metrics: [
       { ...CPU_PER_RUN, targets: A_THIRD },
       { ...LATENESS, targets: A_THIRD },
