@@ -4,7 +4,8 @@ import type { ReplicaProgram } from '../programs/replica.js';
 import { meterRedis } from './shared/ticks.js';
 
 const SECONDS = 20;
-const SETTLE_MS = 2000;
+/** V8 shrinks the heap of a process that has gone quiet, once, some seconds after its boot. */
+const SETTLE_SECONDS = 25;
 
 const METRICS: Metric[] = [
   { key: 'cpu', label: 'CPU % of a core', better: 'lower', limit: 0.5 },
@@ -14,7 +15,9 @@ const METRICS: Metric[] = [
 export const idle: Scenario = {
   name: 'idle',
   title: 'Nothing due',
-  method: `An app whose tasks are hours away is watched for ${SECONDS} seconds, soon after it boots.`,
+  method:
+    `An app whose tasks are hours away is watched for ${SECONDS} seconds, ` +
+    `from ${SETTLE_SECONDS} seconds after its boot.`,
 
   cases({ redis, size }) {
     const workload = { count: size(10_000, 500), rhythm: 'hours away' } as const;
@@ -24,7 +27,7 @@ export const idle: Scenario = {
       const options = { library: 'ours', redis: { url: redis.url }, workload } as const;
       const replica = await startProgram<ReplicaProgram>('replica', options);
       await replica.start();
-      const from = Date.now() + SETTLE_MS;
+      const from = Date.now() + size(SETTLE_SECONDS, 2) * 1000;
       const to = from + seconds * 1000;
       const [{ commands }, { cpuMicros, endRun }] = await Promise.all([
         meterRedis(redis, from, to),

@@ -1,11 +1,13 @@
+import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import { root, run, scratchFolder } from './commands.js';
 import { documents } from './documents.js';
 import { createProgram, problemsIn } from './typescript.js';
 
 const CODE_BLOCK = /^[ \t]*```(?:ts|typescript)\b.*\n([\s\S]*?)^[ \t]*```/gm;
+const LINK_TO_FILE = /\]\((?!https?:)([^)#]+)/g;
 
 // Inside the repository, where the package's own name resolves to its build.
 await mkdir(join(root, '.tmp'), { recursive: true });
@@ -48,4 +50,10 @@ it.each(documents)('compiles every code sample of $path', (page) => {
 
 it('names the page and line of a sample that does not compile', () => {
   expect(problemsOn(mistake)).toEqual([expect.stringMatching(/^mistake.md:3: .*member 'No'/)]);
+});
+
+it.each(documents)('links $path only to files that exist', ({ path, text }) => {
+  const targets = [...text.matchAll(LINK_TO_FILE)].map(([, target]) => target);
+
+  expect(targets.filter((target) => !existsSync(join(root, dirname(path), target)))).toEqual([]);
 });
