@@ -1,7 +1,7 @@
 import type { Type } from '@nestjs/common';
 import type { DiscoveryService, ModulesContainer } from '@nestjs/core';
 import { SchedulingError } from '../support/errors.js';
-import { type Mark, marksOf } from './marks.js';
+import { type Mark, marksOf, withoutReplaced } from './marks.js';
 
 export type Wrapper = ReturnType<DiscoveryService['getProviders']>[number];
 
@@ -9,7 +9,9 @@ export type Wrapper = ReturnType<DiscoveryService['getProviders']>[number];
 export interface Provider {
   readonly wrapper: Wrapper;
   readonly type: Type;
+  /** A subclass's use of a decorator on a member replaces its base class's. */
   readonly marks: readonly Mark[];
+  marksOn(member: Mark['member']): readonly Mark[];
 }
 
 /** Set by @Cron, @Interval and @Timeout of @nestjs/schedule. */
@@ -20,10 +22,19 @@ export function findProviders(discovery: DiscoveryService): Provider[] {
   return [...discovery.getControllers(), ...discovery.getProviders()].flatMap((wrapper) => {
     const type = classOf(wrapper);
     if (wrapper.isAlias || typeof type !== 'function') return [];
-    const marks = marksOf(type);
-    for (const mark of marks) checkPlace(type, mark);
-    return [{ wrapper, type, marks }];
+    const declared = marksOf(type);
+    for (const mark of declared) checkPlace(type, mark);
+    const marks = withoutReplaced(declared, (mark) => `${mark.decorator} ${String(mark.member)}`);
+    return [{ wrapper, type, marks, marksOn: indexByMember(marks) }];
   });
+}
+
+// Searching the list for each member would be quadratic in a class with many tasks.
+function indexByMember(marks: readonly Mark[]): Provider['marksOn'] {
+  const byMember = new Map<Mark['member'], readonly Mark[]>();
+  const marksOn: Provider['marksOn'] = (member) => byMember.get(member) ?? [];
+  for (const mark of marks) byMember.set(mark.member, [...marksOn(mark.member), mark]);
+  return marksOn;
 }
 
 /** The providers of a package that we must not import, by the names of their classes. */

@@ -4,13 +4,13 @@ import type { Scheduler } from '../scheduler/scheduler.js';
 import { identityOf, invoker } from './invoke.js';
 import type { Mark } from './marks.js';
 import { isTaskMethod, labelOf, misplaced, type Provider } from './providers.js';
-import { applyGuards, effectiveMarks, scheduleOf } from './task-marks.js';
+import { applyGuards, scheduleOf } from './task-marks.js';
 
 /** Adds the tasks that the app's providers and controllers declare. */
 export async function discoverTasks(providers: Provider[], scheduler: Scheduler): Promise<void> {
   const drafts: TaskDraft[][] = [];
   for (const provider of distinct(providers)) {
-    for (const mark of effectiveMarks(provider)) {
+    for (const mark of provider.marks) {
       drafts.push(await draftsOf(provider, mark, scheduler));
     }
   }

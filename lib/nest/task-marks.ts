@@ -2,28 +2,9 @@ import type { Configure, TaskBuilder } from '../scheduler/definition/task-builde
 import type { Duration } from '../support/duration.js';
 import { naming } from '../support/errors.js';
 import { checkOptions, checkValue } from '../support/options.js';
-import { type Mark, withoutReplaced } from './marks.js';
+import type { Mark } from './marks.js';
 import { labelOf, misplaced, type Provider } from './providers.js';
 import type { ScheduledOptions } from './task-decorators.js';
-
-const grouped = new WeakMap<Provider, Map<Mark['member'], Mark[]>>();
-
-/** The provider's marks, where a subclass's use of a decorator replaces its base class's. */
-export function effectiveMarks({ marks }: Provider): Mark[] {
-  return withoutReplaced(marks, (mark) => `${mark.decorator} ${String(mark.member)}`);
-}
-
-/** The effective marks on one member. They are grouped once, since a class can have many tasks. */
-export function marksOn(provider: Provider, member: Mark['member']): readonly Mark[] {
-  let byMember = grouped.get(provider);
-  if (!byMember) {
-    grouped.set(provider, (byMember = new Map()));
-    for (const mark of effectiveMarks(provider)) {
-      byMember.set(mark.member, [...(byMember.get(mark.member) ?? []), mark]);
-    }
-  }
-  return byMember.get(member) ?? [];
-}
 
 /** What `@Scheduled` says. */
 export function scheduleOf({ type }: Provider, mark: Mark): Configure {
@@ -42,7 +23,7 @@ export function scheduleOf({ type }: Provider, mark: Mark): Configure {
 
 /** Applies the other decorators on a task's method, after its schedule. */
 export function applyGuards(provider: Provider, member: Mark['member'], task: TaskBuilder): void {
-  for (const mark of marksOn(provider, member)) {
+  for (const mark of provider.marksOn(member)) {
     if (mark.decorator === 'Scheduled') continue;
     const refuse = (why: string): Error => misplaced(provider.type, mark, why);
     if (mark.decorator === 'OnOneServer') {

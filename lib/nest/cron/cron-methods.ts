@@ -1,7 +1,6 @@
 import { MetadataScanner } from '@nestjs/core';
 import type { Mark } from '../marks.js';
 import { methodOf, misplaced, NEST_SCHEDULER_TYPE, type Provider } from '../providers.js';
-import { marksOn } from '../task-marks.js';
 import type { CronOptions } from './nest-schedule.js';
 
 /** A `@Cron` method of one provider. */
@@ -47,7 +46,7 @@ function cronMethodOf(
 ): CronMethod | undefined {
   const timer = timerOf(provider, member);
   if (!timer) return undefined;
-  const marks = marksOn(provider, member);
+  const marks = provider.marksOn(member);
   const refuse = (mark: Mark, why: string): Error => misplaced(provider.type, mark, why);
   const scheduled = marks.find(({ decorator }) => decorator === 'Scheduled');
   const [mark] = marks;
