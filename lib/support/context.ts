@@ -1,0 +1,14 @@
+import { AsyncResource } from 'node:async_hooks';
+
+// Made while the library loads, which is before any request has a context.
+const startUp = new AsyncResource('nestjs-scheduling');
+
+/**
+ * Calls `work` outside the caller's async context, so that no `AsyncLocalStorage` of one caller,
+ * such as its tenant or transaction, reaches what `work` starts for others.
+ */
+export function outsideContext<T>(work: () => T): T {
+  // Each call gets a resource of its own, because `enterWith()` writes to the current one.
+  const resource = startUp.runInAsyncScope(() => new AsyncResource('nestjs-scheduling'));
+  return resource.runInAsyncScope(work);
+}
