@@ -4,6 +4,7 @@ import { SchedulingError } from '../support/errors.js';
 import { show } from '../support/text.js';
 import type { Policy } from './policy.js';
 import { snapshot } from './snapshot.js';
+import type { StampedOptions } from './stamp.js';
 
 /** Printable ASCII, without our own `/` and `~` and the braces that Redis Cluster reads. */
 const PLAIN = /^[ -.0-z]{1,80}$/;
@@ -38,6 +39,13 @@ export function idOfCall(policy: Policy, args: readonly unknown[]): string {
 /** Short, safe text that differs for every name and id. */
 export function identityKey(name: string, id: string): string {
   return `${keyPart(name)}/${keyPart(id)}`;
+}
+
+/** Each occurrence that a schedule catches up on is work of its own, so it has its own identity. */
+export function collapseKey(name: string, id: string, options: StampedOptions): string {
+  const key = identityKey(name, id);
+  const isOwed = options.isCatchUp === true && typeof options.scheduledAt === 'number';
+  return isOwed ? `${key}/${options.scheduledAt}` : key;
 }
 
 function keyPart(text: string): string {

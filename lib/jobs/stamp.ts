@@ -28,6 +28,9 @@ export interface BurstState {
 
 export interface StampedOptions extends JobsOptions {
   scheduling?: Stamp;
+  /** The occurrence for which `schedule.job()` dispatched the job. */
+  scheduledAt?: number;
+  isCatchUp?: boolean;
 }
 
 /** `undefined` for a job from a producer that knew no policy. */

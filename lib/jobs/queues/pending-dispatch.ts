@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Job, Queue } from 'bullmq';
-import { identityKey, idOfJob } from '../identity.js';
+import { collapseKey, idOfJob } from '../identity.js';
 import type { CollapsePolicy } from '../policy.js';
 import { snapshot } from '../snapshot.js';
 import type { Dispatch, JobRef, RawAdd } from './claims.js';
@@ -27,7 +27,7 @@ export class PendingDispatch implements Dispatch {
     this.delayMs = options.delay;
     this.payload = snapshot(data);
     this.id = idOfJob(policy, data);
-    this.key = options.scheduling.key = identityKey(name, this.id);
+    this.key = options.scheduling.key = collapseKey(name, this.id, options);
   }
 
   add(): Promise<Job> {

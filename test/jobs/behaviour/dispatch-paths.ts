@@ -12,6 +12,24 @@ import { boot } from '../../support/app.js';
 import { byId, drained, eventually, gate, queueWith } from '../support/queue-app.js';
 
 export function dispatchPaths(backend) {
+  it.each([
+    ['unique', () => ShouldBeUnique()],
+    ['debounced', () => DebounceFor('1h')],
+  ])('keeps a %s job for each occurrence of a catch-up', async (_, policy) => {
+    const { queue } = await queueWith(backend, [policy()]).producer();
+    const hours = [0, 1, 2].map((hour) => Date.UTC(2027, 2, 1, hour));
+
+    for (const scheduledAt of [...hours, hours[0]]) {
+      await queue.add('owed', {}, { scheduledAt, isCatchUp: true });
+      await queue.add('punctual', {}, { scheduledAt });
+    }
+
+    const stored = await queue.getJobs();
+    const owed = stored.filter(({ opts }) => opts.isCatchUp);
+    expect(owed.map(({ opts }) => opts.scheduledAt).sort()).toEqual(hours);
+    expect(stored).toHaveLength(4);
+  });
+
   const mixed = (setup?) =>
     queueWith(
       backend,
