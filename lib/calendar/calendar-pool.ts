@@ -1,4 +1,11 @@
-import type { Calendar } from './calendar.js';
+import { type CalendarSpec, readSpec, type RecurrenceSpec } from './calendar-spec.js';
+import { Calendar } from './calendar.js';
+import { CronRecurrence } from './cron-recurrence.js';
+import { splitCron } from './cron-syntax.js';
+import { IntervalRecurrence } from './interval-recurrence.js';
+import type { Recurrence } from './recurrence.js';
+import { SingleDate } from './single-date.js';
+import { readZone } from './zone.js';
 
 /** Lets tasks with the same definition share one `Calendar`, for as long as any of them lives. */
 export class CalendarPool {
@@ -12,7 +19,15 @@ export class CalendarPool {
     return this.calendars.size;
   }
 
-  share(definition: string, create: () => Calendar): Calendar {
+  /** The calendar that `spec` stands for. It may come from a store, so it is checked. */
+  fromSpec(spec: CalendarSpec): Calendar {
+    const { timezone, windows = [], ...recurrence } = readSpec(spec);
+    const zone = readZone(timezone);
+    const definition = JSON.stringify([recurrence, zone.name, ...windows]);
+    return this.share(definition, () => new Calendar(toRecurrence(recurrence), zone, windows));
+  }
+
+  private share(definition: string, create: () => Calendar): Calendar {
     let calendar = this.calendars.get(definition)?.deref();
     if (calendar === undefined) {
       calendar = create();
@@ -21,4 +36,10 @@ export class CalendarPool {
     }
     return calendar;
   }
+}
+
+function toRecurrence(spec: RecurrenceSpec): Recurrence {
+  if ('cron' in spec) return new CronRecurrence(splitCron(spec.cron));
+  if ('every' in spec) return new IntervalRecurrence(spec.every, spec.dayOfWeek);
+  return new SingleDate(spec.at);
 }

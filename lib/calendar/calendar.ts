@@ -1,20 +1,22 @@
 import { DAY } from '../support/duration.js';
+import type { CalendarSpec } from './calendar-spec.js';
 import { SEARCH_LIMIT } from './cron-days.js';
 import { type DailyWindow, DailyWindows, describeWindow } from './daily-windows.js';
-import type { Rhythm } from './rhythm.js';
+import type { Recurrence } from './recurrence.js';
 import { endOfBlock, type Offsets, type Zone } from './zone-offsets.js';
 
 const END_OF_TIME = Date.UTC(200_000, 0);
 
-/** The instants at which a schedule falls due: a rhythm, in a zone, within daily windows. */
+/** The instants at which a schedule falls due: a recurrence, in a zone, within daily windows. */
 export class Calendar {
   private readonly openHours: DailyWindows | undefined;
   private lastFrom = Infinity;
   private lastAnswer = Infinity;
   private words: string | undefined;
+  private knownIdentity: string | undefined;
 
   constructor(
-    private readonly rhythm: Rhythm,
+    private readonly recurrence: Recurrence,
     private readonly zone: Zone,
     private readonly windows: readonly DailyWindow[],
   ) {
@@ -26,12 +28,33 @@ export class Calendar {
    * must not change. It is built on each read.
    */
   get key(): string {
-    return [this.rhythm.key, this.zone.name, this.openHours?.edges ?? 0].join(' ');
+    return [this.recurrence.key, this.zone.name, this.openHours?.edges ?? 0].join(' ');
+  }
+
+  /**
+   * Equal for two spellings of the same instants, such as `0 9 * * MON` in `Asia/Calcutta` and
+   * `0 9 * * 1` in `Asia/Kolkata`, or every minute in any two zones.
+   */
+  get identity(): string {
+    const { recurrence, zone, openHours } = this;
+    const hours = openHours ? ` ${openHours.edges.join()} ${zone.canonicalName}` : '';
+    return (this.knownIdentity ??= recurrence.identityIn(zone) + hours);
+  }
+
+  /** The calendar as JSON, from which `CalendarPool.fromSpec` makes it again. */
+  get spec(): CalendarSpec {
+    const { recurrence, timezone, windows } = this;
+    return { ...recurrence.spec, timezone, ...(windows.length > 0 && { windows }) };
+  }
+
+  /** Whether it names times of day, rather than repeating through the hours. */
+  get isFixedTime(): boolean {
+    return this.recurrence.isFixedTime;
   }
 
   /** Five or six cron fields, or an interval such as `every 90s`. */
   get expression(): string {
-    return this.rhythm.expression;
+    return this.recurrence.expression;
   }
 
   /** An IANA name, or a fixed offset such as `+05:30`. */
@@ -48,9 +71,17 @@ export class Calendar {
     return this.lastAnswer;
   }
 
+  /** Whether `instant` satisfies every `between` and `unlessBetween`. */
+  allows(instant: number): boolean {
+    if (this.openHours === undefined) return true;
+    const { before, changeAt, after } = this.zone.offsetsAround(instant);
+    const wallTime = instant + (instant >= changeAt ? after : before);
+    return this.openHours.firstFrom(wallTime) === wallTime;
+  }
+
   /** The schedule in words, such as `At 02:30, only on Monday`. */
   describe(): string {
-    this.words ??= [this.rhythm.describe(), ...this.windows.map(describeWindow)].join(', ');
+    this.words ??= [this.recurrence.describe(), ...this.windows.map(describeWindow)].join(', ');
     return this.words;
   }
 
@@ -64,9 +95,9 @@ export class Calendar {
       const offset = hasChanged ? offsets.after : offsets.before;
       const end = hasChanged ? endOfBlock(from) : offsets.changeAt;
       const due =
-        hasChanged && this.rhythm.isFixedTime
+        hasChanged && this.recurrence.isFixedTime
           ? this.firstFixedTime(from, offsets)
-          : this.rhythm.firstFrom(from, offset);
+          : this.recurrence.firstFrom(from, offset);
 
       if (due < end) {
         const opensAt = this.firstOpenTime(due + offset) - offset;
@@ -81,7 +112,7 @@ export class Calendar {
 
   /** `wallTime` itself if the schedule is open then, or a later time before which it is closed. */
   private firstOpenTime(wallTime: number): number {
-    const onOpenDay = this.rhythm.firstOpenTime?.(wallTime) ?? wallTime;
+    const onOpenDay = this.recurrence.firstOpenTime?.(wallTime) ?? wallTime;
     return this.openHours?.firstFrom(onOpenDay) ?? onOpenDay;
   }
 
@@ -89,7 +120,7 @@ export class Calendar {
   private firstFixedTime(from: number, { before, changeAt, after }: Offsets): number {
     const firstNewTime = changeAt + before - after;
     const searchFrom = from === changeAt ? firstNewTime : Math.max(from, firstNewTime);
-    return Math.max(this.rhythm.firstFrom(searchFrom, after), changeAt);
+    return Math.max(this.recurrence.firstFrom(searchFrom, after), changeAt);
   }
 
   /**

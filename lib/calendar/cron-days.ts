@@ -8,6 +8,7 @@ const SATURDAY = 6;
 const LAST_IN_MONTH = 0b100000;
 const EVERY_WEEK = 0b011111;
 const EVERY_DAY = 2 ** 31 - 1;
+const EVERY_MONTH = 2 ** 12 - 1;
 
 /** The rarest date, a given weekday on 29 February, can take 40 years to come round. */
 export const SEARCH_LIMIT = 41 * 366 * DAY;
@@ -41,9 +42,13 @@ export class CronDays {
     return [months, days, nearestWeekdays, Number(lastDay), Number(lastWeekday), ...weeks].join();
   }
 
+  get isEveryDay(): boolean {
+    return this.days === EVERY_DAY && this.months === EVERY_MONTH;
+  }
+
   /** The first allowed midnight at or after `midnight`, in wall time, or `Infinity`. */
   firstFrom(midnight: number): number {
-    if (this.days === EVERY_DAY && this.months === 0xfff) return midnight;
+    if (this.isEveryDay) return midnight;
     const date = new Date(midnight);
     const year = date.getUTCFullYear();
     let day = date.getUTCDate();

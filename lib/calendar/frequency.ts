@@ -1,14 +1,11 @@
 import { show } from '../support/text.js';
 import type { CalendarPool } from './calendar-pool.js';
-import { Calendar } from './calendar.js';
-import { CronRhythm } from './cron-rhythm.js';
+import type { CalendarSpec } from './calendar-spec.js';
+import type { Calendar } from './calendar.js';
 import { type CronFields, joinCron, splitCron } from './cron-syntax.js';
-import { type DailyWindow, describeWindow } from './daily-windows.js';
-import { IntervalRhythm } from './interval-rhythm.js';
+import type { DailyWindow } from './daily-windows.js';
 import { invalidSchedule } from './invalid-schedule.js';
-import type { Rhythm } from './rhythm.js';
 import type { Zone } from './zone-offsets.js';
-import { readZone } from './zone.js';
 
 const EVERY_MINUTE = splitCron('* * * * *');
 const NO_WINDOWS: readonly DailyWindow[] = [];
@@ -46,17 +43,21 @@ export class Frequency {
   }
 
   toCalendar(defaultTimezone: string, pool: CalendarPool): Calendar {
-    this.checkHasOneRhythm();
-    const zone = this.zone ?? readZone(defaultTimezone);
-    const fields = this.cronFields();
+    this.checkHasOneRecurrence();
     const { period, windows } = this;
-    const definition = [period, joinCron(fields), zone.name, ...windows.map(describeWindow)];
-    return pool.share(definition.join('|'), () => {
-      const rhythm = period ? new IntervalRhythm(period, fields.dayOfWeek) : new CronRhythm(fields);
-      // A time outside its window is a mistake even if the spring gap pushes it inside once a year.
-      if (rhythm.isFixedTime && windows.length > 0) dueCalendar(rhythm, readZone('UTC'), windows);
-      return dueCalendar(rhythm, zone, windows);
-    });
+    const fields = this.cronFields();
+    const spec: CalendarSpec = {
+      ...(period ? { every: period, dayOfWeek: fields.dayOfWeek } : { cron: joinCron(fields) }),
+      timezone: this.zone?.name ?? defaultTimezone,
+      windows,
+    };
+    const calendar = pool.fromSpec(spec);
+    // A time outside its window is a mistake even if the spring gap pushes it inside once a year.
+    if (calendar.isFixedTime && windows.length > 0) {
+      checkIsDue(pool.fromSpec({ ...spec, timezone: 'UTC' }), pool);
+    }
+    checkIsDue(calendar, pool);
+    return calendar;
   }
 
   private cronFields(): CronFields {
@@ -64,7 +65,7 @@ export class Frequency {
     return this.repeat === undefined ? fields : { ...fields, second: this.repeat };
   }
 
-  private checkHasOneRhythm(): void {
+  private checkHasOneRecurrence(): void {
     if (this.fields === undefined && this.period === undefined) {
       throw invalidSchedule(
         `The schedule has no frequency. Add one, such as daily(), every('90s') or cron('0 2 * * *').`,
@@ -80,23 +81,26 @@ export class Frequency {
   }
 }
 
-function dueCalendar(rhythm: Rhythm, zone: Zone, windows: readonly DailyWindow[]): Calendar {
-  const calendar = new Calendar(rhythm, zone, windows);
-  if (calendar.nextAfter(Date.now()) !== Infinity) return calendar;
+function isEverDue(calendar: Calendar): boolean {
+  return calendar.nextAfter(Date.now()) !== Infinity;
+}
+
+function checkIsDue(calendar: Calendar, pool: CalendarPool): void {
+  if (isEverDue(calendar)) return;
   throw invalidSchedule(
     `The schedule ${show(calendar.expression)} (${calendar.describe()}) is never due. ` +
-      adviceFor(rhythm, windows),
+      adviceFor(calendar.spec, pool),
   );
 }
 
-function adviceFor(rhythm: Rhythm, windows: readonly DailyWindow[]): string {
-  if (rhythm instanceof IntervalRhythm) {
+function adviceFor(spec: CalendarSpec, pool: CalendarPool): string {
+  if ('every' in spec) {
     return (
       'every() counts from Thursday 1 January 1970, 00:00 UTC. Shorten the period, allow more ' +
       'days and hours, or name the time with dailyAt() or weeklyOn().'
     );
   }
-  return windows.length > 0 && rhythm.firstFrom(0, 0) !== Infinity
+  return isEverDue(pool.fromSpec({ ...spec, windows: [] }))
     ? 'A run must satisfy every between() and unlessBetween(). Change the time or the windows.'
     : 'Choose a date and time that exist. For the end of a month, use L or lastDayOfMonth().';
 }

@@ -14,6 +14,8 @@ export interface Offsets {
  */
 const BLOCK = 4 * DAY;
 const MAX_REMEMBERED_BLOCKS = 10_000;
+/** A year in the past, on which all recent versions of the time zone database agree. */
+const TYPICAL_YEAR = Date.UTC(2024, 0);
 const TRAILING_OFFSET = /([+-])(\d\d):(\d\d)(?::(\d\d))?$/;
 
 /** The first instant for which the answer of `offsetsAround(instant)` no longer holds. */
@@ -32,11 +34,23 @@ export function parseOffset(text: string): number {
 export class Zone {
   private readonly blocks = new Map<number, Offsets>();
   private steady: Offsets | undefined;
+  private year: Offsets[] | undefined;
 
   constructor(
     readonly name: string,
     private readonly offsetAt: (instant: number) => number,
+    /** The same for every name of the zone. */
+    readonly canonicalName = name,
   ) {}
+
+  /** The zone's offsets and clock changes in one year, which stands for all years. */
+  get typicalYear(): readonly Offsets[] {
+    if (this.year === undefined) {
+      const days = Array.from({ length: 366 }, (_, day) => TYPICAL_YEAR + day * DAY);
+      this.year = [...new Set(days.map((day) => this.offsetsAround(day)))];
+    }
+    return this.year;
+  }
 
   /** Holds from a day before `instant` until `endOfBlock(instant)`. */
   offsetsAround(instant: number): Offsets {

@@ -1,5 +1,6 @@
 import { didYouMean, show } from '../support/text.js';
 import { invalidSchedule } from './invalid-schedule.js';
+import { canonicalName } from './zone-aliases.js';
 import { parseOffset, Zone } from './zone-offsets.js';
 
 const FIXED_OFFSET = /^([+-])(0?\d|1[0-8])(?::?([0-5]\d))?$/;
@@ -63,7 +64,7 @@ function namedZone(spelling: string): Zone | undefined {
   if (resolved === 'UTC') return new Zone('UTC', () => 0);
   // Intl answers Asia/Kolkata with Asia/Calcutta. Keep the name that the user knows.
   const name = resolved.toLowerCase() === spelling ? resolved : capitalize(spelling);
-  return new Zone(name, (instant) => parseOffset(format.format(instant)));
+  return new Zone(name, (instant) => parseOffset(format.format(instant)), canonicalName(resolved));
 }
 
 function capitalize(spelling: string): string {

@@ -3,7 +3,7 @@ import type { TaskAction, TaskDefinition } from '../../scheduler/definition/task
 import { TaskDraft } from '../../scheduler/definition/task-draft.js';
 import { naming } from '../../support/errors.js';
 import { checkValue } from '../../support/options.js';
-import { expressionOf, onceAt, zoneOf } from './cron-time.js';
+import { expressionOf, zoneOf } from './cron-time.js';
 import type { CronTime } from './nest-schedule.js';
 
 /** A task whose calendar comes from `cron`, where it can also be a single date. */
@@ -25,6 +25,7 @@ export class CronDraft extends TaskDraft {
   override complete(defaultTimezone: string, calendars: CalendarPool): TaskDefinition {
     const definition = super.complete(defaultTimezone, calendars);
     if (this.instant === undefined) return definition;
-    return { ...definition, calendar: onceAt(this.instant, definition.calendar.timezone) };
+    const { timezone } = definition.calendar;
+    return { ...definition, calendar: calendars.fromSpec({ at: this.instant, timezone }) };
   }
 }

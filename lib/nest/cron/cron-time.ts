@@ -1,6 +1,5 @@
-import { Calendar } from '../../calendar/calendar.js';
 import { type CronFields, joinCron, parseCron, splitCron } from '../../calendar/cron-syntax.js';
-import { processTimezone, readZone } from '../../calendar/zone.js';
+import { processTimezone } from '../../calendar/zone.js';
 import type { CronTime } from './nest-schedule.js';
 
 const RANGES = {
@@ -29,19 +28,6 @@ export function zoneOf({ timeZone, utcOffset }: CronTime): string {
   if (!timeZone) return typeof utcOffset === 'number' ? offsetOf(utcOffset) : processTimezone();
   if (/^(local|system|default)$/i.test(timeZone)) return processTimezone();
   return timeZone.replace(/^utc(?=[+-])/i, '');
-}
-
-/** For a job that was given a date instead of an expression. */
-export function onceAt(instant: number, timezone: string): Calendar {
-  const expression = new Date(instant).toISOString();
-  const rhythm = {
-    expression,
-    key: `once ${instant}`,
-    isFixedTime: false,
-    firstFrom: (from: number) => (from <= instant ? instant : Infinity),
-    describe: () => `Once, at ${expression}`,
-  };
-  return new Calendar(rhythm, readZone(timezone), []);
 }
 
 // We refuse a step that is longer than its field as a likely mistake. `cron` takes the first value.

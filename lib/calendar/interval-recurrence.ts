@@ -1,9 +1,11 @@
 import { DAY, HOUR, MINUTE, SECOND } from '../support/duration.js';
+import type { RecurrenceSpec } from './calendar-spec.js';
 import { CronDays } from './cron-days.js';
-import { describeCron } from './cron-rhythm.js';
+import { describeCron } from './cron-recurrence.js';
 import { parseCron, splitCron } from './cron-syntax.js';
-import type { Rhythm } from './rhythm.js';
+import type { Recurrence } from './recurrence.js';
 import { startOfDay } from './time-of-day.js';
+import type { Zone } from './zone-offsets.js';
 
 const UNITS = [
   { size: DAY, symbol: 'd', name: 'day' },
@@ -14,22 +16,31 @@ const UNITS = [
 ];
 
 /** Every multiple of a period since the epoch, so that all replicas agree on the instants. */
-export class IntervalRhythm implements Rhythm {
+export class IntervalRecurrence implements Recurrence {
   readonly isFixedTime = false;
   readonly expression: string;
   private readonly days: CronDays;
 
   constructor(
     private readonly period: number,
-    private readonly dayOfWeek: string,
+    private readonly dayOfWeek = '*',
   ) {
     const { size, symbol } = unitOf(period);
     this.expression = `every ${period / size}${symbol}`;
-    this.days = new CronDays(parseCron(splitCron(`* * * * ${dayOfWeek}`)));
+    this.days = new CronDays(parseCron(splitCron(`0 * * * * ${dayOfWeek}`)));
   }
 
   get key(): string {
     return `every ${this.period} ${this.days.key}`;
+  }
+
+  get spec(): RecurrenceSpec {
+    const { period: every, dayOfWeek } = this;
+    return dayOfWeek === '*' ? { every } : { every, dayOfWeek };
+  }
+
+  identityIn(zone: Zone): string {
+    return this.days.isEveryDay ? `every ${this.period}` : `${this.key} ${zone.canonicalName}`;
   }
 
   firstFrom(instant: number): number {

@@ -1,9 +1,11 @@
 import cronstrue from 'cronstrue';
 import { DAY, HOUR, MINUTE, SECOND } from '../support/duration.js';
+import type { RecurrenceSpec } from './calendar-spec.js';
 import { CronDays } from './cron-days.js';
 import { type CronFields, joinCron, parseCron, splitCron, toStandardCron } from './cron-syntax.js';
-import type { Rhythm } from './rhythm.js';
+import type { Recurrence } from './recurrence.js';
 import { startOfDay } from './time-of-day.js';
+import type { Offsets, Zone } from './zone-offsets.js';
 
 const WILDCARD = /^[*?]/;
 
@@ -11,7 +13,7 @@ const WILDCARD = /^[*?]/;
  * A cron expression. croner parses it, but its tables take kilobytes for each schedule, so only
  * a compact copy is kept and searched.
  */
-export class CronRhythm implements Rhythm {
+export class CronRecurrence implements Recurrence {
   readonly expression: string;
   readonly isFixedTime: boolean;
   private readonly days: CronDays;
@@ -31,8 +33,23 @@ export class CronRhythm implements Rhythm {
   }
 
   get key(): string {
-    const times = BigInt(`0b${this.hours}${this.minutes}${this.seconds}`).toString(16);
-    return `${this.isFixedTime ? 'fixed' : 'cron'} ${times} ${this.days.key}`;
+    return this.keyAs(this.isFixedTime);
+  }
+
+  get spec(): RecurrenceSpec {
+    return { cron: this.expression };
+  }
+
+  identityIn(zone: Zone): string {
+    const year = zone.typicalYear;
+    const isFixedTime = this.isFixedTime && year.some((offsets) => this.meetsChange(offsets));
+    const repeatsHourly = !isFixedTime && this.days.isEveryDay && !this.hours.includes('0');
+    if (repeatsHourly) {
+      const offsets = year.flatMap(({ before, after }) => [before, after]);
+      const minutes = new Set(offsets.map((offset) => inUtc(this.minutes, offset)));
+      if (minutes.size === 1) return hourlyIdentity([...minutes].join(), this.seconds);
+    }
+    return `${this.keyAs(isFixedTime)} ${zone.canonicalName}`;
   }
 
   firstFrom(instant: number, offset: number): number {
@@ -48,6 +65,20 @@ export class CronRhythm implements Rhythm {
     // cronstrue cannot describe W in a list.
     const days = fields.day.includes('W') ? fields.day.split(',') : [fields.day];
     return days.map((day) => describeCron({ ...fields, day })).join('; ');
+  }
+
+  private keyAs(isFixedTime: boolean): string {
+    const times = toHex(this.hours + this.minutes + this.seconds);
+    return `${isFixedTime ? 'fixed' : 'cron'} ${times} ${this.days.key}`;
+  }
+
+  /** Whether a clock change skips or repeats one of the times of day, on whatever date. */
+  private meetsChange({ before, changeAt, after }: Offsets): boolean {
+    if (before === after) return false;
+    const start = changeAt + Math.min(before, after);
+    const time = start - startOfDay(start);
+    const next = Math.min(this.firstTimeFrom(time), DAY + this.firstTimeFrom(0));
+    return next < time + Math.abs(after - before);
   }
 
   /** The first allowed time of day at or after `time`, or `Infinity` if the day has no more. */
@@ -68,6 +99,24 @@ export class CronRhythm implements Rhythm {
 
 export function describeCron(fields: Partial<CronFields>): string {
   return cronstrue.toString(toStandardCron(fields), { use24HourTimeFormat: true });
+}
+
+/** The minutes past the hour in UTC that are `minutes` past the hour at `offset`. */
+function inUtc(minutes: string, offset: number): string {
+  const shift = (offset / MINUTE) % 60;
+  return minutes.slice(shift) + minutes.slice(0, shift);
+}
+
+/** Times that divide the hour evenly have the identity of the interval with that period. */
+function hourlyIdentity(minutes: string, seconds: string): string {
+  const hour = [...minutes].map((flag) => (flag === '1' ? seconds : '0'.repeat(60))).join('');
+  const period = `${hour}1`.indexOf('1', 1);
+  const isEven = hour[0] === '1' && hour === hour.slice(period) + hour.slice(0, period);
+  return isEven ? `every ${period * SECOND}` : `hourly ${toHex(minutes + seconds)}`;
+}
+
+function toHex(flags: string): string {
+  return BigInt(`0b${flags}`).toString(16);
 }
 
 function toFlags(allowed: readonly number[]): string {
