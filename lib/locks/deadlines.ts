@@ -1,5 +1,5 @@
 import { Bag, type Bagged } from '../support/bag.js';
-import type { Clock, Timer } from '../support/clock.js';
+import { type Clock, setDeadline, type Timer } from '../support/clock.js';
 
 /** A call that may go unanswered. */
 export class Timed implements Bagged {
@@ -41,7 +41,7 @@ export class Deadlines {
   }
 
   private nextSweep(): Timer {
-    return this.clock.setTimer(() => this.sweep(), this.limitMs / 2);
+    return setDeadline(this.clock, () => this.sweep(), this.limitMs / 2);
   }
 
   private sweep(): void {

@@ -1,3 +1,7 @@
+import { performance as realPerformance } from 'node:perf_hooks';
+import * as timers from 'node:timers';
+import { outsideContext } from './context.js';
+
 /** A pending callback of a `Clock`. */
 export interface Timer {
   cancel(): void;
@@ -18,18 +22,33 @@ export interface Clock {
 /** Node fires a longer timer at once. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
+type Timeouts = Pick<typeof timers, 'setTimeout' | 'clearTimeout'>;
+
+// Copied while the library loads, because fake timers replace the members of this module too.
+const realTimeouts: Timeouts = { setTimeout: timers.setTimeout, clearTimeout: timers.clearTimeout };
+
+/** Node's own `setImmediate`, which a test's fake timers do not hold back. */
+export const realSetImmediate: (callback: () => void) => unknown = timers.setImmediate;
+
 class SystemTimer implements Timer {
   private timeout!: NodeJS.Timeout;
 
-  constructor(callback: () => void, delayMs: number, keepAlive: boolean) {
-    this.arm(callback, delayMs, keepAlive);
+  constructor(
+    private readonly timeouts: Timeouts,
+    callback: () => void,
+    delayMs: number,
+    keepAlive = false,
+  ) {
+    // A timer serves everybody, so it must not inherit the context of whoever happened to set it.
+    outsideContext(() => this.arm(callback, delayMs, keepAlive));
   }
 
   cancel(): void {
-    clearTimeout(this.timeout);
+    this.timeouts.clearTimeout(this.timeout);
   }
 
   private arm(callback: () => void, delayMs: number, keepAlive: boolean): void {
+    const { setTimeout } = this.timeouts;
     const rest = delayMs - LONGEST_TIMEOUT_MS;
     this.timeout =
       rest > 0
@@ -39,11 +58,40 @@ class SystemTimer implements Timer {
   }
 }
 
+/** The process's time, which follows Jest's or vitest's fake timers while they are on. */
 export const systemClock: Clock = {
   now: () => Date.now(),
   monotonic: () => performance.now(),
-  setTimer: (callback, delayMs, keepAlive = false) => new SystemTimer(callback, delayMs, keepAlive),
+  setTimer: (...timer) => new SystemTimer(globalThis, ...timer),
 };
+
+/** Time that passes even under fake timers. It is for waiting on a server, which they cannot hurry. */
+export const realClock: Clock = {
+  now: Date.now,
+  monotonic: realPerformance.now.bind(realPerformance),
+  setTimer: (...timer) => new SystemTimer(realTimeouts, ...timer),
+};
+
+/**
+ * A timer that limits a wait. Under fake timers it also fires once the time has really passed, so
+ * that a test which never advances them does not wait for ever.
+ */
+export function setDeadline(
+  clock: Clock,
+  callback: () => void,
+  delayMs: number,
+  keepAlive?: boolean,
+): Timer {
+  const isFaked = clock === systemClock && setTimeout !== realTimeouts.setTimeout;
+  if (!isFaked) return clock.setTimer(callback, delayMs, keepAlive);
+  const cancel = (): void => both.forEach((timer) => timer.cancel());
+  const expire = (): void => {
+    cancel();
+    callback();
+  };
+  const both = [clock, realClock].map((each) => each.setTimer(expire, delayMs, keepAlive));
+  return { cancel };
+}
 
 /** Resolves after `delayMs`, or as soon as one of `signals` aborts. It never rejects. */
 export function sleep(clock: Clock, delayMs: number, ...signals: AbortSignal[]): Promise<void> {
@@ -68,7 +116,7 @@ export function settlesWithin(
   work: Promise<unknown>,
 ): Promise<boolean> {
   return new Promise((resolve) => {
-    const timer = clock.setTimer(() => resolve(false), limitMs, true);
+    const timer = setDeadline(clock, () => resolve(false), limitMs, true);
     const settled = (): void => {
       timer.cancel();
       resolve(true);

@@ -53,6 +53,8 @@ export interface SchedulingEventMap {
     readonly reason: SkipReason;
     /** For an overlap, the run that was in the way. */
     readonly holder?: LockHolder | undefined;
+    /** The run that ends with this event, if `TaskStarted` has announced one. */
+    readonly runId?: string | undefined;
   };
   /** Occurrences from `from` to `to` passed unstarted. Fires once across the cluster. */
   TaskMissed: {
