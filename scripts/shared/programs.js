@@ -1,23 +1,28 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { fail, succeeds } from './run.js';
 
 /** The programs that the tests start, and the packages that hold them. */
-export const PROGRAMS = {
+const PROGRAMS = {
   'redis-server': { apt: 'redis-server', brew: 'redis' },
   initdb: { apt: 'postgresql', brew: 'postgresql' },
   mariadbd: { apt: 'mariadb-server', brew: 'mariadb' },
   memcached: { apt: 'memcached', brew: 'memcached' },
   chromium: { apt: 'chromium', brew: 'chromium' },
   ps: { apt: 'procps' },
+  script: { apt: 'bsdutils' },
   git: { apt: 'git', brew: 'git' },
 };
 
 const DEBIAN_POSTGRES = '/usr/lib/postgresql';
 
-/** Installs those of the programs that are missing, or says how to where there is no apt. */
+/**
+ * Installs those of the programs that are missing: at once for root and in CI, and after asking on
+ * a terminal. Anywhere else it ends the script with the command to run.
+ */
 export async function installPrograms(programs) {
-  const missing = programs.filter((program) => !isInstalled(program));
+  const missing = [...new Set(programs)].filter((program) => !isInstalled(program));
   if (missing.length === 0) return;
 
   console.error(`These programs are needed and missing: ${missing.join(', ')}.`);
@@ -30,10 +35,14 @@ export async function installPrograms(programs) {
 
 async function installWithApt(packages) {
   const install = ['install', '--yes', '--no-install-recommends', ...packages];
-  const sudo = process.getuid() === 0 ? [] : ['sudo'];
+  const isRoot = process.getuid() === 0;
+  const sudo = isRoot ? [] : ['sudo'];
   const command = [...sudo, 'apt-get', ...install].join(' ');
   if (!sudo.every(isInstalled)) {
     fail(`Run this as root and try again:\n  apt-get ${install.join(' ')}`);
+  }
+  if (!isRoot && !isInCi() && !(await userAgreesTo(command))) {
+    fail(`Run this and try again:\n  ${command}`);
   }
 
   console.error(`Installing Debian's packages, which may start system services:\n  ${command}`);
@@ -42,6 +51,22 @@ async function installWithApt(packages) {
   await succeeds(program, [...args, 'update']);
   if (await succeeds(program, [...args, ...install])) return;
   fail(`That failed. Run it yourself and try again:\n  ${command}`);
+}
+
+function isInCi() {
+  return !/^(|0|false|no|off)$/i.test(process.env.CI?.trim() ?? '');
+}
+
+async function userAgreesTo(command) {
+  if (!process.stdin.isTTY || !process.stderr.isTTY) return false;
+  process.stderr.write(
+    `This installs them, and may start system services:\n  ${command}\nRun it now? [y/N] `,
+  );
+  const lines = createInterface({ input: process.stdin });
+  // Unlike `question()`, this also returns when the user ends the input with Ctrl-D.
+  const { value: answer = '' } = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  return /^y(es)?$/i.test(answer.trim());
 }
 
 function isInstalled(program) {
