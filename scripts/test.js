@@ -1,10 +1,12 @@
 // Runs every check and every test, or with arguments only the tests that they select.
+// It first installs and builds what those tests need, and nothing else.
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
-import { buildSample } from './shared/build.js';
-import { installPrograms, PROGRAMS } from './shared/programs.js';
-import { readJson, root, succeeds } from './shared/run.js';
+import { BUILDS } from './shared/build.js';
+import { installPackages } from './shared/packages.js';
+import { installPrograms } from './shared/programs.js';
+import { readJson, root, run, succeeds } from './shared/run.js';
 
 const CHECKS = ['lint', 'typecheck'];
 
@@ -15,24 +17,36 @@ process.once('exit', () => {
   console.log(`${outcome.passed} passed, ${outcome.failures.length} failed`);
 });
 
-await installPrograms(Object.keys(PROGRAMS));
-await buildSample();
+const folder = mkdtempSync(join(tmpdir(), 'scheduling-report-'));
+process.once('exit', () => rmSync(folder, { recursive: true }));
+
+await installPackages();
+await provideFor(await selectedFiles());
 const failedChecks = selection.length === 0 ? await runChecks() : [];
 const { passed, failures } = await runTests();
 outcome = { passed, failures: [...failedChecks, ...failures] };
 process.exitCode = outcome.failures.length === 0 ? 0 : 1;
 
+async function selectedFiles() {
+  const list = join(folder, 'files.json');
+  await run('vitest', ['list', '--filesOnly', `--json=${list}`, ...selection]);
+  return readJson(list).map(({ file }) => file);
+}
+
+async function provideFor(files) {
+  // Imported late, because a fresh clone has only now installed what it imports.
+  const { needsOf } = await import('./shared/needs.js');
+  const needs = await Promise.all(files.map(needsOf));
+  await installPrograms(needs.flatMap(({ programs }) => programs));
+  for (const build of new Set(needs.flatMap(({ builds }) => builds))) await BUILDS[build]();
+}
+
 async function runChecks() {
-  const failed = [];
-  for (const check of CHECKS) {
-    if (!(await succeeds('npm', ['run', check]))) failed.push(`FAILED: npm run ${check}`);
-  }
-  return failed;
+  const results = await Promise.all(CHECKS.map((check) => succeeds('npm', ['run', check])));
+  return CHECKS.filter((_, index) => !results[index]).map((check) => `FAILED: npm run ${check}`);
 }
 
 async function runTests() {
-  const folder = mkdtempSync(join(tmpdir(), 'scheduling-report-'));
-  process.once('exit', () => rmSync(folder, { recursive: true }));
   const report = join(folder, 'report.json');
   const reporters = ['--reporter=default', '--reporter=json', `--outputFile.json=${report}`];
   const args = ['run', '--allowOnly=false', ...reporters, ...selection];

@@ -8,6 +8,9 @@ import { unlessUpToDate } from './stamp.js';
 const CONFIG = 'tsconfig.build.json';
 const INPUTS = ['lib', 'scripts/shared', 'package-lock.json', 'tsconfig.json', CONFIG];
 
+/** What a test can ask to have built. */
+export const BUILDS = { library: buildLibrary, sample: buildSample };
+
 /** Compiles lib/ to dist/esm and dist/cjs, unless nothing has changed since the last time. */
 export async function buildLibrary() {
   await installPackages();

@@ -1,4 +1,4 @@
-import { mkdir, writeFile } from 'node:fs/promises';
+import { mkdir, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { scratchFolder, start } from './commands.js';
@@ -35,4 +35,19 @@ it.each([
   ['an unhandled rejection', `${passing} Promise.reject(new Error('stray'));`, 1],
 ])('fails on %s', async (_, source, passed) => {
   expect(await npmTest(source)).toMatchObject({ code: 1, lastLine: `${passed} passed, 1 failed` });
+});
+
+it('asks only for the programs that the selected tests start', async () => {
+  const PATH = join(folder, 'bare-machine');
+  await mkdir(PATH);
+  await symlink(process.execPath, join(PATH, 'node'));
+  const testOn = (path) => start(['node', 'scripts/test.js', path], { env: { PATH } }).ended;
+
+  const [calendar, memcached] = await Promise.all(
+    ['test/calendar/zone.test.ts', 'test/stores/memcached.test.ts'].map(testOn),
+  );
+
+  expect(calendar).toMatchObject({ code: 0, stdout: expect.stringMatching(/ 0 failed\n$/) });
+  expect(memcached.output).toContain('needed and missing: memcached.');
+  expect(memcached).toMatchObject({ code: 1, stdout: expect.stringMatching(/ 1 failed\n$/) });
 });

@@ -16,7 +16,10 @@ export async function startServer(file: string, args: string[], ready: RegExp, o
     };
     child.stdout.on('data', collect);
     child.stderr.on('data', collect);
-    child.once('error', (cause) => reject(new Error(`Cannot start ${file}.`, { cause })));
+    child.once('error', (cause) => {
+      const hint = '`npm test` installs the programs that scripts/shared/needs.js lists.';
+      reject(new Error(`Cannot start ${file}. ${hint}`, { cause }));
+    });
     child.once('exit', () => reject(new Error(`${file} exited while starting:\n${output}`)));
   });
 
