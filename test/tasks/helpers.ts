@@ -86,11 +86,15 @@ export function stubbornFamily() {
   return { args: ['-c', script, file], started };
 }
 
-/** An HTTP server that answers `/status/N` with N, `/hang` never, and anything else with 200. */
-export async function startHttp() {
+/**
+ * An HTTP server that answers `/status/N` with N, `/hang` never, and anything else with 200. Its
+ * first requests are left to the functions in `script`, one each.
+ */
+export async function startHttp(...script) {
   const requests = [];
   const server = createServer((request, response) => {
     requests.push(request);
+    if (script.length > 0) return script.shift()(response);
     response.statusCode = Number(/^\/status\/(\d+)/.exec(request.url)?.[1] ?? 200);
     if (!request.url.startsWith('/hang')) response.end('ok');
   });

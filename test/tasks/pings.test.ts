@@ -75,7 +75,44 @@ describe('pings', () => {
       'hook: boom',
       'hook: thenPing() was answered with status 503.',
     ]);
+    expect(up.requests).toHaveLength(3);
     expect(await everythingSaidBy(app)).not.toMatch(/hunter2|127\.0\.0\.1/);
+  });
+
+  it.each([
+    ['a 503', (response) => response.writeHead(503).end()],
+    ['a 429', (response) => response.writeHead(429).end()],
+    ['a broken connection', (response) => response.destroy()],
+    ['"OK (rate limited)"', (response) => response.end('OK (rate limited)')],
+  ])('are sent again after %s', async (_, firstAnswer) => {
+    const { url, paths } = await startHttp(firstAnswer);
+
+    const { app } = await runTask((s) => s.call('task', nothing).thenPing(`${url}/up`));
+
+    expect(paths()).toEqual(['/up', '/up']);
+    expect(app.errors).toEqual([]);
+  });
+
+  it.each([
+    ['a 404', (response) => response.writeHead(404).end(), /status 404/],
+    ['"OK (not found)"', (response) => response.end('OK (not found)\n'), /no check with that URL/],
+  ])('are reported at once after %s', async (_, answer, says) => {
+    const { url, paths } = await startHttp(answer);
+
+    const { app } = await runTask((s) => s.call('task', nothing).thenPing(`${url}/up`));
+
+    expect(paths()).toEqual(['/up']);
+    expect(app.errors.map(({ error }) => error.message)).toEqual([expect.stringMatching(says)]);
+  });
+
+  it('do not wait for the end of a long answer', async () => {
+    const { url } = await startHttp((response) => response.write('<html>'.repeat(100)));
+
+    const { app } = await runTask((s) => s.call('task', nothing).thenPing(url), {
+      cluster: createCluster(),
+    });
+
+    expect(app.errors).toEqual([]);
   });
 
   it('give up after ten seconds', async () => {
