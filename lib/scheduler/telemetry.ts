@@ -1,5 +1,7 @@
+import { types } from 'node:util';
 import type * as OpenTelemetry from '@opentelemetry/api';
 import { SECOND } from '../support/duration.js';
+import { SchedulingError } from '../support/errors.js';
 import type { JobEvent } from '../support/event-types.js';
 import type { SchedulingEvents } from '../support/events.js';
 import { messageOf } from '../support/text.js';
@@ -44,6 +46,7 @@ function spanPerRun(api: Api): WrapRun {
       try {
         await run();
       } catch (error) {
+        span.setAttribute('error.type', errorTypeOf(error));
         span.recordException(error instanceof Error ? error : messageOf(error));
         span.setStatus({ code: api.SpanStatusCode.ERROR, message: messageOf(error) });
       } finally {
@@ -60,20 +63,30 @@ function recordMetrics(meter: OpenTelemetry.Meter, events: SchedulingEvents): vo
   const skipped = meter.createCounter('scheduling.task.skipped');
   const collapsed = meter.createCounter('scheduling.job.collapsed');
 
-  const ended = (status: string) => (run: { name: string; durationMs: number }) =>
-    duration.record(run.durationMs / SECOND, { 'task.name': run.name, status });
+  const ended = (run: { name: string; durationMs: number }, how: OpenTelemetry.Attributes): void =>
+    duration.record(run.durationMs / SECOND, { 'task.name': run.name, ...how });
   const dropped = (reason: string) => (job: JobEvent) =>
     collapsed.add(1, { 'job.queue': job.queue ?? '', 'job.name': job.name, reason });
 
   events.on('TaskStarted', (run) =>
     lateness.record(run.latenessMs / SECOND, { 'task.name': run.name }),
   );
-  events.on('TaskSucceeded', ended('succeeded'));
-  events.on('TaskFailed', ended('failed'));
+  events.on('TaskSucceeded', (run) => ended(run, { status: 'succeeded' }));
+  events.on('TaskFailed', (run) =>
+    ended(run, { status: 'failed', 'error.type': errorTypeOf(run.error) }),
+  );
   events.on('TaskSkipped', ({ name, reason }) => skipped.add(1, { 'task.name': name, reason }));
   events.on('TaskMissed', ({ name, count }) =>
     skipped.add(count, { 'task.name': name, reason: 'missed' }),
   );
   events.on('UniqueJobSkipped', dropped('duplicate'));
   events.on('JobDebounced', dropped('superseded'));
+}
+
+/** One of few values, as a metric needs: our own code, the error's class, or the standard fallback. */
+function errorTypeOf(error: unknown): string {
+  if (error instanceof SchedulingError) return error.code;
+  if (!(error instanceof Error || types.isNativeError(error))) return '_OTHER';
+  // A subclass that sets no name inherits "Error".
+  return error.name === 'Error' ? error.constructor.name || 'Error' : error.name;
 }

@@ -14,6 +14,8 @@ class OnDemandReader extends MetricReader {
   async onShutdown() {}
 }
 
+class BillingError extends Error {}
+
 class Search {
   @DebounceFor('1s')
   async reindex(): Promise<void> {}
@@ -27,7 +29,7 @@ it('reports a span for each run, and metrics for runs, skips and collapsed calls
   const cluster = createCluster();
   const tasks = defining((schedule) => {
     schedule.call('slow', () => cluster.clock.sleep('90s')).everyMinute();
-    schedule.call('bad', () => Promise.reject(new Error('boom'))).hourly();
+    schedule.call('bad', () => Promise.reject(new BillingError('boom'))).hourly();
   });
   const { app } = await boot([tasks, Search], { cluster });
 
@@ -35,7 +37,11 @@ it('reports a span for each run, and metrics for runs, skips and collapsed calls
   await cluster.advance('140s');
 
   expect(spans.getFinishedSpans()).toMatchObject([
-    { name: 'bad', status: { code: SpanStatusCode.ERROR, message: 'boom' } },
+    {
+      name: 'bad',
+      attributes: { 'error.type': 'BillingError' },
+      status: { code: SpanStatusCode.ERROR, message: 'boom' },
+    },
     { name: 'slow', attributes: { 'task.scheduled_at': '2027-03-01T12:00:00.000Z' } },
   ]);
   expect(cluster.runs('bad')).toMatchObject([{ status: 'failed' }]);
@@ -43,7 +49,7 @@ it('reports a span for each run, and metrics for runs, skips and collapsed calls
   const points = Object.fromEntries(collected.map((m) => [m.descriptor.name, m.dataPoints]));
   expect(points).toMatchObject({
     'scheduling.task.duration': [
-      { attributes: { 'task.name': 'bad', status: 'failed' } },
+      { attributes: { 'task.name': 'bad', status: 'failed', 'error.type': 'BillingError' } },
       { attributes: { 'task.name': 'slow', status: 'succeeded' }, value: { sum: 90 } },
     ],
     'scheduling.task.lateness': [{ value: { count: 1 } }, { value: { count: 1 } }],
