@@ -1,7 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
+import type { StoreSession } from '../locks/store-session.js';
 import { SCHEDULER } from '../nest/tokens.js';
 import { taskRows } from '../scheduler/registry/task-state.js';
 import type { Scheduler } from '../scheduler/scheduler.js';
+import { MINUTE } from '../support/duration.js';
 import { messageOf } from '../support/text.js';
 
 /** What the health indicator found. */
@@ -26,7 +28,7 @@ export class SchedulingHealthIndicator {
     this.scheduler = scheduler;
   }
 
-  /** Down if a store does not answer, or a task is overdue. */
+  /** Down if a store does not answer or refuses writes, or if a task is overdue. */
   async isHealthy<Key extends string = 'scheduling'>(
     key = 'scheduling' as Key,
   ): Promise<Record<Key, SchedulingHealth>> {
@@ -36,8 +38,8 @@ export class SchedulingHealthIndicator {
   private async examine(): Promise<SchedulingHealth> {
     const { runtime, tasks } = this.scheduler;
     try {
-      const probe = [runtime.key('switches', 'all')];
-      await Promise.all(runtime.allBackends().map(({ session }) => session.read(probe)));
+      const key = runtime.key('health', 'probe');
+      await Promise.all(runtime.allBackends().map(({ session }) => probe(session, key)));
     } catch (error) {
       return { status: 'down', storeError: messageOf(error) };
     }
@@ -48,4 +50,11 @@ export class SchedulingHealthIndicator {
     if (overdue.length === 0) return { status: 'up' };
     return { status: 'down', overdueCount: overdue.length, overdue: overdue.slice(0, MOST_NAMED) };
   }
+}
+
+/** Tries all that a run needs, since a store that is full or read-only still answers reads. */
+async function probe(session: StoreSession, key: string): Promise<void> {
+  await session.read([key]);
+  await session.write(key, 'ok', MINUTE);
+  await session.swap(key, 'ok', 'ok', MINUTE);
 }

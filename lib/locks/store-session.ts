@@ -1,11 +1,12 @@
 import type { ReadResult, SchedulingStore, SwapResult } from '../stores/store.js';
 import type { Clock } from '../support/clock.js';
+import { outsideContext } from '../support/context.js';
 import { formatDuration, SECOND } from '../support/duration.js';
 import { SchedulingError, shuttingDown } from '../support/errors.js';
 import type { Log } from '../support/log.js';
 import { messageOf } from '../support/text.js';
 import { Deadlines, Timed } from './deadlines.js';
-import { OutageLog } from './outage-log.js';
+import { type Access, OutageLog } from './outage-log.js';
 import { YoungLeases } from './young-leases.js';
 
 const CALL_LIMIT_MS = 5 * SECOND;
@@ -50,7 +51,7 @@ export class StoreSession {
 
   read(keys: readonly string[]): Promise<ReadResult> {
     return new Promise((receive, fail) =>
-      this.call<ReadResult>((store) => store.read(keys), { receive, fail }),
+      this.call<ReadResult>('read', (store) => store.read(keys), { receive, fail }),
     );
   }
 
@@ -61,27 +62,40 @@ export class StoreSession {
     ttlMs: number,
   ): Promise<SwapResult> {
     return new Promise((receive, fail) =>
-      this.call<SwapResult>((store) => store.swap(key, expected, next, ttlMs), { receive, fail }),
+      this.call<SwapResult>(
+        accessOfSwap(expected),
+        (store) => store.swap(key, expected, next, ttlMs),
+        { receive, fail },
+      ),
     );
   }
 
-  call<Reply extends { now: number } | void>(
+  write(key: string, value: string, ttlMs: number): Promise<void> {
+    return new Promise((receive, fail) =>
+      this.call<void>('replace', (store) => store.write(key, value, ttlMs), { receive, fail }),
+    );
+  }
+
+  call<Reply extends { now: number; swapped?: boolean } | void>(
+    access: Access,
     send: (store: SchedulingStore) => Promise<Reply>,
     receiver: Receiver<Reply>,
   ): void {
     if (this.isClosed) return receiver.fail(shuttingDown());
     const fail = (cause?: unknown): void => {
-      if (this.deadlines.finish(timed)) receiver.fail(this.unavailable(cause));
+      if (this.deadlines.finish(timed)) receiver.fail(this.unavailable(access, cause));
     };
     const succeed = (reply: Reply): void => {
       if (!this.deadlines.finish(timed)) return;
-      this.noteAnswer(reply?.now);
+      this.outages.answered(reply?.swapped === false ? 'read' : access);
+      this.noteTime(reply?.now);
       receiver.receive(reply);
     };
     const timed = new Timed(fail);
     this.deadlines.start(timed);
     try {
-      send(this.store).then(succeed, fail);
+      // A store shares its connections and batches among callers, so it works for none of them.
+      void outsideContext(() => send(this.store).then(succeed, fail));
     } catch (error) {
       fail(error);
     }
@@ -94,18 +108,21 @@ export class StoreSession {
     this.deadlines.rest();
   }
 
-  private noteAnswer(time: number | undefined): void {
-    this.outages.answered();
+  private noteTime(time: number | undefined): void {
     // The replies of one batch share a time, and the first of them is the freshest.
     if (time === undefined || time === this.lastReplyTime) return;
     this.lastReplyTime = time;
     this.offset = time - this.clock.monotonic();
   }
 
-  private unavailable(cause: unknown): SchedulingError {
+  private unavailable(access: Access, cause: unknown): SchedulingError {
     const why = cause ? messageOf(cause) : `no answer within ${formatDuration(CALL_LIMIT_MS)}`;
     const message = `The ${this.store.name} store is unavailable (${why}).`;
-    this.outages.failed(message);
+    this.outages.failed(access, message);
     return new SchedulingError('STORE_UNAVAILABLE', message, { cause });
   }
+}
+
+export function accessOfSwap(expected: string | undefined): Access {
+  return expected === undefined ? 'create' : 'replace';
 }

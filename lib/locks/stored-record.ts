@@ -1,7 +1,7 @@
 import type { ReadResult, SwapResult } from '../stores/store.js';
 import { ignore } from '../support/contain.js';
 import { type ArrayFormat, decodeRecord, encodeRecord, type Versioned } from './record-format.js';
-import type { Receiver, StoreSession } from './store-session.js';
+import { accessOfSwap, type Receiver, type StoreSession } from './store-session.js';
 
 /** An atomic change to a record. */
 export interface Change<T> {
@@ -144,7 +144,7 @@ export class StoredRecord<T extends Versioned> implements Receiver<ReadResult | 
   }
 
   private fetch(): void {
-    this.session.call((store) => store.read([this.key]), this);
+    this.session.call('read', (store) => store.read([this.key]), this);
   }
 
   /** A guess is good enough to write on, since the swap checks it, but not to answer from. */
@@ -160,7 +160,11 @@ export class StoredRecord<T extends Versioned> implements Receiver<ReadResult | 
     const next = (this.proposed ??= this.isRepaired ? value : undefined);
     if (next === undefined) return isFresh ? this.finish() : this.fetch();
     const nextText = (this.proposedText = encodeRecord(next, rules.format));
-    session.call((store) => store.swap(key, text, nextText, rules.ttlMs(next, now)), this);
+    session.call(
+      accessOfSwap(text),
+      (store) => store.swap(key, text, nextText, rules.ttlMs(next, now)),
+      this,
+    );
   }
 
   private finish(): void {

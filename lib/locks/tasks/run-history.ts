@@ -39,7 +39,7 @@ export class RunHistory {
 
   add(run: RunStart, end: RunEnd, ttlMs: number, receiver: Receiver<void>): void {
     const key = this.keyOf(run.number);
-    this.session.call((store) => store.write(key, entryText(run, end), ttlMs), receiver);
+    this.session.call('replace', (store) => store.write(key, entryText(run, end), ttlMs), receiver);
   }
 
   /** Resolves to false, and changes nothing, if the run did leave a result. */
