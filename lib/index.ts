@@ -15,6 +15,7 @@ export type { AfterHook, BeforeHook, RunOutcome } from './scheduler/hooks/hook-t
 export type { MailAddresses, Mailer, MailMessage } from './scheduler/hooks/mail.js';
 export type { PingCondition, PingUrl } from './scheduler/hooks/ping.js';
 export type { ProgramArguments } from './scheduler/kinds/actions.js';
+export { scheduledAtOf } from './scheduler/kinds/job.js';
 export { ProcessFailedError } from './scheduler/kinds/program.js';
 export type { HistoryRow, TaskRow } from './scheduler/registry/row-types.js';
 export { type NextRunsOptions, ScheduleRegistry } from './scheduler/registry/schedule-registry.js';

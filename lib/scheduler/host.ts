@@ -1,8 +1,16 @@
 import type { MailService } from './hooks/mail.js';
 
+/** What a task adds to the options of a job that it dispatches. They are stored with the job. */
+export interface OccurrenceOptions {
+  /** In epoch milliseconds. */
+  readonly scheduledAt: number;
+  /** Makes the occurrence part of the job's identity, so that no owed job replaces another. */
+  readonly isCatchUp?: true;
+}
+
 /** The part of a BullMQ queue that a task needs. */
 export interface JobQueue {
-  add(name: string, data: unknown): Promise<unknown>;
+  add(name: string, data: unknown, options: OccurrenceOptions): Promise<{ readonly name: string }>;
 }
 
 /** What the app lends to tasks that reach beyond their own code. */

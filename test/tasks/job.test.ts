@@ -1,9 +1,9 @@
 import { BullModule, getQueueToken, Processor, WorkerHost } from '@nestjs/bullmq';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { SchedulingModule, ShouldBeUnique } from '../../lib/index.js';
-import { boot, createCluster } from '../support/app.js';
+import { DebounceFor, scheduledAtOf, SchedulingModule, ShouldBeUnique } from '../../lib/index.js';
+import { boot, createCluster, times } from '../support/app.js';
 import { startRedis } from '../support/redis-server.js';
-import { bootError, bootTask, nothing } from './helpers.js';
+import { bootError, bootTask } from './helpers.js';
 
 let redis;
 beforeAll(async () => void (redis = await startRedis()));
@@ -37,6 +37,70 @@ describe('job', () => {
     expect(await registry.list()).toMatchObject([{ name: 'search.reindex', kind: 'job' }]);
   });
 
+  it.each([
+    ['unique', ShouldBeUnique()],
+    ['debounced', DebounceFor('1h')],
+  ])('gives each owed occurrence a %s job of its own', async (name, policy) => {
+    @Processor(name)
+    @policy
+    class Billing extends WorkerHost {
+      async process() {}
+    }
+    const cluster = createCluster();
+    const start = () =>
+      boot((schedule) => schedule.job(name, 'bill').everyMinute().catchUp('all'), {
+        cluster,
+        imports: [queueModule(name), SchedulingModule.forFeature([Billing])],
+      });
+    await (await start()).app.close();
+    await cluster.advance('3m');
+
+    const { app, registry } = await start();
+    await cluster.advance('1s');
+
+    const jobs = await app.get(getQueueToken(name)).getJobs();
+    const occurrences = jobs.map((job) => ({ scheduledAt: scheduledAtOf(job) }));
+    expect(times(occurrences).sort()).toEqual(['12:00:00', '12:01:00', '12:02:00']);
+    expect(await registry.history(`${name}.bill`)).toMatchObject(
+      Array(3).fill({ status: 'succeeded' }),
+    );
+  });
+
+  it('asks a function for the data of each job', async () => {
+    const cluster = createCluster();
+    const { app } = await boot(
+      (schedule) =>
+        schedule
+          .job('reports', 'daily', async ({ scheduledAt }) => ({ scheduledAt }))
+          .everyMinute(),
+      { cluster, imports: [queueModule('reports')] },
+    );
+    const queue = app.get(getQueueToken('reports'));
+
+    await cluster.advance('2m');
+
+    expect(times((await queue.getJobs()).map(({ data }) => data)).sort()).toEqual([
+      '12:00:00',
+      '12:01:00',
+    ]);
+    expect(scheduledAtOf(await queue.add('daily', {}))).toBeUndefined();
+    expect(() => scheduledAtOf(undefined)).toThrow(/must be a BullMQ job/);
+  });
+
+  it('dispatches nothing if the lease is lost while the data is worked out', async () => {
+    const cluster = createCluster();
+    const { app, run } = await bootTask(
+      (schedule) => schedule.job('late', 'bill', () => cluster.clock.stall('1h')),
+      {
+        cluster,
+        imports: [queueModule('late')],
+      },
+    );
+
+    expect((await run()).error.code).toBe('LOCK_LOST');
+    expect(await app.get(getQueueToken('late')).getJobs()).toEqual([]);
+  });
+
   it('fails a dispatch that Redis leaves unanswered, and piles no more on top', async () => {
     const cluster = createCluster();
     const { app, run } = await bootTask((schedule) => schedule.job('mail', 'digest'), {
@@ -59,7 +123,6 @@ describe('job', () => {
   it.each([
     [['serch', 'reindex'], /no queue named "serch". Did you mean "search"\?/],
     [['search'], /name of the job must be some text/],
-    [['search', 'reindex', nothing], /data of the job must be a value/],
   ])('with %j fails the boot', async (given, says) => {
     const imports = [queueModule('search')];
 

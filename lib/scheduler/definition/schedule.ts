@@ -2,13 +2,8 @@ import { isThenable } from '../../support/contain.js';
 import { naming, SchedulingError } from '../../support/errors.js';
 import { readFunction } from '../../support/options.js';
 import type { Host } from '../host.js';
-import {
-  type Action,
-  commandAction,
-  execAction,
-  jobAction,
-  type ProgramArguments,
-} from '../kinds/actions.js';
+import { type Action, commandAction, execAction, type ProgramArguments } from '../kinds/actions.js';
+import { jobAction } from '../kinds/job.js';
 import type { TaskContext } from '../run/task-context.js';
 import { readTaskName } from './constraint-builder.js';
 import type { Configure, TaskBuilder } from './task-builder.js';
@@ -51,6 +46,9 @@ export class Schedule {
   }
 
   /** Schedules the dispatch of a BullMQ job, under its policies. The task is named `queue.name`. */
+  job(queue: string, name: string, data: (context: TaskContext) => unknown): TaskBuilder;
+  /** The same, with data that never changes. */
+  job(queue: string, name: string, data?: unknown): TaskBuilder;
   job(queue: string, name: string, data: unknown = {}): TaskBuilder {
     return this.#add(this.#naming('job', () => jobAction(this.#scope.host, queue, name, data)));
   }

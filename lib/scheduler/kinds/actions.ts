@@ -1,7 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { SchedulingError } from '../../support/errors.js';
-import { checkValue, readText } from '../../support/options.js';
 import type { TaskAction, TaskKind } from '../definition/task-definition.js';
 import type { Host } from '../host.js';
 import { type Program, runProgram } from './program.js';
@@ -34,19 +33,6 @@ export function commandAction(host: Host, given: string, args: ProgramArguments)
     args: [...locateEntry(host), name, ...readArguments(args)],
     isPassive: true,
   });
-}
-
-export function jobAction(host: Host, queue: string, job: string, data: unknown): Action {
-  const queueName = readText('The name of the queue', queue);
-  const jobName = readText('The name of the job', job);
-  checkValue(typeof data !== 'function', 'The data of the job', 'a value', data);
-  const queueOf = host.findQueue(queueName);
-  return {
-    kind: 'job',
-    defaultName: `${queueName}.${jobName}`,
-    // Looked up at each run, because job policies replace `add`.
-    perform: () => queueOf().add(jobName, data),
-  };
 }
 
 function processAction(kind: TaskKind, defaultName: string, program: Program): Action {

@@ -21,6 +21,11 @@ export class Run {
   ) {
     this.context = new RunContext(this);
   }
+
+  /** Whether the run makes up for an occurrence that was missed. */
+  get isCatchUp(): boolean {
+    return this.lease.holder.trigger === 'catch-up';
+  }
 }
 
 const WRITTEN = Promise.resolve();
