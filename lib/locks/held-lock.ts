@@ -36,6 +36,10 @@ export class HeldLock implements Lock {
     this.lease.abort(reason);
   }
 
+  throwIfAborted(): void {
+    this.lease.throwIfAborted();
+  }
+
   private releaseOnce(): Promise<void> {
     return (this.freed ??= this.free());
   }

@@ -1,3 +1,5 @@
+import { outsideContext } from '../support/context.js';
+
 /** An abort signal that costs nothing until someone asks for it. Most runs never do. */
 export abstract class LazySignal {
   /** Why the signal aborted, once it has. */
@@ -11,7 +13,8 @@ export abstract class LazySignal {
   abort(reason: Error): void {
     if (this.reason) return;
     this.reason = reason;
-    this.controller?.abort(reason);
+    // The holder's listeners run now, and must not see the context of whoever aborts.
+    outsideContext(() => this.controller?.abort(reason));
   }
 
   throwIfAborted(): void {

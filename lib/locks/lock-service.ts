@@ -1,5 +1,6 @@
 import { type Duration, parseDuration } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
+import { completionOf, type ObservableLike } from '../support/observable.js';
 import { checkOptions, checkValue, readFunction } from '../support/options.js';
 import { show } from '../support/text.js';
 import type { HeldLock, Lock } from './held-lock.js';
@@ -32,12 +33,13 @@ export class LockService {
   }
 
   /**
-   * Runs `work` under the lock and resolves to its result. Rejects with `LOCK_TIMEOUT`, without
-   * calling `work`, if someone else has the lock. Shutdown waits for `work`.
+   * Runs `work` under the lock and resolves to its result, or to the last value of an Observable.
+   * Rejects without calling `work` if someone else has the lock (`LOCK_TIMEOUT`), or if this process
+   * stalled for so long that it has lost it again (`LOCK_LOST`). Shutdown waits for `work`.
    */
   async run<T>(
     key: string,
-    work: (lock: Lock) => T | Promise<T>,
+    work: (lock: Lock) => T | ObservableLike<T> | Promise<T | ObservableLike<T>>,
     options?: LockOptions,
   ): Promise<T> {
     readFunction('The work to run under a lock', work);
@@ -50,7 +52,9 @@ export class LockService {
     }
     this.runtime.workload.begin(lock);
     try {
-      return await work(lock);
+      // Work that was granted in the same batch may have blocked for longer than the lease.
+      lock.throwIfAborted();
+      return (await completionOf(work(lock), lock)) as T;
     } finally {
       await lock.release();
       this.runtime.workload.end(lock);

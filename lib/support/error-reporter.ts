@@ -1,5 +1,6 @@
-import { contain } from './contain.js';
+import { outsideContext } from './context.js';
 import type { Log } from './log.js';
+import { notify } from './notify.js';
 import { messageOf } from './text.js';
 
 /** Where a contained error came from. */
@@ -31,8 +32,8 @@ export function errorReporter(log: Log, onError?: ErrorHandler): ReportError {
     log.error(`${subject} failed: ${messageOf(error)}`, (error as Error | undefined)?.stack);
   };
   return (error, origin) => {
-    write(`${SUBJECTS[origin.source]} "${origin.name}"`, error);
-    contain(
+    outsideContext(() => write(`${SUBJECTS[origin.source]} "${origin.name}"`, error));
+    notify(
       () => onError?.(error, origin),
       (failure) => write(`onError for "${origin.name}"`, failure),
     );

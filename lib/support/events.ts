@@ -1,6 +1,6 @@
-import { contain } from './contain.js';
 import type { ReportError } from './error-reporter.js';
 import type { SchedulingEventMap, SchedulingEventName } from './event-types.js';
+import { notify } from './notify.js';
 import { checkValue, readFunction } from './options.js';
 
 type Listener<Name extends SchedulingEventName> = (event: SchedulingEventMap[Name]) => unknown;
@@ -50,7 +50,7 @@ export class SchedulingEvents {
     const event = describe();
     const runId = 'runId' in event ? event.runId : undefined;
     for (const listener of listeners) {
-      contain(
+      notify(
         () => listener(event),
         (error) => this.report(error, { name: event.name, runId, source: 'listener' }),
       );

@@ -1,5 +1,7 @@
 import { FrequencyBuilder } from '../../calendar/frequency-builder.js';
+import { outsideContext } from '../../support/context.js';
 import { type Duration, parseDuration } from '../../support/duration.js';
+import { answerOf } from '../../support/observable.js';
 import { checkOptions, checkValue, readText } from '../../support/options.js';
 import { type Filter, TaskSettings } from './task-definition.js';
 
@@ -169,7 +171,7 @@ export function readTaskName(value: unknown): string {
 function readFilter(method: string, condition: Filter | boolean): Filter {
   if (typeof condition === 'boolean') return () => condition;
   checkValue(typeof condition === 'function', method, 'given a function or a boolean', condition);
-  return condition;
+  return (occurrence) => outsideContext(() => answerOf(condition(occurrence)));
 }
 
 function checkCount(what: string, count: number, most: number): void {

@@ -9,7 +9,7 @@ export interface FilterContext {
   readonly scheduledAt: Date;
 }
 
-/** Decides whether an occurrence runs. It may be async. */
+/** Decides whether an occurrence runs. It may be async, or answer with an Observable. */
 export type Filter = (occurrence: FilterContext) => unknown;
 
 export type TaskKind = 'method' | 'call' | 'exec' | 'command' | 'job' | 'cron';

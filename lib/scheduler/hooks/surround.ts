@@ -1,3 +1,4 @@
+import { completionOf } from '../../support/observable.js';
 import type { TaskExtras } from '../definition/task-extras.js';
 import { OutputFile } from '../output/output-file.js';
 import { RunOutput, STORED_BYTES } from '../output/run-output.js';
@@ -10,7 +11,9 @@ type Ending = Pick<RunOutcome, 'status' | 'error'>;
 export function surround(extras: TaskExtras): Interceptor {
   return async (run, next) => {
     const report = (error: unknown): void => reportHookError(run, error);
-    const file = extras.file && (await OutputFile.open(extras.file, report));
+    // Opening empties the file, which after a lost lease may be another run's.
+    const target = extras.file && !run.lease.signal.aborted ? extras.file : undefined;
+    const file = target && (await OutputFile.open(target, report));
     const { tail, write } = new RunOutput(file);
     run.context.write = write;
 
@@ -30,7 +33,7 @@ export function surround(extras: TaskExtras): Interceptor {
 /** Awaits a hook whose failure is reported, and changes nothing else. */
 export async function quietly(run: Run, hook: () => unknown): Promise<void> {
   try {
-    await hook();
+    await completionOf(hook());
   } catch (error) {
     reportHookError(run, error);
   }
@@ -38,9 +41,10 @@ export async function quietly(run: Run, hook: () => unknown): Promise<void> {
 
 async function start(extras: TaskExtras, run: Run, next: () => Promise<void>): Promise<Ending> {
   try {
-    for (const step of extras.before) await step(run);
-    // The lock can have been lost while the hooks ran.
-    run.lease.throwIfAborted();
+    for (const step of extras.before) {
+      run.lease.throwIfAborted();
+      await completionOf(step(run), run.lease);
+    }
     await next();
     return { status: 'succeeded' };
   } catch (error) {

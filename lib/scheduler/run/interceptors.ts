@@ -1,7 +1,9 @@
 import { settlesWithin, sleep } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
+import { outsideContext } from '../../support/context.js';
 import { formatDuration } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
+import { completionOf } from '../../support/observable.js';
 import { messageOf } from '../../support/text.js';
 import type { TaskDefinition } from '../definition/task-definition.js';
 import { surround } from '../hooks/surround.js';
@@ -18,16 +20,20 @@ export function chainFor(task: TaskDefinition, wrappers: readonly WrapRun[]): Ch
     task.timeoutMs !== undefined && timeout(task.timeoutMs),
     task.retry !== undefined && retry(task.retry.attempts, task.retry.backoffMs),
   ];
-  return steps
+  const chain = steps
     .filter((step) => step !== false)
     .reduceRight<Chain>(
       (inner, step) => (run) => step(run, async () => void (await inner(run))),
       perform,
     );
+  // A run is the same whoever starts it, so it sees nothing of its caller's tenant or transaction.
+  return (run) => outsideContext(() => chain(run));
 }
 
 function perform(run: Run): unknown {
-  return run.task.action.perform(run);
+  // Any step on the way here may have outlasted the lease.
+  run.lease.throwIfAborted();
+  return completionOf(run.task.action.perform(run), run.lease);
 }
 
 // The wrapper is the user's: it may swallow the run's error, or forget to wait for the run.
@@ -40,7 +46,7 @@ function wrapped(wrap: WrapRun): Interceptor {
       return running;
     };
     try {
-      await wrap(run.context, start);
+      await completionOf(wrap(run.context, start));
     } finally {
       await running;
     }

@@ -4,6 +4,7 @@ import type { StoreSession } from '../../locks/store-session.js';
 import { type SwitchReading, Switches } from '../../locks/tasks/switches.js';
 import type { Timer } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
+import { outsideContext } from '../../support/context.js';
 import { SECOND } from '../../support/duration.js';
 import { messageOf } from '../../support/text.js';
 import { attempt } from '../run/attempt.js';
@@ -70,7 +71,7 @@ export class Ticker {
     const { workload } = this.runtime;
     this.isStarted = true;
     workload.stopping.addEventListener('abort', () => this.stop());
-    if (this.newcomers.size > 0) void this.wake();
+    if (this.newcomers.size > 0) void outsideContext(() => this.wake());
   }
 
   private stop(): void {
