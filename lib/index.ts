@@ -48,6 +48,7 @@ export type {
 export { SchedulingEvents } from './support/events.js';
 export type { CronValues } from './calendar/frequency-builder.js';
 
+export { currentLock } from './jobs/current-lock.js';
 export { type DispatchOutcome, dispatchOutcome } from './jobs/dispatch-outcome.js';
 export type {
   DebounceOptions,

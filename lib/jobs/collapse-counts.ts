@@ -3,6 +3,7 @@ import { decodeRecord, FORMAT_VERSION, type Versioned } from '../locks/record-fo
 import type { Runtime } from '../locks/runtime.js';
 import { StoredRecord } from '../locks/stored-record.js';
 import type { Timer } from '../support/clock.js';
+import { outsideContext } from '../support/context.js';
 import { DAY, SECOND } from '../support/duration.js';
 
 /** Apps with different namespaces can share a queue, so a queue's records have their own. */
@@ -46,7 +47,8 @@ export class CollapseCounts {
     this.timer?.cancel();
     this.timer = undefined;
     if (this.unsent.size > 0) {
-      this.flushed = this.runtime.workload.track(this.flushed.then(() => this.sendAll()));
+      const sent = this.flushed.then(() => outsideContext(() => this.sendAll()));
+      this.flushed = this.runtime.workload.track(sent);
     }
   }
 

@@ -1,4 +1,5 @@
 import type { Runtime } from '../locks/runtime.js';
+import { outsideContext } from '../support/context.js';
 import { CollapseCounts, queueKey } from './collapse-counts.js';
 import type { CollapsePolicy, Mode, Policy } from './policy.js';
 
@@ -40,10 +41,12 @@ export class CollapseReporter {
   for(scope: Scope, policy: CollapsePolicy): ReportCollapse {
     const event = policy.mode === 'debounce' ? 'JobDebounced' : 'UniqueJobSkipped';
     const key = this.countKey(scope, policy);
-    return (name, id, jobId) => {
-      this.counts.add(key);
-      this.runtime.events.emit(event, () => ({ queue: scope.queue, name, id, jobId }));
-    };
+    // Whoever finds that a dispatch will never run is often not the caller who made it.
+    return (name, id, jobId) =>
+      outsideContext(() => {
+        this.counts.add(key);
+        this.runtime.events.emit(event, () => ({ queue: scope.queue, name, id, jobId }));
+      });
   }
 
   async rows(policies: readonly (readonly [Scope, Policy])[]): Promise<JobPolicyRow[]> {

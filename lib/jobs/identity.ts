@@ -1,35 +1,37 @@
+import type { Job } from 'bullmq';
 import stringify from 'safe-stable-stringify';
 import { digest } from '../locks/keys.js';
 import { SchedulingError } from '../support/errors.js';
-import { show } from '../support/text.js';
-import type { Policy } from './policy.js';
+import { messageOf, show } from '../support/text.js';
+import type { OverlapPolicy, Policy } from './policy.js';
 import { snapshot } from './snapshot.js';
-import type { StampedOptions } from './stamp.js';
+import type { Stamp, StampedOptions } from './stamp.js';
 
 /** Printable ASCII, without our own `/` and `~` and the braces that Redis Cluster reads. */
 const PLAIN = /^[ -.0-z]{1,80}$/;
 /** The id of a policy that covers a whole job name or method. */
 const EVERYTHING = '*';
+const LONGEST_QUOTE = 200;
 
 const stableJson = stringify.configure({ circularValue: TypeError });
 
 /** The id of a job within its name. */
 export function idOfJob(policy: Policy, data: unknown): string {
-  if (policy.id) return readId(policy, policy.id(data));
+  if (policy.id) return readId(policy, [data]);
   if (policy.mode === 'without-overlapping') return EVERYTHING;
   return digest(stableJson(snapshot(data)) ?? '{}');
 }
 
 /** The id of a call within its method. */
 export function idOfCall(policy: Policy, args: readonly unknown[]): string {
-  if (policy.id) return readId(policy, policy.id(...args));
+  if (policy.id) return readId(policy, args);
   if (policy.mode === 'without-overlapping') return EVERYTHING;
   try {
     return digest(stableJson(args, comparable)!);
   } catch (cause) {
     throw new SchedulingError(
       'INVALID_JOB_ID',
-      `${policy.label} cannot compare the arguments ${show(args)}, because they are not plain ` +
+      `${policy.label} cannot compare the arguments ${shorten(show(args))}, because they are not plain ` +
         `data. Give it an { id } function.`,
       { cause },
     );
@@ -48,19 +50,44 @@ export function collapseKey(name: string, id: string, options: StampedOptions): 
   return isOwed ? `${key}/${options.scheduledAt}` : key;
 }
 
+/**
+ * The locks that a job needs under `@WithoutOverlapping`. An `id` with no `job` excludes across
+ * names. Such a job also takes the lock of its own name, which is the only one that a worker of
+ * release 0.1 knows, so a rolling deploy never runs two jobs of one name and id together.
+ */
+export function overlapKeys(policy: OverlapPolicy, job: Job, stamp: Stamp | undefined): string[] {
+  const key = stamp?.overlap ?? identityKey(job.name, idOfJob(policy, job.data));
+  const spansNames = policy.id !== undefined && policy.job === undefined;
+  return spansNames ? [key.slice(key.indexOf('/') + 1), key] : [key];
+}
+
 function keyPart(text: string): string {
   return PLAIN.test(text) ? text : `~${digest(String(text))}`;
 }
 
-function readId(policy: Policy, id: unknown): string {
+function readId(policy: Policy, args: readonly unknown[]): string {
+  const id = callId(policy, args);
   if (typeof id === 'string') return id;
   const isNumber = typeof id === 'bigint' || (typeof id === 'number' && !Number.isNaN(id));
   if (isNumber || typeof id === 'boolean') return String(id);
   throw new SchedulingError(
     'INVALID_JOB_ID',
-    `The id of ${policy.label} returned ${show(id)}, which would merge unrelated work. ` +
+    `The id of ${policy.label} returned ${shorten(show(id))}, which would merge unrelated work. ` +
       `Make it return a string or a number.`,
   );
+}
+
+function callId(policy: Policy, args: readonly unknown[]): unknown {
+  try {
+    return policy.id!(...args);
+  } catch (cause) {
+    const message = `The id of ${policy.label} threw: ${shorten(messageOf(cause))}`;
+    throw new SchedulingError('INVALID_JOB_ID', message, { cause });
+  }
+}
+
+function shorten(text: string): string {
+  return text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}...` : text;
 }
 
 // JSON writes a Map, a function or an object with only private fields as nothing, and several
@@ -70,7 +97,7 @@ function comparable(_key: string, value: unknown): unknown {
   if (typeof value === 'bigint' || typeof value === 'number') return String(value);
   if (value === undefined || value === null || typeof value === 'boolean') return value;
   if (Array.isArray(value) || showsItsState(value)) return value;
-  throw new TypeError(`${show(value)} has no JSON form.`);
+  throw new TypeError(`${shorten(show(value))} has no JSON form.`);
 }
 
 function showsItsState(value: unknown): boolean {

@@ -46,9 +46,9 @@ export class JobControl {
       );
   }
 
-  runJob(attempt: Attempt, policies: Policies): unknown {
+  runJob(attempt: Attempt, policies: Policies | undefined): Promise<unknown> {
     if (this.runner) return this.runner.run(attempt, policies);
-    return this.services.use(async (services) =>
+    return this.services.use((services) =>
       (this.runner ??= this.createRunner(services)).run(attempt, policies),
     );
   }

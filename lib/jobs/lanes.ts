@@ -1,9 +1,14 @@
+import { realSetImmediate } from '../support/clock.js';
+import { outsideContext } from '../support/context.js';
 import type { Workload } from '../support/workload.js';
 
 interface Lane<Item> {
   readonly key: string;
   waiting: Item[];
 }
+
+// Copied while the library loads, because Jest's fake timers replace it.
+const { nextTick } = process;
 
 /**
  * Gathers what arrives for one identity into groups, which are sent one after another. A group
@@ -37,8 +42,9 @@ export class Lanes<Item> {
   private schedule(lane: Lane<Item>): void {
     if (this.ready.push(lane) > 1) return;
     // Replies that are on their way bring more callers, which helps only if they share identities.
-    if (this.isMerging) setImmediate(this.flush);
-    else process.nextTick(this.flush);
+    const defer = this.isMerging ? realSetImmediate : nextTick;
+    // The groups belong to many callers, so they are sent in the context of none.
+    outsideContext(() => defer(this.flush));
   }
 
   private readonly flush = (): void => {

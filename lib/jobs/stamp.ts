@@ -33,6 +33,20 @@ export interface StampedOptions extends JobsOptions {
   isCatchUp?: boolean;
 }
 
+/** A random prefix, a dot and a counter, and in a burst a second such id. */
+const GENERATED_JOB_ID = /^[\w-]{12}\.\w+(~[\w-]{12}\.\w+)?$/;
+
+/** Options that were copied from a stored job, without what its own dispatch added to them. */
+export function withoutStamp(given: StampedOptions | undefined): StampedOptions | undefined {
+  if (!given?.scheduling) return given;
+  const { scheduling, ...options } = given;
+  if (scheduling.key === undefined) return options;
+  if (options.deduplication?.id === scheduling.key) delete options.deduplication;
+  if (!scheduling.nonce && GENERATED_JOB_ID.test(options.jobId ?? '')) delete options.jobId;
+  if (scheduling.burst) delete options.timestamp;
+  return options;
+}
+
 /** `undefined` for a job from a producer that knew no policy. */
 export function stampOf(job: Job): Stamp | undefined {
   const stamp = (job.opts as StampedOptions).scheduling;

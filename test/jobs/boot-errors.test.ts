@@ -1,4 +1,5 @@
 import { Processor, WorkerHost } from '@nestjs/bullmq';
+import { SetMetadata } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import { describe, expect, it } from 'vitest';
 import {
@@ -10,6 +11,7 @@ import {
 } from '../../lib/index.js';
 import { checkBullVersion } from '../../lib/jobs/queues/refusals.js';
 import { boot } from '../support/app.js';
+import { decorate } from './support/service.js';
 
 function processor(...decorators) {
   class Search extends WorkerHost {
@@ -22,10 +24,7 @@ function service(...decorators) {
   class Cache {
     async warm() {}
   }
-  const descriptor = Object.getOwnPropertyDescriptor(Cache.prototype, 'warm');
-  const decorated = Reflect.decorate(decorators, Cache.prototype, 'warm', descriptor);
-  Object.defineProperty(Cache.prototype, 'warm', decorated);
-  return Cache;
+  return decorate(Cache, 'warm', decorators);
 }
 
 const refusal = (providers, options?) => expect(boot(providers, options)).rejects;
@@ -112,6 +111,57 @@ describe('a decorator where it can have no effect', () => {
 
   it('fails the boot if two classes of one name would share their locks', () =>
     refusal([service(ShouldBeUnique()), service(ShouldBeUnique())]).toThrow(/Two classes/));
+
+  it('fails the boot on a handler of @nestjs/bull', () => {
+    const Process = SetMetadata('bull:module_queue_process', {});
+    return refusal([service(DebounceFor('1s'), Process)]).toThrow(
+      /@DebounceFor on Cache.warm cannot govern the jobs of @nestjs\/bull/,
+    );
+  });
+
+  it("fails the boot if a processor's helper method would drop calls", async () => {
+    const withHelper = (policy) => Reflect.decorate([Processor('search')], service(policy));
+    for (const policy of [DebounceFor('1s'), ShouldBeUnique()]) {
+      await refusal([withHelper(policy)]).toThrow(/Cache.warm would not collapse.*{ job:/);
+    }
+    await boot([withHelper(WithoutOverlapping())]);
+  });
+
+  it.each([
+    ['classes', (type) => ({ useClass: type })],
+    ['factories', (type) => ({ useFactory: async () => new type() })],
+    ['values', (type) => ({ useValue: new type() })],
+  ])('fails the boot if two %s provide one class under two tokens', (_, use) => {
+    const Cache = service(ShouldBeUnique());
+    return refusal(['eu', 'us'].map((provide) => ({ provide, ...use(Cache) }))).toThrow(
+      /@ShouldBeUnique on Cache.warm .*"eu" and "us".*useExisting.*extends Cache/,
+    );
+  });
+
+  it('boots with aliases of one instance, and with a subclass for each token', async () => {
+    const Cache = service(ShouldBeUnique());
+    class OtherCache extends Cache {}
+    const { app, heard } = await boot([
+      { provide: 'handed on', useFactory: (cache) => cache, inject: [Cache] },
+      Cache,
+      { provide: 'alias', useExisting: Cache },
+      { provide: 'other', useClass: OtherCache },
+    ]);
+    const skipped = heard('UniqueJobSkipped');
+
+    await Promise.all([Cache, 'alias', 'handed on', 'other'].map((token) => app.get(token).warm()));
+
+    expect(skipped.map(({ name }) => name)).toEqual(['Cache.warm', 'Cache.warm']);
+  });
+
+  it('fails the boot if forFeature alone would keep its locks in memory', () => {
+    const Cache = service(WithoutOverlapping());
+    const builder = Test.createTestingModule({
+      imports: [SchedulingModule.forFeature([])],
+      providers: [{ provide: Cache, useValue: new Cache() }],
+    });
+    return expect(builder.compile()).rejects.toThrow(/Cache.warm needs SchedulingModule.forRoot/);
+  });
 
   it('fails the boot of an app without SchedulingModule', () => {
     const builder = Test.createTestingModule({ providers: [service(ShouldBeUnique())] });

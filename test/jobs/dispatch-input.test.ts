@@ -10,7 +10,7 @@ import {
 } from '../../lib/index.js';
 import { snapshot } from '../../lib/jobs/snapshot.js';
 import { useRedis } from './support/backends.js';
-import { byId, queueWith } from './support/queue-app.js';
+import { byId, eventually, queueWith } from './support/queue-app.js';
 
 const backend = useRedis();
 
@@ -47,6 +47,25 @@ describe('a dispatch that could merge or lose jobs', () => {
       code: 'INVALID_DISPATCH',
       message: expect.stringContaining(`"${Object.keys(options)[0]}"`),
     });
+    expect(await queue.count()).toBe(0);
+  });
+
+  it.each(['report', 'reindex', 'sync'])('is refused briefly for bad data in %s', async (name) => {
+    const { queue } = await mixed().producer();
+    const circular = { id: 1 };
+    circular.self = circular;
+    const wide = Object.fromEntries(Array.from({ length: 50_000 }, (_, n) => [`key${n}`, n]));
+
+    for (const [data, code, message] of [
+      [circular, 'INVALID_DISPATCH', `"${name}".*circular`],
+      [{ id: 1, amount: 1n }, 'INVALID_DISPATCH', 'BigInt'],
+      [{ id: wide }, 'INVALID_JOB_ID', 'returned { key0'],
+      [undefined, 'INVALID_JOB_ID', 'on Handler threw'],
+    ]) {
+      const error = await queue.add(name, data).catch((thrown) => thrown);
+      expect(error).toMatchObject({ code, message: expect.stringMatching(message) });
+      expect(error.message.length).toBeLessThan(400);
+    }
     expect(await queue.count()).toBe(0);
   });
 
@@ -113,6 +132,38 @@ describe('a dispatch', () => {
       [1, 1],
       [2, 2],
     ]);
+  });
+});
+
+describe('a policy whose job name never arrives', () => {
+  async function warningsAfter(job, names) {
+    const { queue, logs } = await queueWith(backend, [DebounceFor('1h', { job })]).producer();
+    for (const name of names) await queue.add(name, {});
+    return logs.filter((line) => line.startsWith('warn') && line.includes('@DebounceFor'));
+  }
+
+  it('is reported at once if a similar name does', async () => {
+    expect(await warningsAfter('reindx', ['reindex'])).toEqual([
+      expect.stringMatching(/named 'reindx'.*Did you mean "reindex"/),
+    ]);
+  });
+
+  it('is reported once after a few jobs of any other name', async () => {
+    expect(await warningsAfter('search', Array(4).fill('reindex'))).toEqual([]);
+    expect(await warningsAfter('search', Array(12).fill('reindex'))).toHaveLength(1);
+  });
+
+  it('is not reported once it has matched', async () => {
+    expect(await warningsAfter('sync', ['sync', ...Array(6).fill('syncs')])).toEqual([]);
+  });
+
+  it('is reported by a worker whose producers know no policy', async () => {
+    const jobs = queueWith(backend, [WithoutOverlapping({ job: 'Sync' })]);
+    const { logs } = await jobs.worker();
+    const plain = new backend.Queue(jobs.name, { connection: backend.connection });
+    await plain.add('sync', {});
+    await plain.close();
+    await eventually(() => expect(logs.join()).toMatch(/Did you mean "sync"/));
   });
 });
 

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { DebounceFor, memoryStore, ShouldBeUnique, WithoutOverlapping } from '../../lib/index.js';
+import { RUNTIME } from '../../lib/nest/tokens.js';
 import { boot } from '../support/app.js';
 import { useRedis } from './support/backends.js';
 import { byId, drained, eventually, queueWith, useDate } from './support/queue-app.js';
@@ -109,4 +110,28 @@ it('fails a job from a newer release without running it', async () => {
     expect(jobs.failed).toMatchObject([{ error: { code: 'UNREADABLE_RECORD' } }]),
   );
   expect(jobs.started).toEqual([]);
+});
+
+it('keeps to the stamps and locks of release 0.1, under an id that spans job names', async () => {
+  const jobs = queueWith(backend, [WithoutOverlapping({ id: byId })]);
+  const { app, queue } = await jobs.worker();
+  const runtime = app.get(RUNTIME);
+  const hold = (key) =>
+    runtime
+      .backend()
+      .locks.acquire(`scheduling:bullmq:overlap:bull:${jobs.name}/${key}`, runtime.leaseTerms(key));
+  const [ofOldWorker, ofOtherName] = [await hold('charge/1'), await hold('2')];
+  const older = new backend.Queue(jobs.name, { connection: backend.connection });
+
+  const added = [
+    await queue.add('charge', { id: 1 }),
+    await older.add('refund', {}, { scheduling: { v: 1, overlap: 'refund/2' } }),
+  ];
+
+  expect(added[0].opts.scheduling).toEqual({ v: 1, overlap: 'charge/1' });
+  for (const job of added) await eventually(async () => expect(await job.isDelayed()).toBe(true));
+  expect(jobs.started).toEqual([]);
+  await Promise.all([ofOldWorker.release(), ofOtherName.release(), older.close()]);
+  await drained(queue);
+  expect(jobs.finished).toHaveLength(2);
 });

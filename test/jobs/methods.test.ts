@@ -8,6 +8,7 @@ import {
 } from '../../lib/index.js';
 import { boot, createCluster } from '../support/app.js';
 import { eventually, gate } from './support/queue-app.js';
+import { serviceWith } from './support/service.js';
 
 const first = (id) => id;
 const fail = () => Promise.reject(new Error('down'));
@@ -15,16 +16,11 @@ const fail = () => Promise.reject(new Error('down'));
 /** Two replicas of a service whose one method records its calls and then runs `body`. */
 async function replicas(decorators, body = async (..._args) => {}, options = {}) {
   const calls = [];
-  class Service {
-    async run(...args) {
-      calls.push(args.join(' '));
-      await body(...args);
-      return args.at(-1);
-    }
-  }
-  const descriptor = Object.getOwnPropertyDescriptor(Service.prototype, 'run');
-  const decorated = Reflect.decorate(decorators, Service.prototype, 'run', descriptor);
-  Object.defineProperty(Service.prototype, 'run', decorated);
+  const Service = serviceWith(decorators, async (...args) => {
+    calls.push(args.join(' '));
+    await body(...args);
+    return args.at(-1);
+  });
   const shared = 'cluster' in options ? options : { store: memoryStore(), ...options };
   const apps = [await boot([Service], shared), await boot([Service], shared)];
   return { calls, apps, a: apps[0].app.get(Service), b: apps[1].app.get(Service) };

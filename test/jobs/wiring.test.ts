@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import { BullModule, getQueueToken, InjectQueue, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Global, Module, Scope } from '@nestjs/common';
 import { LazyModuleLoader } from '@nestjs/core';
 import { Test } from '@nestjs/testing';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import {
+  currentLock,
   DebounceFor,
   dispatchOutcome,
   memoryStore,
@@ -104,6 +106,19 @@ describe('forFeature', () => {
     expect(await twice(app.get(getQueueToken(name)))).toEqual(['queued', 'queued']);
   });
 
+  it('refuses a queue whose own workers would ignore the policy', async () => {
+    const withWorkers = ({ name, Handler }) => {
+      const processors = [{ callback: async () => {}, autorun: false }];
+      const imports = [...bull({ name, processors }), SchedulingModule.forFeature([Handler])];
+      return boot([], { store: memoryStore(), imports });
+    };
+
+    await expect(withWorkers(queueWith(backend, [WithoutOverlapping()]))).rejects.toThrow(
+      /@WithoutOverlapping on Handler cannot hold for .*"processors" option/,
+    );
+    await withWorkers(queueWith(backend, [ShouldBeUnique()]));
+  });
+
   it("leaves a test's mock of the queue alone", async () => {
     const { name, Handler } = queueWith(backend, [DebounceFor('1h')]);
     const add = vi.fn();
@@ -120,6 +135,55 @@ describe('forFeature', () => {
     for (const queue of [{}, { prefix: 'blue' }, { prefix: 'far', connection: other.connection }]) {
       expect(await twice((await jobs.producer({ queue })).queue)).toEqual(['queued', 'duplicate']);
     }
+  });
+});
+
+describe('a lazily loaded module', () => {
+  async function load(metadata, imports = []) {
+    const { app } = await boot([], { store: memoryStore(), imports });
+    @Module(metadata)
+    class LazyModule {}
+    return app.get(LazyModuleLoader).load(() => LazyModule, { logger: false });
+  }
+  class Accounts {
+    @WithoutOverlapping()
+    async isLocked() {
+      return currentLock() !== undefined;
+    }
+  }
+
+  it.each([
+    ['class', () => ({ useClass: Accounts })],
+    ['transient class', () => ({ useClass: Accounts, scope: Scope.TRANSIENT })],
+    ['factory', () => ({ useFactory: async () => new Accounts() })],
+    ['value', () => ({ useValue: new Accounts() })],
+  ])('has the methods of a %s guarded while it loads', async (_, use) => {
+    const user = { provide: 'seen', inject: ['made'], useFactory: (made) => made.isLocked() };
+    const lazy = await load({ providers: [{ provide: 'made', ...use() }, user] });
+    expect(lazy.get('seen')).toBe(true);
+  });
+
+  it("has its queue obey the app's policies", async () => {
+    const { name, Handler } = queueWith(backend, [ShouldBeUnique()]);
+    const imports = [...bull({ name }), SchedulingModule.forFeature([Handler])];
+    const lazy = await load(
+      { imports: [BullModule.registerQueue({ name, prefix: 'lazy' })] },
+      imports,
+    );
+    const user = lazy.get(getQueueToken(name), { strict: false, each: true });
+    const queue = user.find(({ opts }) => opts.prefix === 'lazy');
+    expect(await twice(queue)).toEqual(['queued', 'duplicate']);
+  });
+
+  it('fails to load over a mistake', async () => {
+    @ShouldBeUnique()
+    class Misplaced {}
+    class Unknown {
+      @ShouldBeUnique({ via: 'nowhere' })
+      async run() {}
+    }
+    await expect(load({ providers: [Misplaced] })).rejects.toThrow(/not a @Processor/);
+    await expect(load({ providers: [Unknown] })).rejects.toThrow(/no store named "nowhere"/);
   });
 });
 
@@ -165,6 +229,25 @@ describe('a processor', () => {
 
     expect(added.map(dispatchOutcome)).toEqual(['queued', 'duplicate', 'queued', 'queued']);
     expect(peaks).toEqual([1, 1, 1]);
+  });
+
+  it('without a policy hands over a job that it took while the app was still booting', async () => {
+    const handle = (_job, { signal }) => once(signal, 'abort').then(() => signal.throwIfAborted());
+    const jobs = queueWith(backend, [], { handle });
+    const { queue } = await jobs.producer();
+    await queue.add('a', {});
+    @Global()
+    @Module({})
+    class SlowModule {
+      onModuleInit = () => eventually(() => expect(jobs.started).toHaveLength(1));
+    }
+    const scheduling = SchedulingModule.forRoot({ store: memoryStore(), shutdownTimeout: '50ms' });
+    const imports = [...bull({ name: jobs.name }), SlowModule, scheduling];
+    const app = await start(Test.createTestingModule({ imports, providers: [jobs.Handler] }));
+
+    await app.close();
+
+    expect(await queue.getWaiting()).toMatchObject([{ attemptsMade: 0 }]);
   });
 
   it('runs unguarded when a test calls it directly', async () => {

@@ -1,3 +1,4 @@
+import type { HeldLock } from '../../locks/held-lock.js';
 import { Waiter } from '../../locks/local-line.js';
 import type { Backend } from '../../locks/runtime.js';
 import { StoredRecord } from '../../locks/stored-record.js';
@@ -6,6 +7,7 @@ import { ignore } from '../../support/contain.js';
 import { SECOND } from '../../support/duration.js';
 import { hasCode } from '../../support/errors.js';
 import type { ReportCollapse } from '../collapse-reporter.js';
+import type { HandlerLocks } from '../handler-locks.js';
 import { Lanes } from '../lanes.js';
 import type { DebouncePolicy } from '../policy.js';
 import { type BurstRecord, burstRules, register, shouldRun, start } from './burst-record.js';
@@ -52,7 +54,7 @@ export class DebouncedCalls {
   }
 
   /** Resolves to the method's result, or to `undefined` if a later call ran in its place. */
-  async call(id: string, proceed: Proceed): Promise<unknown> {
+  async call(id: string, locks: HandlerLocks, proceed: Proceed): Promise<unknown> {
     const call = await new Promise<Registered | undefined>((resolve, reject) =>
       this.lanes.add(id, { id, resolve, reject }),
     );
@@ -63,12 +65,26 @@ export class DebouncedCalls {
     }
     if (this.resting.get(id) === call) this.resting.delete(id);
 
-    const release = await this.throughOutages(() => this.takeTurn(id, call));
-    if (!release) return this.report(this.method.name, id);
-    try {
-      return await proceed();
-    } finally {
-      await release();
+    return this.runIfLast(id, call, locks, proceed);
+  }
+
+  private async runIfLast(
+    id: string,
+    call: Registered,
+    locks: HandlerLocks,
+    proceed: Proceed,
+  ): Promise<unknown> {
+    for (;;) {
+      const lock = await this.throughOutages(() => this.takeTurn(id, call));
+      if (!lock) return this.report(this.method.name, id);
+      try {
+        // Nobody is there to repeat this call, so one whose lock is lost already takes another.
+        if (lock.signal.aborted) continue;
+        locks.add(lock);
+        return await proceed();
+      } finally {
+        await lock.release();
+      }
     }
   }
 
@@ -99,8 +115,8 @@ export class DebouncedCalls {
     }
   }
 
-  /** Resolves to the release of the identity's lock, or to nothing if the call is superseded. */
-  private async takeTurn(id: string, call: Registered): Promise<(() => Promise<void>) | undefined> {
+  /** Resolves to the identity's lock, or to nothing if the call is superseded. */
+  private async takeTurn(id: string, call: Registered): Promise<HeldLock | undefined> {
     const { record, owner } = call;
     if (!shouldRun(await record.read(), record.answeredAt, owner)) return undefined;
     const terms = this.method.runtime.leaseTerms(this.method.label(id));
@@ -109,7 +125,7 @@ export class DebouncedCalls {
     let mayRun = false;
     try {
       mayRun = await record.update((stored, now) => start(stored, now, owner));
-      return mayRun ? lock.release : undefined;
+      return mayRun ? lock : undefined;
     } finally {
       if (!mayRun) await lock.release();
     }

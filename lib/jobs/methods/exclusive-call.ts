@@ -1,8 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import type { HeldLock } from '../../locks/held-lock.js';
 import { formatDuration } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import type { OverlapPolicy } from '../policy.js';
-import type { GuardedMethod, Proceed } from './guarded-method.js';
+import type { GuardedMethod } from './guarded-method.js';
 
 interface Entry {
   readonly method: GuardedMethod;
@@ -23,7 +24,7 @@ export async function callExclusively(
   method: GuardedMethod,
   policy: OverlapPolicy,
   id: string,
-  proceed: Proceed,
+  proceed: (lock: HeldLock) => unknown,
 ): Promise<unknown> {
   const outer = enclosing.getStore()?.filter((entry) => entry.isRunning) ?? [];
   if (outer.some((entry) => entry.method.name === method.name && entry.id === id)) {
@@ -46,7 +47,7 @@ export async function callExclusively(
   }
   const entry = { method, id, isRunning: true };
   try {
-    return await enclosing.run([...outer, entry], proceed);
+    return await enclosing.run([...outer, entry], proceed, lock);
   } finally {
     entry.isRunning = false;
     await lock.release();

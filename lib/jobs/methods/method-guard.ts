@@ -1,6 +1,7 @@
 import type { ReportCollapse } from '../collapse-reporter.js';
+import { HandlerLocks } from '../handler-locks.js';
 import { idOfCall } from '../identity.js';
-import type { CollapsePolicy, OverlapPolicy } from '../policy.js';
+import type { OverlapPolicy } from '../policy.js';
 import type { Policies } from '../policy-table.js';
 import type { JobServices } from '../services.js';
 import { DebouncedCalls } from './debounced-calls.js';
@@ -29,35 +30,45 @@ export class MethodGuard {
 
   call(args: readonly unknown[], body: Proceed): Promise<unknown> {
     const { name, runtime } = this.method;
-    const result = runtime.workload.track(this.apply(args, body));
+    const locks = new HandlerLocks();
+    const applied = this.apply(args, locks, () => locks.run(body));
+    const result = runtime.workload.track(applied, locks);
     // Few callers wait out a debounce, and a failure long after the call must not crash the app.
     if (this.debounced) result.catch((error) => runtime.report(error, { name, source: 'job' }));
     return result;
   }
 
-  private async apply(args: readonly unknown[], body: Proceed): Promise<unknown> {
-    const { collapse, overlap } = this.policies;
-    const inTurn = overlap ? this.turnTaker(overlap, args) : (proceed: Proceed) => proceed();
-    return collapse ? this.collapse(collapse, args, body, inTurn) : inTurn(body);
-  }
-
-  private turnTaker(policy: OverlapPolicy, args: readonly unknown[]): (next: Proceed) => unknown {
-    const id = idOfCall(policy, args);
-    return (proceed) => callExclusively(this.method, policy, id, proceed);
-  }
-
-  private collapse(
-    policy: CollapsePolicy,
+  private async apply(
     args: readonly unknown[],
-    body: Proceed,
-    inTurn: (next: Proceed) => unknown,
+    locks: HandlerLocks,
+    start: Proceed,
   ): Promise<unknown> {
-    const id = idOfCall(policy, args);
-    if (policy.mode === 'debounce') {
-      return this.debounced!.call(id, () => detached(() => inTurn(body)));
+    const { collapse, overlap } = this.policies;
+    const inTurn = overlap ? this.turnTaker(overlap, args, locks) : (next: Proceed) => next();
+    if (!collapse) return inTurn(start);
+
+    const id = idOfCall(collapse, args);
+    if (collapse.mode === 'debounce') {
+      return this.debounced!.call(id, locks, () => detached(() => inTurn(start)));
     }
-    return callUniquely(this.method, policy, id, this.report!, (endClaim) =>
-      inTurn(policy.mode === 'unique' ? body : () => endClaim().then(body)),
-    );
+    return callUniquely(this.method, collapse, id, this.report!, (claim) => {
+      if (collapse.mode !== 'unique') return inTurn(() => claim.release().then(start));
+      // A claim that ends at `uniqueFor` is no reason to stop a call that has a turn of its own.
+      if (!overlap || collapse.uniqueForMs === Infinity) locks.add(claim);
+      return inTurn(start);
+    });
+  }
+
+  private turnTaker(
+    policy: OverlapPolicy,
+    args: readonly unknown[],
+    locks: HandlerLocks,
+  ): (next: Proceed) => unknown {
+    const id = idOfCall(policy, args);
+    return (next) =>
+      callExclusively(this.method, policy, id, (lock) => {
+        locks.addFirst(lock);
+        return next();
+      });
   }
 }

@@ -1,3 +1,4 @@
+import type { HeldLock } from '../../locks/held-lock.js';
 import type { ReportCollapse } from '../collapse-reporter.js';
 import type { UniquePolicy } from '../policy.js';
 import type { GuardedMethod } from './guarded-method.js';
@@ -8,7 +9,7 @@ export async function callUniquely(
   policy: UniquePolicy,
   id: string,
   report: ReportCollapse,
-  proceed: (endClaim: () => Promise<void>) => unknown,
+  proceed: (claim: HeldLock) => unknown,
 ): Promise<unknown> {
   const { runtime } = method;
   const terms = runtime.leaseTerms(method.label(id), policy.uniqueForMs);
@@ -17,7 +18,7 @@ export async function callUniquely(
     .locks.acquire(method.key('call-unique', id), terms);
   if (!lock) return report(method.name, id);
   try {
-    return await proceed(lock.release);
+    return await proceed(lock);
   } finally {
     await lock.release();
   }

@@ -4,12 +4,21 @@ import type { JobServices, Services } from '../services.js';
 import { identityKey, idOfJob } from '../identity.js';
 import type { CollapsePolicy } from '../policy.js';
 import type { Policies, PolicyTable } from '../policy-table.js';
+import { payloadOf } from '../snapshot.js';
+import { withoutStamp } from '../stamp.js';
 import { type Dispatch, QueueClaims, type RawAdd } from './claims.js';
 import { CollapseLine } from './collapse-line.js';
 import type { CollapseContext } from './collapser.js';
+import type { NameWatch } from './name-watch.js';
 import { PendingDispatch } from './pending-dispatch.js';
-import { checkBullVersion, checkJobOptions, refuseCollapsing } from './refusals.js';
+import {
+  checkBullVersion,
+  checkJobOptions,
+  checkOwnWorkers,
+  refuseCollapsing,
+} from './refusals.js';
 import { StoreClaims } from './store-claims.js';
+import { endWaitsOnRemoval } from './superseded-waits.js';
 
 type BulkJob = Parameters<Queue['addBulk']>[0][number];
 
@@ -23,14 +32,17 @@ export class BoundQueue {
   constructor(
     readonly queue: Queue,
     private readonly table: PolicyTable,
+    private readonly names: NameWatch,
     private readonly services: Services,
   ) {
     checkBullVersion(queue);
+    checkOwnWorkers(queue, table);
+    endWaitsOnRemoval(queue, table);
     const rawUpsert = queue.upsertJobScheduler.bind(queue);
     this.rawAdd = queue.add.bind(queue);
     this.rawAddBulk = queue.addBulk.bind(queue);
 
-    queue.add = (name, data, options) => this.add(name, data, options);
+    queue.add = (name, data, options) => this.add(name, data, withoutStamp(options));
     queue.addBulk = (jobs) => this.addBulk(jobs);
     queue.upsertJobScheduler = async (schedulerId, repeat, template) => {
       const name = template?.name ?? schedulerId;
@@ -54,6 +66,7 @@ export class BoundQueue {
   }
 
   private add(name: string, data: unknown, options?: JobsOptions): Promise<Job> {
+    this.names.note(name);
     const policies = this.table.of(name);
     if (!policies) return this.rawAdd(name, data, options);
     try {
@@ -82,9 +95,11 @@ export class BoundQueue {
 
   private entryOf(job: BulkJob): BulkJob | PendingDispatch {
     const { name, data } = job;
+    const given = withoutStamp(job.opts);
+    this.names.note(name);
     const policies = this.table.of(name);
-    if (!policies) return job;
-    const opts = this.stamp(name, data, job.opts, policies);
+    if (!policies) return { ...job, opts: given };
+    const opts = this.stamp(name, data, given, policies);
     if (!policies.collapse) return { ...job, opts };
     return new PendingDispatch(policies.collapse, name, data, opts, this.rawAdd);
   }
@@ -98,6 +113,8 @@ export class BoundQueue {
     const options: Dispatch['options'] = { ...given, scheduling: { v: FORMAT_VERSION } };
     checkJobOptions(name, policies, options);
     checkJobOptions(name, policies, this.queue.jobsOpts);
+    // A unique or debounced job is checked as it is copied.
+    if (!policies.collapse) payloadOf(name, data);
     if (policies.overlap) {
       options.scheduling.overlap = identityKey(name, idOfJob(policies.overlap, data));
     }

@@ -1,4 +1,4 @@
-import type { Queue } from 'bullmq';
+import type { Job, Queue } from 'bullmq';
 import { type BurstState, stampOf } from '../stamp.js';
 
 /** A stored payload of a debounced identity. */
@@ -37,11 +37,25 @@ export async function findUnfinished(
 }
 
 async function inspect(queue: Queue, jobId: string): Promise<EarlierJob | undefined> {
-  const [job, state] = await Promise.all([queue.getJob(jobId), queue.getJobState(jobId)]);
-  if (!job || state === 'completed' || state === 'failed' || state === 'unknown') return undefined;
-  const isRetrying = state === 'delayed' && job.attemptsMade > 0;
-  const phase = state === 'active' ? 'running' : isRetrying ? 'retrying' : 'pending';
-  return { jobId, burst: stampOf(job)?.burst ?? LONG_DUE, phase };
+  const job = await queue.getJob(jobId);
+  if (!isUnfinished(job)) return undefined;
+  const phase = await phaseOf(queue, job);
+  return phase && { jobId, burst: stampOf(job)?.burst ?? LONG_DUE, phase };
+}
+
+// `getJobState()` would search the list of waiting jobs, at a cost that grows with the backlog.
+async function phaseOf(queue: Queue, job: Job): Promise<EarlierJob['phase'] | undefined> {
+  if (!job.processedOn && job.attemptsMade === 0) return 'pending';
+  const [isActive, isDelayed] = await Promise.all([job.isActive(), job.isDelayed()]);
+  if (isActive) return 'running';
+  if (isDelayed && job.attemptsMade > 0) return 'retrying';
+  if (isDelayed) return 'pending';
+  // It is either waiting again, or has finished since it was read.
+  return isUnfinished(await queue.getJob(job.id!)) ? 'pending' : undefined;
+}
+
+function isUnfinished(job: Job | undefined): job is Job {
+  return job !== undefined && !job.finishedOn;
 }
 
 function burstOf(jobId: string): string {

@@ -2,7 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import type { Job, Queue } from 'bullmq';
 import { collapseKey, idOfJob } from '../identity.js';
 import type { CollapsePolicy } from '../policy.js';
-import { snapshot } from '../snapshot.js';
+import { payloadOf } from '../snapshot.js';
 import type { Dispatch, JobRef, RawAdd } from './claims.js';
 
 /** A dispatch that waits for its turn, and the caller that waits for it. */
@@ -25,7 +25,7 @@ export class PendingDispatch implements Dispatch {
     private readonly rawAdd: RawAdd,
   ) {
     this.delayMs = options.delay;
-    this.payload = snapshot(data);
+    this.payload = payloadOf(name, data);
     this.id = idOfJob(policy, data);
     this.key = options.scheduling.key = collapseKey(name, this.id, options);
   }

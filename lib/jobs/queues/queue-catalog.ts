@@ -1,12 +1,13 @@
 import type { Job, Queue } from 'bullmq';
 import { SchedulingError } from '../../support/errors.js';
-import type { PolicyTable } from '../policy-table.js';
+import type { Policies, PolicyTable } from '../policy-table.js';
 import type { Services } from '../services.js';
 import { BoundQueue } from './bound-queue.js';
+import { NameWatch } from './name-watch.js';
 
 interface Entry {
   /** The first processor that declared this queue's policies. */
-  declared?: { readonly by: string; readonly table: PolicyTable };
+  declared?: { readonly by: string; readonly table: PolicyTable; readonly names: NameWatch };
   /** One name can be registered on several connections or prefixes. */
   readonly queues: Map<Queue, BoundQueue | undefined>;
 }
@@ -19,7 +20,11 @@ export class QueueCatalog {
 
   addProcessor(queueName: string, processorName: string, table: PolicyTable): void {
     const entry = this.entry(queueName);
-    entry.declared ??= { by: processorName, table };
+    entry.declared ??= {
+      by: processorName,
+      table,
+      names: new NameWatch(queueName, table, this.warn),
+    };
     if (!entry.declared.table.equals(table)) {
       throw new SchedulingError(
         'INVALID_DECORATOR',
@@ -41,6 +46,13 @@ export class QueueCatalog {
     return this.entries.get(queueName)?.declared?.table;
   }
 
+  /** The policies of a job that a worker has taken. */
+  policiesOf(queueName: string, jobName: string): Policies | undefined {
+    const declared = this.entries.get(queueName)?.declared;
+    declared?.names.note(jobName);
+    return declared?.table.of(jobName);
+  }
+
   /** The queue that a job came from, if the app has it. */
   queueOf({ queueName, queueQualifiedName }: Job): BoundQueue | undefined {
     for (const [queue, bound] of this.entries.get(queueName)?.queues ?? []) {
@@ -56,6 +68,10 @@ export class QueueCatalog {
     );
   }
 
+  private readonly warn = (message: string): void => {
+    void this.services.use(async ({ runtime }) => runtime.log.warn(message));
+  };
+
   private entry(queueName: string): Entry {
     if (!this.entries.has(queueName)) this.entries.set(queueName, { queues: new Map() });
     return this.entries.get(queueName)!;
@@ -64,7 +80,9 @@ export class QueueCatalog {
   private bind({ declared, queues }: Entry): void {
     if (!declared || declared.table.all.length === 0) return;
     for (const [queue, bound] of queues) {
-      if (!bound) queues.set(queue, new BoundQueue(queue, declared.table, this.services));
+      if (!bound) {
+        queues.set(queue, new BoundQueue(queue, declared.table, declared.names, this.services));
+      }
     }
   }
 }

@@ -1,7 +1,7 @@
 import type { JobsOptions, Queue } from 'bullmq';
 import { SchedulingError } from '../../support/errors.js';
 import type { CollapsePolicy } from '../policy.js';
-import type { Policies } from '../policy-table.js';
+import type { Policies, PolicyTable } from '../policy-table.js';
 
 /** `debounce` and `repeat` are options of BullMQ 5. */
 type Options = JobsOptions & { readonly debounce?: unknown; readonly repeat?: unknown };
@@ -28,6 +28,19 @@ export function refuseCollapsing(name: string, policies: Policies | undefined, w
     'INVALID_DISPATCH',
     `The job "${name}" has ${policies.collapse.label}, which BullMQ cannot honour in ${way}. ` +
       `Nothing was queued. Dispatch it with queue.add(), or use a job name without that policy.`,
+  );
+}
+
+/** The workers of a queue's `processors` option never call the class that has the policies. */
+export function checkOwnWorkers(queue: Queue, table: PolicyTable): void {
+  const { processors } = queue.opts as { processors?: readonly unknown[] };
+  const policy = table.all.find(({ mode }) => mode !== 'unique');
+  if (!processors?.length || !policy) return;
+  throw new SchedulingError(
+    'INVALID_DECORATOR',
+    `${policy.label} cannot hold for the workers that the "processors" option of the queue ` +
+      `"${queue.name}" starts. Remove that option, do the work in the class's process method, ` +
+      `and list the class in a module's providers.`,
   );
 }
 

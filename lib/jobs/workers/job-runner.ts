@@ -6,7 +6,8 @@ import { SECOND } from '../../support/duration.js';
 import { hasCode, SchedulingError } from '../../support/errors.js';
 import { messageOf } from '../../support/text.js';
 import { queueKey } from '../collapse-counts.js';
-import { identityKey, idOfJob } from '../identity.js';
+import { withCurrentLock } from '../current-lock.js';
+import { identityKey, idOfJob, overlapKeys } from '../identity.js';
 import type { CollapsePolicy, DebouncePolicy, OverlapPolicy } from '../policy.js';
 import type { Policies } from '../policy-table.js';
 import type { CollapseContext } from '../queues/collapser.js';
@@ -21,8 +22,6 @@ export interface Attempt {
   readonly job: Job;
   readonly token: string | undefined;
   readonly signal: AbortSignal | undefined;
-  /** Making a signal is costly, so a handler that takes none is given none. */
-  readonly takesSignal: boolean;
   handle(signal: AbortSignal | undefined): unknown;
 }
 
@@ -43,29 +42,55 @@ export class JobRunner {
     private readonly findContext: FindContext,
   ) {}
 
-  run(attempt: Attempt, policies: Policies): unknown {
+  async run(attempt: Attempt, policies: Policies | undefined): Promise<unknown> {
+    if (!policies) return this.runUnguarded(attempt);
     const { collapse, overlap } = policies;
     const stamp = stampOf(attempt.job);
     if (collapse && stamp?.key === undefined) this.warnOfProducer(attempt.job, collapse);
     const queueDoesAll = !overlap && collapse?.mode === 'unique' && collapse.via === undefined;
-    return queueDoesAll ? attempt.handle(attempt.signal) : this.guard(attempt, policies, stamp);
+    return queueDoesAll ? this.runUnguarded(attempt) : this.guard(attempt, policies, stamp);
+  }
+
+  private async runUnguarded(attempt: Attempt): Promise<unknown> {
+    const { signal } = attempt;
+    try {
+      return await withCurrentLock(undefined, () => attempt.handle(signal));
+    } catch (error) {
+      if (isInterruption(signal?.reason, error)) return this.handOver(attempt, signal!.reason);
+      throw error;
+    }
   }
 
   private async guard(attempt: Attempt, policies: Policies, stamp?: Stamp): Promise<unknown> {
-    const { job, token, signal } = attempt;
+    const { job, token } = attempt;
     const turn = new Turn(this.services.runtime, job, token);
     const { collapse } = policies;
+    const signal = (): AbortSignal | undefined => turn.locks.signal ?? attempt.signal;
     try {
       await this.prepare(turn, attempt, policies, stamp);
-      const result = await attempt.handle(attempt.takesSignal ? turn.signal(signal) : signal);
+      const result = await turn.locks.run(() => attempt.handle(signal()), attempt.signal);
       if (collapse?.via) this.retire(job, collapse);
       return result;
     } catch (error) {
+      const reason: unknown = turn.locks.hasStarted ? signal()?.reason : error;
+      // A job that always outlasts `expiresAt` would come back for ever if that cost no attempt.
+      if (isInterruption(reason, error) && !turn.isExpired) return this.handOver(attempt, reason);
       if (collapse?.via && isFinalFailure(job, error)) this.retire(job, collapse);
       throw error;
     } finally {
       void turn.end();
     }
+  }
+
+  /** Returns a job that this library stopped to the front of its queue, at no cost in attempts. */
+  private async handOver({ job, token }: Attempt, reason: unknown): Promise<never> {
+    this.services.runtime.log.warn(
+      `Job ${job.id} of the queue "${job.queueName}" was stopped and goes back to the queue, ` +
+        `with its attempts intact. ${messageOf(reason)}`,
+    );
+    // If this fails, the job stays active until BullMQ brings it back as stalled.
+    await job.moveToWait(token).catch(ignore);
+    throw new PutBack();
   }
 
   private async prepare(
@@ -75,9 +100,9 @@ export class JobRunner {
     stamp: Stamp | undefined,
   ): Promise<void> {
     const { job } = attempt;
-    const key = overlap && (stamp?.overlap ?? identityKey(job.name, idOfJob(overlap, job.data)));
+    const keys = overlap ? overlapKeys(overlap, job, stamp) : [];
     try {
-      if (overlap) await turn.pass(this.gate(job, overlap, key!));
+      for (const key of keys) await turn.pass(this.gate(job, overlap!, key));
       if (collapse?.mode === 'debounce') await this.awaitNewest(turn, attempt, collapse, stamp);
       if (collapse?.mode === 'unique-until-processing' && stamp?.key !== undefined) {
         const claims = this.findContext(job, collapse)?.claims;
@@ -163,8 +188,18 @@ function idOrJobId(policy: CollapsePolicy, job: Job): string {
   }
 }
 
+/** Whether this library, and not the app, stopped a job that the handler has not put back itself. */
+function isInterruption(reason: unknown, error: unknown): boolean {
+  const isOurs = hasCode(reason, 'SHUTTING_DOWN') || hasCode(reason, 'LOCK_LOST');
+  return isOurs && !PUT_BACK.includes(nameOf(error));
+}
+
 function isFinalFailure(job: Job, error: unknown): boolean {
-  const name = (error as Error | undefined)?.name ?? '';
+  const name = nameOf(error);
   const isLastAttempt = job.attemptsMade + 1 >= (job.opts.attempts ?? 0);
   return name === 'UnrecoverableError' || (isLastAttempt && !PUT_BACK.includes(name));
+}
+
+function nameOf(error: unknown): string {
+  return (error as Error | undefined)?.name ?? '';
 }

@@ -5,6 +5,7 @@ import { type LockRecord, lockRules } from '../../locks/lock-record.js';
 import type { Backend, Runtime } from '../../locks/runtime.js';
 import { StoredRecord } from '../../locks/stored-record.js';
 import { ignore } from '../../support/contain.js';
+import { outsideContext } from '../../support/context.js';
 import { SECOND } from '../../support/duration.js';
 
 interface Line {
@@ -56,7 +57,7 @@ export class Parking {
   private open(lockKey: string): Line {
     const line = { parked: new Map(), watcher: new Waiter(this.runtime.clock) };
     this.lines.set(lockKey, line);
-    void this.watch(lockKey, line);
+    void outsideContext(() => this.watch(lockKey, line));
     return line;
   }
 

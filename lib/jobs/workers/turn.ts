@@ -2,6 +2,7 @@ import type { Job } from 'bullmq';
 import type { LeaseTerms } from '../../locks/lease.js';
 import type { HeldLock } from '../../locks/held-lock.js';
 import type { Backend, Runtime } from '../../locks/runtime.js';
+import { HandlerLocks } from '../handler-locks.js';
 import type { Parking } from './parking.js';
 
 /** One lock that a job needs. */
@@ -22,7 +23,9 @@ export class PutBack extends Error {
 
 /** The locks of one attempt at one job. */
 export class Turn {
+  readonly locks = new HandlerLocks();
   private readonly held: { readonly gate: Gate; readonly lock: HeldLock }[] = [];
+  private expiresAt = Infinity;
 
   constructor(
     private readonly runtime: Runtime,
@@ -32,40 +35,34 @@ export class Turn {
     runtime.workload.begin(this);
   }
 
+  /** Whether the job has had all the time that the `expiresAt` option gives it. */
+  get isExpired(): boolean {
+    return this.runtime.clock.monotonic() >= this.expiresAt;
+  }
+
   /** Takes the lock, or parks the job behind its holder and throws `PutBack`. */
   async pass(gate: Gate): Promise<HeldLock> {
     const { backend, parking, key, terms } = gate;
     const waitMs = parking.hasLine(key) ? 0 : BRIEF_WAIT_MS;
+    this.expiresAt = Math.min(this.expiresAt, this.runtime.clock.monotonic() + terms.capMs);
     const lock = await backend.locks.acquire(key, terms, { waitMs });
     if (!lock) {
       await parking.park(key, this.job, this.token);
       throw new PutBack();
     }
     this.held.push({ gate, lock });
+    this.locks.add(lock);
     return lock;
   }
 
-  /** Aborts when BullMQ's own signal does, or as soon as any of the locks is in doubt. */
-  signal(bullSignal: AbortSignal | undefined): AbortSignal | undefined {
-    const [first, ...others] = this.held.map(({ lock }) => lock);
-    if (!first) return bullSignal;
-    for (const signal of [bullSignal, ...others.map((lock) => lock.signal)]) {
-      if (signal?.aborted) first.abort(signal.reason as Error);
-      else signal?.addEventListener('abort', () => first.abort(signal.reason as Error));
-    }
-    return first.signal;
-  }
-
   abort(reason: Error): void {
-    for (const { lock } of this.held) lock.abort(reason);
+    this.locks.abort(reason);
   }
 
   /** Frees the locks while BullMQ records the result, instead of before. */
   async end(): Promise<void> {
-    for (const { gate, lock } of this.held) {
-      await lock.release();
-      gate.parking.noteRelease(gate.key);
-    }
+    await Promise.all(this.held.map(({ lock }) => lock.release()));
+    for (const { gate } of this.held) gate.parking.noteRelease(gate.key);
     this.runtime.workload.end(this);
   }
 }

@@ -27,7 +27,8 @@ export class WorkerDrain {
 
   private close(worker: Worker): void {
     const { workload } = this.runtime;
-    const work = { abort: (reason: Error) => worker.cancelAllJobs?.(reason.message) };
+    // BullMQ declares the reason as text, and passes anything on. The error's code marks it as ours.
+    const work = { abort: (reason: Error) => worker.cancelAllJobs?.(reason as never) };
     const done = (): void => {
       this.closing.delete(worker);
       workload.end(work);

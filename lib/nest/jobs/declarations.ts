@@ -21,6 +21,8 @@ const MODES: Partial<Record<DecoratorName, Mode>> = {
 
 /** Set by @Processor of @nestjs/bullmq. */
 const PROCESSOR_METADATA = 'bullmq:processor_metadata';
+/** Set by @Process of @nestjs/bull. */
+const LEGACY_PROCESS_METADATA = 'bull:module_queue_process';
 
 /** Reads and checks the job decorators of a class. Those on tasks belong to the scheduler. */
 export function readDeclarations(type: Type): Declarations {
@@ -40,6 +42,7 @@ export function readDeclarations(type: Type): Declarations {
     throw misplaced(type, onProcessor[0], 'needs process to be a method, not a property.');
   }
   const onMethods = marks.filter((mark) => !isOnProcessor(mark));
+  for (const mark of onMethods) checkIsServiceMethod(type, mark, queueName !== undefined);
   const members = new Set(onMethods.map((mark) => mark.member!));
   const tableOf = (member: string | symbol): PolicyTable =>
     readMethod(
@@ -53,6 +56,26 @@ export function readDeclarations(type: Type): Declarations {
         : { queueName, table: readTable(type, onProcessor, 'jobs') },
     methods: new Map([...members].map((member) => [member, tableOf(member)])),
   };
+}
+
+/** On a method that handles jobs, a policy would see one call at a time and never the dispatches. */
+function checkIsServiceMethod(type: Type, mark: Mark, isProcessor: boolean): void {
+  if (Reflect.hasMetadata(LEGACY_PROCESS_METADATA, methodOf(type, mark.member!))) {
+    throw misplaced(
+      type,
+      mark,
+      'cannot govern the jobs of @nestjs/bull. Move the queue to @nestjs/bullmq, and put the ' +
+        'decorator on its @Processor class.',
+    );
+  }
+  if (isProcessor && mark.decorator !== 'WithoutOverlapping') {
+    throw misplaced(
+      type,
+      mark,
+      `would not collapse the queue's jobs, because it is not on process. Put it on the class ` +
+        `with { job: 'the-job-name' } or, to collapse calls, move the method to a service.`,
+    );
+  }
 }
 
 function queueNameOf(type: Type): string | undefined {

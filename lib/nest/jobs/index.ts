@@ -3,7 +3,7 @@ import { ModulesContainer } from '@nestjs/core';
 import type { JobPolicyRow } from '../../jobs/collapse-reporter.js';
 import type { Runtime } from '../../locks/runtime.js';
 import { RUNTIME } from '../tokens.js';
-import { GUARDS } from './interception.js';
+import { GUARDS, type Guards } from './interception.js';
 import { JobsHost } from './jobs-host.js';
 import { ProducerOnlyHost } from './producer-only.js';
 
@@ -41,7 +41,7 @@ export const jobProviders: Provider[] = [
 
 /** The module behind `SchedulingModule.forFeature()`. */
 export function featureModule(processors: Type[]): DynamicModule {
-  const useFactory = (modules: ModulesContainer, root: JobsHost | undefined): JobsHost => {
+  const useFactory = (modules: ModulesContainer, root: Guards | undefined): Guards => {
     const host = root ?? ProducerOnlyHost.of(modules);
     host.addFeature(processors);
     return host;

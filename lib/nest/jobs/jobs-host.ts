@@ -8,22 +8,25 @@ import { WorkerDrain } from '../../jobs/workers/worker-drain.js';
 import type { Runtime } from '../../locks/runtime.js';
 import { SchedulingError } from '../../support/errors.js';
 import { checkValue } from '../../support/options.js';
-import { labelOf, type Wrapper } from '../providers.js';
-import { readDeclarations } from './declarations.js';
-import { attachGuards, type Guard, type Guards, intercept } from './interception.js';
+import { labelOf, methodOf, type Wrapper } from '../providers.js';
+import { type Declarations, readDeclarations } from './declarations.js';
+import { attachGuards, type Guard, type Guards, GUARDS, intercept } from './interception.js';
+import { ProviderTokens } from './provider-tokens.js';
 import { allWrappers, ProviderWatch } from './provider-watch.js';
 
 interface KnownClass {
-  readonly isProcessor: boolean;
+  readonly declarations: Declarations;
   readonly guards: ReadonlyMap<string | symbol, Guard>;
 }
 
 /** Finds the app's job decorators, queues and workers, and puts them under one `JobControl`. */
 export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown {
+  readonly token = GUARDS;
   readonly control = new JobControl();
   private readonly watch: ProviderWatch;
   private readonly classes = new Map<Type, KnownClass>();
   private readonly processors = new Set<Wrapper>();
+  private readonly tokens = new ProviderTokens();
   private readonly flowProducers = new WeakSet<object>();
   /** The queues that this app has to register, each with the reason. */
   private readonly neededQueues = new Map<string, string>();
@@ -33,6 +36,7 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
     this.watch = new ProviderWatch(modules, {
       onClass: (type, wrapper) => this.noteProvider(type, wrapper),
       onInstance: (type, instance, wrapper) => this.noteInstance(type, instance, wrapper),
+      onLazyLoad: () => this.checkWiring(),
     });
     this.watch.scan();
   }
@@ -42,7 +46,6 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
     this.control.start(runtime);
   }
 
-  /** Applies the policies of processors that run in another app. */
   addFeature(processors: readonly Type[]): void {
     const expected = 'a list of @Processor classes';
     checkValue(Array.isArray(processors), 'The argument of forFeature()', expected, processors);
@@ -61,22 +64,35 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
 
   onModuleInit(): void {
     this.watch.scan();
-    if (this.running) this.control.checkStores(this.running.runtime);
-    this.checkQueuesAreRegistered();
+    this.checkWiring();
   }
 
   async beforeApplicationShutdown(): Promise<void> {
     await this.running?.drain.finish();
   }
 
-  private noteProvider(type: Type, wrapper: Wrapper): void {
-    if (this.learn(type).isProcessor) this.processors.add(wrapper);
+  /** Checks the job decorators of a class that the app provides. */
+  protected declarationsOf(type: Type): Declarations {
+    return readDeclarations(type);
+  }
+
+  private checkWiring(): void {
+    if (this.running) this.control.checkStores(this.running.runtime);
+    this.checkQueuesAreRegistered();
+  }
+
+  /** Returns whether the class has any guard. */
+  private noteProvider(type: Type, wrapper: Wrapper): boolean {
+    const { declarations, guards } = this.learn(type);
+    if (declarations.processor) this.processors.add(wrapper);
+    return guards.size > 0;
   }
 
   // Going by the prototype recognises any copy of BullMQ, and leaves a test's mock alone.
   private noteInstance(type: Type, instance: object, wrapper: Wrapper): void {
-    this.noteProvider(type, wrapper);
-    if (this.learn(type).guards.size > 0) attachGuards(instance, this);
+    if (this.noteProvider(type, wrapper)) attachGuards(instance, this);
+    const [table] = this.learn(type).declarations.methods.values();
+    if (table) this.tokens.note(type, instance, wrapper, table.all[0]!.label);
     const has = (method: string): boolean => method in (type.prototype ?? {});
     if (!has('addBulk')) return;
     if (has('obliterate') && Object.hasOwn(instance, 'qualifiedName')) {
@@ -91,7 +107,8 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
   private learn(type: Type): KnownClass {
     const known = this.classes.get(type);
     if (known) return known;
-    const { processor, methods } = readDeclarations(type);
+    const declarations = this.declarationsOf(type);
+    const { processor, methods } = declarations;
     const guards = new Map<string | symbol, Guard>();
     for (const [member, table] of methods) {
       const call = this.control.addMethod(labelOf(type, member), table);
@@ -101,25 +118,25 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
     }
     if (processor) {
       this.control.queues.addProcessor(processor.queueName, type.name, processor.table);
+      this.noteQueueNeed(processor.queueName, processor.table);
+      // Also without a policy, because shutdown can abort the job of any processor.
+      guards.set('process', this.processGuard(processor.queueName));
+      askForSignal(type);
     }
-    if (processor?.table.all.length) guards.set('process', this.processGuard(processor.queueName));
     for (const member of guards.keys()) intercept(type.prototype as object, member);
-    const learnt = { isProcessor: processor !== undefined, guards };
+    const learnt = { declarations, guards };
     this.classes.set(type, learnt);
     return learnt;
   }
 
   private processGuard(queueName: string): Guard {
-    const table = this.control.queues.tableOf(queueName)!;
-    this.noteQueueNeed(queueName, table);
     return (instance, method, args) => {
       const [job, token, signal] = args as [Job | undefined, string?, AbortSignal?];
       // Without a worker's token this is a direct call, as in a unit test.
-      const policies = job && token !== undefined ? table.of(job.name) : undefined;
-      if (!job || !policies) return method.apply(instance, args);
-      const takesSignal = method.length !== 1 && method.length !== 2;
+      if (!job || token === undefined) return method.apply(instance, args);
       const handle = (given?: AbortSignal): unknown => method.call(instance, job, token, given);
-      return this.control.runJob({ job, token, signal, takesSignal, handle }, policies);
+      const policies = this.control.queues.policiesOf(queueName, job.name);
+      return this.control.runJob({ job, token, signal, handle }, policies);
     };
   }
 
@@ -154,4 +171,11 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
       }
     });
   }
+}
+
+// BullMQ makes a signal only for a function of three parameters, and a decorator's wrapper has none.
+function askForSignal(type: Type): void {
+  const process: unknown = methodOf(type, 'process');
+  if (typeof process !== 'function' || process.length > 0) return;
+  Object.defineProperty(process, 'length', { value: 3 });
 }

@@ -1,9 +1,16 @@
-import { Logger, type OnApplicationShutdown, type OnModuleDestroy } from '@nestjs/common';
+import {
+  Logger,
+  type OnApplicationShutdown,
+  type OnModuleDestroy,
+  type Type,
+} from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import { Runtime } from '../../locks/runtime.js';
 import { memoryStore } from '../../stores/memory.js';
 import { systemClock } from '../../support/clock.js';
 import { SECOND } from '../../support/duration.js';
+import { SchedulingError } from '../../support/errors.js';
+import type { Declarations } from './declarations.js';
 import { JobsHost } from './jobs-host.js';
 
 const hosts = new WeakMap<ModulesContainer, ProducerOnlyHost>();
@@ -28,6 +35,19 @@ export class ProducerOnlyHost extends JobsHost implements OnModuleDestroy, OnApp
     hosts.set(modules, host);
     host.start(host.runtime);
     return host;
+  }
+
+  // This host's store is in memory, so a lock taken in it would exclude no other replica.
+  protected override declarationsOf(type: Type): Declarations {
+    const declarations = super.declarationsOf(type);
+    const { processor, methods } = declarations;
+    const policy = processor?.table.all[0] ?? [...methods.values()][0]?.all[0];
+    if (!policy) return declarations;
+    throw new SchedulingError(
+      'INVALID_DECORATOR',
+      `${policy.label} needs SchedulingModule.forRoot(), because this app provides the class. ` +
+        `forFeature() alone serves an app that only dispatches.`,
+    );
   }
 
   onModuleDestroy(): Promise<void> {

@@ -2,7 +2,9 @@ import { describe } from 'vitest';
 import { debounceBehaviour } from './debounce.js';
 import { debounceModel } from './debounce-model.js';
 import { dispatchPaths } from './dispatch-paths.js';
+import { handOver } from './hand-over.js';
 import { overlapBehaviour } from './overlap.js';
+import { storedJobs } from './stored-jobs.js';
 import { uniqueBehaviour } from './unique.js';
 
 /** What must hold on every version and backend of BullMQ, wherever the state lives. */
@@ -17,4 +19,6 @@ export function jobBehaviour(backend) {
     overlapBehaviour(backend, via);
   });
   dispatchPaths(backend);
+  handOver(backend);
+  storedJobs(backend);
 }

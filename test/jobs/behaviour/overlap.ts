@@ -37,6 +37,29 @@ export function overlapBehaviour(backend, via) {
       expect([...jobs.failed, ...jobs.errors]).toEqual([]);
     });
 
+    it('excludes by id across job names, unless it names a job', async () => {
+      const hold = gate();
+      const policies = [
+        WithoutOverlapping({ id: byId, via }),
+        WithoutOverlapping({ id: byId, via, job: 'report' }),
+      ];
+      const handle = (job) => job.name === 'charge' && hold.opened;
+      const jobs = queueWith(backend, policies, { handle });
+      const { queue } = await jobs.worker();
+      await queue.add('charge', { id: 'a/b', n: 0 });
+      await eventually(() => expect(jobs.started).toHaveLength(1));
+
+      const refund = await queue.add('refund', { id: 'a/b', n: 1 });
+      await queue.add('refund', { id: 'other', n: 2 });
+      await queue.add('report', { id: 'a/b', n: 3 });
+      await eventually(async () => expect(await refund.getState()).toBe('delayed'));
+      await eventually(() => expect(jobs.finished.map(({ n }) => n).sort()).toEqual([2, 3]));
+      hold.open();
+      await drained(queue);
+
+      expect(jobs.finished.slice(2).map(({ n }) => n)).toEqual([0, 1]);
+    });
+
     it("frees a waiting job's slot, and without an id covers the whole job name", async () => {
       const hold = gate();
       const handle = (job) => job.name === 'slow' && hold.opened;

@@ -1,0 +1,50 @@
+import type { HeldLock } from '../locks/held-lock.js';
+import { withCurrentLock } from './current-lock.js';
+
+/** The locks under which one job or call runs. The handler sees the first, which speaks for all. */
+export class HandlerLocks {
+  /** Whether the handler has been called. */
+  hasStarted = false;
+  private readonly locks: HeldLock[] = [];
+  private abortReason: Error | undefined;
+
+  get signal(): AbortSignal | undefined {
+    return this.locks[0]?.signal;
+  }
+
+  addFirst(lock: HeldLock): void {
+    this.locks.unshift(lock);
+  }
+
+  add(lock: HeldLock): void {
+    this.locks.push(lock);
+  }
+
+  /** Aborts the handler's signal, or keeps the handler from starting. */
+  abort(reason: Error): void {
+    this.abortReason ??= reason;
+    for (const lock of this.locks) lock.abort(reason);
+  }
+
+  /**
+   * Starts `handler`, unless a lock was lost since its grant. Nothing may be awaited between that
+   * check and the start, because other work could block the process for a whole lease meanwhile.
+   */
+  async run(handler: () => unknown, cancellation?: AbortSignal): Promise<unknown> {
+    const [first, ...others] = this.locks;
+    if (this.abortReason) throw this.abortReason;
+    for (const { signal } of this.locks) signal.throwIfAborted();
+    if (first) {
+      for (const { signal } of others) abortWith(first, signal);
+      if (cancellation) abortWith(first, cancellation);
+    }
+    this.hasStarted = true;
+    return withCurrentLock(first, handler);
+  }
+}
+
+function abortWith(lock: HeldLock, signal: AbortSignal): void {
+  const abort = (): void => lock.abort(signal.reason as Error);
+  if (signal.aborted) abort();
+  else signal.addEventListener('abort', abort);
+}
