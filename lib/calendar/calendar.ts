@@ -1,10 +1,11 @@
 import { DAY } from '../support/duration.js';
 import type { CalendarSpec } from './calendar-spec.js';
-import { SEARCH_LIMIT } from './cron-days.js';
 import { type DailyWindow, DailyWindows, describeWindow } from './daily-windows.js';
 import type { Recurrence } from './recurrence.js';
 import { endOfBlock, type Offsets, type Zone } from './zone-offsets.js';
 
+/** The rarest date, a given weekday on 29 February, can take 40 years to come round. */
+const SEARCH_LIMIT = 41 * 366 * DAY;
 const END_OF_TIME = Date.UTC(200_000, 0);
 
 /** The instants at which a schedule falls due: a recurrence, in a zone, within daily windows. */

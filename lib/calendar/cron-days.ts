@@ -1,115 +1,123 @@
-import type { CronPattern } from 'croner';
-import { DAY } from '../support/duration.js';
+import { Cron } from 'croner';
+import { SECOND } from '../support/duration.js';
+import { type CronFields, toStandardCron, valuesOf, withoutNames } from './cron-syntax.js';
 
-const SUNDAY = 0;
-const SATURDAY = 6;
+export type DayFields = Pick<CronFields, 'day' | 'month' | 'dayOfWeek'>;
 
-/** In croner's table of weekdays, bits 0 to 4 stand for `#1` to `#5`, and this one for `L`. */
-const LAST_IN_MONTH = 0b100000;
-const EVERY_WEEK = 0b011111;
-const EVERY_DAY = 2 ** 31 - 1;
-const EVERY_MONTH = 2 ** 12 - 1;
+/** Such as the third Friday of the month. Sunday is 0. */
+export interface NthWeekday {
+  readonly weekday: number;
+  readonly nth: number | 'last';
+}
 
-/** The rarest date, a given weekday on 29 February, can take 40 years to come round. */
-export const SEARCH_LIMIT = 41 * 366 * DAY;
+/** The ways in which the two day fields name dates. A date need match only one of them. */
+export interface NamedDates {
+  readonly days: readonly number[];
+  readonly nearestWeekdays: readonly number[];
+  readonly lastDay: boolean;
+  readonly lastWeekday: boolean;
+  readonly weekdays: readonly number[];
+  readonly nthWeekdays: readonly NthWeekday[];
+}
 
-/** The dates that the day, month and day-of-week fields allow. Bit 0 is the 1st, or January. */
+const WEEK = [0, 1, 2, 3, 4, 5, 6];
+const WEEKS_OF_MONTH = [1, 2, 3, 4, 5];
+const UNRESTRICTED = /^[*?](,|$)/;
+const EVERY_DATE = namedDates('1-31', '');
+
+/** A `Cron` takes kilobytes, so the schedules that have the same day fields share one. */
+const shared = new Map<string, CronDays>();
+const MAX_SHARED = 1000;
+
+/** The dates that the day, month and day-of-week fields allow. croner finds them. */
 export class CronDays {
-  private readonly months: number;
-  private readonly days: number;
-  private readonly nearestWeekdays: number;
-  private readonly lastDay: boolean;
-  private readonly lastWeekday: boolean;
-  /** For each day of the week, which of them in a month. */
-  private readonly weeks: readonly number[] | undefined;
+  readonly months: readonly number[];
+  /** Undefined if every date of those months is allowed. */
+  readonly dates: NamedDates | undefined;
+  private readonly midnights: Cron;
+  private lastFrom = Infinity;
+  private lastAnswer = Infinity;
 
-  /** A date is allowed if either day field names it, so a `*` beside a restriction names none. */
-  constructor(pattern: CronPattern) {
-    const weeks = pattern.dayOfWeek.map((bits) => (isEveryWeek(bits) ? EVERY_WEEK : bits));
-    const days = pattern.starDOM && !pattern.starDOW ? 0 : toBits(pattern.day);
-    const isDaily = days === EVERY_DAY || (!pattern.starDOW && weeks.every(isEveryWeek));
-    const namesDates = !isDaily && !pattern.starDOM;
-    this.months = toBits(pattern.month);
-    this.days = isDaily ? EVERY_DAY : days;
-    this.nearestWeekdays = namesDates ? toBits(pattern.nearestWeekdays) : 0;
-    this.lastDay = namesDates && pattern.lastDayOfMonth;
-    this.lastWeekday = namesDates && pattern.lastWeekday;
-    this.weeks = isDaily || pattern.starDOW ? undefined : weeks;
+  /** The fields must be valid. */
+  static of({ day, month, dayOfWeek }: DayFields): CronDays {
+    const text = `${day} ${month} ${dayOfWeek}`;
+    if (!shared.has(text)) {
+      if (shared.size >= MAX_SHARED) shared.clear();
+      shared.set(text, new CronDays({ day, month, dayOfWeek }));
+    }
+    return shared.get(text)!;
   }
 
-  get key(): string {
-    const { months, days, nearestWeekdays, lastDay, lastWeekday, weeks = [] } = this;
-    return [months, days, nearestWeekdays, Number(lastDay), Number(lastWeekday), ...weeks].join();
+  private constructor(fields: DayFields) {
+    this.months = valuesOf('month', fields.month);
+    this.dates = restrictedDates(fields);
+    // With no callback it sets no timer. At offset 0 it reads wall time, which `Calendar` converts.
+    const expression = toStandardCron({ ...fields, minute: '0', hour: '0' });
+    this.midnights = new Cron(expression, { utcOffset: 0 });
   }
 
   get isEveryDay(): boolean {
-    return this.days === EVERY_DAY && this.months === EVERY_MONTH;
+    return this.dates === undefined && this.months.length === 12;
+  }
+
+  /** Part of `Calendar.key`, so its format must not change. */
+  get key(): string {
+    const dates = this.dates ?? EVERY_DATE;
+    const sets = [this.months, dates.days, dates.nearestWeekdays].map(toBits);
+    const weeks = WEEK.map((weekday) => toBits(weeksOf(dates, weekday)));
+    const flags = [dates.lastDay, dates.lastWeekday].map(Number);
+    return [...sets, ...flags, ...(weeks.some(Boolean) ? weeks : [])].join();
   }
 
   /** The first allowed midnight at or after `midnight`, in wall time, or `Infinity`. */
   firstFrom(midnight: number): number {
     if (this.isEveryDay) return midnight;
-    const date = new Date(midnight);
-    const year = date.getUTCFullYear();
-    let day = date.getUTCDate();
-    let monthStart = midnight - (day - 1) * DAY;
-    for (let month = date.getUTCMonth(); monthStart < midnight + SEARCH_LIMIT; month++) {
-      const nextMonthStart = Date.UTC(year, month + 1);
-      if (hasBit(this.months, month % 12)) {
-        const length = (nextMonthStart - monthStart) / DAY;
-        for (let weekday = weekdayOf(monthStart + (day - 1) * DAY); day <= length; day++) {
-          if (this.allows(day, weekday++ % 7, length)) return monthStart + (day - 1) * DAY;
-        }
-      }
-      monthStart = nextMonthStart;
-      day = 1;
+    if (!(midnight >= this.lastFrom && midnight <= this.lastAnswer)) {
+      this.lastAnswer = this.midnights.nextRun(new Date(midnight - SECOND))?.getTime() ?? Infinity;
+      this.lastFrom = midnight;
     }
-    return Infinity;
-  }
-
-  private allows(day: number, weekday: number, monthLength: number): boolean {
-    const weeks = this.weeks?.[weekday] ?? 0;
-    return (
-      hasBit(this.days, day - 1) ||
-      (this.lastDay && day === monthLength) ||
-      hasBit(weeks, Math.floor((day - 1) / 7)) ||
-      ((weeks & LAST_IN_MONTH) !== 0 && day + 7 > monthLength) ||
-      this.isNearestWeekday(day, weekday, monthLength)
-    );
-  }
-
-  private isNearestWeekday(day: number, weekday: number, monthLength: number): boolean {
-    const targets = this.nearestWeekdays | (this.lastWeekday ? 1 << (monthLength - 1) : 0);
-    if (targets === 0) return false;
-    // A weekday stands in for dates at most two days away.
-    return [-2, -1, 0, 1, 2].some((shift) => {
-      const target = day + shift;
-      if (target < 1 || target > monthLength || !hasBit(targets, target - 1)) return false;
-      return nearestWeekday(target, (weekday + shift + 7) % 7, monthLength) === day;
-    });
+    return this.lastAnswer;
   }
 }
 
-/** The Monday to Friday closest to `day`, without leaving its month. */
-function nearestWeekday(day: number, weekday: number, monthLength: number): number {
-  if (weekday === SATURDAY) return day === 1 ? day + 2 : day - 1;
-  if (weekday === SUNDAY) return day === monthLength ? day - 2 : day + 1;
-  return day;
+/** A date is allowed if either day field names it, so a `*` beside a restriction names none. */
+function restrictedDates({ day, dayOfWeek }: DayFields): NamedDates | undefined {
+  const [days, weekdays] = [day, dayOfWeek].map((text) => (UNRESTRICTED.test(text) ? '' : text));
+  const dates = namedDates(days!, weekdays!);
+  const isDaily = dates.days.length === 31 || dates.weekdays.length === 7 || !(days || weekdays);
+  return isDaily ? undefined : dates;
 }
 
-function weekdayOf(midnight: number): number {
-  // The epoch began on a Thursday.
-  return (((midnight / DAY + 4) % 7) + 7) % 7;
+function namedDates(day: string, dayOfWeek: string): NamedDates {
+  const items = day.split(',');
+  const nearest = items.filter((item) => /^\d+W$/.test(item)).map((item) => item.slice(0, -1));
+  const nths = [...withoutNames(dayOfWeek).matchAll(/(\d+)(?:#(\d+)|L)/g)].map(
+    ([, weekday, nth]): NthWeekday => ({
+      weekday: Number(weekday) % 7,
+      nth: Number(nth) || 'last',
+    }),
+  );
+  const plain = valuesOf('dayOfWeek', dayOfWeek);
+  const isEveryWeek = (weekday: number): boolean =>
+    plain.includes(weekday) ||
+    WEEKS_OF_MONTH.every((nth) => nths.some((it) => it.weekday === weekday && it.nth === nth));
+  return {
+    days: valuesOf('day', day),
+    nearestWeekdays: valuesOf('day', nearest.join()),
+    lastDay: items.includes('L'),
+    lastWeekday: items.includes('LW'),
+    weekdays: WEEK.filter(isEveryWeek),
+    nthWeekdays: nths.filter(({ weekday }) => !isEveryWeek(weekday)),
+  };
 }
 
-function isEveryWeek(bits: number): boolean {
-  return (bits & EVERY_WEEK) === EVERY_WEEK;
+/** Which of a month's Mondays, say, are named. The last one counts as a sixth. */
+function weeksOf({ weekdays, nthWeekdays }: NamedDates, weekday: number): readonly number[] {
+  if (weekdays.includes(weekday)) return WEEKS_OF_MONTH;
+  const own = nthWeekdays.filter((each) => each.weekday === weekday);
+  return own.map(({ nth }) => (nth === 'last' ? 6 : nth));
 }
 
-function toBits(flags: readonly number[]): number {
-  return flags.reduce((bits, flag, index) => (flag ? bits | (1 << index) : bits), 0);
-}
-
-function hasBit(bits: number, index: number): boolean {
-  return ((bits >> index) & 1) === 1;
+function toBits(ordinals: readonly number[]): number {
+  return ordinals.reduce((bits, ordinal) => bits | (1 << (ordinal - 1)), 0);
 }

@@ -1,8 +1,15 @@
-import cronstrue from 'cronstrue';
 import { DAY, HOUR, MINUTE, SECOND } from '../support/duration.js';
 import type { RecurrenceSpec } from './calendar-spec.js';
 import { CronDays } from './cron-days.js';
-import { type CronFields, joinCron, parseCron, splitCron, toStandardCron } from './cron-syntax.js';
+import {
+  checkCron,
+  type CronField,
+  type CronFields,
+  FIELDS,
+  joinCron,
+  valuesOf,
+} from './cron-syntax.js';
+import { describeDays, describeTimes } from './cron-words.js';
 import type { Recurrence } from './recurrence.js';
 import { startOfDay } from './time-of-day.js';
 import type { Offsets, Zone } from './zone-offsets.js';
@@ -10,8 +17,8 @@ import type { Offsets, Zone } from './zone-offsets.js';
 const WILDCARD = /^[*?]/;
 
 /**
- * A cron expression. croner parses it, but its tables take kilobytes for each schedule, so only
- * a compact copy is kept and searched.
+ * A cron expression. croner finds its dates. Its times of day are plain sets of hours, minutes and
+ * seconds, which its key, its identity and its description need as well.
  */
 export class CronRecurrence implements Recurrence {
   readonly expression: string;
@@ -23,13 +30,13 @@ export class CronRecurrence implements Recurrence {
   private readonly seconds: string;
 
   constructor(fields: CronFields) {
-    const pattern = parseCron(fields);
+    checkCron(fields);
     this.expression = joinCron(fields);
     this.isFixedTime = !WILDCARD.test(fields.minute) && !WILDCARD.test(fields.hour);
-    this.days = new CronDays(pattern);
-    this.hours = toFlags(pattern.hour);
-    this.minutes = toFlags(pattern.minute);
-    this.seconds = toFlags(pattern.second);
+    this.days = CronDays.of(fields);
+    this.hours = toFlags('hour', fields.hour);
+    this.minutes = toFlags('minute', fields.minute);
+    this.seconds = toFlags('second', fields.second ?? '0');
   }
 
   get key(): string {
@@ -61,10 +68,12 @@ export class CronRecurrence implements Recurrence {
   }
 
   describe(): string {
-    const fields = splitCron(this.expression);
-    // cronstrue cannot describe W in a list.
-    const days = fields.day.includes('W') ? fields.day.split(',') : [fields.day];
-    return days.map((day) => describeCron({ ...fields, day })).join('; ');
+    const times = describeTimes({
+      hours: fromFlags(this.hours),
+      minutes: fromFlags(this.minutes),
+      seconds: fromFlags(this.seconds),
+    });
+    return [times, ...describeDays(this.days)].join(', ');
   }
 
   private keyAs(isFixedTime: boolean): string {
@@ -97,10 +106,6 @@ export class CronRecurrence implements Recurrence {
   }
 }
 
-export function describeCron(fields: Partial<CronFields>): string {
-  return cronstrue.toString(toStandardCron(fields), { use24HourTimeFormat: true });
-}
-
 /** The minutes past the hour in UTC that are `minutes` past the hour at `offset`. */
 function inUtc(minutes: string, offset: number): string {
   const shift = (offset / MINUTE) % 60;
@@ -119,6 +124,12 @@ function toHex(flags: string): string {
   return BigInt(`0b${flags}`).toString(16);
 }
 
-function toFlags(allowed: readonly number[]): string {
-  return String.fromCharCode(...allowed.map((flag) => (flag ? 0x31 : 0x30)));
+function toFlags(field: CronField, text: string): string {
+  const flags = new Array<string>(FIELDS[field].last + 1).fill('0');
+  for (const value of valuesOf(field, text)) flags[value] = '1';
+  return flags.join('');
+}
+
+function fromFlags(flags: string): number[] {
+  return [...flags].flatMap((flag, value) => (flag === '1' ? [value] : []));
 }

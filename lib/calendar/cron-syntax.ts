@@ -1,21 +1,25 @@
-import { CronPattern } from 'croner';
+import { Cron } from 'croner';
 import { show } from '../support/text.js';
 import { invalidSchedule } from './invalid-schedule.js';
 
 /** The fields of a six-field expression, in order. */
-const FIELDS = {
-  second: { label: 'second', last: 59, values: '0-59' },
-  minute: { label: 'minute', last: 59, values: '0-59' },
-  hour: { label: 'hour', last: 23, values: '0-23' },
-  day: { label: 'day of the month', last: 31, values: '1-31, L, LW or 15W' },
-  month: { label: 'month', last: 12, values: '1-12 or JAN-DEC' },
-  dayOfWeek: { label: 'day of the week', last: 7, values: '0-7, SUN-SAT, 5L or 5#3' },
-};
+export const FIELDS = {
+  second: { label: 'second', first: 0, last: 59, values: '0-59' },
+  minute: { label: 'minute', first: 0, last: 59, values: '0-59' },
+  hour: { label: 'hour', first: 0, last: 23, values: '0-23' },
+  day: { label: 'day of the month', first: 1, last: 31, values: '1-31, L, LW or 15W' },
+  month: { label: 'month', first: 1, last: 12, values: '1-12 or JAN-DEC' },
+  dayOfWeek: { label: 'day of the week', first: 0, last: 7, values: '0-7, SUN-SAT, 5L or 5#3' },
+} as const;
 export type CronField = keyof typeof FIELDS;
-const FIELD_NAMES = Object.keys(FIELDS) as CronField[];
+export const FIELD_NAMES = Object.keys(FIELDS) as CronField[];
 
 /** The text of each field. Only a six-field expression has a `second`. */
 export type CronFields = Record<Exclude<CronField, 'second'>, string> & { second?: string };
+
+export const DAY_NAMES = 'SUN MON TUE WED THU FRI SAT'.split(' ');
+const MONTH_NAMES = 'JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC'.split(' ');
+const NAMES = new RegExp([...DAY_NAMES, ...MONTH_NAMES].join('|'), 'g');
 
 const MACROS = new Map([
   ['@YEARLY', '0 0 1 1 *'],
@@ -41,11 +45,15 @@ const STEP_WITHOUT_END = /(?<=^|,)(\w+)\//g;
 const CRONER_DIALECT = /\+|#L|[-/]\w+[#L]/;
 const MAX_LENGTH = 1000;
 
-/** Splits an expression or macro into fields. What they hold is checked by `parseCron`. */
+/** The fields of an expression or macro as text, however many there are. */
+export function partsOf(expression: unknown): string[] {
+  const text = tidy(expression);
+  return (MACROS.get(text) ?? text).split(' ');
+}
+
+/** Splits an expression or macro into fields. What they hold is checked by `checkCron`. */
 export function splitCron(expression: unknown): CronFields {
-  const isText = typeof expression === 'string' && expression.length <= MAX_LENGTH;
-  const text = isText ? tidy(expression) : '';
-  const parts = (MACROS.get(text) ?? text).split(/\s+/);
+  const parts = partsOf(expression);
   if (parts.length !== 5 && parts.length !== 6) {
     throw invalidSchedule(
       `cron() got ${show(expression)}, which is not a cron expression. Write five fields as in ` +
@@ -61,34 +69,22 @@ export function joinCron({ second, minute, hour, day, month, dayOfWeek }: CronFi
   return (second === undefined ? parts : [second, ...parts]).join(' ');
 }
 
-/** The values that each field allows. Throws if a field is malformed. */
-export function parseCron(fields: CronFields): CronPattern {
-  try {
-    return parse(fields);
-  } catch (error) {
-    const field = FIELD_NAMES.find((name) => !isValid(name, fields[name] ?? '0'));
-    if (field === undefined) throw error;
-    throw invalidField(`cron(${show(joinCron(fields))}) has`, field, fields[field]);
-  }
+/** Throws if a field is malformed. */
+export function checkCron(fields: CronFields): void {
+  if (isValid(fields)) return;
+  const field = FIELD_NAMES.find((name) => !isValid({ [name]: fields[name] }))!;
+  throw invalidField(`cron(${show(joinCron(fields))}) has`, field, fields[field]);
 }
 
 /** The text of one field, from a method's argument: a number, cron syntax or a list of either. */
 export function readField(method: string, field: CronField, value: unknown): string {
   const items = [value].flat(2);
   const isPlain = items.every((item) => typeof item === 'number' || typeof item === 'string');
-  const text = isPlain ? items.join(',') : '';
-  const tidied = text.length <= MAX_LENGTH ? tidy(text).replace(/\s*([,-])\s*/g, '$1') : '';
-  if (!/^\S+$/.test(tidied) || !isValid(field, tidied)) {
+  const text = isPlain ? tidy(items.join(',')) : '';
+  if (!/^\S+$/.test(text) || !isValid({ [field]: text })) {
     throw invalidField(`${method}() got`, field, items.length === 1 ? items[0] : items);
   }
-  return tidied;
-}
-
-function tidy(text: string): string {
-  return text
-    .trim()
-    .toUpperCase()
-    .replace(LONG_NAMES, (name) => name.slice(0, 3));
+  return text;
 }
 
 /** Six fields in the plainest syntax: `5/15`, which @nestjs/schedule allows, becomes `5-59/15`. */
@@ -99,26 +95,71 @@ export function toStandardCron(fields: Partial<CronFields>): string {
   }).join(' ');
 }
 
-function parse(fields: Partial<CronFields>): CronPattern {
-  if (CRONER_DIALECT.test(fields.dayOfWeek ?? '')) throw new SyntaxError('Not cron syntax.');
-  return new CronPattern(toStandardCron(fields));
+/** Puts numbers in place of the names of days and months. Sunday is 7 at the end of a range. */
+export function withoutNames(text: string): string {
+  return text
+    .replace(/(?<!SUN)-SUN/g, '-7')
+    .replace(NAMES, (name) => String(MONTH_NAMES.indexOf(name) + 1 || DAY_NAMES.indexOf(name)));
 }
 
-function isValid(field: CronField, text: string): boolean {
-  try {
-    parse({ [field]: text });
-    return true;
-  } catch {
-    return false;
+/** The numbers that a valid field allows, in order. Items with `L`, `W` or `#` are left out. */
+export function valuesOf(field: CronField, text: string): number[] {
+  const { first, last } = FIELDS[field];
+  const values = new Set<number>();
+  for (const item of withoutNames(text).replace(/[*?]/g, `${first}-${last}`).split(',')) {
+    const [, from, to, step] = /^(\d+)(?:-(\d+))?(?:\/(\d+))?$/.exec(item) ?? [];
+    const end = Number(to ?? (step === undefined ? from : last));
+    for (let value = Number(from); value <= end; value += Number(step ?? 1)) {
+      values.add(field === 'dayOfWeek' ? value % 7 : value);
+    }
   }
+  return [...values].sort((a, b) => a - b);
+}
+
+/** Undoes what typing and pasting do: letter case, wide characters, dashes and stray spaces. */
+function tidy(text: unknown): string {
+  if (typeof text !== 'string' || text.length > MAX_LENGTH) return '';
+  return text
+    .normalize('NFKC')
+    .trim()
+    .toUpperCase()
+    .replace(/\p{Dash}/gu, '-')
+    .replace(/\s+/g, ' ')
+    .replace(/ ?, ?| - |- /g, (separator) => separator.trim())
+    .replace(LONG_NAMES, (name) => name.slice(0, 3));
+}
+
+function isValid(fields: Partial<CronFields>): boolean {
+  // croner would take text with a colon for a date.
+  const expression = toStandardCron(fields);
+  if (CRONER_DIALECT.test(fields.dayOfWeek ?? '') || expression.includes(':')) return false;
+  return Cron.validate(expression).valid;
 }
 
 function invalidField(subject: string, field: CronField, value: unknown): Error {
-  const { label, last, values } = FIELDS[field];
-  const step = Number(String(value).split('/')[1]);
-  const stepHint = step > last ? ` For a step this long, use every(), as in every('90m').` : '';
+  const { label, values } = FIELDS[field];
   return invalidSchedule(
-    `${subject} ${show(value)} as the ${label}. Write ${values}; ` +
-      `or *, a list (1,5), a rising range (1-5) or a step (*/2).${stepHint}`,
+    `${subject} ${show(value)} as the ${label}. ${hintFor(field, tidy(value))}Write ${values}; ` +
+      `or *, a list (1,5), a rising range (1-5) or a step (*/2).`,
   );
+}
+
+/** What to write in place of something that another scheduler would read in this field. */
+function hintFor(field: CronField, text: string): string {
+  const { first, last } = FIELDS[field];
+  const [, from, to] = /^(\d+)-(\d+)$/.exec(withoutNames(text)) ?? [];
+  if (Number(from) > Number(to) && Number(from) <= last && Number(to) >= first) {
+    const values = valuesOf(field, `${from}/1,${first}-${to}`);
+    return `A range cannot wrap round, so list its values: ${values.join()}. `;
+  }
+  if (Number(text.split('/')[1]) > last) {
+    return `For a step this long, use every(), as in every('90m'). `;
+  }
+  if (field === 'day' && text.startsWith('L-')) {
+    return `Days cannot be counted back from L, as in Quartz. Run daily, and test the date in when(). `;
+  }
+  if (field === 'dayOfWeek' && text === 'L') {
+    return `For Quartz's L write SAT, and for the last Friday of the month FRIL. `;
+  }
+  return text.startsWith('/') ? `A step needs a start, as in *${text}. ` : '';
 }

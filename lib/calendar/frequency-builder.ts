@@ -1,12 +1,10 @@
-import { type Duration, HOUR, MINUTE, parseDuration } from '../support/duration.js';
-import { show } from '../support/text.js';
+import { type Duration, HOUR, MINUTE, parseDuration, SECOND } from '../support/duration.js';
 import type { CalendarPool } from './calendar-pool.js';
 import type { Calendar } from './calendar.js';
 import { type CronFields, readField } from './cron-syntax.js';
 import { Frequency } from './frequency.js';
-import { invalidSchedule } from './invalid-schedule.js';
 import { readTimeOfDay } from './time-of-day.js';
-import { readZone } from './zone.js';
+import { readTimezone } from './zone.js';
 
 /** What a cron field can hold: a number, a name, syntax such as `'1-5'`, or a list of these. */
 export type CronValues = number | string | readonly (number | string)[];
@@ -147,7 +145,7 @@ export class FrequencyBuilder {
     return this.#set(MIDNIGHT);
   }
 
-  /** Runs at a time of day, such as `'13:00'` or `'1:30pm'`. */
+  /** Runs at a time of day, such as `'13:00'`, `'13:08:10'` or `'1:30pm'`. */
   dailyAt(time: string): this {
     return this.#set(readTime('dailyAt', time));
   }
@@ -287,7 +285,7 @@ export class FrequencyBuilder {
 
   /** Reads all times and days in this zone: an IANA name, or an offset such as `'+05:30'`. */
   timezone(timezone: string): this {
-    this.#frequency.zone = readZone(timezone);
+    this.#frequency.timezone = readTimezone(timezone);
     return this;
   }
 
@@ -326,11 +324,9 @@ export class FrequencyBuilder {
 
 function readTime(method: string, value: string): Partial<CronFields> {
   const time = readTimeOfDay(method, value);
-  if (time % MINUTE !== 0) {
-    throw invalidSchedule(
-      `${method}() got ${show(value)}, but takes only hours and minutes. ` +
-        `For seconds, write six cron fields as in cron('30 5 8 * * *').`,
-    );
-  }
-  return { minute: String((time % HOUR) / MINUTE), hour: String(Math.floor(time / HOUR)) };
+  return {
+    hour: String(Math.floor(time / HOUR)),
+    minute: String(Math.floor(time / MINUTE) % 60),
+    second: time % MINUTE === 0 ? undefined : String((time % MINUTE) / SECOND),
+  };
 }

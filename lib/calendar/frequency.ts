@@ -2,33 +2,37 @@ import { show } from '../support/text.js';
 import type { CalendarPool } from './calendar-pool.js';
 import type { CalendarSpec } from './calendar-spec.js';
 import type { Calendar } from './calendar.js';
+import { readExpression } from './cron-dialects.js';
 import { type CronFields, joinCron, splitCron } from './cron-syntax.js';
 import type { DailyWindow } from './daily-windows.js';
 import { invalidSchedule } from './invalid-schedule.js';
-import type { Zone } from './zone-offsets.js';
 
 const EVERY_MINUTE = splitCron('* * * * *');
 const NO_WINDOWS: readonly DailyWindow[] = [];
 
 /** What the calls on a `FrequencyBuilder` add up to. */
 export class Frequency {
-  zone: Zone | undefined;
+  timezone: string | undefined;
   /** The period of `every()`, in milliseconds. */
   period: number | undefined;
   private fields: CronFields | undefined;
   /** The seconds of a sub-minute method. As in Laravel, later methods leave them alone. */
   private repeat: string | undefined;
+  /** The second of a time such as `'13:08:10'`. It lasts until another method sets the minute. */
+  private timeSecond: string | undefined;
   /** Whether a method has set more than the days of the week, which is all `every()` can obey. */
   private hasCronTimes = false;
   private windows = NO_WINDOWS;
 
   setExpression(expression: string): void {
-    this.fields = splitCron(expression);
+    this.fields = readExpression(expression);
+    this.timeSecond = undefined;
     if (this.fields.second !== undefined) this.repeat = undefined;
     this.hasCronTimes = true;
   }
 
-  setFields(fields: Partial<CronFields>): void {
+  setFields({ second, ...fields }: Partial<CronFields>): void {
+    if (fields.minute !== undefined) this.timeSecond = second;
     this.fields = { ...(this.fields ?? EVERY_MINUTE), ...fields };
     this.hasCronTimes ||= Object.keys(fields).some((name) => name !== 'dayOfWeek');
   }
@@ -48,7 +52,7 @@ export class Frequency {
     const fields = this.cronFields();
     const spec: CalendarSpec = {
       ...(period ? { every: period, dayOfWeek: fields.dayOfWeek } : { cron: joinCron(fields) }),
-      timezone: this.zone?.name ?? defaultTimezone,
+      timezone: this.timezone ?? defaultTimezone,
       windows,
     };
     const calendar = pool.fromSpec(spec);
@@ -62,7 +66,7 @@ export class Frequency {
 
   private cronFields(): CronFields {
     const fields = this.fields ?? EVERY_MINUTE;
-    return this.repeat === undefined ? fields : { ...fields, second: this.repeat };
+    return { ...fields, second: this.timeSecond ?? this.repeat ?? fields.second };
   }
 
   private checkHasOneRecurrence(): void {
@@ -85,7 +89,7 @@ function isEverDue(calendar: Calendar): boolean {
   return calendar.nextAfter(Date.now()) !== Infinity;
 }
 
-function checkIsDue(calendar: Calendar, pool: CalendarPool): void {
+export function checkIsDue(calendar: Calendar, pool: CalendarPool): void {
   if (isEverDue(calendar)) return;
   throw invalidSchedule(
     `The schedule ${show(calendar.expression)} (${calendar.describe()}) is never due. ` +

@@ -1,8 +1,8 @@
 import { DAY, HOUR, MINUTE, SECOND } from '../support/duration.js';
 import type { RecurrenceSpec } from './calendar-spec.js';
 import { CronDays } from './cron-days.js';
-import { describeCron } from './cron-recurrence.js';
-import { parseCron, splitCron } from './cron-syntax.js';
+import { readField } from './cron-syntax.js';
+import { describeDays } from './cron-words.js';
 import type { Recurrence } from './recurrence.js';
 import { startOfDay } from './time-of-day.js';
 import type { Zone } from './zone-offsets.js';
@@ -27,7 +27,8 @@ export class IntervalRecurrence implements Recurrence {
   ) {
     const { size, symbol } = unitOf(period);
     this.expression = `every ${period / size}${symbol}`;
-    this.days = new CronDays(parseCron(splitCron(`0 * * * * ${dayOfWeek}`)));
+    const days = readField('days', 'dayOfWeek', dayOfWeek);
+    this.days = CronDays.of({ day: '*', month: '*', dayOfWeek: days });
   }
 
   get key(): string {
@@ -54,7 +55,7 @@ export class IntervalRecurrence implements Recurrence {
   describe(): string {
     const { size, name } = unitOf(this.period);
     const period = this.period === size ? name : `${this.period / size} ${name}s`;
-    return describeCron({ dayOfWeek: this.dayOfWeek }).replace('minute', period);
+    return [`Every ${period}`, ...describeDays(this.days)].join(', ');
   }
 }
 

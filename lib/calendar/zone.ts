@@ -1,18 +1,26 @@
+import { HOUR } from '../support/duration.js';
 import { didYouMean, show } from '../support/text.js';
 import { invalidSchedule } from './invalid-schedule.js';
 import { canonicalName } from './zone-aliases.js';
 import { parseOffset, Zone } from './zone-offsets.js';
 
-const FIXED_OFFSET = /^([+-])(0?\d|1[0-8])(?::?([0-5]\d))?$/;
+const FIXED_OFFSET = /^([+-])(\d\d?)(?::?([0-5]\d))?$/;
+const PREFIXED_OFFSET = /^(?:gmt|utc)\s*([+-].*)/;
+const LARGEST_OFFSET = 18 * HOUR;
 
-/** `Intl` takes more abbreviations than IANA does, and reads `BST` as Bangladesh. */
-const AMBIGUOUS_ABBREVIATION = /^(?!utc|uct|gmt|[cemw]et|[ehm]st|prc|ro[ck])[a-z]{3}$/;
+/** `Intl` reads `BST` as Bangladesh, and `EST` as a zone that has no summer time. */
+const AMBIGUOUS_ABBREVIATION =
+  /^(?!utc|uct|gmt|[cemw]et|hst|prc|ro[ck])(?:[a-z]{3}|[a-z]{2}[sd]t)$/;
+
+const ADVICE = `Write an IANA name such as 'Europe/Berlin', or an offset such as '+05:30'.`;
 
 /** By lower-case spelling. Only real zones get in, so it cannot grow without limit. */
 const zones = new Map<string, Zone>();
 
-/** The proper spelling of an IANA zone or a fixed offset such as `+05:30`. Throws if unknown. */
+/** The proper spelling of a zone that a user wrote. Throws if it is unknown or ambiguous. */
 export function readTimezone(value: unknown): string {
+  const ambiguity = typeof value === 'string' ? ambiguityOf(spellingOf(value)) : undefined;
+  if (ambiguity) throw invalidSchedule(`The timezone ${show(value)} ${ambiguity} ${ADVICE}`);
   return readZone(value).name;
 }
 
@@ -23,18 +31,36 @@ export function processTimezone(): string {
   return findZone(name ?? '')?.name ?? readTimezone(/GMT(\S+)/.exec(new Date().toString())?.[1]);
 }
 
-/** The one `Zone` that all schedules in a time zone share. Throws if unknown. */
+/** The `Zone` that all schedules in it share, by any name that `Intl` knows. Throws if unknown. */
 export function readZone(value: unknown): Zone {
   const zone = typeof value === 'string' ? findZone(value) : undefined;
   if (zone !== undefined) return zone;
-  throw invalidSchedule(
-    `The timezone ${show(value)} is unknown.${suggestZone(value)} ` +
-      `Write an IANA name such as 'Europe/Berlin', or an offset such as '+05:30'.`,
-  );
+  throw invalidSchedule(`The timezone ${show(value)} is unknown.${suggestZone(value)} ${ADVICE}`);
+}
+
+function ambiguityOf(spelling: string): string | undefined {
+  if (AMBIGUOUS_ABBREVIATION.test(spelling)) {
+    return 'is an abbreviation, which does not say where it applies or whether the clocks change.';
+  }
+  if (Math.abs(parseOffset(fixedZone(spelling)?.name ?? '')) > LARGEST_OFFSET) {
+    return 'is further from UTC than any zone.';
+  }
+  const offset = fixedZone(PREFIXED_OFFSET.exec(spelling)?.[1] ?? '')?.name;
+  if (offset === undefined || offset === 'UTC') return undefined;
+  const opposite = (offset.startsWith('+') ? '-' : '+') + offset.slice(1);
+  return `means '${offset}' in Java and in everyday use, but '${opposite}' in a TZ variable.`;
+}
+
+function spellingOf(text: string): string {
+  return text
+    .normalize('NFKC')
+    .trim()
+    .toLowerCase()
+    .replace(/\p{Dash}/gu, '-');
 }
 
 function findZone(text: string): Zone | undefined {
-  const spelling = text.trim().toLowerCase();
+  const spelling = spellingOf(text);
   const zone = zones.get(spelling) ?? fixedZone(spelling) ?? namedZone(spelling);
   if (zone !== undefined) zones.set(spelling, zone);
   return zone;
@@ -49,7 +75,6 @@ function fixedZone(spelling: string): Zone | undefined {
 }
 
 function namedZone(spelling: string): Zone | undefined {
-  if (AMBIGUOUS_ABBREVIATION.test(spelling)) return undefined;
   let format: Intl.DateTimeFormat;
   try {
     format = new Intl.DateTimeFormat('en-US', {

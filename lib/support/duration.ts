@@ -11,7 +11,9 @@ export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
 const BETWEEN_PARTS = /(?<=[a-z])\s*(?=\d)/i;
-const ENDS_IN_UNIT = /[a-z]$/i;
+const AMOUNT_AND_UNIT = /^[\d.].*[a-z]$/is;
+const MONTHS = /(?<![\d.])([\d.]+)\s*(M|[Mm][Oo][A-Za-z]*)(?![A-Za-z])/;
+const MINUTES_AFTER_HOURS = /^\s*[\d.]+\s*h[a-z]*\s*[\d.]+\s*m(\s*[\d.]+\s*s[a-z]*)?\s*$/i;
 
 /** Whole milliseconds. `what` names the setting in the error. */
 export function parseDuration(what: string, value: unknown, { allowZero = false } = {}): number {
@@ -23,6 +25,7 @@ export function parseDuration(what: string, value: unknown, { allowZero = false 
         `Write '${amount}ms', '${amount}s' or '${amount}m'.`,
     );
   }
+  if (typeof value === 'string') checkHasNoMonths(what, value);
   const total = typeof value === 'string' ? Math.round(sumOfParts(value)) : NaN;
   if (!Number.isSafeInteger(total) || total < (allowZero ? 0 : 1)) {
     throw new SchedulingError(
@@ -43,10 +46,25 @@ function isBareNumber(value: unknown): boolean {
   return typeof value === 'number' || (typeof value === 'string' && /^\s*[\d.]+\s*$/.test(value));
 }
 
+function checkHasNoMonths(what: string, text: string): void {
+  const [, amount, unit] = MONTHS.exec(text) ?? [];
+  if (unit === undefined || (unit === 'M' && MINUTES_AFTER_HOURS.test(text))) return;
+  const cause =
+    unit === 'M'
+      ? `where M could mean minutes or months. Write '${amount}m' for minutes.`
+      : 'but months differ in length.';
+  throw new SchedulingError(
+    'INVALID_DURATION',
+    `${what} is ${show(text)}, ${cause} For months, write days, such as '30d', ` +
+      'or schedule with monthly().',
+  );
+}
+
 function sumOfParts(text: string): number {
   return text
     .trim()
+    .replace(/\s+/g, ' ')
     .split(BETWEEN_PARTS)
-    .map((part) => (ENDS_IN_UNIT.test(part) ? ms(part as ms.StringValue) : NaN))
+    .map((part) => (AMOUNT_AND_UNIT.test(part) ? ms(part as ms.StringValue) : NaN))
     .reduce((sum, part) => sum + part, 0);
 }

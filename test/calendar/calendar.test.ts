@@ -125,6 +125,57 @@ describe('key', () => {
     );
   });
 
+  // Version 0.1 gave these keys, and stored a hash of them.
+  it.each([
+    [
+      '* * * * * *',
+      'Etc/UTC',
+      'cron ffffffffffffffffffffffffffffffffffff 4095,2147483647,0,0,0 UTC 0',
+    ],
+    [
+      '*/30 9 * * *',
+      'Asia/Calcutta',
+      'cron 4000800000020000000800000000000000 4095,2147483647,0,0,0 Asia/Calcutta 0',
+    ],
+    [
+      '0,30 9 * * *',
+      'asia/kolkata',
+      'fixed 4000800000020000000800000000000000 4095,2147483647,0,0,0 Asia/Kolkata 0',
+    ],
+    [
+      '5/15 0 9 1,15W,L,LW 2-11/3 *',
+      '-3:30',
+      'fixed 4000800000000000000040008001000200 1170,1,16384,1,1 -03:30 0',
+    ],
+    [
+      '0 0 13 * FRI',
+      'us/eastern',
+      'fixed 800000800000000000000800000000000000 4095,4096,0,0,0,0,0,0,0,0,31,0 US/Eastern 0',
+    ],
+    [
+      '0 0 * * 7L,MON#2,3#5,SAT',
+      'Etc/GMT-3',
+      'fixed 800000800000000000000800000000000000 4095,0,0,0,0,32,2,0,16,0,0,31 Etc/GMT-3 0',
+    ],
+    [
+      '0 0 1-31 * 1',
+      'cet',
+      'fixed 800000800000000000000800000000000000 4095,2147483647,0,0,0 CET 0',
+    ],
+    [
+      '0 0 * JAN FRI-SUN',
+      'UTC',
+      'fixed 800000800000000000000800000000000000 1,0,0,0,0,31,0,0,0,0,31,31 UTC 0',
+    ],
+    [
+      '0 0 * * 1#1,1#2,1#3,1#4,1#5,1L',
+      'UTC',
+      'fixed 800000800000000000000800000000000000 4095,0,0,0,0,0,31,0,0,0,0,0 UTC 0',
+    ],
+  ])('is what 0.1 made of %s in %s', (expression, zone, key) => {
+    expect(calendarOf(expression, zone).key).toBe(key);
+  });
+
   it.each([
     ['0 0 * * 7', '0 00 00 ? * sun'],
     ['@daily', '0 0 1-31 * 1'],
@@ -153,7 +204,22 @@ describe('key', () => {
 
 it.each<[string | Define, string]>([
   ['30 2 * * mon', 'At 02:30, only on Monday'],
-  ['? ? * * *', 'Every minute'],
+  ['* * ? * ?', 'Every minute'],
+  ['*/45 * * * *', 'At minutes 0 and 45 of every hour'],
+  ['0 0/1 * * * ?', 'Every minute'],
+  ['0 0-23/1 * * *', 'Every hour'],
+  ['*/7 * * * *', 'At minutes 0, 7, 14, ..., 56 of every hour'],
+  ['0 */5 * * *', 'At 00:00, 05:00, 10:00, 15:00 and 20:00'],
+  ['0 */2 * * *', 'Every 2 hours'],
+  ['* */2 * * *', 'Every minute, during hours 0, 2, 4, ..., 22'],
+  ['0,30 9,17 * * *', 'At 09:00, 09:30, 17:00 and 17:30'],
+  ['*/5 9-17 * * 1-5', 'Every 5 minutes, between 09:00 and 17:55, Monday through Friday'],
+  ['0 0 */30 * *', 'At 00:00, on days 1 and 31 of the month'],
+  ['0 0 13 * 5', 'At 00:00, on day 13 of the month and also on every Friday'],
+  [
+    '0 0 * */5 5#3',
+    'At 00:00, on the third Friday of the month, only in January, June and November',
+  ],
   [(s) => s.everyTenSeconds(), 'Every 10 seconds'],
   [(s) => s.every('90s').weekdays(), 'Every 90 seconds, Monday through Friday'],
   [

@@ -11,6 +11,12 @@ describe('builds', () => {
     [(s) => s.cron('7 5 4 * * *').cron('5 4 * * *'), '5 4 * * *'],
     [(s) => s.cron('7 5 4 * * *').thursdays(), '7 5 4 * * 4'],
     [(s) => s.cron('@monthly').at('6:00'), '0 6 1 * *'],
+    [(s) => s.dailyAt('13:08:10'), '10 8 13 * * *'],
+    [(s) => s.weeklyOn('mon', '1:08:10pm').fridays(), '10 8 13 * * 5'],
+    [(s) => s.dailyAt('13:08:10').at('9:00'), '0 9 * * *'],
+    [(s) => s.dailyAt('13:08:10').cron('5 4 * * *'), '5 4 * * *'],
+    [(s) => s.everyTenSeconds().at('13:08:10'), '10 8 13 * * *'],
+    [(s) => s.at('13:08:10').everyTenSeconds(), '*/10 * 13 * * *'],
     [(s) => s.everyThreeMinutes(), '*/3 * * * *'],
     [(s) => s.twiceDaily(), '0 1,13 * * *'],
     [(s) => s.twiceDailyAt(), '0 1,13 * * *'],
@@ -29,6 +35,7 @@ describe('reads what people type', () => {
     ['1:30pm', '30 13'],
     ['1:30 PM', '30 13'],
     ['7 p.m.', '0 19'],
+    ['８：０５', '5 8'],
     ['12am', '0 0'],
     ['12:15pm', '15 12'],
   ])('the time %j', (time, fields) => {
@@ -37,6 +44,8 @@ describe('reads what people type', () => {
 
   it.each<[string | Define, string]>([
     [' 0  9\t* *   mon \n', '0 9 * * 1'],
+    ['0 9, 17 * * Mon – Fri', '0 9,17 * * 1-5'],
+    ['０\u00a0９ ＊ ＊ １，３', '0 9 * * 1,3'],
     ['@DAILY', '0 0 * * *'],
     ['0 0 1 January,sept Friday-Sunday', '0 0 1 1,9 5-7'],
     [(s) => s.days('Monday', ' thurs '), '* * * * 1,4'],
@@ -58,7 +67,7 @@ describe('refuses', () => {
     expectRefusal((s) => s.dailyAt(time), `dailyAt() got '${time}', which is not a time of day`);
   });
 
-  it.each(['', '* * * *', '0 0 0 * * * 2027', '2027-01-01T00:00:00', '@reboot'])('%j', (text) => {
+  it.each(['', '* * * *', '2027-01-01T00:00:00'])('%j', (text) => {
     expectRefusal(text, `cron() got '${text}', which is not a cron expression`);
   });
 
@@ -73,7 +82,6 @@ describe('refuses', () => {
     ['0 0 * * 1-5#2', 'as the day of the week'],
     [`${'1,'.repeat(1e6)}1 * * * *`, 'not a cron expression'],
     [(s) => s.cron(undefined as never), 'cron() got undefined'],
-    [(s) => s.dailyAt('8:05:30'), 'takes only hours and minutes'],
     [(s) => s.between('8:00', undefined as never), 'between() got undefined'],
     [(s) => s.hourlyAt(60), 'hourlyAt() got 60 as the minute'],
     [(s) => s.hourlyAt(1.5), 'hourlyAt() got 1.5'],

@@ -11,6 +11,11 @@ export function calendarOf(schedule: string | Define, timezone = 'UTC') {
   return builder.toCalendar(timezone, new CalendarPool());
 }
 
+/** Without the checks that are made of an expression that a user wrote. */
+export function storedCalendar(cron: string, timezone = 'UTC') {
+  return new CalendarPool().fromSpec({ cron, timezone });
+}
+
 export function instantsAfter(calendar: Calendar, from: number, count: number) {
   return Array.from({ length: count }, () => (from = calendar.nextAfter(from)));
 }

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { calendarOf, isDue, runsAfter } from './helpers.js';
+import { calendarOf, isDue, runsAfter, storedCalendar } from './helpers.js';
 
 function cases(name: string) {
   const rows = JSON.parse(readFileSync(new URL(`../oracle/${name}.json`, import.meta.url), 'utf8'));
@@ -9,7 +9,7 @@ function cases(name: string) {
 
 describe.each(['cron-next', 'dst'])('%s.json', (name) => {
   it.each(cases(name))('$expression in $timezone after $from', (row) => {
-    expect(runsAfter(calendarOf(row.expression, row.timezone), row.from, 5)).toEqual(row.next);
+    expect(runsAfter(storedCalendar(row.expression, row.timezone), row.from, 5)).toEqual(row.next);
   });
 });
 
@@ -20,7 +20,7 @@ describe('frequencies.json', () => {
       return builder;
     });
     const seconds = repeatSeconds ? `*/${repeatSeconds}` : '0';
-    const expected = calendarOf(`${seconds} ${expression}`, calendar.timezone);
+    const expected = storedCalendar(`${seconds} ${expression}`, calendar.timezone);
 
     const from = '2027-01-15T10:20:30Z';
     expect(runsAfter(calendar, from, 100)).toEqual(runsAfter(expected, from, 100));

@@ -4,37 +4,11 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import type { Calendar } from '../../lib/calendar/calendar.js';
 import { DAY, MINUTE } from '../../lib/support/duration.js';
-import { calendarOf, type Define, instantsAfter } from './helpers.js';
+import { dayOfMonth, dayOfWeek, field, integer, month } from './arbitraries.js';
+import { calendarOf, type Define, instantsAfter, storedCalendar } from './helpers.js';
 import { clockReadings, matches, simulate } from './reference.js';
 
 const seed = 20270103;
-const integer = (min: number, max: number) => fc.integer({ min, max });
-
-function field(first: number, last: number, ...special: fc.Arbitrary<string>[]) {
-  const value = integer(first, last);
-  const range = fc.tuple(value, value).map((ends) => ends.sort((a, b) => a - b).join('-'));
-  const start = fc.oneof(fc.constant('*'), range, value);
-  const step = fc.tuple(start, integer(1, last)).map((parts) => parts.join('/'));
-  const item = fc.oneof(value.map(String), range, step, ...special);
-  return fc.oneof(
-    fc.constant('*'),
-    fc.array(item, { minLength: 1, maxLength: 3 }).map((items) => items.join()),
-  );
-}
-
-const dayOfMonth = field(
-  1,
-  31,
-  fc.constantFrom('L', 'LW'),
-  integer(1, 31).map((day) => `${day}W`),
-);
-const dayOfWeek = field(
-  0,
-  7,
-  fc.constantFrom('sun', 'MON-FRI', 'FRIL', 'Wed#2'),
-  fc.tuple(integer(0, 7), fc.constantFrom('L', '#1', '#3', '#5')).map((parts) => parts.join('')),
-);
-const month = field(1, 12, fc.constantFrom('feb', 'MAR-JUL'));
 const windows = fc.array(
   fc.record({ start: integer(0, 1439), end: integer(0, 1439), inside: fc.boolean() }),
   { maxLength: 2 },
@@ -84,7 +58,7 @@ it('picks the dates that a day-by-day search picks', () => {
     const days = Array.from({ length: 400 }, (_, index) => (picked[3] + index) * DAY);
     const expected = days.filter((day) => matches(expression, day));
 
-    expectRuns(() => calendarOf(expression), days[0]!, days.at(-1)!, expected);
+    expectRuns(() => storedCalendar(expression), days[0]!, days.at(-1)!, expected);
   });
   fc.assert(property, { seed, numRuns: 300 });
 });

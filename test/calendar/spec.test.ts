@@ -81,7 +81,7 @@ describe('identity', () => {
     ['0 9 * * *', 'Asia/Calcutta', '0 9 * * *', 'Asia/Kolkata'],
     ['0 9 * * *', 'US/Eastern', '0 9 * * *', 'America/New_York'],
     ['0 9 * * *', 'Etc/GMT-3', '0 9 * * *', '+03:00'],
-    ['0 9 * * MON', 'Europe/Berlin', '0 0 9 ? * 1', 'Europe/Berlin'],
+    ['0 9 * * MON', 'Europe/Berlin', '0 0 9 * * 1', 'Europe/Berlin'],
     ['*/30 9 * * *', 'Europe/Berlin', '0,30 9 * * *', 'Europe/Berlin'],
     ['*/30 * * * *', 'UTC', '0,30 * * * *', 'Australia/Lord_Howe'],
     ['* * * * *', 'Asia/Kathmandu', (s) => s.every('1m'), 'Europe/Berlin'],

@@ -15,7 +15,9 @@ it.each([
   ['cet', 'CET'],
   ['+5:30', '+05:30'],
   ['-0300', '-03:00'],
+  ['\u221203:00', '-03:00'],
   ['-00:00', 'UTC'],
+  ['GMT+0', 'UTC'],
 ])('reads %j as %s', (typed, name) => {
   expect(readTimezone(typed)).toBe(name);
 });
@@ -28,8 +30,19 @@ it.each([
   expect(() => readTimezone(typed)).toThrow(`Did you mean "${name}"?`);
 });
 
-it.each(['BST', 'IST', 'UTC+3', '+25:00', '', undefined, 120])('refuses %j', (value) => {
+it.each(['BST', 'IST', 'UTC+3', 'Mars', '+25:00', '', undefined, 120])('refuses %j', (value) => {
   expect(() => readTimezone(value)).toThrow('Write an IANA name');
+});
+
+it.each([
+  ['GMT+8:00', `means '+08:00' in Java and in everyday use, but '-08:00' in a TZ variable`],
+  ['utc -3', `means '-03:00' in Java`],
+  ['EST', 'is an abbreviation'],
+  ['mst', 'is an abbreviation'],
+  ['CEST', 'is an abbreviation'],
+])('says what is ambiguous about %j', (value, cause) => {
+  expect(() => readTimezone(value)).toThrow(cause);
+  expect(() => calendarOf((s) => s.daily().timezone(value))).toThrow(cause);
 });
 
 it.each([

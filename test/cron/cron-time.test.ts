@@ -1,17 +1,15 @@
 import { Cron, CronExpression } from '@nestjs/schedule';
-import { CronTime } from 'cron';
+import { CronJob, CronTime } from 'cron';
 import fc from 'fast-check';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { CalendarPool } from '../../lib/calendar/calendar-pool.js';
-import { FrequencyBuilder } from '../../lib/calendar/frequency-builder.js';
-import { expressionOf } from '../../lib/nest/cron/cron-time.js';
+import { specOf } from '../../lib/nest/cron/cron-time.js';
 import { createCluster, times } from '../support/app.js';
 import { decorated, replica } from './support.js';
 
 function expectSameRuns(source: string) {
   const theirs = new CronTime(source, 'UTC');
-  const builder = new FrequencyBuilder().cron(expressionOf(source));
-  const ours = builder.toCalendar('UTC', new CalendarPool());
+  const ours = new CalendarPool().fromSpec(specOf({ source, timeZone: 'UTC' }));
   let at = Date.now();
   for (let count = 0; count < 4; count++) {
     const expected = theirs.getNextDateFrom(new Date(at), 'UTC').toMillis();
@@ -40,6 +38,8 @@ describe('the time of a guarded @Cron', () => {
       '0 0 */1 * 1',
       '0 0 5 * 1-7',
       '*/90 * * * *',
+      '0 mon * tue feb',
+      '0 0 * */mar */tue',
       '0 0 * jan/20 *',
     ];
     for (const source of [...Object.values(CronExpression), ...presets, ...oddities]) {
@@ -72,6 +72,62 @@ describe('the time of a guarded @Cron', () => {
     await replica([decorated([Cron('0 9 * * *', options)])], { cluster, guardCron: true });
     await cluster.advance('24h');
     expect(times(cluster.runs())).toEqual([expected]);
+  });
+
+  it.each<any>([
+    { utcOffset: '120' },
+    { utcOffset: ' -210 ' },
+    { utcOffset: '' },
+    { utcOffset: 1200 },
+    { utcOffset: null },
+    { timeZone: null, utcOffset: '60' },
+    { timeZone: '' },
+    { timeZone: 'PST' },
+    { timeZone: 'EST' },
+    { timeZone: 'IST' },
+    { timeZone: 'utc-03:30' },
+    { timeZone: 'Local' },
+    { timeZone: 120 },
+    { timeZone: new CronTime('@daily', 'Asia/Tokyo').sendAt().zone },
+  ])('runs when cron would with %j, in a process that is not in UTC', (options) => {
+    vi.stubEnv('TZ', 'America/Chicago');
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const source = '0 9 1 7 *';
+    const theirs = CronJob.from({ cronTime: source, onTick() {}, ...options }).nextDate();
+    const ours = new CalendarPool().fromSpec(specOf({ source, ...options }));
+
+    expect(ours.nextAfter(Date.now())).toBe(theirs.toMillis());
+  });
+
+  it.each(['+02:00', 5.5])('refuses the utcOffset %j, as cron does', async (utcOffset: any) => {
+    expect(() => new CronTime('0 9 * * *', null, utcOffset).sendAt()).toThrow();
+    await expect(
+      replica([decorated([Cron('0 9 * * *', { utcOffset })])], { guardCron: true }),
+    ).rejects.toThrow('Task "Tasks.handle": The utcOffset of its @Cron must be whole minutes');
+  });
+
+  it.each(['0 0 */2 * 1', '0 0 1-7 * 3', '0 0 8 13 * FRI'])(
+    'is %s as cron reads it, though our own cron() finds that ambiguous',
+    async (source) => {
+      const cluster = createCluster();
+      const Tasks = decorated([Cron(source, { timeZone: 'UTC' })]);
+      const { registry } = await replica([Tasks], { cluster, guardCron: true });
+      const [first, ...rest] = registry.nextRuns('Tasks.handle', { count: 12 });
+      const theirs = new CronTime(source, 'UTC');
+
+      expect(rest).toHaveLength(11);
+      expect(rest).toEqual(
+        [first, ...rest.slice(0, -1)].map((run) => theirs.getNextDateFrom(run, 'UTC').toJSDate()),
+      );
+    },
+  );
+
+  it('may be a date that never comes only while it is disabled', async () => {
+    const never = (disabled: boolean) =>
+      replica([decorated([Cron('0 0 31 2 *', { disabled })])], { guardCron: true });
+
+    expect((await never(true)).registry.nextRuns('Tasks.handle')).toEqual([]);
+    await expect(never(false)).rejects.toThrow('never due');
   });
 
   it("stays in the process's zone, whatever the module's is", async () => {

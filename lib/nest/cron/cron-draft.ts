@@ -1,31 +1,34 @@
 import type { CalendarPool } from '../../calendar/calendar-pool.js';
+import type { CalendarSpec } from '../../calendar/calendar-spec.js';
+import { checkIsDue } from '../../calendar/frequency.js';
 import type { TaskAction, TaskDefinition } from '../../scheduler/definition/task-definition.js';
 import { TaskDraft } from '../../scheduler/definition/task-draft.js';
 import { naming } from '../../support/errors.js';
-import { checkValue } from '../../support/options.js';
-import { expressionOf, zoneOf } from './cron-time.js';
+import { specOf } from './cron-time.js';
 import type { CronTime } from './nest-schedule.js';
 
 /** A task whose calendar comes from `cron`, where it can also be a single date. */
 export class CronDraft extends TaskDraft {
-  private readonly instant: number | undefined;
+  private readonly subject: string;
+  private readonly spec: CalendarSpec;
+  private readonly isDisabled: boolean;
 
-  constructor(action: TaskAction, time: CronTime) {
+  constructor(action: TaskAction, time: CronTime & { readonly disabled?: boolean }) {
     super(action);
-    const { source } = time;
-    naming(`Task "${action.defaultName}"`, () => {
-      const isValid = typeof source === 'string' || Number.isFinite(source?.valueOf());
-      checkValue(isValid, 'The time of its @Cron', 'an expression or a valid date', source);
-      const expression = typeof source === 'string' ? expressionOf(source) : '@yearly';
-      this.builder.cron(expression).timezone(zoneOf(time));
-    });
-    this.instant = typeof source === 'string' ? undefined : source.valueOf();
+    this.subject = `Task "${action.defaultName}"`;
+    this.spec = naming(this.subject, () => specOf(time));
+    this.isDisabled = Boolean(time.disabled);
+    // A draft needs a frequency. `complete` replaces it.
+    this.builder.yearly();
   }
 
   override complete(defaultTimezone: string, calendars: CalendarPool): TaskDefinition {
     const definition = super.complete(defaultTimezone, calendars);
-    if (this.instant === undefined) return definition;
-    const { timezone } = definition.calendar;
-    return { ...definition, calendar: calendars.fromSpec({ at: this.instant, timezone }) };
+    return naming(this.subject, () => {
+      const calendar = calendars.fromSpec(this.spec);
+      // `cron` refuses a date that never comes, such as 31 February, only when the job starts.
+      if ('cron' in this.spec && !this.isDisabled) checkIsDue(calendar, calendars);
+      return { ...definition, calendar };
+    });
   }
 }
