@@ -57,8 +57,9 @@ function describeHour({ hours, minutes, seconds }: Times): string[] {
   }
   const step = stepOf(seconds, 60);
   const secondWords = `at ${numbered('second', seconds)}`;
-  if (minutes.length === 60)
+  if (minutes.length === 60) {
     return [step ? every(step, 'second') : `${secondWords} of every minute`];
+  }
   return [step ? every(step, 'second') : secondWords, `during ${minuteWords}`];
 }
 

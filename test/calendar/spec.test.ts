@@ -57,7 +57,7 @@ describe('spec', () => {
     expect(pool.fromSpec(newer)).toBe(pool.fromSpec(spec));
   });
 
-  it.each<any>([
+  it.each<unknown>([
     null,
     '* * * * *',
     { timezone: 'UTC' },
@@ -71,7 +71,7 @@ describe('spec', () => {
     { every: 1000, dayOfWeek: '* 1', timezone: 'UTC' },
     { at: 1e300, timezone: 'UTC' },
   ])('refuses %j', (spec) => {
-    expect(() => new CalendarPool().fromSpec(spec)).toThrow(SchedulingError);
+    expect(() => new CalendarPool().fromSpec(spec as never)).toThrow(SchedulingError);
   });
 });
 

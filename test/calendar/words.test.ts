@@ -17,8 +17,9 @@ const upTo = (end: number) => Array.from({ length: end }, (_, index) => index);
 function readList(words: string) {
   const [, first, second, last] =
     /^(\d+), (\d+), \d+, \.\.\., (\d+)$/.exec(words)?.map(Number) ?? [];
-  if (last)
+  if (last) {
     return upTo(last + 1).filter((n) => n >= first! && (n - first!) % (second! - first!) === 0);
+  }
   return words.split(/, | and /).flatMap((item) => {
     const [from, to = from] = item.split(' through ').map(Number);
     return upTo(to! + 1).slice(from);

@@ -74,7 +74,7 @@ describe('the time of a guarded @Cron', () => {
     expect(times(cluster.runs())).toEqual([expected]);
   });
 
-  it.each<any>([
+  it.each<object>([
     { utcOffset: '120' },
     { utcOffset: ' -210 ' },
     { utcOffset: '' },
@@ -99,12 +99,15 @@ describe('the time of a guarded @Cron', () => {
     expect(ours.nextAfter(Date.now())).toBe(theirs.toMillis());
   });
 
-  it.each(['+02:00', 5.5])('refuses the utcOffset %j, as cron does', async (utcOffset: any) => {
-    expect(() => new CronTime('0 9 * * *', null, utcOffset).sendAt()).toThrow();
-    await expect(
-      replica([decorated([Cron('0 9 * * *', { utcOffset })])], { guardCron: true }),
-    ).rejects.toThrow('Task "Tasks.handle": The utcOffset of its @Cron must be whole minutes');
-  });
+  it.each(['+02:00', 5.5] as number[])(
+    'refuses the utcOffset %j, as cron does',
+    async (utcOffset) => {
+      expect(() => new CronTime('0 9 * * *', null, utcOffset).sendAt()).toThrow();
+      await expect(
+        replica([decorated([Cron('0 9 * * *', { utcOffset })])], { guardCron: true }),
+      ).rejects.toThrow('Task "Tasks.handle": The utcOffset of its @Cron must be whole minutes');
+    },
+  );
 
   it.each(['0 0 */2 * 1', '0 0 1-7 * 3', '0 0 8 13 * FRI'])(
     'is %s as cron reads it, though our own cron() finds that ambiguous',
