@@ -1,15 +1,20 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { EstimatedClock } from '../../lib/stores/shared/estimated-clock.js';
+import { systemClock } from '../../lib/support/clock.js';
 
 const CHECK_EVERY_MS = 10_000;
 
 function setup(phaseMs: number) {
   const server = { offset: 1_800_000_000_000 + phaseMs, asked: 0 };
   const trueTime = () => server.offset + performance.now();
-  const clock = new EstimatedClock(async () => {
-    server.asked++;
-    return Math.floor(trueTime() / 1000) * 1000;
-  }, CHECK_EVERY_MS);
+  const clock = new EstimatedClock(
+    async () => {
+      server.asked++;
+      return Math.floor(trueTime() / 1000) * 1000;
+    },
+    CHECK_EVERY_MS,
+    systemClock,
+  );
 
   /** How far the estimate is behind, once any polling has ended. */
   async function lag() {

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { statSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { outsideContext } from '../../support/context.js';
 import { SchedulingError } from '../../support/errors.js';
 import { readText } from '../../support/options.js';
 import { chunks } from '../shared/chunks.js';
@@ -90,7 +91,7 @@ class FileStore implements SchedulingStore {
   private sweepIfDue(): void {
     if (this.sweeping !== undefined || isRecent(this.sweepMarker)) return;
     writeFileSync(this.sweepMarker, new Date().toISOString(), { mode: 0o600 });
-    this.sweeping = this.sweep()
+    this.sweeping = outsideContext(() => this.sweep())
       // Expired keys are absent whether swept or not, and the next sweep tries again.
       .catch(() => undefined)
       .finally(() => (this.sweeping = undefined));

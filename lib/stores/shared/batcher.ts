@@ -1,3 +1,6 @@
+import { realSetImmediate } from '../../support/clock.js';
+import { outsideContext } from '../../support/context.js';
+
 /** Something waiting for its turn, which learns if its batch fails. */
 export interface Waiting {
   reject(error: unknown): void;
@@ -44,7 +47,7 @@ export class Batcher<Item extends Waiting> {
     this.isScheduled = true;
     // A lone caller has nobody to wait for.
     if (this.inFlight === 0) process.nextTick(this.flush);
-    else setImmediate(this.flush);
+    else realSetImmediate(this.flush);
   }
 
   /** Sends a batch that is not full yet, if there is room. */
@@ -59,7 +62,8 @@ export class Batcher<Item extends Waiting> {
 
   private start(batch: Item[]): void {
     this.inFlight++;
-    this.send(batch).then(this.finish, (error: unknown) => {
+    // A batch holds the items of many callers, so it belongs to the context of none.
+    outsideContext(() => this.send(batch)).then(this.finish, (error: unknown) => {
       for (const item of batch) item.reject(error);
       // Otherwise the backlog would grow for as long as an outage lasts.
       if (!this.hasRoom()) this.rejectWaiting(error);

@@ -1,4 +1,5 @@
-import { sleep, systemClock } from '../../support/clock.js';
+import { realClock, sleep } from '../../support/clock.js';
+import { outsideContext } from '../../support/context.js';
 
 /** One attempt to talk to a server. Once lost, it is closed and replaced, never repaired. */
 export interface Session<Client> {
@@ -30,7 +31,8 @@ const UNREFERENCED_IDLE_MS = 50;
 
 /**
  * Connects on first use and again after any loss. A call is sent at most once, and fails along with
- * its session, so nothing piles up during an outage and nothing is replayed after it.
+ * its session, so nothing piles up during an outage and nothing is replayed after it. Sockets, pools
+ * and timers outlive the caller that happened to need them first, so all start outside its context.
  */
 export class Connection<Client> {
   /** Oldest first. Not a `Set`, whose old tables would keep finished batches in memory. */
@@ -55,7 +57,7 @@ export class Connection<Client> {
       const call: Call<Client> = {
         startedAtTick: this.ticks,
         start: (client) => {
-          work(client).then(
+          outsideContext(() => work(client)).then(
             (result) => {
               this.forget(call);
               resolve(result);
@@ -70,28 +72,29 @@ export class Connection<Client> {
       };
       this.calls.push(call);
       if (this.isReady) call.start(this.session!.client);
-      else if (this.attempt === undefined) void this.connect();
+      else if (this.attempt === undefined) void outsideContext(() => this.connect());
     });
   }
 
   /** From now until `close()`, hangs up whenever idle. Few clients can unreference their sockets. */
   unref(): void {
-    this.idleTimer ??= setTimeout(() => {
+    const dropIfIdle = (): void => {
       if (this.calls.length === 0) this.drop(undefined);
-    }, UNREFERENCED_IDLE_MS).unref();
+    };
+    this.idleTimer ??= outsideContext(() => setTimeout(dropIfIdle, UNREFERENCED_IDLE_MS).unref());
   }
 
   /** Gives up on the current session, and fails its calls with `reason`. */
   lose(reason: unknown): void {
-    this.lostAt = systemClock.monotonic();
+    this.lostAt = realClock.monotonic();
     this.drop(reason);
   }
 
   /** Resolves once no call is in flight, or after the grace period. */
   async drain(): Promise<void> {
-    const giveUpAt = systemClock.monotonic() + CLOSE_GRACE_MS;
-    while (this.calls.length > 0 && systemClock.monotonic() < giveUpAt) {
-      await sleep(systemClock, DRAIN_POLL_MS);
+    const giveUpAt = realClock.monotonic() + CLOSE_GRACE_MS;
+    while (this.calls.length > 0 && realClock.monotonic() < giveUpAt) {
+      await sleep(realClock, DRAIN_POLL_MS);
     }
   }
 
@@ -108,8 +111,8 @@ export class Connection<Client> {
     };
     this.watchdog = setInterval(() => this.tick(), TICK_MS).unref();
     try {
-      const pauseMs = this.lostAt + RECONNECT_PAUSE_MS - systemClock.monotonic();
-      if (pauseMs > 0) await sleep(systemClock, pauseMs, attempt.signal);
+      const pauseMs = this.lostAt + RECONNECT_PAUSE_MS - realClock.monotonic();
+      if (pauseMs > 0) await sleep(realClock, pauseMs, attempt.signal);
       if (attempt.signal.aborted) return;
       const { client, ready } = (this.session = this.open(lost));
       await ready;

@@ -1,4 +1,5 @@
-import { type Clock, sleep, systemClock } from '../../support/clock.js';
+import { type Clock, realClock, sleep } from '../../support/clock.js';
+import { outsideContext } from '../../support/context.js';
 
 const POLL_MS = 40;
 /** Answers further apart than this, as after a stall, do not show when the second changed. */
@@ -23,13 +24,16 @@ export class EstimatedClock {
   constructor(
     private readonly ask: () => Promise<number>,
     private readonly checkEveryMs: number,
-    private readonly clock: Clock = systemClock,
+    private readonly clock: Clock = realClock,
   ) {}
 
   /** Takes a second or so at first, and after a step. */
   async now(): Promise<number> {
     if (this.clock.monotonic() - this.checkedAt > this.checkEveryMs) {
-      await (this.checking ??= this.check().finally(() => (this.checking = undefined)));
+      this.checking ??= outsideContext(() => this.check()).finally(
+        () => (this.checking = undefined),
+      );
+      await this.checking;
     }
     const estimate = this.offset + this.clock.monotonic();
     if (estimate > this.latest || estimate < this.latest - STEP_MS) this.latest = estimate;
