@@ -30,6 +30,7 @@ const MISTAKES: [RegExp, () => unknown][] = [
   [/credentials/, () => memcachedStore('memcached://me:hunter2@127.0.0.1')],
   [/DynamoDBClient/, () => dynamodbStore({ credentials: 'hunter2' } as never)],
   [/CACHE_MANAGER/, () => cacheManagerStore(undefined as never)],
+  [/cache-manager 6\.4/, () => cacheManagerStore({ get() {}, set() {} } as never)],
   [/directory of fileStore/, () => fileStore('')],
 ];
 

@@ -1,8 +1,11 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 
+/** Changes what the server sends, one chunk at a time. */
+type Rewrite = (reply: string) => string;
+
 /** A loopback proxy in front of a test's own server, whose connections can be made to misbehave. */
-export async function startProxy(targetPort: number) {
+export async function startProxy(targetPort: number, rewrite?: Rewrite) {
   const links = new Set<{ client: Socket; upstream: Socket }>();
   let isFrozen = false;
 
@@ -18,7 +21,10 @@ export async function startProxy(targetPort: number) {
         upstream.destroy();
       });
     }
-    if (!isFrozen) client.pipe(upstream).pipe(client);
+    if (isFrozen) return;
+    client.pipe(upstream);
+    if (rewrite) upstream.on('data', (reply) => client.write(rewrite(reply.toString())));
+    else upstream.pipe(client);
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
 

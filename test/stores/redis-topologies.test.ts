@@ -5,7 +5,7 @@ import { createCluster, createKeyv, createSentinel } from '@keyv/redis';
 import { createCache } from 'cache-manager';
 import getPort from 'get-port';
 import { Cluster, Redis } from 'ioredis';
-import { afterAll, describe, expect, it } from 'vitest';
+import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { cacheManagerStore } from '../../lib/stores/cache-manager/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
 import { startRedis } from '../support/redis-server.js';
@@ -71,6 +71,24 @@ const [nodes, { master, replica, sentinels }] = await Promise.all([
   startCluster(),
   startSentinel(),
 ]);
+
+/** Breaks the connection of a swap that `port` has received and not yet run. */
+async function expectNoSecondSend(store, port: number, key: string) {
+  await store.read([key]);
+  await ask(port, 'CLIENT', 'PAUSE', MINUTE, 'WRITE');
+  const outcome = store.swap(key, undefined, 'sent again', MINUTE).catch(() => 'unknown');
+  const id = await eventually(async () => {
+    const clients = (await ask(port, 'CLIENT', 'LIST')) as string;
+    return /^id=(\d+) .* flags=b .*cmd=eval/m.exec(clients)![1]!;
+  });
+
+  await ask(port, 'CLIENT', 'KILL', 'ID', id);
+  await ask(port, 'CLIENT', 'UNPAUSE');
+
+  expect(await outcome).toBe('unknown');
+  expect(await eventually(() => valueOf(store, key))).toBeUndefined();
+}
+
 const lazyCluster = (options = {}) =>
   new Cluster([nodes[0]!.connection], { lazyConnect: true, ...options });
 
@@ -91,6 +109,21 @@ describe('redisStore on a Cluster', () => {
     await Promise.all(keys.map((key) => store.write(key, key, MINUTE)));
 
     expect((await unprefixed.read(keys.map((key) => keyPrefix + key))).values).toEqual(keys);
+  });
+
+  it.each([{}, { retryDelayOnFailover: 10 }, { clusterNodeRetryStrategy: () => 10 }])(
+    'never sends a swap again, with the options %o',
+    async (options) => {
+      const store = closedAfterTest(redisStore(lazyCluster(options)));
+      // The tag's slot is 3300.
+      await expectNoSecondSend(store, nodes[0]!.port, '{b}once');
+    },
+  );
+
+  it('says what to pass when it was given only one of several masters', async () => {
+    const store = closedAfterTest(redisStore(nodes[0]!.url));
+
+    await expect(store.read(keys)).rejects.toThrow(/MOVED .*new Cluster\(nodes\)/);
   });
 
   it('recovers after every master has restarted', async () => {
@@ -116,6 +149,14 @@ describe('behind Sentinel', () => {
     await cache.disconnect();
 
     expect(results.map(({ swapped }) => swapped)).toEqual([true, false]);
+  });
+
+  it('cacheManagerStore never sends a swap again', async () => {
+    const client = createSentinel({ name: 'main', sentinelRootNodes: sentinels });
+    const cache = createCache({ stores: [createKeyv(client as never)] });
+    onTestFinished(() => cache.disconnect());
+
+    await expectNoSecondSend(closedAfterTest(cacheManagerStore(cache)), master.port, 'once');
   });
 
   it('redisStore follows a failover', async () => {

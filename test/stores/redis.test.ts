@@ -34,6 +34,7 @@ describe('redisStore', () => {
   it('sends 64 operations of one turn as two calls, and a read of 5,000 keys as one', async () => {
     const [store, admin] = [open(), connect()];
     const calls = async () => /cmdstat_eval:calls=(\d+)/.exec(await admin.info('commandstats'))![1];
+    await store.read([]);
     await admin.config('RESETSTAT');
 
     await Promise.all(Array.from({ length: 64 }, (_, n) => store.write(`batch${n}`, 'x', MINUTE)));

@@ -5,7 +5,7 @@ import { isIoredisClient, serverBehind } from '../redis/ioredis-server.js';
 import { ScriptStore } from '../redis/script-store.js';
 import { refuseTarget, type Usage } from '../shared/url.js';
 import type { SchedulingStore } from '../store.js';
-import { isKeyvRedis, type KeyvRedis, nodeRedisServer } from './node-redis-server.js';
+import { isKeyvRedis, type KeyvRedis, keyvRedisServer } from './keyv-redis.js';
 
 /** The cache of cache-manager, which Nest injects as `CACHE_MANAGER`. */
 export interface CacheManagerCache {
@@ -36,7 +36,12 @@ const memoryStores = new WeakMap<object, SchedulingStore>();
  * is all in memory gives a memory store. Any other is refused, since it has no atomic swap.
  */
 export function cacheManagerStore(cache: CacheManagerCache): SchedulingStore {
-  if (!Array.isArray(cache?.stores)) refuseTarget(USAGE, 'what it was given has no "stores"');
+  if (!Array.isArray(cache?.stores)) {
+    refuseTarget(
+      USAGE,
+      'what it was given has no "stores". A cache has them from cache-manager 6.4 on',
+    );
+  }
   const adapters = (cache.stores as Layer[]).flatMap(adaptersOf);
 
   for (const adapter of adapters) {
@@ -79,5 +84,5 @@ function overKeyvRedis(adapter: KeyvRedis): SchedulingStore {
         `pause. Give the cache a namespace other than "${PREFIX}".`,
     );
   }
-  return new ScriptStore(NAME, nodeRedisServer(adapter), prefix);
+  return new ScriptStore(NAME, keyvRedisServer(adapter), prefix);
 }

@@ -42,7 +42,7 @@ function serverAt(target: unknown): RedisServer {
   // With nothing else to go by, an unset variable must not fall back to localhost.
   const hasAddress = Boolean(options.host ?? options.port ?? options.path ?? options.sentinels);
   if (url || ('url' in target && !hasAddress)) return serverAtUrl(url, options);
-  return ioredisServer(() => new Redis({ ...options, ...OVERRIDES }));
+  return ioredisServer(() => new Redis({ ...options, ...OVERRIDES }), options.keyPrefix);
 }
 
 function serverAtUrl(text: unknown, options: RedisOptions): RedisServer {
@@ -51,5 +51,6 @@ function serverAtUrl(text: unknown, options: RedisOptions): RedisServer {
   if (!/^\/?\d*$/.test(url.pathname)) {
     refuseTarget(USAGE, 'the path of the URL is not a database number');
   }
-  return ioredisServer(() => new Redis(url.href, { ...options, ...OVERRIDES }));
+  const keyPrefix = url.searchParams.get('keyPrefix') ?? options.keyPrefix;
+  return ioredisServer(() => new Redis(url.href, { ...options, ...OVERRIDES }), keyPrefix);
 }

@@ -32,8 +32,8 @@ export function isIoredisClient(value: unknown): value is Redis | Cluster {
 }
 
 /** Reaches the server through clients that `create` makes, which must not have connected yet. */
-export function ioredisServer(create: () => Redis | Cluster): RedisServer {
-  return { open: (lost) => openSession(create(), lost) };
+export function ioredisServer(create: () => Redis | Cluster, keyPrefix?: string): RedisServer {
+  return { open: (lost) => openSession(create(), lost), keyPrefix };
 }
 
 /**
@@ -41,7 +41,10 @@ export function ioredisServer(create: () => Redis | Cluster): RedisServer {
  * silent, and still releases locks if the app closes its own client first.
  */
 export function serverBehind(client: Redis | Cluster): RedisServer {
-  if (!client.isCluster) return ioredisServer(() => (client as Redis).duplicate(OVERRIDES));
+  const { keyPrefix } = client.options;
+  if (!client.isCluster) {
+    return ioredisServer(() => (client as Redis).duplicate(OVERRIDES), keyPrefix);
+  }
 
   const cluster = client as Cluster;
   const copy = (): Cluster =>
@@ -50,9 +53,12 @@ export function serverBehind(client: Redis | Cluster): RedisServer {
       enableAutoPipelining: false,
       scaleReads: 'master',
       clusterRetryStrategy: () => null,
+      // With either of these, a command whose connection broke is sent again.
+      retryDelayOnFailover: 0,
+      clusterNodeRetryStrategy: null,
       redisOptions: { ...cluster.options.redisOptions, ...NODE_OVERRIDES },
     });
-  return { ...ioredisServer(copy), cluster: { keyPrefix: cluster.options.keyPrefix ?? '' } };
+  return { ...ioredisServer(copy, keyPrefix), isCluster: true };
 }
 
 function openSession(client: Redis | Cluster, lost: (reason: unknown) => void): Session<Evaluate> {

@@ -1,10 +1,11 @@
-import calculateSlot from 'cluster-key-slot';
 import { messageOf } from '../../support/text.js';
 import { Batcher } from '../shared/batcher.js';
 import { chunks } from '../shared/chunks.js';
 import { Connection, type OpenSession } from '../shared/connection.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
-import { Change, encode, type Operation, type Reply, settle } from './script.js';
+import { CLOCK_KEY, encodeClock } from './clock-script.js';
+import { Change, encode, type Operation, type Reply, settle, timeOf } from './script.js';
+import { groupBySlot, isCrossSlot, needsOneSlot } from './slots.js';
 
 /** Sends EVAL with these arguments. */
 export type Evaluate = (args: string[]) => Promise<Reply>;
@@ -12,18 +13,25 @@ export type Evaluate = (args: string[]) => Promise<Reply>;
 /** A Redis deployment, whichever client library reaches it. */
 export interface RedisServer {
   readonly open: OpenSession<Evaluate>;
-  /** Present for a Cluster, where a call may only touch one slot. */
-  readonly cluster?: { readonly keyPrefix: string } | undefined;
+  /** Whether the client knows that it talks to a Cluster. Otherwise the store asks the server. */
+  readonly isCluster?: boolean;
+  /** What the client puts in front of every key, which counts towards the key's slot. */
+  readonly keyPrefix?: string | undefined;
 }
 
 const LIMITS = { size: 32, busySize: 256, concurrency: Infinity };
 const KEYS_PER_READ = 2000;
+/** Anywhere in the message, because Redis 6 wraps the errors of a script in its own words. */
+const NOT_THE_MASTER = /(^|[\s-])(READONLY|MASTERDOWN|MOVED) /;
 
 /** Sends the operations of one event-loop turn as one script call. */
 export class ScriptStore implements SchedulingStore {
   readonly scope = 'cluster';
   private readonly connection: Connection<Evaluate>;
-  private readonly batcher: Batcher<Operation>;
+  private readonly batcher = new Batcher<Operation>(LIMITS, (batch) => this.send(batch));
+  /** How many slots one call may touch. */
+  private slots: 'unknown' | 'one' | 'any';
+  private askingSlots: Promise<boolean> | undefined;
 
   constructor(
     readonly name: string,
@@ -31,14 +39,13 @@ export class ScriptStore implements SchedulingStore {
     private readonly keyPrefix = '',
   ) {
     this.connection = new Connection('Redis', server.open);
-    this.batcher = new Batcher(LIMITS, (batch) =>
-      server.cluster ? this.sendBySlot(batch) : this.send(batch),
-    );
+    this.slots = server.isCluster ? 'one' : 'unknown';
   }
 
   read(keys: readonly string[]): Promise<ReadResult> {
-    const isOneCall = keys.length <= (this.server.cluster ? 1 : KEYS_PER_READ);
-    return isOneCall ? this.readTogether(keys) : this.readInParts(keys);
+    if (keys.length === 0) return this.readNothing();
+    const size = this.slots === 'any' ? KEYS_PER_READ : 1;
+    return keys.length <= size ? this.readTogether(keys) : this.readInParts(chunks(keys, size));
   }
 
   swap(
@@ -77,35 +84,77 @@ export class ScriptStore implements SchedulingStore {
     );
   }
 
-  private async readInParts(keys: readonly string[]): Promise<ReadResult> {
-    const size = this.server.cluster ? 1 : KEYS_PER_READ;
-    const parts = await Promise.all(chunks(keys, size).map((part) => this.readTogether(part)));
-    return { values: parts.flatMap((part) => part.values), now: parts[0]!.now };
+  private async readInParts(parts: readonly string[][]): Promise<ReadResult> {
+    const results = await Promise.all(parts.map((part) => this.readTogether(part)));
+    return { values: results.flatMap(({ values }) => values), now: results[0]!.now };
   }
 
-  private send(batch: Operation[]): Promise<void> {
-    return this.connection
-      .use((evaluate) => evaluate(encode(batch, this.keyPrefix)))
-      .then((reply) => settle(batch, reply), this.fail);
-  }
-
-  private readonly fail = (error: unknown): never => {
-    // The master has been demoted, and the same address may lead to its successor by now.
-    if (messageOf(error).startsWith('READONLY')) this.connection.lose(error);
-    throw error;
-  };
-
-  private async sendBySlot(batch: Operation[]): Promise<void> {
-    const groups = new Map<number, Operation[]>();
-    for (const operation of batch) {
-      const key = operation.kind === 'read' ? (operation.keys[0] ?? '') : operation.key;
-      const slot = calculateSlot(this.server.cluster!.keyPrefix + this.keyPrefix + key);
-      if (groups.has(slot)) groups.get(slot)!.push(operation);
-      else groups.set(slot, [operation]);
+  private async readNothing(): Promise<ReadResult> {
+    try {
+      return await this.readTogether([]);
+    } catch (error) {
+      // Some services refuse a script without a key. Always naming one would break narrow ACLs.
+      if (!/^(ERR|NOPERM) /.test(messageOf(error))) throw error;
+      return { values: [], now: (await this.readTogether([CLOCK_KEY])).now };
     }
+  }
+
+  private async send(batch: Operation[]): Promise<void> {
+    if (this.slots === 'unknown') {
+      // Batches that wait for one promise go on in the order in which they came.
+      this.askingSlots ??= needsOneSlot((args) => this.evaluate(args), this.keyPrefix);
+      try {
+        this.slots = (await this.askingSlots) ? 'one' : 'any';
+      } finally {
+        this.askingSlots = undefined;
+      }
+    }
+    if (this.slots === 'any') return this.sendTogether(batch);
+    const groups = groupBySlot(batch, (this.server.keyPrefix ?? '') + this.keyPrefix);
     // One master's failure is not the others'.
     const sendAlone = (group: Operation[]): Promise<void> =>
-      this.send(group).catch((error: unknown) => group.forEach(({ reject }) => reject(error)));
-    await Promise.all([...groups.values()].map(sendAlone));
+      this.sendTogether(group).catch((error) => group.forEach(({ reject }) => reject(error)));
+    await Promise.all(groups.map(sendAlone));
   }
+
+  private async sendTogether(batch: Operation[]): Promise<void> {
+    const reply = await this.evaluate(encode(batch, this.keyPrefix));
+    const now = timeOf(reply) ?? (await this.timeFromClockKey());
+    for (const refusal of settle(batch, reply, now)) this.learnFrom(refusal);
+  }
+
+  private async timeFromClockKey(): Promise<number> {
+    try {
+      return Number(await this.evaluate(encodeClock(this.keyPrefix)));
+    } catch (cause) {
+      throw new Error(
+        `Redis does not let scripts call TIME, and the key "${this.keyPrefix + CLOCK_KEY}" did ` +
+          `not tell the time either: ${messageOf(cause)}`,
+        { cause },
+      );
+    }
+  }
+
+  private async evaluate(args: string[]): Promise<Reply> {
+    try {
+      return await this.connection.use((evaluate) => evaluate(args));
+    } catch (error) {
+      this.learnFrom(error);
+      throw explained(error);
+    }
+  }
+
+  private learnFrom(error: unknown): void {
+    if (isCrossSlot(error)) this.slots = 'one';
+    // The master has been demoted, and the same address may lead to its successor by now.
+    if (NOT_THE_MASTER.test(messageOf(error))) this.connection.lose(error);
+  }
+}
+
+function explained(error: unknown): unknown {
+  if (!messageOf(error).startsWith('MOVED ')) return error;
+  return new Error(
+    `${messageOf(error)}: another node of this Redis Cluster holds the key. If it has several ` +
+      `masters, pass redisStore(new Cluster(nodes)) as the "store".`,
+  );
 }

@@ -25,7 +25,10 @@ export class Change implements Settles<SwapResult> {
 
 export type Operation = Read | Change;
 
-/** The clock in microseconds, then a position and a value for each key to report, if there is any. */
+/**
+ * The clock in microseconds, or 0 if the server does not let scripts call TIME. Then a position and
+ * a value for each key to report, if there is any.
+ */
 export type Reply = number | string | readonly (string | number)[];
 
 const ABSENT = '';
@@ -34,14 +37,15 @@ const WINDOW = 1000;
 
 // ARGV[1] has three NUL-terminated fields for each key: the expected value, the next one (empty for
 // a read) and the ttl. One argument costs a client far less than a hundred. A key is reported if a
-// read found it or its swap failed, and under a negative position if it is not a string. Keys are
-// fetched a window at a time, because Lua's stack is small.
+// read found it or its swap failed, and under a negative position, with the reason, if Redis
+// refused to write it. A refusal must not end the script, or it would fail the other operations
+// too. Keys are fetched a window at a time, because Lua's stack is small.
 //
 // The text travels with every call. After a SCRIPT FLUSH or a failover, retrying a refused EVALSHA
 // would let later batches overtake it.
 const SCRIPT = `
-local call, time = redis.call, redis.call('TIME')
-local reply, written, at = {time[1] * 1e6 + time[2]}, {}, 1
+local call, time = redis.call, redis.pcall('TIME')
+local reply, written, at = {time.err and 0 or time[1] * 1e6 + time[2]}, {}, 1
 for first = 1, #KEYS, ${WINDOW} do
   for n, held in ipairs(call('MGET', unpack(KEYS, first, math.min(first + ${WINDOW - 1}, #KEYS)))) do
     local i, old, new, ttl = first + n - 1
@@ -50,10 +54,12 @@ for first = 1, #KEYS, ${WINDOW} do
     held = written[key] or held or ''
     if new == '' or old ~= held and old ~= '${ANYTHING}' then
       if held ~= '' or new ~= '' then reply[#reply + 1] = i reply[#reply + 1] = held end
-    elseif old == '' and call('SET', key, new, 'PX', ttl, 'NX') or old ~= '' and call('PSETEX', key, ttl, new) then
-      written[key] = new
     else
-      reply[#reply + 1] = -i reply[#reply + 1] = ''
+      local set
+      if old == '' then set = redis.pcall('SET', key, new, 'PX', ttl, 'NX')
+      else set = redis.pcall('SET', key, new, 'PX', ttl) end
+      if set and set.ok then written[key] = new
+      else reply[#reply + 1] = -i reply[#reply + 1] = set and set.err or '' end
     end
   end
 end
@@ -90,10 +96,15 @@ export function encode(batch: readonly Operation[], keyPrefix: string): string[]
   return args;
 }
 
-/** Gives each operation of `batch` its part of `reply`. */
-export function settle(batch: readonly Operation[], reply: Reply): void {
+/** The server's clock in epoch milliseconds, if the script could read it. */
+export function timeOf(reply: Reply): number | undefined {
+  return Number(typeof reply === 'object' ? reply[0] : reply) / 1000 || undefined;
+}
+
+/** Gives each operation of `batch` its part of `reply`, and returns the errors among them. */
+export function settle(batch: readonly Operation[], reply: Reply, now: number): Error[] {
   const parts = typeof reply === 'object' ? reply : [reply];
-  const now = Number(parts[0]) / 1000;
+  const refusals: Error[] = [];
   const swapped: SwapResult = { swapped: true, now };
   let position = 0;
   let cursor = 1;
@@ -103,9 +114,9 @@ export function settle(batch: readonly Operation[], reply: Reply): void {
     position++;
     if (cursor === parts.length || Math.abs(Number(parts[cursor])) !== position) return undefined;
     if (Number(parts[cursor++]) < 0) {
-      operation.reject(
-        new Error(`WRONGTYPE The key "${key}" holds something other than a string.`),
-      );
+      const notText = `WRONGTYPE The key "${key}" holds something other than a string.`;
+      refusals.push(new Error((parts[cursor] as string) || notText));
+      operation.reject(refusals.at(-1));
     }
     return unescape(parts[cursor++] as string);
   };
@@ -119,4 +130,5 @@ export function settle(batch: readonly Operation[], reply: Reply): void {
       operation.resolve(held === undefined ? swapped : { swapped: false, current, now });
     }
   }
+  return refusals;
 }
