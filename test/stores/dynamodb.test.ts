@@ -10,6 +10,22 @@ afterAll(server.stop);
 describeContract('dynamodbStore', () => dynamodbStore(dynamodbClient(server.port)));
 describeOutages('dynamodb', () => server);
 
+/** Answers the client's next PutItem with an error, below the SDK's retries. */
+function failFirstPut(client, statusCode: number, type: string) {
+  const puts = { count: 0 };
+  const handler = client.config.requestHandler;
+  const handle = handler.handle.bind(handler);
+  handler.handle = async (request, options) => {
+    const isPut = request.headers['x-amz-target'].endsWith('PutItem');
+    if (!isPut || ++puts.count > 1) return handle(request, options);
+    const body = Buffer.from(
+      JSON.stringify({ __type: `com.amazonaws.dynamodb.v20120810#${type}` }),
+    );
+    return { response: { statusCode, headers: {}, body } };
+  };
+  return puts;
+}
+
 describe('dynamodbStore', () => {
   const client = dynamodbClient(server.port);
 
@@ -32,6 +48,27 @@ describe('dynamodbStore', () => {
     const { values } = await store.read(keys);
 
     expect(values.map((value) => value?.length)).toEqual(keys.map(() => 300_000));
+  });
+
+  it('takes a swap that was throttled, and then lost the race, for a plain failure', async () => {
+    const throttled = dynamodbClient(server.port);
+    const store = closedAfterTest(dynamodbStore(throttled));
+    await store.write('contended', 'theirs', MINUTE);
+    const puts = failFirstPut(throttled, 400, 'ProvisionedThroughputExceededException');
+
+    const result = await store.swap('contended', undefined, 'ours', MINUTE);
+
+    expect(result).toMatchObject({ swapped: false, current: 'theirs' });
+    expect(puts.count).toBe(2);
+  });
+
+  it('does not know the outcome after a server error, which may have come after the write', async () => {
+    const failing = dynamodbClient(server.port);
+    const store = closedAfterTest(dynamodbStore(failing));
+    await store.write('doubtful', 'theirs', MINUTE);
+    failFirstPut(failing, 500, 'InternalServerError');
+
+    await expect(store.swap('doubtful', undefined, 'ours', MINUTE)).rejects.toThrow(/sent twice/);
   });
 
   it('names a missing table', async () => {

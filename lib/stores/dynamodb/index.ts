@@ -62,20 +62,15 @@ class DynamodbStore implements UnorderedStore {
     for (;;) {
       const now = await this.clock.now();
       const item = newItem(next, now + ttlMs);
-      let wasResent: boolean;
-      try {
-        await this.use((table) => table.put(key, item, holding(expected, now)));
-        return { swapped: true, now: await this.clock.now() };
-      } catch (error) {
-        const { name, $metadata } = error as { name: string; $metadata?: { attempts?: number } };
-        if (name !== 'ConditionalCheckFailedException') throw error;
-        wasResent = ($metadata?.attempts ?? 1) > 1;
-      }
+      const outcome = await this.use((table) => table.put(key, item, holding(expected, now)));
+      if (outcome === 'written') return { swapped: true, now: await this.clock.now() };
       const held = (await this.fetch([key])).get(key);
       const later = await this.clock.now();
       // The SDK sends a request again when its reply is lost, and it then fails against itself.
       if (held?.writeId === item.writeId) return { swapped: true, now: later };
-      if (wasResent) throw new Error(`A write of "${key}" was sent twice, and may have landed.`);
+      if (outcome === 'unknown') {
+        throw new Error(`A write of "${key}" was sent twice, and may have landed.`);
+      }
       const current = liveValue(held, later);
       if (current !== expected) return { swapped: false, current, now: later };
     }

@@ -7,7 +7,7 @@ import {
   PutItemCommand,
   type PutItemCommandInput,
 } from '@aws-sdk/client-dynamodb';
-import { sleep, systemClock } from '../../support/clock.js';
+import { realClock, sleep } from '../../support/clock.js';
 
 export interface Item {
   readonly value: string;
@@ -20,6 +20,9 @@ export type Condition = Pick<
   PutItemCommandInput,
   'ConditionExpression' | 'ExpressionAttributeNames' | 'ExpressionAttributeValues'
 >;
+
+/** `unknown` is a failed condition after an attempt that may have landed and so caused it. */
+export type PutOutcome = 'written' | 'refused' | 'unknown';
 
 export const KEYS_PER_GET = 100;
 const CLEAN_UP_MARGIN_S = 60;
@@ -45,6 +48,12 @@ export function holding(expected: string | undefined, now: number): Condition {
   };
 }
 
+/** A request that DynamoDB answers with a 4xx status, as when it throttles, has changed nothing. */
+function wasTurnedAway(error: unknown): boolean {
+  const status = (error as { $metadata?: { httpStatusCode?: number } }).$metadata?.httpStatusCode;
+  return status !== undefined && status >= 400 && status < 500;
+}
+
 /** The requests that the store makes. All of them end when `abortSignal` aborts. */
 export class Table {
   constructor(
@@ -59,7 +68,7 @@ export class Table {
     const found: Record<string, AttributeValue>[] = [];
     let Keys: Record<string, AttributeValue>[] = keys.map((key) => ({ id: { S: key } }));
     for (let round = 0; Keys.length > 0; round++) {
-      if (round > 0) await sleep(systemClock, THROTTLED_PAUSE_MS * round, abortSignal);
+      if (round > 0) await sleep(realClock, THROTTLED_PAUSE_MS * round, abortSignal);
       const RequestItems = { [name]: { Keys, ConsistentRead: true } };
       const reply = await client.send(new BatchGetItemCommand({ RequestItems }), { abortSignal });
       found.push(...(reply.Responses?.[name] ?? []));
@@ -75,7 +84,7 @@ export class Table {
     key: string,
     { value, expiresAt, writeId }: Item,
     condition?: Condition,
-  ): Promise<void> {
+  ): Promise<PutOutcome> {
     const Item = {
       id: { S: key },
       value: { S: value },
@@ -84,7 +93,23 @@ export class Table {
       ttl: { N: String(Math.ceil(expiresAt / 1000) + CLEAN_UP_MARGIN_S) },
     };
     const command = new PutItemCommand({ TableName: this.name, Item, ...condition });
-    await this.client.send(command, { abortSignal: this.abortSignal });
+    let ifConditionFails: PutOutcome = 'refused';
+    // This step lies inside the SDK's retries, so it sees how each attempt ends.
+    command.middlewareStack.add(
+      (next) => (args) =>
+        next(args).catch((error: unknown) => {
+          if (!wasTurnedAway(error)) ifConditionFails = 'unknown';
+          throw error;
+        }),
+      { step: 'finalizeRequest', priority: 'low' },
+    );
+    try {
+      await this.client.send(command, { abortSignal: this.abortSignal });
+      return 'written';
+    } catch (error) {
+      if ((error as Error).name !== 'ConditionalCheckFailedException') throw error;
+      return ifConditionFails;
+    }
   }
 
   /** The Date header of a cheap request, which is the only clock that DynamoDB shows. */
