@@ -1,5 +1,5 @@
-import { createPool } from 'mysql2';
-import { createConnection } from 'mysql2/promise';
+import { createPool, createPoolCluster } from 'mysql2';
+import { createConnection, createPoolCluster as createPromiseCluster } from 'mysql2/promise';
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { mysqlStore } from '../../lib/stores/mysql/index.js';
 import { startMysql } from '../support/mysql-server.js';
@@ -47,6 +47,21 @@ describe('mysqlStore on a lent pool', () => {
     }
 
     await expect(pool.promise().query('SELECT 1')).resolves.toBeDefined();
+  });
+
+  it.each([
+    ['callbacks', createPoolCluster],
+    ['promises', createPromiseCluster],
+  ])('takes one server of a PoolCluster with %s, and refuses the whole', async (style, create) => {
+    const cluster = create();
+    onTestFinished(() => cluster.end());
+    cluster.add('primary', { uri: server.url });
+    const store = closedAfterTest(mysqlStore(cluster.of('primary')));
+
+    await store.swap(`cluster of ${style}`, undefined, 'value', MINUTE);
+
+    expect(await valueOf(store, `cluster of ${style}`)).toBe('value');
+    expect(() => mysqlStore(cluster)).toThrow(/whole PoolCluster.*cluster\.of\('primary'\)/);
   });
 
   it('grants nothing that would not be committed', async () => {

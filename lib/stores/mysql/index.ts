@@ -1,6 +1,7 @@
 import { connect, type Socket } from 'node:net';
-import type { Pool as CallbackPool } from 'mysql2';
-import { type ConnectionOptions, createPool, type Pool } from 'mysql2/promise';
+import { promisify } from 'node:util';
+import type { Pool as CallbackPool, PoolNamespace } from 'mysql2';
+import { type ConnectionOptions, createPool, type Pool, type PoolConnection } from 'mysql2/promise';
 import { readUrl, refuseTarget, type Usage } from '../shared/url.js';
 import { readTable, type SqlStoreOptions } from '../sql/dialect.js';
 import { type Borrowed, lentPoolSession, ownPoolSession } from '../sql/pool-session.js';
@@ -10,10 +11,12 @@ import { mysqlDialect, type Result } from './dialect.js';
 
 export type { SqlStoreOptions } from '../sql/dialect.js';
 
-/** A pool of mysql2, with promises or with callbacks. */
+/** A pool of mysql2, or the `of()` of a `PoolCluster`, with promises or with callbacks. */
 export interface MysqlPool {
   getConnection(...args: never[]): unknown;
 }
+
+type Lender = Pick<Pool, 'getConnection'>;
 
 const USAGE: Usage = {
   factory: 'mysqlStore',
@@ -33,7 +36,7 @@ export function mysqlStore(
   const table = readTable(USAGE.factory, options, '`');
   const dialect = mysqlDialect(table);
   if (isPool(target)) {
-    const pool = 'promise' in target ? target.promise() : target;
+    const pool = withPromises(target);
     return sqlStore(dialect, () => lentPoolSession(() => borrow(pool)));
   }
 
@@ -49,15 +52,32 @@ export function mysqlStore(
   return sqlStore(dialect, () => ownPoolSession(create, borrow));
 }
 
-function isPool(target: unknown): target is Pool | CallbackPool {
+function isPool(target: unknown): target is Pool | CallbackPool | PoolNamespace {
   return typeof (target as Partial<Pool> | null | undefined)?.getConnection === 'function';
+}
+
+function withPromises(pool: Pool | CallbackPool | PoolNamespace): Lender {
+  if ('promise' in pool) return pool.promise();
+  if ('of' in pool) {
+    refuseTarget(
+      USAGE,
+      'it was given a whole PoolCluster, whose servers could each grant the same lock. ' +
+        "Name the primary, as in cluster.of('primary')",
+    );
+  }
+  // With callbacks, what `of()` gives has no `promise()`, but its connections do.
+  if (!('_cluster' in pool)) return pool as Pool;
+  const getConnection = promisify((pool as PoolNamespace).getConnection).bind(pool);
+  return {
+    getConnection: async () => (await getConnection()).promise() as unknown as PoolConnection,
+  };
 }
 
 function openSocket({ socketPath, host, port = 3306 }: ConnectionOptions): Socket {
   return socketPath ? connect(socketPath) : connect({ host, port, noDelay: true, keepAlive: true });
 }
 
-async function borrow(pool: Pool): Promise<Borrowed<Result>> {
+async function borrow(pool: Lender): Promise<Borrowed<Result>> {
   const connection = await pool.getConnection();
   return {
     async query(sql) {
