@@ -6,11 +6,20 @@ import { EstimatedClock } from '../shared/estimated-clock.js';
 import { KeyOrderedStore, type UnorderedStore } from '../shared/key-order.js';
 import { readUrl, refuseTarget, type Usage } from '../shared/url.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
+import { ClockCorrection } from './clock-correction.js';
+import type { Address } from './host-clock.js';
 
 /** Stored as `<expiry in epoch milliseconds>:<value>`, since memcached's own expiry is too coarse. */
 interface Item {
   readonly value: string;
   readonly casUniq: string;
+}
+
+/** Items, with memcached's own clock, by which they expire, and the time of day. */
+interface Fetched {
+  readonly items: (Item | undefined)[];
+  readonly serverTime: number;
+  readonly now: number;
 }
 
 const USAGE: Usage = {
@@ -23,6 +32,7 @@ const CHECK_CLOCK_EVERY_MS = 10_000;
 /** Memcached reads a longer lifetime as a date, and a date past 2038 overflows. */
 const LONGEST_LIFETIME_S = 30 * 24 * 60 * 60;
 const LIFETIME_MARGIN_S = 5;
+const CORRECTION_ITEM = 'scheduling:v1:clock-correction';
 const LOST_RACE = /^(EXISTS|NOT_FOUND|NOT_STORED)/;
 
 class MemcachedStore implements UnorderedStore {
@@ -30,17 +40,21 @@ class MemcachedStore implements UnorderedStore {
   readonly scope = 'cluster';
   private readonly connection: Connection<MemcacheClient>;
   private readonly clock = new EstimatedClock(() => this.askTime(), CHECK_CLOCK_EVERY_MS);
+  private readonly correction: ClockCorrection;
 
-  constructor(server: string) {
-    this.connection = new Connection('Memcached', () => openSession(server));
+  constructor(address: Address) {
+    this.connection = new Connection('Memcached', () => openSession(address));
+    this.correction = new ClockCorrection({
+      address,
+      askTime: () => this.askTime(),
+      save: (ms) =>
+        this.connection.use((client) => client.set(CORRECTION_ITEM, String(ms), { lifetime: 0 })),
+    });
   }
 
   async read(keys: readonly string[]): Promise<ReadResult> {
-    // An empty read must still find out that the server is down.
-    const parts = keys.length > 0 ? chunks(keys, KEYS_PER_GET) : [['']];
-    const items = (await Promise.all(parts.map((part) => this.fetch(part)))).flat();
-    const now = await this.clock.now();
-    return { values: keys.map((_, index) => liveValue(items[index], now)), now };
+    const { items, serverTime, now } = await this.fetch(keys);
+    return { values: items.map((item) => liveValue(item, serverTime)), now };
   }
 
   async swap(
@@ -50,13 +64,13 @@ class MemcachedStore implements UnorderedStore {
     ttlMs: number,
   ): Promise<SwapResult> {
     for (;;) {
-      const [item] = await this.fetch([key]);
-      const now = await this.clock.now();
-      const current = liveValue(item, now);
+      const { items, serverTime, now } = await this.fetch([key]);
+      const [item] = items;
+      const current = liveValue(item, serverTime);
       if (current !== expected) return { swapped: false, current, now };
       if (item?.casUniq === '0') throw new Error('Memcached was started with CAS disabled (-C).');
       try {
-        await this.put(item ? 'cas' : 'add', key, next, now, ttlMs, item?.casUniq);
+        await this.put(item ? 'cas' : 'add', key, next, serverTime, ttlMs, item?.casUniq);
         return { swapped: true, now };
       } catch (error) {
         if (!LOST_RACE.test((error as Error).message)) throw error;
@@ -74,11 +88,19 @@ class MemcachedStore implements UnorderedStore {
 
   async close(): Promise<void> {
     this.clock.stop();
+    this.correction.stop();
     this.connection.close();
   }
 
-  private async fetch(keys: readonly string[]): Promise<(Item | undefined)[]> {
-    const names = keys.map(itemName);
+  private async fetch(keys: readonly string[]): Promise<Fetched> {
+    const parts = chunks([CORRECTION_ITEM, ...keys.map(itemName)], KEYS_PER_GET);
+    const [stored, ...items] = (await Promise.all(parts.map((part) => this.get(part)))).flat();
+    const serverTime = await this.clock.now();
+    const correction = await this.correction.current(Number(stored?.value ?? 0), serverTime);
+    return { items, serverTime, now: serverTime + correction };
+  }
+
+  private async get(names: string[]): Promise<(Item | undefined)[]> {
     const found = await this.connection.use((client) => client.gets(names));
     return names.map((name) => (found as unknown as Record<string, Item>)[name]);
   }
@@ -87,14 +109,14 @@ class MemcachedStore implements UnorderedStore {
     command: 'set' | 'add' | 'cas',
     key: string,
     value: string,
-    now: number,
+    serverTime: number,
     ttlMs: number,
     casUniq?: string,
   ): Promise<unknown> {
     const seconds = Math.ceil(ttlMs / 1000) + LIFETIME_MARGIN_S;
     // Zero leaves the item to eviction.
     const lifetime = seconds > LONGEST_LIFETIME_S ? 0 : seconds;
-    const text = `${Math.ceil(now + ttlMs)}:${value}`;
+    const text = `${Math.ceil(serverTime + ttlMs)}:${value}`;
     return this.connection.use((client) =>
       client.store(command, itemName(key), text, { lifetime, casUniq }),
     );
@@ -108,7 +130,8 @@ class MemcachedStore implements UnorderedStore {
   }
 }
 
-function openSession(server: string): Session<MemcacheClient> {
+function openSession({ host, port }: Address): Session<MemcacheClient> {
+  const server = `${host}:${port}`;
   // The connection has its own watchdog. The client's would take a step of our clock for a timeout.
   const client = new MemcacheClient({ server, noDelay: true, cmdTimeout: Infinity });
   return { client, close: () => client.shutdown() };
@@ -119,10 +142,10 @@ function itemName(key: string): string {
   return `scheduling:v1:${createHash('sha256').update(key).digest('base64url')}`;
 }
 
-function liveValue(item: Item | undefined, now: number): string | undefined {
+function liveValue(item: Item | undefined, serverTime: number): string | undefined {
   if (item === undefined) return undefined;
   const colon = item.value.indexOf(':');
-  return Number(item.value.slice(0, colon)) > now ? item.value.slice(colon + 1) : undefined;
+  return Number(item.value.slice(0, colon)) > serverTime ? item.value.slice(colon + 1) : undefined;
 }
 
 /**
@@ -137,5 +160,5 @@ export function memcachedStore(url: string | undefined): SchedulingStore {
   );
   if (username || password) refuseTarget(USAGE, 'the URL has credentials, which it cannot send');
   if (!/^[\w.-]+$/.test(hostname)) refuseTarget(USAGE, 'its host is not one name or IPv4 address');
-  return new KeyOrderedStore(new MemcachedStore(`${hostname}:${port || 11211}`));
+  return new KeyOrderedStore(new MemcachedStore({ host: hostname, port: Number(port || 11211) }));
 }
