@@ -25,7 +25,7 @@ import { PassiveMode } from './passive-mode.js';
 import { closeOnSignals } from './process-signals.js';
 import { schedulerProvider } from './scheduler.provider.js';
 import { readSettings, type Settings } from './settings.js';
-import { BULL_CONFIG, checkStore, chooseStore, type StoreChoice } from './store-choice.js';
+import { checkStore, chooseStore, type StoreChoice } from './store-choice.js';
 import { OPTIONS, RUNTIME, SCHEDULER, SETTINGS, STORE_CHOICE } from './tokens.js';
 
 const providers = [
@@ -38,7 +38,7 @@ const providers = [
   {
     provide: STORE_CHOICE,
     useFactory: chooseStore,
-    inject: [SETTINGS, { token: BULL_CONFIG, optional: true }],
+    inject: [SETTINGS, ModulesContainer],
   },
   {
     provide: SCHEDULING_STORE,

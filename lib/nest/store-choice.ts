@@ -1,45 +1,104 @@
+import { Logger } from '@nestjs/common';
+import type { ModulesContainer } from '@nestjs/core';
 import { memoryStore } from '../stores/memory.js';
 import type { SchedulingStore } from '../stores/store.js';
-import { naming, SchedulingError } from '../support/errors.js';
+import { SchedulingError } from '../support/errors.js';
 import { isPassive } from '../support/passive.js';
+import { bullDatabase } from './bull-store.js';
+import { type BullConfig, type BullSetup, readBullSetup } from './compat/bull-connections.js';
 import { crontabStore } from './crontab-store.js';
 import type { Settings } from './settings.js';
+import { STORE_CHOICE } from './tokens.js';
 
-/** The token that `getSharedConfigToken()` of @nestjs/bullmq returns. */
-export const BULL_CONFIG = 'BULLMQ_CONFIG(default)';
-
-/** The options of `BullModule.forRoot()`. */
-export interface BullConfig {
-  readonly connection?: object | string;
-  readonly prefix?: string;
-}
-
-/** The default store, and the BullMQ prefix that goes into its namespace. */
+/** The default store, and what BullMQ's configuration says about where the app runs. */
 export interface StoreChoice {
   readonly store: SchedulingStore;
+  /** What goes into the default namespace, if the store is BullMQ's database. */
   readonly bullPrefix?: string | undefined;
+  /**
+   * The prefix of the app's queues, whatever the store: `bull` by default, and undefined without
+   * BullMQ. Where queues differ, it lists their prefixes in order.
+   */
+  readonly queuePrefix: string | undefined;
   /** Whether it is the file store that only the CLI falls back on. */
   readonly isCrontabOnly?: boolean;
 }
 
-export async function chooseStore(settings: Settings, bull?: BullConfig): Promise<StoreChoice> {
+type Choice = Omit<StoreChoice, 'queuePrefix'>;
+
+const DEFAULT_PREFIX = 'bull';
+const DEFAULT_SCHEMA = 'bullmq';
+const PASS_A_STORE =
+  'Pass "store": redisStore(url), postgresStore(url) or another shared store for several ' +
+  'replicas, fileStore(dir) for one host, or memoryStore() for one process, on purpose.';
+
+export async function chooseStore(
+  settings: Settings,
+  modules: ModulesContainer,
+): Promise<StoreChoice> {
+  const bull = await readBullSetup(modules, STORE_CHOICE);
   const { store } = settings.options;
-  if (store !== undefined) return { store };
-  if (bull?.connection && (await isBullOnRedis())) {
-    const { redisStore } = await import('../stores/redis/index.js');
-    const subject = 'SchedulingModule has no "store", and cannot use the connection of BullModule';
-    return { store: naming(subject, () => redisStore(bull.connection)), bullPrefix: bull.prefix };
+  const choice =
+    store === undefined ? ((await storeOfBull(bull)) ?? lastResort(settings)) : { store };
+  return { ...choice, queuePrefix: queuePrefixOf(bull.configs) };
+}
+
+async function storeOfBull({ configs, waiting }: BullSetup): Promise<Choice | undefined> {
+  const connected = configs.filter(({ connection }) => connection);
+  if (connected.length === 0) {
+    if (waiting.length === 0) return undefined;
+    throw new SchedulingError(
+      'STORE_REQUIRED',
+      `SchedulingModule has no "store", and cannot use the connection of ${waiting[0]}, whose ` +
+        `options are made from a provider that needs the store. ${PASS_A_STORE}`,
+    );
   }
-  const crontab = isPassive() ? crontabStore(settings.options.namespace) : undefined;
-  if (crontab) return { store: crontab, isCrontabOnly: true };
-  if (isPassive() || process.env.NODE_ENV?.trim().toLowerCase() !== 'production') {
-    return { store: memoryStore({ clock: settings.clock }) };
+  const { createStore, schema = DEFAULT_SCHEMA } = await bullDatabase(connected);
+  const bullPrefix = schema === DEFAULT_SCHEMA ? sharedPrefix(connected) : schema;
+  return { store: await createStore(), bullPrefix };
+}
+
+/** Only the most general configurations count, so that a new queue seldom moves the namespace. */
+function sharedPrefix(configs: readonly BullConfig[]): string | undefined {
+  if (configs[0]!.kind === 'default') return configs[0]!.prefix;
+  const general = configs.filter(({ kind }) => kind === configs[0]!.kind);
+  const [prefix, ...others] = prefixesOf(general);
+  return others.length === 0 ? prefix : undefined;
+}
+
+function queuePrefixOf(configs: readonly BullConfig[]): string | undefined {
+  if (configs.length === 0) return undefined;
+  const queues = configs.filter(({ kind }) => kind === 'queue');
+  return prefixesOf(queues.length > 0 ? queues : configs).join(', ');
+}
+
+function prefixesOf(configs: readonly BullConfig[]): string[] {
+  return [...new Set(configs.map(({ prefix = DEFAULT_PREFIX }) => prefix))].sort();
+}
+
+function lastResort({ options, clock }: Settings): Choice {
+  if (!isPassive()) {
+    checkMemoryIsSafe();
+    return { store: memoryStore({ clock }) };
   }
-  throw new SchedulingError(
-    'STORE_REQUIRED',
-    'SchedulingModule has no store, so every replica would run every task. Pass "store": ' +
-      'redisStore(url), postgresStore(url) or another shared store for several replicas, ' +
-      'fileStore(dir) for one host, or memoryStore() for one process, on purpose.',
+  // A passive process schedules nothing, and a command that must reach others refuses memory.
+  const crontab = crontabStore(options.namespace);
+  return crontab ? { store: crontab, isCrontabOnly: true } : { store: memoryStore({ clock }) };
+}
+
+function checkMemoryIsSafe(): void {
+  const environment = process.env.NODE_ENV?.trim() ?? '';
+  if (['development', 'test'].includes(environment.toLowerCase())) return;
+  if (environment !== '') {
+    throw new SchedulingError(
+      'STORE_REQUIRED',
+      `SchedulingModule has no store and NODE_ENV is "${environment}", so every replica would ` +
+        `run every task. ${PASS_A_STORE}`,
+    );
+  }
+  new Logger('Scheduling').warn(
+    `SchedulingModule has no store and NODE_ENV is not set, so it uses memory, and every replica ` +
+      `runs every task. ${PASS_A_STORE}`,
   );
 }
 
@@ -57,11 +116,4 @@ export async function checkStore(option: string, store: SchedulingStore): Promis
     );
   }
   await store.validate?.();
-}
-
-// BullMQ 5 knows only Redis, and has no such export.
-async function isBullOnRedis(): Promise<boolean> {
-  const bullmq: Partial<typeof import('bullmq')> = await import('bullmq');
-  const backend: unknown = bullmq.getDefaultBackendFactory?.();
-  return backend === undefined || backend === bullmq.createRedisBackend;
 }
