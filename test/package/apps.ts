@@ -8,12 +8,12 @@ export function install(cwd: string, ...args: string[]) {
   return run(['npm', 'install', ...flags, ...args], { cwd });
 }
 
-/** Copies one of the apps of `apps/` to `folder`, and installs it with the library in it. */
-export async function createApp(name: string, folder: string, library: string) {
+/** Copies one of the apps of `apps/` to `folder`, and runs `npm install` there. */
+export async function createApp(name: string, folder: string, ...args: string[]) {
   for (const part of ['common', name]) {
     await cp(join(root, 'test/package/apps', part), folder, { recursive: true });
   }
-  await install(folder, library);
+  await install(folder, ...args);
 }
 
 /** Commits the work tree, less what git ignores, to a new repository, and returns its URL. */
