@@ -20,6 +20,11 @@ export class HandlerLocks {
     this.locks.push(lock);
   }
 
+  /** Forgets the locks of a start that was refused. */
+  clear(): void {
+    this.locks.length = 0;
+  }
+
   /** Aborts the handler's signal, or keeps the handler from starting. */
   abort(reason: Error): void {
     this.abortReason ??= reason;

@@ -26,6 +26,7 @@ const METHOD_POLICIES = [
   ['@WithoutOverlapping', () => [WithoutOverlapping({ id: String })]],
   ['@ShouldBeUnique', () => [ShouldBeUnique()]],
   ['@DebounceFor', () => [DebounceFor('1ms')]],
+  ['@DebounceFor in turns', () => [DebounceFor('1ms'), WithoutOverlapping({ id: String })]],
   ['two policies', () => [ShouldBeUniqueUntilProcessing(), WithoutOverlapping({ id: String })]],
 ];
 
@@ -121,8 +122,8 @@ describe('a lease that runs out before its handler starts', () => {
     const results = await Promise.allSettled([service.run(1), service.run(2)]);
 
     expect(wasLost).not.toContain(true);
-    expect(results[1].reason?.code).toBe(name === '@DebounceFor' ? undefined : 'LOCK_LOST');
-    expect(wasLost).toHaveLength(name === '@DebounceFor' ? 2 : 1);
+    expect(results[1].reason?.code).toBe(name.startsWith('@DebounceFor') ? undefined : 'LOCK_LOST');
+    expect(wasLost).toHaveLength(name.startsWith('@DebounceFor') ? 2 : 1);
   });
 
   it('starts no job, which runs later with its attempts intact', async () => {

@@ -29,6 +29,7 @@ interface Arrival {
 }
 
 const RETRY_AFTER_OUTAGE_MS = SECOND;
+const MOST_GRANTS = 3;
 
 /**
  * Debounces one method across the cluster. The store says which call is the last; its arguments
@@ -74,14 +75,17 @@ export class DebouncedCalls {
     locks: HandlerLocks,
     proceed: Proceed,
   ): Promise<unknown> {
-    for (;;) {
+    for (let grants = 1; ; grants++) {
       const lock = await this.throughOutages(() => this.takeTurn(id, call));
       if (!lock) return this.report(this.method.name, id);
       try {
-        // Nobody is there to repeat this call, so one whose lock is lost already takes another.
-        if (lock.signal.aborted) continue;
         locks.add(lock);
         return await proceed();
+      } catch (error) {
+        // Nobody is there to repeat this call, so it asks again for a lock lost before its start.
+        const wasRefused = !locks.hasStarted && hasCode(error, 'LOCK_LOST');
+        if (!wasRefused || grants === MOST_GRANTS) throw error;
+        locks.clear();
       } finally {
         await lock.release();
       }
