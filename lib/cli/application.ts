@@ -5,6 +5,7 @@ import type { DynamicModule, INestApplicationContext, LogLevel, Type } from '@ne
 import type { Controls } from '../nest/controls.js';
 import { CONTROLS } from '../nest/tokens.js';
 import { SchedulingError } from '../support/errors.js';
+import { announceEntryFile } from '../support/passive.js';
 
 /** How `runCli` gets at the app. Give one of the two. */
 export interface CliOptions {
@@ -51,6 +52,7 @@ export async function loadModule(file: string): Promise<Type> {
         `or name the compiled root module with --module.`,
     );
   }
+  announceEntryFile(path);
   type Exports = { AppModule?: Type; default?: Exports };
   const loaded = (await import(pathToFileURL(path).href)) as Exports;
   // Node cannot always see the names that a CommonJS file exports.

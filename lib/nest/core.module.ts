@@ -8,7 +8,12 @@ import {
   type OnModuleInit,
   type Provider,
 } from '@nestjs/common';
-import { DiscoveryModule, DiscoveryService, ModulesContainer } from '@nestjs/core';
+import {
+  DiscoveryModule,
+  DiscoveryService,
+  LazyModuleLoader,
+  ModulesContainer,
+} from '@nestjs/core';
 import { LockService } from '../locks/lock-service.js';
 import { Runtime } from '../locks/runtime.js';
 import { ScheduleRegistry } from '../scheduler/registry/schedule-registry.js';
@@ -16,6 +21,8 @@ import type { Scheduler } from '../scheduler/scheduler.js';
 import { SCHEDULING_STORE, type SchedulingStore } from '../stores/store.js';
 import { SchedulingError } from '../support/errors.js';
 import { SchedulingEvents } from '../support/events.js';
+import { ModuleWatch } from './compat/lazy-modules.js';
+import { treatUnknownTaskAsNotFound } from './compat/not-found.js';
 import { controlsProvider } from './controls.js';
 import { jobProviders } from './jobs/index.js';
 import { SchedulingLifecycleModule } from './lifecycle.module.js';
@@ -34,7 +41,18 @@ const providers = [
     useFactory: (modules: ModulesContainer) => new PassiveMode(modules),
     inject: [ModulesContainer],
   },
-  { provide: SETTINGS, useFactory: readSettings, inject: [{ token: OPTIONS, optional: true }] },
+  {
+    provide: ModuleWatch,
+    useFactory: (modules: ModulesContainer, loader: LazyModuleLoader) =>
+      new ModuleWatch(modules, loader),
+    inject: [ModulesContainer, LazyModuleLoader],
+  },
+  {
+    provide: SETTINGS,
+    useFactory: readSettings,
+    // All that asks whether the process is passive waits for the settings, and so for the answer.
+    inject: [{ token: OPTIONS, optional: true }, PassiveMode],
+  },
   {
     provide: STORE_CHOICE,
     useFactory: chooseStore,
@@ -77,7 +95,9 @@ export class SchedulingCoreModule
   constructor(
     @Inject(RUNTIME) private readonly runtime: Runtime,
     @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
-  ) {}
+  ) {
+    treatUnknownTaskAsNotFound();
+  }
 
   onModuleInit(): void {
     const given = this.discovery.getProviders().filter((wrapper) => wrapper.token === OPTIONS);

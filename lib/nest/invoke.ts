@@ -1,34 +1,30 @@
-import { ContextIdFactory, ModuleRef } from '@nestjs/core';
+import { ContextIdFactory } from '@nestjs/core';
+import { isSingleton, moduleRefOf } from './compat/container.js';
 import type { Provider } from './providers.js';
 
-type Instance = Record<string | symbol, (argument: unknown) => unknown>;
+type Instance = Record<string | symbol, (...args: unknown[]) => unknown>;
+
+export type Invoke = (...args: unknown[]) => unknown;
 
 /**
  * A function that calls the provider's method. A request-scoped or transient provider is made
  * afresh for each call, and finds the call's argument under `REQUEST`.
  */
-export function invoker(
-  { wrapper }: Provider,
-  member: string | symbol,
-): (argument: unknown) => unknown {
-  if (isSingleton(wrapper)) return (argument) => (wrapper.instance as Instance)[member]!(argument);
+export function invoker({ wrapper }: Provider, member: string | symbol): Invoke {
+  if (isSingleton(wrapper)) return (...args) => (wrapper.instance as Instance)[member]!(...args);
 
-  const moduleRef = wrapper.host!.getProviderByKey<ModuleRef>(ModuleRef).instance;
-  return async (argument) => {
+  const moduleRef = moduleRefOf(wrapper.host!);
+  return async (...args) => {
     const contextId = ContextIdFactory.create();
-    moduleRef.registerRequestByContextId(argument, contextId);
+    moduleRef.registerRequestByContextId(args[0], contextId);
     const instance = await moduleRef.resolve<Instance>(wrapper.token as string, contextId, {
       strict: true,
     });
-    return instance[member]!(argument);
+    return instance[member]!(...args);
   };
 }
 
 /** The same for providers that share one instance. */
 export function identityOf({ wrapper }: Provider): unknown {
   return isSingleton(wrapper) ? wrapper.instance : wrapper;
-}
-
-function isSingleton(wrapper: Provider['wrapper']): boolean {
-  return wrapper.isDependencyTreeStatic() && !wrapper.isTransient;
 }

@@ -5,58 +5,112 @@ import {
   type OnModuleDestroy,
   type OnModuleInit,
 } from '@nestjs/common';
-import { DiscoveryModule, DiscoveryService, ModulesContainer } from '@nestjs/core';
+import { ModulesContainer } from '@nestjs/core';
 import type { Scheduler } from '../scheduler/scheduler.js';
+import { outsideContext } from '../support/context.js';
+import { SchedulingError } from '../support/errors.js';
 import { cliCommand } from '../support/passive.js';
+import {
+  checkContainer,
+  isImportedByRoot,
+  type Module as AppModule,
+  startLastAndStopFirst,
+} from './compat/container.js';
+import { ModuleWatch } from './compat/lazy-modules.js';
+import { refuseLazyGuards } from './cron/cron-methods.js';
 import { guardCrons } from './cron/guard-crons.js';
+import type { UnguardedTimers } from './cron/unguarded-timers.js';
 import { PassiveMode } from './passive-mode.js';
-import { findProviders } from './providers.js';
+import { findProviders, type Provider } from './providers.js';
 import type { Settings } from './settings.js';
-import { discoverTasks } from './task-discovery.js';
+import { StrayTasks } from './stray-tasks.js';
+import { TaskDiscovery } from './task-discovery.js';
 import { SCHEDULER, SETTINGS } from './tokens.js';
+import { listOf } from './word-list.js';
 
 /** Starts the scheduler after every other module has started, and drains it before any stops. */
-@Module({ imports: [DiscoveryModule] })
+@Module({})
 export class SchedulingLifecycleModule
   implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy
 {
+  private readonly discovery: TaskDiscovery;
+  private readonly strays: StrayTasks;
+  private unguarded: UnguardedTimers | undefined;
+  // A microservice of Nest 11 calls both start-up hooks twice if the app calls `init()`.
+  private initialized: Promise<void> | undefined;
+  private hasBootstrapped = false;
+
   constructor(
     @Inject(SCHEDULER) private readonly scheduler: Scheduler,
     @Inject(SETTINGS) private readonly settings: Settings,
-    @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
     @Inject(PassiveMode) private readonly passive: PassiveMode,
+    @Inject(ModuleWatch) private readonly watch: ModuleWatch,
     @Inject(ModulesContainer) private readonly modules: ModulesContainer,
   ) {
-    // Nest starts modules by falling distance from the root and stops them in reverse. It has no
-    // public way to go first, and a database pool that closed before the drain would fail runs.
-    for (const module of modules.values()) {
-      if (module.metatype === SchedulingLifecycleModule) module.distance = -1;
-    }
+    checkContainer(modules);
+    if (!isImportedByRoot(modules, SchedulingLifecycleModule)) throw loadedLazily();
+    // A database pool that closed before the drain would fail runs.
+    startLastAndStopFirst(modules, SchedulingLifecycleModule);
+    this.discovery = new TaskDiscovery(scheduler);
+    this.strays = new StrayTasks(scheduler.runtime);
   }
 
-  async onModuleInit(): Promise<void> {
-    const providers = findProviders(this.discovery);
-    await discoverTasks(providers, this.scheduler);
-    guardCrons(providers, this.modules, this.scheduler, this.settings.guardCron);
-    this.passive.disableCronJobs();
+  onModuleInit(): Promise<void> {
+    return (this.initialized ??= this.initialize());
   }
 
   onApplicationBootstrap(): void {
+    if (this.hasBootstrapped) return;
+    this.hasBootstrapped = true;
     const { scheduler, settings, passive } = this;
     passive.endBoot();
-    if (passive.isOn) return;
+    if (passive.isOn && cliCommand() !== 'repl') return;
     // `enabled: false` keeps an app's web process from scheduling. `work` is there to do just that.
-    const isEnabled = settings.enabled || cliCommand() === 'work';
-    const { store, namespace } = scheduler.runtime.settings;
-    const tasks = `${scheduler.tasks.size} ${scheduler.tasks.size === 1 ? 'task' : 'tasks'}`;
-    scheduler.runtime.log.log(
-      `${tasks} on the ${store.name} store, namespace "${namespace}", zone ${settings.timezone}` +
-        (isEnabled ? '' : ', timers off'),
-    );
+    const isEnabled = !passive.isOn && (settings.enabled || cliCommand() === 'work');
+    scheduler.runtime.log.log(this.bootLine(isEnabled));
+    if (!passive.isOn) this.unguarded?.warnOfLaterJobs();
     if (isEnabled) scheduler.start();
   }
 
   onModuleDestroy(): Promise<void> {
     return this.scheduler.runtime.drain();
   }
+
+  private async initialize(): Promise<void> {
+    // A module is often loaded for a request, whose context its tasks must not inherit.
+    const modules = this.watch.subscribe(async (loaded) => {
+      await outsideContext(() => this.addTasksOf(loaded));
+    });
+    const providers = await this.addTasksOf(modules);
+    this.unguarded = guardCrons(providers, this.modules, this.scheduler, this.settings.guardCron);
+    this.passive.disableCronJobs();
+  }
+
+  private async addTasksOf(modules: readonly AppModule[]): Promise<Provider[]> {
+    const providers = findProviders(modules);
+    refuseLazyGuards(providers.filter(({ wrapper }) => this.watch.isLazy(wrapper.host!)));
+    this.strays.check(modules, providers);
+    await this.discovery.add(providers);
+    return providers;
+  }
+
+  private bootLine(isEnabled: boolean): string {
+    const { tasks, runtime } = this.scheduler;
+    const { store, namespace } = runtime.settings;
+    const unguarded = (!this.passive.isOn && this.unguarded?.list()) || [];
+    return (
+      `${tasks.size} ${tasks.size === 1 ? 'task' : 'tasks'} on the ${store.name} store, ` +
+      `namespace "${namespace}", zone ${this.settings.timezone}` +
+      (isEnabled ? '' : ', timers off') +
+      (unguarded.length > 0 ? `. Not guarded, so on every replica: ${listOf(unguarded)}` : '')
+    );
+  }
+}
+
+function loadedLazily(): SchedulingError {
+  return new SchedulingError(
+    'INVALID_OPTION',
+    'SchedulingModule.forRoot() is in a lazily loaded module, which Nest neither starts nor ' +
+      'stops, so no task would run. Import it in the root module.',
+  );
 }

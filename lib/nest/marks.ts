@@ -29,23 +29,37 @@ export type AnyDecorator = (
   descriptor?: PropertyDescriptor,
 ) => void;
 
+const loadedTaskMarks: Mark[] = [];
+
 export function mark(decorator: DecoratorName, ...args: unknown[]): AnyDecorator {
   return (target, member, descriptor) => {
     const declaredIn = typeof target === 'function' ? target : target.constructor;
     const isMethod = target !== declaredIn && typeof descriptor?.value === 'function';
     const place = member === undefined ? 'class' : isMethod ? 'method' : 'other';
     const note: Mark = { decorator, args, place, member, declaredIn };
-    const marks = ownMarks(declaredIn);
+    const prototype = declaredIn.prototype as object;
+    const marks = ownMarks(prototype);
     // A member's decorators apply together, from the bottom up. This keeps them in reading order.
     marks.splice(marks.findLastIndex((other) => other.member !== member) + 1, 0, note);
-    Reflect.defineMetadata(MARKS, marks, declaredIn);
+    // Not on the class, which another decorator may replace by a proxy or copy the metadata of.
+    Reflect.defineMetadata(MARKS, marks, prototype);
+    if (isTaskMark(note)) loadedTaskMarks.push(note);
   };
 }
 
 /** The marks of a class and of its base classes, base classes first. */
 export function marksOf(type: object | null): Mark[] {
-  if (typeof type !== 'function') return [];
-  return [...marksOf(Object.getPrototypeOf(type) as object | null), ...ownMarks(type)];
+  return typeof type === 'function' ? inheritedMarks(type.prototype as object | undefined) : [];
+}
+
+/** Whether it is of a decorator that means something on a task only. */
+export function isTaskMark({ decorator }: Mark): boolean {
+  return ['Scheduled', 'DefineSchedule', 'OnOneServer'].includes(decorator);
+}
+
+/** Those of every class that the process has loaded, whether or not an app provides it. */
+export function allTaskMarks(): readonly Mark[] {
+  return loadedTaskMarks;
 }
 
 /** Drops each mark that a subclass replaced, which is one with the same `slot`. */
@@ -54,6 +68,12 @@ export function withoutReplaced(marks: readonly Mark[], slot: (mark: Mark) => st
   return marks.filter((mark) => nearest.get(slot(mark)) === mark.declaredIn);
 }
 
-function ownMarks(type: object): Mark[] {
-  return (Reflect.getOwnMetadata(MARKS, type) as Mark[] | undefined) ?? [];
+function inheritedMarks(prototype: object | null | undefined): Mark[] {
+  if (!prototype) return [];
+  const base = Object.getPrototypeOf(prototype) as object | null;
+  return [...inheritedMarks(base), ...ownMarks(prototype)];
+}
+
+function ownMarks(prototype: object): Mark[] {
+  return (Reflect.getOwnMetadata(MARKS, prototype) as Mark[] | undefined) ?? [];
 }

@@ -11,7 +11,7 @@ export interface SchedulingOptions {
   readonly store?: SchedulingStore | undefined;
   /** More stores, by the names that `useStore` and `via` take. */
   readonly stores?: Readonly<Record<string, SchedulingStore>> | undefined;
-  /** Keeps apart apps that share a store. The default is the name in the nearest package.json. */
+  /** Keeps apart apps that share a store. The default is the name in the app's package.json. */
   readonly namespace?: string | undefined;
   /** The zone of tasks that name none. The default is the process's. */
   readonly timezone?: string | undefined;

@@ -1,48 +1,37 @@
-import type { OnModuleInit, Type } from '@nestjs/common';
+import type { OnModuleInit } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import { ignore } from '../support/contain.js';
-import { isPassive } from '../support/passive.js';
-import {
-  afterEachCall,
-  type CronJob,
-  findOrchestrators,
-  type SchedulerRegistry,
-} from './cron/nest-schedule.js';
-import { wrappersNamed } from './providers.js';
-
-interface Runner {
-  run(): Promise<void>;
-}
+import { announceCliCommand, isPassive } from '../support/passive.js';
+import { holdBackWorkers } from './compat/bullmq.js';
+import { isRepl } from './compat/repl.js';
+import { afterEachCall, disableJob, findOrchestrators } from './compat/schedule.js';
+import type { CronJob, SchedulerRegistry } from './cron/nest-schedule.js';
 
 /**
  * Keeps queue workers and the timers of @nestjs/schedule from starting in a passive process. They
  * are still created and registered, so the app's code finds what it expects.
  */
 export class PassiveMode implements OnModuleInit {
-  readonly isOn = isPassive();
+  readonly isOn: boolean;
   private isBooting = true;
 
   // A queue's `processors` option starts its workers while Nest is still making providers.
   constructor(private readonly modules: ModulesContainer) {
-    if (!this.isOn) return;
-    for (const { metatype } of wrappersNamed(modules, 'BullModule', 'BullExplorer')) {
-      const workerClass = (metatype as unknown as { _workerClass: Type<Runner> })._workerClass;
-      holdBackWorkers(workerClass.prototype as Runner);
-    }
+    if (isRepl()) announceCliCommand('repl');
+    this.isOn = isPassive();
+    if (this.isOn) holdBackWorkers(modules, isPassive);
   }
 
   onModuleInit(): void {
     if (!this.isOn) return;
-    for (const { schedulerRegistry } of findOrchestrators(this.modules)) {
-      this.silence(schedulerRegistry);
-    }
+    for (const { registry } of findOrchestrators(this.modules)) this.silence(registry);
   }
 
   /** For when every `@Cron` has been found. A job that starts on its very tick fires at once. */
   disableCronJobs(): void {
     if (!this.isOn) return;
-    for (const { cronJobs } of findOrchestrators(this.modules)) {
-      for (const job of Object.values(cronJobs)) job.options = { ...job.options, disabled: true };
+    for (const orchestrator of findOrchestrators(this.modules)) {
+      for (const key of Object.keys(orchestrator.cronJobs)) disableJob(orchestrator, key);
     }
   }
 
@@ -62,16 +51,6 @@ export class PassiveMode implements OnModuleInit {
     afterEachCall(registry, 'addInterval', clear);
     afterEachCall(registry, 'addTimeout', clear);
   }
-}
-
-// On the class, since a worker calls `run` from its constructor, and again from `resume`.
-function holdBackWorkers(prototype: Runner | null): void {
-  if (!prototype?.run) return;
-  holdBackWorkers(Object.getPrototypeOf(prototype) as Runner | null);
-  const { run } = prototype;
-  prototype.run = function (this: Runner) {
-    return isPassive() ? Promise.resolve() : run.call(this);
-  };
 }
 
 function stopForGood(job: CronJob): void {

@@ -1,4 +1,5 @@
 import { constants } from 'node:os';
+import { signalExitListeners } from './compat/signal-exit.js';
 
 type Close = () => Promise<void>;
 
@@ -20,6 +21,8 @@ let isClosing = false;
  * handles that signal itself. Returns the function that undoes this.
  */
 export function closeOnSignals(close: Close): () => void {
+  // If they cannot be counted, that should fail the boot and not the shutdown.
+  signalExitListeners();
   if (shared.closers.size === 0) {
     // First in line, to count a `once` handler of the app's before it removes itself.
     for (const signal of SIGNALS) process.prependListener(signal, shared.onSignal);
@@ -33,9 +36,15 @@ export function closeOnSignals(close: Close): () => void {
 
 function onSignal(signal: NodeJS.Signals): void {
   // npm and a terminal can each pass on the same signal, so a second one must not cut the drain.
-  if (isClosing || process.listenerCount(signal) > 1 + exitObservers()) return;
+  if (isClosing || isHandledByApp(signal)) return;
   isClosing = true;
   void Promise.allSettled([...shared.closers].map((close) => close())).then(() => die(signal));
+}
+
+// Many dependencies load `signal-exit`, which ends the process only if nobody else listens. If we
+// stood back for it as it does for us, the process would never exit.
+function isHandledByApp(signal: NodeJS.Signals): boolean {
+  return process.listenerCount(signal) > 1 + signalExitListeners();
 }
 
 function die(signal: NodeJS.Signals): void {
@@ -47,13 +56,4 @@ function die(signal: NodeJS.Signals): void {
 
 function stopListening(): void {
   for (const signal of SIGNALS) process.off(signal, shared.onSignal);
-}
-
-// Many dependencies load `signal-exit`, which ends the process only if nobody else listens. If we
-// stood back for it as it does for us, the process would never exit.
-function exitObservers(): number {
-  type Emitter = { count?: number } | undefined;
-  const current = Reflect.get(globalThis, Symbol.for('signal-exit emitter')) as Emitter;
-  const older = Reflect.get(process, '__signal_exit_emitter__') as Emitter;
-  return (current?.count ?? 0) + (older?.count ?? 0);
 }

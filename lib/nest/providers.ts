@@ -1,9 +1,18 @@
 import type { Type } from '@nestjs/common';
-import type { DiscoveryService, ModulesContainer } from '@nestjs/core';
 import { SchedulingError } from '../support/errors.js';
+import {
+  isFactory,
+  isSingleton,
+  type Module,
+  someInstanceOf,
+  type Wrapper,
+  wrappersOf,
+} from './compat/container.js';
+import { timerOf } from './compat/schedule.js';
+import { groupBy } from './group-by.js';
 import { type Mark, marksOf, withoutReplaced } from './marks.js';
 
-export type Wrapper = ReturnType<DiscoveryService['getProviders']>[number];
+export type { Wrapper };
 
 /** A provider or controller of the app, with our decorators on its class. */
 export interface Provider {
@@ -14,14 +23,11 @@ export interface Provider {
   marksOn(member: Mark['member']): readonly Mark[];
 }
 
-/** Set by @Cron, @Interval and @Timeout of @nestjs/schedule. */
-export const NEST_SCHEDULER_TYPE = 'SCHEDULER_TYPE';
-
 /** Every provider and controller. A class that several modules provide appears once for each. */
-export function findProviders(discovery: DiscoveryService): Provider[] {
-  return [...discovery.getControllers(), ...discovery.getProviders()].flatMap((wrapper) => {
+export function findProviders(modules: readonly Module[]): Provider[] {
+  return wrappersOf(modules).flatMap((wrapper) => {
     const type = classOf(wrapper);
-    if (wrapper.isAlias || typeof type !== 'function') return [];
+    if (typeof type !== 'function') return [];
     const declared = marksOf(type);
     for (const mark of declared) checkPlace(type, mark);
     const marks = withoutReplaced(declared, (mark) => `${mark.decorator} ${String(mark.member)}`);
@@ -31,18 +37,8 @@ export function findProviders(discovery: DiscoveryService): Provider[] {
 
 // Searching the list for each member would be quadratic in a class with many tasks.
 function indexByMember(marks: readonly Mark[]): Provider['marksOn'] {
-  const byMember = new Map<Mark['member'], readonly Mark[]>();
-  const marksOn: Provider['marksOn'] = (member) => byMember.get(member) ?? [];
-  for (const mark of marks) byMember.set(mark.member, [...marksOn(mark.member), mark]);
-  return marksOn;
-}
-
-/** The providers of a package that we must not import, by the names of their classes. */
-export function wrappersNamed(modules: ModulesContainer, module: string, type: string): Wrapper[] {
-  return [...modules.values()]
-    .filter(({ metatype }) => metatype.name === module)
-    .flatMap(({ providers }) => [...providers.values()])
-    .filter(({ metatype }) => metatype?.name === type);
+  const byMember = groupBy(marks, ({ member }) => member);
+  return (member) => byMember.get(member) ?? [];
 }
 
 /** Whether a timer calls this method, be it ours or that of @nestjs/schedule. */
@@ -50,10 +46,18 @@ export function isTaskMethod(
   { type, marks }: Pick<Provider, 'type' | 'marks'>,
   member: string | symbol,
 ): boolean {
-  return (
-    marks.some((mark) => mark.decorator === 'Scheduled' && mark.member === member) ||
-    Reflect.hasMetadata(NEST_SCHEDULER_TYPE, methodOf(type, member))
-  );
+  return scheduledMembers(marks).has(member) || timerOf(methodOf(type, member)) !== undefined;
+}
+
+const scheduledByMarks = new WeakMap<readonly Mark[], ReadonlySet<Mark['member']>>();
+
+// Remembered, since it is asked for once for each mark of a class.
+function scheduledMembers(marks: readonly Mark[]): ReadonlySet<Mark['member']> {
+  if (!scheduledByMarks.has(marks)) {
+    const scheduled = marks.filter(({ decorator }) => decorator === 'Scheduled');
+    scheduledByMarks.set(marks, new Set(scheduled.map(({ member }) => member)));
+  }
+  return scheduledByMarks.get(marks)!;
 }
 
 export function methodOf(type: Type, member: string | symbol): (...args: unknown[]) => unknown {
@@ -65,15 +69,30 @@ export function labelOf(type: Type, member: string | symbol | undefined): string
   return member === undefined ? type.name : `${type.name}.${String(member)}`;
 }
 
+/** The provider's token as a person would write it. */
+export function tokenOf({ token }: Wrapper): string {
+  if (typeof token === 'function') return token.name;
+  return typeof token === 'symbol' ? (token.description ?? '') : token;
+}
+
+export function moduleOf({ host }: Wrapper): string {
+  return host!.metatype.name;
+}
+
 export function misplaced(type: Type, mark: Mark, why: string): SchedulingError {
   const label = labelOf(type, mark.member);
   return new SchedulingError('INVALID_DECORATOR', `@${mark.decorator} on ${label} ${why}`);
 }
 
-// For useValue and useFactory providers only the instance knows the class.
-function classOf(wrapper: Wrapper): Type | undefined {
-  if (wrapper.metatype && !wrapper.inject) return wrapper.metatype as Type;
-  return classOfInstance(wrapper.instance);
+/**
+ * For a value or a factory only the instance knows the class. A request-scoped or transient factory
+ * may have made none yet, and then a token that is a class stands for it.
+ */
+export function classOf(wrapper: Wrapper): Type | undefined {
+  if (wrapper.metatype && !isFactory(wrapper)) return wrapper.metatype as Type;
+  const { token } = wrapper;
+  const promised = !isSingleton(wrapper) && typeof token === 'function' ? token : undefined;
+  return classOfInstance(someInstanceOf(wrapper)) ?? (promised as Type | undefined);
 }
 
 export function classOfInstance(instance: unknown): Type | undefined {

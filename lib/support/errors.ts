@@ -20,6 +20,7 @@ export type SchedulingErrorCode =
   | 'STORE_REQUIRED'
   | 'STORE_UNAVAILABLE'
   | 'STORE_UNSUPPORTED'
+  | 'UNSUPPORTED_VERSION'
   | 'UNREADABLE_RECORD';
 
 /** Every error that this library raises. The message names the culprit and the fix. */
@@ -33,18 +34,34 @@ export class SchedulingError extends Error {
   ) {
     super(message, options);
   }
+
+  /** In a Nest app an `UnknownTaskError` descends from `NotFoundException`, and is still ours. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (this === SchedulingError && value instanceof UnknownTaskError) return true;
+    return Function.prototype[Symbol.hasInstance].call(this, value);
+  }
 }
 
-/** No task has that name. Thrown from a controller, it becomes a 404 response. */
+/** No task has that name. It is also Nest's `NotFoundException`, so a controller answers 404. */
 export class UnknownTaskError extends SchedulingError {
   override readonly name: string = 'UnknownTaskError';
-  // The shape of `http-errors`, which Nest's default exception filter understands.
   readonly status = 404;
   readonly statusCode = 404;
-  readonly expose = true;
+  readonly response: { statusCode: number; message: string; error: string };
 
   constructor(message: string) {
     super('UNKNOWN_TASK', message);
+    this.response = { statusCode: this.status, message, error: 'Not Found' };
+  }
+
+  /** The HTTP status, for an exception filter. */
+  getStatus(): number {
+    return this.status;
+  }
+
+  /** The body of the HTTP response, for an exception filter. */
+  getResponse(): object {
+    return this.response;
   }
 }
 

@@ -1,57 +1,71 @@
 import { MetadataScanner } from '@nestjs/core';
+import { isRequestScoped } from '../compat/container.js';
+import { cronOptionsOf, type TimerDecorator, timerOf } from '../compat/schedule.js';
 import type { Mark } from '../marks.js';
-import { methodOf, misplaced, NEST_SCHEDULER_TYPE, type Provider } from '../providers.js';
+import { methodOf, misplaced, type Provider } from '../providers.js';
 import type { CronOptions } from './nest-schedule.js';
 
-/** A `@Cron` method of one provider. */
-export interface CronMethod {
+/** A method with `@Cron`, `@Interval` or `@Timeout`. */
+export interface TimerMethod {
   readonly provider: Provider;
   readonly member: string;
-  readonly options: CronOptions;
-  readonly isGuarded: boolean;
+  readonly timer: TimerDecorator;
+  /** Our decorators on it. */
+  readonly marks: readonly Mark[];
 }
 
-/** By the values of `SchedulerType`, which @nestjs/schedule does not export. */
-const TIMERS: Record<number, string> = { 1: 'Cron', 2: 'Timeout', 3: 'Interval' };
+export interface CronMethod extends TimerMethod {
+  readonly options: CronOptions;
+}
 
-/** Every `@Cron` that @nestjs/schedule finds, in its order. Throws for a guard that cannot work. */
-export function findCronMethods(providers: Provider[], guardsAll: boolean): CronMethod[] {
-  const scanner = new MetadataScanner();
-  return providers.flatMap((provider) =>
-    scanner
-      .getAllMethodNames(provider.type.prototype as object)
-      .flatMap((member) => cronMethodOf(provider, member, guardsAll) ?? []),
-  );
+/** The methods that @nestjs/schedule calls, in its order. Throws for a guard that cannot work. */
+export function findTimerMethods(providers: readonly Provider[]): TimerMethod[] {
+  const methods = timerMethodsOf(providers);
+  methods.forEach(checkGuards);
+  return methods.filter(({ provider }) => isSeenByNest(provider));
+}
+
+export function cronsAmong(methods: readonly TimerMethod[]): CronMethod[] {
+  return methods
+    .filter(({ timer }) => timer === 'Cron')
+    .map((method) => ({
+      ...method,
+      options: cronOptionsOf(methodOf(method.provider.type, method.member)),
+    }));
 }
 
 /** Whether any of our decorators is on a method that @nestjs/schedule calls. */
-export function hasMarkedTimer(provider: Provider): boolean {
-  return provider.marks.some(({ member }) => member && timerOf(provider, member));
+export function hasMarkedTimer({ type, marks }: Provider): boolean {
+  return marks.some(({ member }) => member && timerOf(methodOf(type, member)));
 }
 
-/**
- * `cron` passes a method nothing, so one that has a flag or a default value as its first parameter
- * must not find a `TaskContext` there.
- */
-export function takesContext({ provider: { type }, member }: CronMethod): boolean {
-  const types = Reflect.getMetadata('design:paramtypes', type.prototype as object, member) as
-    unknown[] | undefined;
-  return methodOf(type, member).length > 0 && (types?.[0] ?? Object) === Object;
+/** For the providers of a lazily loaded module, at which @nestjs/schedule does not look. */
+export function refuseLazyGuards(providers: readonly Provider[]): void {
+  for (const method of timerMethodsOf(providers.filter(hasMarkedTimer))) {
+    checkGuards(method);
+    if (method.timer !== 'Cron' || !method.marks[0]) continue;
+    const why = 'has no effect: @Cron does not run in a lazily loaded module.';
+    throw misplaced(method.provider.type, method.marks[0], `${why} Use @Scheduled, which does.`);
+  }
 }
 
-function cronMethodOf(
-  provider: Provider,
-  member: string,
-  guardsAll: boolean,
-): CronMethod | undefined {
-  const timer = timerOf(provider, member);
-  if (!timer) return undefined;
-  const marks = provider.marksOn(member);
+function timerMethodsOf(providers: readonly Provider[]): TimerMethod[] {
+  const scanner = new MetadataScanner();
+  return providers.flatMap((provider) =>
+    scanner.getAllMethodNames(provider.type.prototype as object).flatMap((member) => {
+      const timer = timerOf(methodOf(provider.type, member));
+      return timer ? [{ provider, member, timer, marks: provider.marksOn(member) }] : [];
+    }),
+  );
+}
+
+function checkGuards({ provider, timer, marks }: TimerMethod): void {
+  const [mark] = marks;
+  if (!mark) return;
   const refuse = (mark: Mark, why: string): Error => misplaced(provider.type, mark, why);
   const scheduled = marks.find(({ decorator }) => decorator === 'Scheduled');
-  const [mark] = marks;
   if (timer !== 'Cron') {
-    if (!mark || scheduled) return undefined;
+    if (scheduled) return;
     throw refuse(
       mark,
       `cannot guard an @${timer}, which counts from each replica's own start, so replicas share ` +
@@ -59,18 +73,11 @@ function cronMethodOf(
     );
   }
   if (scheduled) throw refuse(scheduled, 'would run the method beside its @Cron. Remove one.');
-  if (!provider.wrapper.isDependencyTreeStatic()) {
-    if (!mark) return undefined;
-    throw refuse(
-      mark,
-      `has no effect: @Cron never runs on a request-scoped provider. Use @Scheduled, which does.`,
-    );
-  }
-  const method = methodOf(provider.type, member);
-  const options = Reflect.getMetadata('SCHEDULE_CRON_OPTIONS', method) as CronOptions;
-  return { provider, member, options, isGuarded: guardsAll || mark !== undefined };
+  if (isSeenByNest(provider)) return;
+  const kind = isRequestScoped(provider.wrapper) ? 'request-scoped provider' : 'transient factory';
+  throw refuse(mark, `has no effect: @Cron never runs on a ${kind}. Use @Scheduled, which does.`);
 }
 
-function timerOf({ type }: Provider, member: string | symbol): string | undefined {
-  return TIMERS[Reflect.getMetadata(NEST_SCHEDULER_TYPE, methodOf(type, member)) as number];
+function isSeenByNest({ wrapper }: Provider): boolean {
+  return !isRequestScoped(wrapper) && Boolean(wrapper.instance);
 }

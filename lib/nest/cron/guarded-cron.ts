@@ -3,32 +3,30 @@ import { runByHand } from '../../scheduler/run/on-demand.js';
 import type { Run } from '../../scheduler/run/run.js';
 import type { Scheduler } from '../../scheduler/scheduler.js';
 import type { Task } from '../../scheduler/task.js';
-import { invoker } from '../invoke.js';
+import { type Invoke, invoker } from '../invoke.js';
 import { labelOf } from '../providers.js';
 import { applyGuards } from '../task-marks.js';
 import { CronDraft } from './cron-draft.js';
-import { type CronMethod, takesContext } from './cron-methods.js';
+import type { CronMethod } from './cron-methods.js';
 import type { CronTime } from './nest-schedule.js';
 
 /** A `@Cron` method that our scheduler runs, and its state on this replica. It begins stopped. */
 export class GuardedCron {
-  readonly name: string;
   /** When its last scheduled run began here. */
   lastDate: Date | null = null;
   /** Added with `CronJob.addCallback`. They run after the method, under its lock. */
   readonly callbacks: (() => unknown)[] = [];
   readonly running = new Set<Promise<unknown>>();
 
-  private readonly invoke: (argument: unknown) => unknown;
+  private readonly invoke: Invoke;
   private task!: Task;
 
   constructor(
     private readonly scheduler: Scheduler,
     readonly method: CronMethod,
+    readonly name: string,
   ) {
-    const { provider, member, options } = method;
-    this.name = options.name || labelOf(provider.type, member);
-    this.invoke = invoker(provider, member);
+    this.invoke = invoker(method.provider, method.member);
   }
 
   /** Whether it is started, and has an occurrence to come. */
@@ -79,7 +77,8 @@ export class GuardedCron {
 
   private async perform({ context, lease, runtime }: Run): Promise<void> {
     if (lease.holder.trigger !== 'manual') this.lastDate = new Date(runtime.clock.now());
-    await this.invoke(takesContext(this.method) ? context : undefined);
+    // `cron` passes nothing, and a method with no decorator of ours was written for that.
+    await (this.method.marks.length > 0 ? this.invoke(context) : this.invoke());
     for (const callback of this.callbacks) await callback();
   }
 

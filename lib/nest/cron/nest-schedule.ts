@@ -1,6 +1,4 @@
-// What we use of @nestjs/schedule and its `cron`. Neither is imported: the app may not have them.
-import type { ModulesContainer } from '@nestjs/core';
-import { wrappersNamed } from '../providers.js';
+// The public types of @nestjs/schedule and its `cron`. The app may not have them to import.
 
 /** What `@Cron` was given. It belongs to the method, so every app in the process shares it. */
 export interface CronOptions {
@@ -38,35 +36,4 @@ export interface SchedulerRegistry {
   getTimeouts(): string[];
   getTimeout(name: string): NodeJS.Timeout;
   addTimeout(name: string, timer: NodeJS.Timeout): void;
-}
-
-/** A `@Cron` that was found at `onModuleInit`, and becomes a job at `onApplicationBootstrap`. */
-export interface PlannedJob {
-  target: () => unknown;
-  options: CronOptions;
-}
-
-export interface Orchestrator {
-  readonly cronJobs: Record<string, PlannedJob>;
-  readonly schedulerRegistry: SchedulerRegistry;
-}
-
-/** One for each `ScheduleModule.forRoot()` of the app. */
-export function findOrchestrators(modules: ModulesContainer): Orchestrator[] {
-  return wrappersNamed(modules, 'ScheduleModule', 'SchedulerOrchestrator').map(
-    ({ instance }) => instance as Orchestrator,
-  );
-}
-
-/** Has `listener` called with the arguments of each call of a method, after that call. */
-export function afterEachCall<Method extends 'addCronJob' | 'addInterval' | 'addTimeout'>(
-  registry: SchedulerRegistry,
-  method: Method,
-  listener: SchedulerRegistry[Method],
-): void {
-  const original = registry[method];
-  registry[method] = (...args: unknown[]) => {
-    Reflect.apply(original, registry, args);
-    Reflect.apply(listener, undefined, args);
-  };
 }

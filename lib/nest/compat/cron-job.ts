@@ -1,9 +1,15 @@
 import type { Runtime } from '../../locks/runtime.js';
-import type { GuardedCron } from './guarded-cron.js';
-import type { CronJob, CronTime } from './nest-schedule.js';
+import type { GuardedCron } from '../cron/guarded-cron.js';
+import type { CronJob, CronTime } from '../cron/nest-schedule.js';
+import { unsupported } from './unsupported.js';
+
+const OVERRIDDEN = ['start', 'stop', 'setTime', 'addCallback'];
 
 /** Makes a job that was never started the switch of `cron`. Its own timer will never be set. */
 export function makeSwitch(job: CronJob, cron: GuardedCron, { workload }: Runtime): void {
+  if (!OVERRIDDEN.every((member) => member in job)) {
+    throw unsupported('cron', 'start and stop a guarded @Cron through its CronJob');
+  }
   const { setTime } = job;
   const isActive = { get: () => cron.isActive };
   Object.defineProperties(job, {

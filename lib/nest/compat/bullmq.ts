@@ -1,0 +1,62 @@
+// What we use of @nestjs/bullmq. It is not imported: the app may not have it.
+import type { ModulesContainer } from '@nestjs/core';
+import { type Module, type Wrapper, wrappersOf } from './container.js';
+import { unsupported } from './unsupported.js';
+
+interface Worker {
+  run(): Promise<void>;
+}
+
+/** How `getQueueToken` starts its tokens. */
+const QUEUE_TOKEN_PREFIX = 'BullQueue_';
+
+/** The providers of `BullModule.registerQueue()`, by the names of their queues. */
+export function registeredQueues(modules: ModulesContainer): Map<string, Wrapper> {
+  const queues = new Map<string, Wrapper>();
+  for (const wrapper of wrappersOf([...modules.values()])) {
+    const name = queueNameOf(wrapper);
+    if (name !== undefined) queues.set(name, wrapper);
+  }
+  if (queues.size === 0 && wrappersOf(bullModules(modules)).some(holdsQueue)) {
+    throw unsupported('@nestjs/bullmq', 'find a queue by its name');
+  }
+  return queues;
+}
+
+/** Keeps the app's workers from fetching jobs for as long as `isHeld` says so. */
+export function holdBackWorkers(modules: ModulesContainer, isHeld: () => boolean): void {
+  for (const type of new Set(bullModules(modules).map(({ metatype }) => metatype))) {
+    // `BullModule.workerClass` can be set but not read.
+    const { _workerClass } = type as { _workerClass?: { prototype: Worker } };
+    if (typeof _workerClass?.prototype?.run !== 'function') {
+      throw unsupported('@nestjs/bullmq', 'keep workers from starting in a command or the REPL');
+    }
+    holdBack(_workerClass.prototype, isHeld);
+  }
+}
+
+// On the class, since a worker calls `run` from its constructor, and again from `resume`.
+function holdBack(prototype: Worker | null, isHeld: () => boolean): void {
+  if (!prototype?.run) return;
+  holdBack(Object.getPrototypeOf(prototype) as Worker | null, isHeld);
+  const { run } = prototype;
+  prototype.run = function (this: Worker) {
+    return isHeld() ? Promise.resolve() : run.call(this);
+  };
+}
+
+// Not by name, which a minifier changes and which the `BullModule` of @nestjs/bull shares.
+function bullModules(modules: ModulesContainer): Module[] {
+  return [...modules.values()].filter(
+    ({ metatype }) => 'registerQueue' in metatype && 'registerFlowProducer' in metatype,
+  );
+}
+
+function queueNameOf({ token }: Wrapper): string | undefined {
+  const isQueue = typeof token === 'string' && token.startsWith(QUEUE_TOKEN_PREFIX);
+  return isQueue ? token.slice(QUEUE_TOKEN_PREFIX.length) : undefined;
+}
+
+function holdsQueue({ instance }: Wrapper): boolean {
+  return typeof (instance as { obliterate?: unknown } | undefined)?.obliterate === 'function';
+}

@@ -1,0 +1,18 @@
+import type { Type } from '@nestjs/common';
+import { SchedulingError } from '../support/errors.js';
+import { labelOf } from './providers.js';
+
+/** Minifiers use one or two characters, and three in a large bundle. `Tax` and `SMS` are words. */
+const MINIFIED = /^(?:[\w$]{0,2}|(?![A-Z][a-z]{2}|[A-Z]{3})[\w$]{3})$/;
+
+/** Refuses to name a task after a class whose name the next build may change. */
+export function checkDefaultName(type: Type, member: string | symbol, decorator: string): void {
+  if (!MINIFIED.test(type.name)) return;
+  const cause = type.name === '' ? 'has no name' : `name "${type.name}" looks minified`;
+  throw new SchedulingError(
+    'INVALID_DECORATOR',
+    `@${decorator} on ${labelOf(type, member)} needs a name, because its class ${cause}. ` +
+      `Replicas agree on a task by its name, so two builds that name it differently would each ` +
+      `run it. Write @${decorator}(schedule, { name: '...' }), or keep class names in the build.`,
+  );
+}
