@@ -80,31 +80,47 @@ describe('a guarded @Cron', () => {
     expect(await registry.run('Tasks.handle')).toEqual({ status: 'succeeded' });
   });
 
-  it('passes a TaskContext only to a method that asks for one', async () => {
+  it('gets no argument under guardCron alone, and a TaskContext under a decorator', async () => {
     const got = {};
     class Tasks {
       @Cron(EVERY_MINUTE)
-      context(context: TaskContext) {
-        got['context'] = context.scheduledAt.toISOString();
+      purge(tenant?: string | null, ...rest) {
+        got['purge'] = [tenant, ...rest];
       }
       @Cron(EVERY_MINUTE)
-      flag(force?: boolean) {
-        got['flag'] = force;
+      count(...args) {
+        got['count'] = args.length;
       }
       @Cron(EVERY_MINUTE)
-      preset(limit = 100) {
-        got['preset'] = limit;
+      @OnOneServer()
+      wrapped(...args: TaskContext[]) {
+        got['wrapped'] = args[0].scheduledAt.toISOString();
       }
     }
     const cluster = createCluster();
     await replica([Tasks], { cluster, guardCron: true });
     await cluster.advance('30s');
     expect(got).toStrictEqual({
-      context: '2027-03-01T12:00:00.000Z',
-      flag: undefined,
-      preset: 100,
+      purge: [undefined],
+      count: 0,
+      wrapped: '2027-03-01T12:00:00.000Z',
     });
   });
+
+  it.each(['0 0 */2 * 1', '0 0 */2 * 1-5', '0 9 1-31 * 1', '5/45 * * * *'])(
+    'runs "%s" when cron would',
+    async (expression) => {
+      const Tasks = decorated([Cron(expression, { name: 'job', timeZone: 'Asia/Tokyo' })]);
+      const { registry, timers } = await replica([Tasks], { guardCron: true, enabled: false });
+      const expected = timers
+        .getCronJob('job')
+        .nextDates(40)
+        .map((date) => date.toJSDate());
+
+      const from = new Date(expected[0].getTime() - 1);
+      expect(registry.nextRuns('job', { from, count: 40 })).toEqual(expected);
+    },
+  );
 
   it('is an ordinary method when called directly', async () => {
     const Tasks = decorated([WithoutOverlapping(), Cron(EVERY_MINUTE)], () => 'direct');

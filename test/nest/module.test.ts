@@ -64,6 +64,7 @@ describe('choosing the store', () => {
     const directory = await mkdtemp(join(tmpdir(), 'nameless-'));
     onTestFinished(() => rm(directory, { recursive: true }));
     vi.spyOn(process, 'cwd').mockReturnValue(directory);
+    vi.spyOn(process, 'argv', 'get').mockReturnValue(['node', join(directory, 'main.js')]);
 
     await expect(boot([], { store: redisStore(redis.url) })).rejects.toThrow('"namespace"');
     await expect(boot([])).resolves.toBeDefined();

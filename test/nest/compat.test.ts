@@ -1,0 +1,100 @@
+import { BullModule } from '@nestjs/bullmq';
+import { Module } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import { Cron, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
+import { afterEach, describe, expect, it, vi } from 'vitest';
+import { checkContainer } from '../../lib/nest/compat/container.js';
+import { PASSIVE_VARIABLE } from '../../lib/support/passive.js';
+import { decorated, replica } from '../cron/support.js';
+import { boot, createCluster } from '../support/app.js';
+
+afterEach(() => {
+  vi.unstubAllEnvs();
+});
+
+const refusal = (packageName) => ({
+  code: 'UNSUPPORTED_VERSION',
+  message: expect.stringContaining(`version of ${packageName} has changed`),
+});
+
+describe('a package whose internals have changed fails the boot by name', () => {
+  it('@nestjs/core', async () => {
+    const { app } = await boot([]);
+    const modules = app.get(ModulesContainer);
+    const { imports, providers, controllers } = [...modules.values()][0];
+    const changed = new Map([['core', { imports, providers, controllers }]]);
+
+    expect(() => checkContainer(changed)).toThrow(expect.objectContaining(refusal('@nestjs/core')));
+  });
+
+  it('@nestjs/schedule, without its table of jobs', async () => {
+    class ScheduleModule {
+      static forRoot = () => ({ module: ScheduleModule, providers: [SchedulerRegistry] });
+    }
+    const booting = boot([], { imports: [ScheduleModule.forRoot()], guardCron: true });
+
+    await expect(booting).rejects.toMatchObject(refusal('@nestjs/schedule'));
+  });
+
+  it('@nestjs/schedule, with other metadata', async () => {
+    const Tasks = decorated([Cron('* * * * *')]);
+    Reflect.deleteMetadata('SCHEDULE_CRON_OPTIONS', Tasks.prototype.handle);
+
+    await expect(boot([Tasks], { guardCron: true })).rejects.toMatchObject(
+      refusal('@nestjs/schedule'),
+    );
+  });
+
+  it('@nestjs/bullmq, without its worker class', async () => {
+    vi.stubEnv(PASSIVE_VARIABLE, '1');
+    @Module({})
+    class Changed extends BullModule {
+      static _workerClass = undefined;
+    }
+
+    await expect(boot([], { imports: [Changed] })).rejects.toMatchObject(refusal('@nestjs/bullmq'));
+  });
+
+  it('@nestjs/bullmq, with other tokens', async () => {
+    @Module({ providers: [{ provide: 'queue:mail', useValue: { obliterate() {} } }] })
+    class Changed extends BullModule {}
+    const booting = boot((schedule) => schedule.job('mail', 'send').daily(), {
+      imports: [Changed],
+    });
+
+    await expect(booting).rejects.toMatchObject(refusal('@nestjs/bullmq'));
+  });
+
+  it('signal-exit', async () => {
+    Reflect.set(process, '__signal_exit_emitter__', { listeners: 1 });
+
+    await expect(boot([]).finally(forgetEmitter)).rejects.toMatchObject(refusal('signal-exit'));
+  });
+});
+
+function forgetEmitter() {
+  Reflect.deleteProperty(process, '__signal_exit_emitter__');
+}
+
+describe('a module is not recognised by its name alone', () => {
+  it("so an app's own ScheduleModule and the BullModule of @nestjs/bull are left alone", async () => {
+    vi.stubEnv(PASSIVE_VARIABLE, '1');
+    @Module({})
+    class ScheduleModule {}
+    @Module({ providers: [class BullExplorer {}] })
+    class BullModule {}
+
+    await expect(boot([], { imports: [ScheduleModule, BullModule] })).resolves.toBeDefined();
+  });
+
+  it('so @Cron is guarded in a build that renames ScheduleModule', async () => {
+    const name = vi.spyOn(ScheduleModule, 'name', 'get').mockReturnValue('e');
+    const cluster = createCluster();
+    await replica([decorated([Cron('* * * * *')])], { cluster, guardCron: true });
+    name.mockRestore();
+
+    await cluster.advance('1m');
+
+    expect(cluster.runs()).toHaveLength(1);
+  });
+});

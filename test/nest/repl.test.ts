@@ -1,0 +1,32 @@
+import { PassThrough } from 'node:stream';
+import { Module } from '@nestjs/common';
+import { repl } from '@nestjs/core';
+import { Cron, ScheduleModule } from '@nestjs/schedule';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { Scheduled, ScheduleRegistry, SchedulingModule } from '../../lib/index.js';
+import { settleRealTimers } from '../cron/support.js';
+
+// In a file of its own, because the REPL makes the whole process passive.
+it("fires no timer in Nest's REPL, where a task can be run by hand", async () => {
+  const fired = vi.fn();
+  class Billing {
+    @Scheduled('* * * * * *')
+    charge() {
+      fired('task');
+    }
+
+    @Cron('* * * * * *')
+    remind() {
+      fired('cron');
+    }
+  }
+  @Module({ imports: [ScheduleModule.forRoot(), SchedulingModule.forRoot()], providers: [Billing] })
+  class AppModule {}
+  const server = await repl(AppModule, { input: new PassThrough(), output: new PassThrough() });
+  onTestFinished(() => server.close());
+
+  await settleRealTimers();
+  await server.context.get(ScheduleRegistry).run('Billing.charge');
+
+  expect(fired.mock.calls).toEqual([['task']]);
+});
