@@ -1,4 +1,5 @@
 import type { Pool, PoolConfig } from 'pg';
+import { lentPoolStore, ownPoolStore } from '../stores/postgres/pool-store.js';
 import { isIoredisClient, serverBehind } from '../stores/redis/ioredis-server.js';
 import { isNodeRedisClient, nodeRedisServer } from '../stores/redis/node-redis-server.js';
 import { type RedisServer, ScriptStore } from '../stores/redis/script-store.js';
@@ -29,6 +30,8 @@ export interface BullDatabase {
   /** Loads the client library only now, since each one is optional. */
   createStore(): Promise<SchedulingStore>;
 }
+
+const TABLE = readTable('postgresStore', {}, '"');
 
 /** The one database behind `configs`, each of which has a connection. */
 export async function bullDatabase(configs: readonly BullConfig[]): Promise<BullDatabase> {
@@ -142,7 +145,7 @@ function isPool(target: unknown): target is Pool {
 function onPool(pool: Pool): BullDatabase {
   return {
     address: postgresAddress(pool.options ?? {}),
-    createStore: async () => (await loadPostgres()).lentPoolStore(pool, defaultTable()),
+    createStore: async () => lentPoolStore(pool, TABLE),
   };
 }
 
@@ -151,15 +154,19 @@ function onPostgres(target: string | ConnectionOptions): BullDatabase {
   return {
     address: postgresAddress(options),
     schema: options.schema,
-    createStore: async () =>
-      (await loadPostgres()).ownPoolStore(options as PoolConfig, defaultTable()),
+    createStore: async () => ownPoolStore(await loadPool(), options as PoolConfig, TABLE),
   };
 }
 
-function loadPostgres(): Promise<typeof import('../stores/postgres/pool-store.js')> {
-  return import('../stores/postgres/pool-store.js');
-}
-
-function defaultTable(): string {
-  return readTable('postgresStore', {}, '"');
+// Inside `try`, a bundler lets the import pass in an app that has no pg.
+async function loadPool(): Promise<typeof Pool> {
+  try {
+    return (await import('pg')).default.Pool;
+  } catch (cause) {
+    throw new SchedulingError(
+      'STORE_REQUIRED',
+      `SchedulingModule has no "store", and cannot load pg to use BullMQ's Postgres. Install pg.`,
+      { cause },
+    );
+  }
 }

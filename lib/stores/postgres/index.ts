@@ -1,4 +1,4 @@
-import type pg from 'pg';
+import pg from 'pg';
 import { readUrl, type Usage } from '../shared/url.js';
 import { readTable, type SqlStoreOptions } from '../sql/dialect.js';
 import type { SchedulingStore } from '../store.js';
@@ -28,7 +28,7 @@ export function postgresStore(
 
   // pg allows a user with no host, as in postgres://me@/shop?host=/run/postgresql. `URL` does not.
   readUrl(USAGE, typeof target === 'string' ? target.replace('@/', '@localhost/') : target);
-  return ownPoolStore({ connectionString: (target as string).trim() }, table);
+  return ownPoolStore(pg.Pool, { connectionString: (target as string).trim() }, table);
 }
 
 function isPool(target: unknown): target is pg.Pool {

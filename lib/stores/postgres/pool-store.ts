@@ -1,5 +1,5 @@
 import { Socket } from 'node:net';
-import pg from 'pg';
+import type pg from 'pg';
 import { type Borrowed, lentPoolSession, ownPoolSession } from '../sql/pool-session.js';
 import { sqlStore } from '../sql/sql-store.js';
 import type { SchedulingStore } from '../store.js';
@@ -11,11 +11,15 @@ export function lentPoolStore(pool: pg.Pool, table: string): SchedulingStore {
 }
 
 /** A store that opens a pool with `config`. `table` is ready to be put in SQL. */
-export function ownPoolStore(config: pg.PoolConfig, table: string): SchedulingStore {
+export function ownPoolStore(
+  Pool: typeof pg.Pool,
+  config: pg.PoolConfig,
+  table: string,
+): SchedulingStore {
   const createPool = (track: (socket: Socket) => Socket): pg.Pool => {
     // A connector, such as that of Cloud SQL, brings its own kind of socket.
     const stream = config.stream ?? (() => track(new Socket()));
-    return new pg.Pool({ ...config, stream }).on('error', ignore);
+    return new Pool({ ...config, stream }).on('error', ignore);
   };
   return sqlStore(postgresDialect(table), () => ownPoolSession(createPool, borrow));
 }
