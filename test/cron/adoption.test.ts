@@ -1,5 +1,13 @@
 import { Inject, Module, Scope } from '@nestjs/common';
-import { Cron, Interval, ScheduleModule, SchedulerRegistry, Timeout } from '@nestjs/schedule';
+import { ModuleRef } from '@nestjs/core';
+import {
+  Cron,
+  Interval,
+  ScheduleExplorer,
+  ScheduleModule,
+  SchedulerRegistry,
+  Timeout,
+} from '@nestjs/schedule';
 import { CronJob } from 'cron';
 import { describe, expect, it, vi } from 'vitest';
 import { OnOneServer } from '../../lib/index.js';
@@ -44,16 +52,23 @@ describe('guardCron with several instances of one class', () => {
     expect(logs.join()).toContain(names.join(', '));
   });
 
-  it('guards both jobs that one instance gets under two tokens', async () => {
+  it('guards every job that one instance gets through other tokens', async () => {
     const handler = vi.fn();
     const Tasks = decorated([Cron('* * * * * *')], handler);
     const again = { provide: 'again', useFactory: (tasks) => tasks, inject: [Tasks] };
+    // What @nestjs/schedule does for an alias before version 12.
+    const useFactory = (modules, tasks) => ({
+      onModuleInit: () =>
+        modules.get(ScheduleExplorer, { strict: false }).lookupSchedulers(tasks, 'handle'),
+    });
+    const alias = { provide: 'alias', useFactory, inject: [ModuleRef, Tasks] };
     const cluster = createCluster();
-    await replica([Tasks, again], { cluster, guardCron: true });
+    const { timers } = await replica([Tasks, again, alias], { cluster, guardCron: true });
 
     await settleRealTimers();
     await cluster.advance('1s');
 
+    expect(timers.getCronJobs().size).toBe(3);
     expect(handler).toHaveBeenCalledTimes(1);
   });
 });
