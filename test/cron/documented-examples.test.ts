@@ -76,13 +76,17 @@ describe("@nestjs/schedule's documented examples", () => {
   it('run once per second among three apps on a real Redis', async () => {
     const redis = await startRedis();
     onTestFinished(() => redis.stop());
+    const handler = vi.fn();
+    const Tasks = decorated([Cron(CronExpression.EVERY_SECOND)], handler);
     const seconds: number[] = [];
-    const Tasks = decorated([Cron(CronExpression.EVERY_SECOND)], (context) => {
-      seconds.push(context?.scheduledAt.getTime());
-    });
-    const join = () => replica([Tasks], { store: redisStore(redis.url), guardCron: true });
+    const wrapRun = ({ scheduledAt }, run) => {
+      seconds.push(scheduledAt.getTime());
+      return run();
+    };
+    const join = () => replica([Tasks], { store: redisStore(redis.url), guardCron: true, wrapRun });
     await Promise.all([join(), join(), join()]);
     await expect.poll(() => seconds.length, PATIENT).toBeGreaterThan(3);
     expect(new Set(seconds).size).toBe(seconds.length);
+    expect(handler).toHaveBeenCalledTimes(seconds.length);
   });
 });
