@@ -49,7 +49,7 @@ export { SchedulingEvents } from './support/events.js';
 export type { CronValues } from './calendar/frequency-builder.js';
 
 export { currentLock } from './jobs/current-lock.js';
-export { type DispatchOutcome, dispatchOutcome } from './jobs/dispatch-outcome.js';
+export { type DispatchOutcome, dispatchOutcome } from './support/dispatch-outcome.js';
 export type {
   DebounceOptions,
   JobPolicyOptions,

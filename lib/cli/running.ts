@@ -1,22 +1,10 @@
 import type { RunResult } from '../scheduler/run/task-context.js';
 import { sleep } from '../support/clock.js';
 import { DAY } from '../support/duration.js';
-import type { SkipReason } from '../support/event-types.js';
+import { SKIP_REASONS } from '../support/skip-reasons.js';
 import { messageOf } from '../support/text.js';
 import type { Invocation } from './commands.js';
 import { noteReach, requireSharedStore } from './reach.js';
-
-const REASONS: Record<SkipReason, string> = {
-  overlap: 'an earlier run holds its lock',
-  'already-claimed': 'another process has claimed this occurrence',
-  paused: 'it is paused',
-  maintenance: 'maintenance mode is on',
-  environment: 'it does not run in this environment',
-  filter: 'a filter declined',
-  'filter-error': 'a filter threw',
-  'store-unavailable': 'the store is unavailable',
-  'shutting-down': 'the process is shutting down',
-};
 
 /** Skips that nobody asked for. */
 const MISHAPS: readonly unknown[] = ['filter-error', 'store-unavailable', 'shutting-down'];
@@ -53,6 +41,6 @@ export async function test(invocation: Invocation): Promise<boolean> {
 }
 
 function describe(name: string, { status, reason, error }: RunResult): string {
-  if (reason) return `"${name}" was skipped (${reason}): ${REASONS[reason]}`;
+  if (reason) return `"${name}" was skipped (${reason}): ${SKIP_REASONS[reason]}`;
   return status === 'failed' ? `"${name}" failed: ${messageOf(error)}` : `"${name}" succeeded`;
 }

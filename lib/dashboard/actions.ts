@@ -4,6 +4,7 @@ import type { RunResult } from '../scheduler/run/task-context.js';
 import type { Scheduler } from '../scheduler/scheduler.js';
 import { ignore } from '../support/contain.js';
 import type { SchedulingEvents } from '../support/events.js';
+import { SKIP_REASONS } from '../support/skip-reasons.js';
 import { messageOf } from '../support/text.js';
 import type { ActionName, Outcome } from './api-types.js';
 
@@ -59,6 +60,9 @@ function outcomeOf(name: string, { status, reason = 'overlap', error }: RunResul
   if (status === 'succeeded') return { ok: true, message: `${name} succeeded.` };
   if (status === 'failed') {
     return { ok: false, message: `${name} failed: ${messageOf(error).slice(0, LONGEST_ERROR)}` };
+  }
+  if (reason === 'job-dropped') {
+    return { ok: false, message: `${name} queued nothing: ${SKIP_REASONS[reason]}.` };
   }
   return { ok: false, message: `${name} did not start: ${NOT_STARTED[reason] ?? reason}.` };
 }

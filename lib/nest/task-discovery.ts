@@ -46,7 +46,7 @@ export class TaskDiscovery {
       );
     }
     const scope = this.scheduler.scope(labelOf(provider.type, member));
-    await invoker(provider, member)(new Schedule(scope));
+    await invoker(provider, member)([new Schedule(scope)]);
     return scope.drafts;
   }
 
@@ -73,7 +73,7 @@ function methodDraft(provider: Provider, member: string | symbol, mark: Mark): T
     kind: 'method',
     defaultName: label,
     origin: label,
-    perform: (run) => invoke(run.context),
+    perform: (run) => invoke([run.context], run.lease),
   });
   return draft.configure(scheduleOf(provider, mark)).configure((task) => {
     if (task.settings.name === undefined) checkDefaultName(provider.type, member, 'Scheduled');

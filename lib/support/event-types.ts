@@ -1,4 +1,4 @@
-/** Why an occurrence or a manual run did not start on this process. */
+/** Why an occurrence or a manual run did not start on this process, or dispatched no job. */
 export type SkipReason =
   | 'overlap'
   | 'already-claimed'
@@ -7,6 +7,7 @@ export type SkipReason =
   | 'environment'
   | 'filter'
   | 'filter-error'
+  | 'job-dropped'
   | 'store-unavailable'
   | 'shutting-down';
 

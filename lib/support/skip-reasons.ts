@@ -9,6 +9,7 @@ export const SKIP_REASONS: Readonly<Record<SkipReason, string>> = {
   environment: 'it does not run in this environment',
   filter: 'a filter declined',
   'filter-error': 'a filter threw',
+  'job-dropped': 'another job of the same identity stands in for its job',
   'store-unavailable': 'the store is unavailable',
   'shutting-down': 'the process is shutting down',
 };

@@ -30,6 +30,8 @@ export class Recorder {
     events.on('TaskFailed', record('failed'));
     events.on('TaskMissed', (missed) => this.missed.push(missed));
     events.on('TaskSkipped', (skip) => {
+      // A run whose job was dropped has started, but ends as a skip.
+      if (skip.runId) this.runs.delete(skip.runId);
       // Every other replica loses each claim, which would bury the skips that a test is about.
       if (skip.reason !== 'already-claimed') this.skips.push({ ...skip, replica });
     });

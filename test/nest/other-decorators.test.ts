@@ -1,3 +1,5 @@
+import { CreateRequestContext, RequestContext, Transactional } from '@mikro-orm/core';
+import { MikroORM } from '@mikro-orm/postgresql';
 import { Cron, ScheduleModule } from '@nestjs/schedule';
 import { metrics, trace } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
@@ -18,6 +20,7 @@ import {
   WithoutOverlapping,
 } from '../../lib/index.js';
 import { boot, createCluster } from '../support/app.js';
+import { startPostgres } from '../support/postgres-server.js';
 
 class Reader extends MetricReader {
   async onShutdown() {}
@@ -25,8 +28,9 @@ class Reader extends MetricReader {
 }
 
 const [spans, reader, sentToSentry] = [new InMemorySpanExporter(), new Reader(), []];
+let postgres, orm;
 
-beforeAll(() => {
+beforeAll(async () => {
   const spanProcessors = [new SimpleSpanProcessor(spans)];
   trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors }));
   metrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader] }));
@@ -39,8 +43,13 @@ beforeAll(() => {
       flush: async () => true,
     }),
   });
+  postgres = await startPostgres();
+  orm = await MikroORM.init({ clientUrl: postgres.url, discovery: { warnWhenNoEntities: false } });
 });
-afterAll(() => Sentry.close());
+afterAll(async () => {
+  await Promise.all([orm?.close(), Sentry.close()]);
+  await postgres.stop();
+});
 beforeEach(() => {
   spans.reset();
   sentToSentry.length = 0;
@@ -78,6 +87,16 @@ const THEIRS = {
     make: () => UseCls({ setup: (cls) => cls.set('tenant', 'acme') }),
     inside: () => ClsServiceManager.getClsService().get('tenant') === 'acme',
   },
+  CreateRequestContext: {
+    make: () => CreateRequestContext(() => orm),
+    inside: () => RequestContext.getEntityManager() !== undefined,
+    dropsMetadata: true,
+  },
+  Transactional: {
+    make: () => Transactional({ context: () => orm }),
+    inside: () => orm.em.getContext().isInTransaction(),
+    dropsMetadata: true,
+  },
 };
 
 const EVERY_MINUTE = '* * * * *';
@@ -112,7 +131,7 @@ async function runOnTwoReplicas(Billing) {
 let tests = 0;
 
 describe.each(Object.entries(THEIRS))('@%s', (_name, theirs) => {
-  const { make, inside = () => true, after = () => true } = theirs;
+  const { make, inside = () => true, after = () => true, dropsMetadata } = theirs;
 
   describe.each(['above', 'below'])('%s', (place) => {
     const stack = (id, ours) => (place === 'above' ? [make(id), ...ours] : [...ours, make(id)]);
@@ -120,7 +139,10 @@ describe.each(Object.entries(THEIRS))('@%s', (_name, theirs) => {
     it.each(Object.entries(OURS))('%s', async (label, ours) => {
       const [id, calls] = [`test${++tests}`, []];
       const cron = label.endsWith('@Cron') ? [Cron(EVERY_MINUTE)] : [];
-      const decorators = stack(id, [...cron, ...ours()]);
+      // @nestjs/schedule itself loses a @Cron below a decorator that drops metadata.
+      const decorators = dropsMetadata
+        ? [...cron, ...stack(id, ours())]
+        : stack(id, [...cron, ...ours()]);
       const Billing = billing(decorators, ({ name }) => calls.push([name, inside()]));
 
       expect(await runOnTwoReplicas(Billing)).toMatchObject([{ status: 'succeeded' }]);
@@ -148,6 +170,12 @@ it('leaves @SentryCron the schedule of a guarded @Cron', async () => {
   await runOnTwoReplicas(billing(decorators));
 
   expect((await checkIns())[0].monitor_config).toMatchObject({ schedule: { value: EVERY_MINUTE } });
+});
+
+it('says so when a decorator hides a guarded @Cron', async () => {
+  const Billing = billing([CreateRequestContext(() => orm), Cron(EVERY_MINUTE), OnOneServer()]);
+
+  await expect(boot([Billing])).rejects.toThrow('move that to the top');
 });
 
 describe.each(Object.entries(OURS))('a class with %s', (label, ours) => {

@@ -1,5 +1,7 @@
 import { writeFileSync } from 'node:fs';
+import { Injectable, Scope } from '@nestjs/common';
 import { describe, expect, it, vi } from 'vitest';
+import { Scheduled } from '../../lib/index.js';
 import { boot, createCluster } from '../support/app.js';
 import { bootTask, nothing, read, scratchFile } from '../tasks/helpers.js';
 
@@ -77,6 +79,26 @@ describe('once its lease is lost', () => {
     expect(hook).not.toHaveBeenCalled();
     expect(handler).not.toHaveBeenCalled();
     expect(onFailure.mock.calls).toMatchObject([[{ name: 'task' }, LOST]]);
+  });
+
+  it('a method does not start after its request-scoped provider is made', async () => {
+    const { cluster, freeze } = freezable();
+    const handler = vi.fn();
+    @Injectable({ scope: Scope.REQUEST })
+    class Tasks {
+      constructor() {
+        freeze();
+      }
+
+      @Scheduled('0 0 1 1 *', { name: 'task' })
+      handle() {
+        handler();
+      }
+    }
+    const { registry } = await boot([Tasks], { cluster });
+
+    expect(await registry.run('task')).toMatchObject(LOST);
+    expect(handler).not.toHaveBeenCalled();
   });
 
   it('a task is not tried again', async () => {

@@ -1,5 +1,5 @@
 import { BullModule, getQueueToken, Processor, WorkerHost } from '@nestjs/bullmq';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { DebounceFor, scheduledAtOf, SchedulingModule, ShouldBeUnique } from '../../lib/index.js';
 import { boot, createCluster, times } from '../support/app.js';
 import { startRedis } from '../support/redis-server.js';
@@ -12,15 +12,21 @@ afterAll(() => redis.stop());
 const queueModule = (name) => BullModule.registerQueue({ name, connection: redis.connection });
 
 describe('job', () => {
-  it('dispatches under the policies of the job, and goes on after a dropped dispatch', async () => {
+  it('dispatches under the policies of the job, and counts a dropped dispatch as skipped', async () => {
     @Processor('search')
     @ShouldBeUnique()
     class Search extends WorkerHost {
       async process() {}
     }
     const cluster = createCluster();
-    const { app, registry } = await boot(
-      (schedule) => schedule.job('search', 'reindex', { productId: 7 }).everyMinute(),
+    const [after, onSuccess] = [vi.fn(), vi.fn()];
+    const { app, registry, errors } = await boot(
+      (schedule) =>
+        schedule
+          .job('search', 'reindex', { productId: 7 })
+          .everyMinute()
+          .after(after)
+          .onSuccess(onSuccess),
       { cluster, imports: [queueModule('search'), SchedulingModule.forFeature([Search])] },
     );
     const queue = app.get(getQueueToken('search'));
@@ -33,7 +39,29 @@ describe('job', () => {
     expect(first).toMatchObject({ name: 'reindex', data: { productId: 7 } });
     expect(duplicates).toEqual([]);
     expect(await queue.getWaitingCount()).toBe(1);
-    expect(cluster.runs().map(({ status }) => status)).toEqual(Array(3).fill('succeeded'));
+    expect(cluster.runs().map(({ status }) => status)).toEqual(['succeeded', 'succeeded']);
+    expect(cluster.skips()).toMatchObject([{ reason: 'job-dropped' }]);
+    expect(await registry.history('search.reindex')).toMatchObject([
+      { status: 'succeeded' },
+      {
+        status: 'skipped',
+        reason: 'job-dropped',
+        count: 1,
+        scheduledAt: '2027-03-01T12:01:00.000Z',
+      },
+      { status: 'succeeded' },
+    ]);
+    expect(after.mock.calls.map(([, { status }]) => status)).toEqual([
+      'succeeded',
+      'skipped',
+      'succeeded',
+    ]);
+    expect(onSuccess).toHaveBeenCalledTimes(2);
+    expect(await registry.run('search.reindex')).toEqual({
+      status: 'skipped',
+      reason: 'job-dropped',
+    });
+    expect(errors).toEqual([]);
     expect(await registry.list()).toMatchObject([{ name: 'search.reindex', kind: 'job' }]);
   });
 

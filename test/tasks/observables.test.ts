@@ -1,6 +1,8 @@
+import { Cron } from '@nestjs/schedule';
 import { BehaviorSubject, defer, EMPTY, finalize, NEVER, of, tap, throwError, timer } from 'rxjs';
 import { describe, expect, expectTypeOf, it, vi } from 'vitest';
 import { type LockService, Scheduled } from '../../lib/index.js';
+import { decorated, replica } from '../cron/support.js';
 import { boot, createCluster } from '../support/app.js';
 import { bootTask, eventually, fail, nothing, runTask, startHttp } from './helpers.js';
 
@@ -24,6 +26,17 @@ describe('an Observable', () => {
 
     expect(await registry.run('task')).toEqual({ status: 'succeeded' });
     expect(work).toHaveBeenCalledOnce();
+  });
+
+  it('that a guarded @Cron returns is awaited before its callbacks', async () => {
+    const steps = [];
+    const step = (name) => () => later(() => steps.push(name));
+    const Tasks = decorated([Cron('0 0 1 1 *', { name: 'task' })], step('method'));
+    const { registry, timers } = await replica([Tasks], { guardCron: true });
+    timers.getCronJob('task').addCallback(step('callback'));
+
+    expect(await registry.run('task')).toEqual({ status: 'succeeded' });
+    expect(steps).toEqual(['method', 'callback']);
   });
 
   it('succeeds with no value, and is retried and fails with an error', async () => {

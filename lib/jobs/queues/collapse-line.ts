@@ -1,7 +1,7 @@
 import type { Job } from 'bullmq';
 import type { Runtime } from '../../locks/runtime.js';
 import { SECOND } from '../../support/duration.js';
-import { withOutcome } from '../dispatch-outcome.js';
+import { withOutcome } from '../../support/dispatch-outcome.js';
 import { Lanes } from '../lanes.js';
 import type { CollapsePolicy } from '../policy.js';
 import type { CollapseContext, Collapser } from './collapser.js';

@@ -1,7 +1,7 @@
 import type { Job, Queue } from 'bullmq';
 import type { OwnerIds } from '../../locks/holders.js';
 import type { ReportCollapse } from '../collapse-reporter.js';
-import type { DispatchOutcome } from '../dispatch-outcome.js';
+import type { DispatchOutcome } from '../../support/dispatch-outcome.js';
 import type { Claims, Dispatch } from './claims.js';
 
 /** What one unique or debounce policy has to work with on one queue. */

@@ -1,6 +1,6 @@
 import type { Job } from 'bullmq';
 import { SECOND } from '../../support/duration.js';
-import { withOutcome } from '../dispatch-outcome.js';
+import { withOutcome } from '../../support/dispatch-outcome.js';
 import type { UniquePolicy } from '../policy.js';
 import { Recent } from '../recent.js';
 import { stampOf } from '../stamp.js';

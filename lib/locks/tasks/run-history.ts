@@ -1,3 +1,4 @@
+import type { SkipReason } from '../../support/event-types.js';
 import { decodeRecord, FORMAT_VERSION, type Versioned } from '../record-format.js';
 import type { Receiver, StoreSession } from '../store-session.js';
 import { entryFormat } from './task-format.js';
@@ -8,7 +9,8 @@ const HISTORY_LENGTH = 50;
 
 /** How a run ended. */
 export interface RunEnd {
-  readonly status: 'succeeded' | 'failed' | 'abandoned';
+  readonly status: 'succeeded' | 'failed' | 'skipped' | 'abandoned';
+  readonly reason?: SkipReason | undefined;
   readonly durationMs?: number | undefined;
   readonly error?: string | undefined;
   readonly output?: string | undefined;

@@ -32,7 +32,7 @@ type EntryFields = [
   start: StartFields,
   status: RunEnd['status'],
   durationMs: number | null,
-  seldom?: Pick<RunEnd, 'error' | 'output'>,
+  seldom?: Pick<RunEnd, 'error' | 'output' | 'reason'>,
 ];
 
 export const HOST = hostname();
@@ -76,8 +76,11 @@ export const taskFormat: ArrayFormat<TaskRecord> = {
 };
 
 export const entryFormat: ArrayFormat<RunEntry> = {
-  encode({ start, end: { status, durationMs, error, output } }) {
-    const seldom = (error ?? output) === undefined ? '' : `,${JSON.stringify({ error, output })}`;
+  encode({ start, end: { status, durationMs, error, output, reason } }) {
+    const seldom =
+      (error ?? output ?? reason) === undefined
+        ? ''
+        : `,${JSON.stringify({ error, output, reason })}`;
     return `[${FORMAT_VERSION},${startText(start)},"${status}",${durationMs ?? null}${seldom}]`;
   },
 

@@ -3,6 +3,7 @@ import { runByHand } from '../../scheduler/run/on-demand.js';
 import type { Run } from '../../scheduler/run/run.js';
 import type { Scheduler } from '../../scheduler/scheduler.js';
 import type { Task } from '../../scheduler/task.js';
+import { completionOf } from '../../support/observable.js';
 import { type Invoke, invoker } from '../invoke.js';
 import { labelOf } from '../providers.js';
 import { applyGuards } from '../task-marks.js';
@@ -78,8 +79,12 @@ export class GuardedCron {
   private async perform({ context, lease, runtime }: Run): Promise<void> {
     if (lease.holder.trigger !== 'manual') this.lastDate = new Date(runtime.clock.now());
     // `cron` passes nothing, and a method with no decorator of ours was written for that.
-    await (this.method.marks.length > 0 ? this.invoke(context) : this.invoke());
-    for (const callback of this.callbacks) await callback();
+    const args = this.method.marks.length > 0 ? [context] : [];
+    await completionOf(this.invoke(args, lease), lease);
+    for (const callback of this.callbacks) {
+      lease.throwIfAborted();
+      await completionOf(callback(), lease);
+    }
   }
 
   private track(running: Promise<void>): Promise<void> {

@@ -3,7 +3,8 @@ import type { TaskContext } from '../run/task-context.js';
 
 /** How a run ended, as its hooks see it. */
 export interface RunOutcome {
-  readonly status: 'succeeded' | 'failed';
+  /** `skipped` is for a `job()` task whose dispatch was dropped. */
+  readonly status: 'succeeded' | 'failed' | 'skipped';
   /** What it threw. For a program that failed, a `ProcessFailedError`. */
   readonly error?: unknown;
   /** The end of its output, 64 kB at most. */

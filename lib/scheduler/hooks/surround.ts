@@ -46,7 +46,7 @@ async function start(extras: TaskExtras, run: Run, next: () => Promise<void>): P
       await completionOf(step(run), run.lease);
     }
     await next();
-    return { status: 'succeeded' };
+    return { status: run.skipReason ? 'skipped' : 'succeeded' };
   } catch (error) {
     return { status: 'failed', error };
   }

@@ -1,3 +1,4 @@
+import { dispatchOutcome } from '../../support/dispatch-outcome.js';
 import { completionOf } from '../../support/observable.js';
 import { checkValue, readText } from '../../support/options.js';
 import type { Host, JobQueue, OccurrenceOptions } from '../host.js';
@@ -33,5 +34,7 @@ async function dispatch(run: Run, queue: JobQueue, name: string, data: unknown):
   run.lease.throwIfAborted();
   const scheduledAt = run.context.scheduledAt.getTime();
   const { isCatchUp } = run;
-  await queue.add(name, data, { scheduledAt, ...(isCatchUp && { isCatchUp }) });
+  const job = await queue.add(name, data, { scheduledAt, ...(isCatchUp && { isCatchUp }) });
+  // In a catch-up only a job of the same occurrence is a duplicate, so that occurrence has its job.
+  if (!isCatchUp && dispatchOutcome(job) !== 'queued') run.skipReason = 'job-dropped';
 }

@@ -39,6 +39,7 @@ export function runRow(
     pid: run.pid,
     error: end.error,
     output: end.output,
+    ...(end.reason && { reason: end.reason, count: 1, firstScheduledAt: iso(run.scheduledAt) }),
   });
 }
 

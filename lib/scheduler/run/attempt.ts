@@ -42,10 +42,11 @@ export async function attempt(
     }
 
     const execution = new Execution(task, grant);
-    let result: RunResult = { status: 'succeeded' };
+    let result: RunResult;
     try {
       const running = execution.start();
       if (isThenable(running)) await running;
+      result = execution.resultOfReturn;
     } catch (error) {
       result = { status: 'failed', error };
     }

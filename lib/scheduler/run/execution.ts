@@ -30,6 +30,12 @@ export class Execution {
     return task.chain(run);
   }
 
+  /** How the run has ended, given that its chain did not throw. */
+  get resultOfReturn(): RunResult {
+    const reason = this.run.skipReason;
+    return reason ? { status: 'skipped', reason } : { status: 'succeeded' };
+  }
+
   /**
    * Records the result and frees the lock. The timer passes its `rush` and waits for neither; any
    * other caller gets a promise of the release, unless the handler has outlived its timeout.
@@ -65,10 +71,11 @@ export class Execution {
     void runtime.workload.track(lingering.then(free), new TaskWork());
   }
 
-  private endOf({ status, error }: RunResult, durationMs: number): RunEnd {
+  private endOf({ status, reason, error }: RunResult, durationMs: number): RunEnd {
     const hasFailed = status === 'failed';
     return {
-      status: hasFailed ? 'failed' : 'succeeded',
+      status,
+      reason,
       durationMs,
       error: hasFailed ? messageOf(error).slice(0, LONGEST_STORED_ERROR) : undefined,
       output: this.run.storedOutput,
@@ -83,11 +90,13 @@ export class Execution {
     });
   }
 
-  private announceEnd({ status, error }: RunResult, durationMs: number): void {
+  private announceEnd({ status, reason, error }: RunResult, durationMs: number): void {
     const { events, report } = this.task.runtime;
     const { name, runId, scheduledAt } = this.run.context;
     if (status === 'succeeded') {
       events.emit('TaskSucceeded', () => ({ name, runId, scheduledAt, durationMs }));
+    } else if (reason) {
+      events.emit('TaskSkipped', () => ({ name, runId, scheduledAt, reason }));
     } else {
       report(error, { name, runId, source: 'task' });
       events.emit('TaskFailed', () => ({ name, runId, scheduledAt, durationMs, error }));

@@ -1,5 +1,6 @@
 import type { Runtime } from '../../locks/runtime.js';
 import type { RunLease } from '../../locks/tasks/task-lock.js';
+import type { SkipReason } from '../../support/event-types.js';
 import type { TaskDefinition } from '../definition/task-definition.js';
 import type { TaskContext } from './task-context.js';
 
@@ -13,6 +14,8 @@ export class Run {
   lingering: Promise<unknown> | undefined;
   /** The end of the run's output, if the task keeps it in its history. */
   storedOutput: string | undefined;
+  /** Set by an action that turned out to have nothing to do. The run then ends as skipped. */
+  skipReason: SkipReason | undefined;
 
   constructor(
     readonly runtime: Runtime,

@@ -10,6 +10,7 @@ const REASONS: Record<NonNullable<HistoryRow['reason']>, string> = {
   environment: 'the task is not for this environment',
   filter: 'a when() or skip() filter declined',
   'filter-error': 'a when() or skip() filter threw',
+  'job-dropped': 'another job of the same identity stood in for its job',
   'store-unavailable': 'the store was unavailable',
   'shutting-down': 'the replica was shutting down',
 };
@@ -63,12 +64,15 @@ function RunCells({ run }: { run: HistoryRow }) {
   );
 }
 
-function Notes({ row: { status, error, output } }: { row: HistoryRow }) {
-  if (!error && !output && status !== 'abandoned') return null;
+function Notes({ row: { status, reason, runId, error, output } }: { row: HistoryRow }) {
+  // A row for skipped occurrences gives its reason in place of a run's cells.
+  const skipped = runId && reason;
+  if (!error && !output && !skipped && status !== 'abandoned') return null;
   return (
     <tr class="notes">
       <td colSpan={6}>
         {status === 'abandoned' && <small>Its lock ended before it left a result.</small>}
+        {skipped && <small>Nothing was queued: {REASONS[skipped]}.</small>}
         {error && <pre class="error">{error}</pre>}
         {output && (
           <details>

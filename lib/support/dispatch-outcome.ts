@@ -1,4 +1,4 @@
-import { checkValue } from '../support/options.js';
+import { checkValue } from './options.js';
 
 /**
  * What became of a dispatch: it was stored (`queued`), dropped because a unique job holds its
