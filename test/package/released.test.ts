@@ -3,8 +3,9 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
-import { root } from '../../scripts/shared/run.js';
+import { readJson, root } from '../../scripts/shared/run.js';
 import { releasedLibrary } from '../support/released.js';
 
 let library;
@@ -34,6 +35,14 @@ it('has every package that the entry points of version 0.1 import', () => {
 
   expect(Object.keys(library)).toContain('./redis');
   expect(String(output)).toBe('loaded\n');
+});
+
+it('keeps each dependency of version 0.1 in package.json, if only for development', () => {
+  const released = readJson(fileURLToPath(new URL('../../package.json', library['.'])));
+  const { dependencies, devDependencies } = readJson('package.json');
+  const kept = { ...dependencies, ...devDependencies };
+
+  expect(Object.keys(released.dependencies).filter((name) => !(name in kept))).toEqual([]);
 });
 
 it('builds it only once', async () => {
