@@ -7,8 +7,8 @@ import typescript from 'typescript-eslint';
 const layers = [
   ['cli', 'dashboard', 'testing', 'health'],
   ['nest'],
-  ['scheduler', 'jobs'],
-  ['locks'],
+  ['tasks', 'jobs'],
+  ['coordination'],
   ['calendar', 'stores'],
   ['support'],
 ];

@@ -7,22 +7,22 @@ export {
   type ScheduledOptions,
 } from './nest/task-decorators.js';
 
-export type { CatchUpOptions, RetryOptions } from './scheduler/definition/constraint-builder.js';
-export { Schedule } from './scheduler/definition/schedule.js';
-export type { Configure, TaskBuilder } from './scheduler/definition/task-builder.js';
-export type { Filter, FilterContext } from './scheduler/definition/task-definition.js';
-export type { AfterHook, BeforeHook, RunOutcome } from './scheduler/hooks/hook-types.js';
-export type { MailAddresses, Mailer, MailMessage } from './scheduler/hooks/mail.js';
-export type { PingCondition, PingUrl } from './scheduler/hooks/ping.js';
-export type { ProgramArguments } from './scheduler/kinds/actions.js';
-export { scheduledAtOf } from './scheduler/kinds/job.js';
-export { ProcessFailedError } from './scheduler/kinds/program.js';
-export type { HistoryRow, TaskRow } from './scheduler/registry/row-types.js';
-export { type NextRunsOptions, ScheduleRegistry } from './scheduler/registry/schedule-registry.js';
-export type { RunResult, TaskContext, WrapRun } from './scheduler/run/task-context.js';
+export type { CatchUpOptions, RetryOptions } from './tasks/definition/constraint-builder.js';
+export { Schedule } from './tasks/definition/schedule.js';
+export type { Configure, TaskBuilder } from './tasks/definition/task-builder.js';
+export type { Filter, FilterContext } from './tasks/definition/task-definition.js';
+export type { AfterHook, BeforeHook, RunOutcome } from './tasks/hooks/hook-types.js';
+export type { MailAddresses, Mailer, MailMessage } from './tasks/hooks/mail.js';
+export type { PingCondition, PingUrl } from './tasks/hooks/ping.js';
+export type { ProgramArguments } from './tasks/kinds/actions.js';
+export { scheduledAtOf } from './tasks/kinds/job.js';
+export { ProcessFailedError } from './tasks/kinds/program.js';
+export type { HistoryRow, ReplicaRow, TaskRow } from './tasks/registry/row-types.js';
+export { type NextRunsOptions, ScheduleRegistry } from './tasks/registry/schedule-registry.js';
+export type { RunResult, TaskContext, WrapRun } from './tasks/run/task-context.js';
 
-export { LockService, type LockOptions } from './locks/lock-service.js';
-export type { Lock } from './locks/held-lock.js';
+export { LockService, type LockOptions } from './coordination/lock-service.js';
+export type { Lock } from './coordination/held-lock.js';
 
 export { fileStore } from './stores/file/index.js';
 export { memoryStore } from './stores/memory.js';

@@ -65,7 +65,7 @@ export const COMMANDS: readonly CommandSpec[] = [
 /** A command whose whole point is its effect on other processes. `act` says what it did. */
 function acrossProcesses(act: (invocation: Invocation) => Promise<string>): CommandSpec['perform'] {
   return async (invocation) => {
-    requireReach(invocation);
+    await requireReach(invocation);
     invocation.terminal.print(await act(invocation));
     return true;
   };
@@ -88,7 +88,7 @@ async function resume({ registry, name }: Invocation): Promise<string> {
 }
 
 async function interrupt({ scheduler }: Invocation): Promise<string> {
-  await Promise.all(scheduler.allSwitches().map((switches) => switches.interrupt()));
+  await Promise.all(scheduler.clustersInUse().map(({ switches }) => switches.interrupt()));
   return 'Interrupted. "run" commands under way start no more repeats.';
 }
 
@@ -102,8 +102,8 @@ async function up({ registry }: Invocation): Promise<string> {
   return 'Maintenance mode is off.';
 }
 
-async function clearCache({ registry, scheduler, name }: Invocation): Promise<string> {
-  const names = name === undefined ? [...scheduler.tasks.keys()] : [name];
+async function clearCache({ registry, name }: Invocation): Promise<string> {
+  const names = name === undefined ? (await registry.list()).map((row) => row.name) : [name];
   const wereHeld = await Promise.all(names.map((task) => registry.releaseLock(task)));
   const freed = names.filter((_task, index) => wereHeld[index]);
   return freed.map((task) => `Freed the lock of "${task}".`).join('\n') || 'No lock was held.';

@@ -1,4 +1,4 @@
-import type { TaskRow } from '../scheduler/registry/row-types.js';
+import type { TaskRow } from '../tasks/registry/row-types.js';
 import { formatDuration } from '../support/duration.js';
 import type { Invocation } from './commands.js';
 import { noteReach } from './reach.js';

@@ -7,9 +7,15 @@ const SHARED_STORES =
   'fileStore(dir).';
 
 /** Refuses a store that no other process can see, and says whom a lesser one leaves out. */
-export function requireReach(invocation: Invocation): void {
+export async function requireReach(invocation: Invocation): Promise<void> {
+  await lookUpTask(invocation);
   requireSharedStore(invocation);
   noteReach(invocation);
+}
+
+/** The task that was named may be one that only other replicas declare. */
+export async function lookUpTask({ scheduler, name }: Invocation): Promise<void> {
+  if (name !== undefined) await scheduler.lookUp(name);
 }
 
 export function requireSharedStore(invocation: Invocation): void {
@@ -35,12 +41,12 @@ export function noteReach(invocation: Invocation): void {
     );
   }
   if (name !== undefined || store.scope === 'process') return;
-  for (const { definition, ledger } of scheduler.tasks.values()) {
-    if (ledger.session.store.scope !== 'process') continue;
+  for (const { definition, cluster } of scheduler.local.values()) {
+    if (cluster.session.store.scope !== 'process') continue;
     terminal.warn(`note: This does not reach "${definition.name}", whose store is in memory.`);
   }
 }
 
 function storeOf({ scheduler, storeChoice, name }: Invocation): SchedulingStore {
-  return name === undefined ? storeChoice.store : scheduler.find(name).ledger.session.store;
+  return name === undefined ? storeChoice.store : scheduler.find(name).cluster.session.store;
 }

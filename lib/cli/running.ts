@@ -1,10 +1,10 @@
-import type { RunResult } from '../scheduler/run/task-context.js';
+import type { RunResult } from '../tasks/run/task-context.js';
 import { sleep } from '../support/clock.js';
 import { DAY } from '../support/duration.js';
 import { SKIP_REASONS } from '../support/skip-reasons.js';
 import { messageOf } from '../support/text.js';
 import type { Invocation } from './commands.js';
-import { noteReach, requireSharedStore } from './reach.js';
+import { lookUpTask, noteReach, requireSharedStore } from './reach.js';
 
 /** Skips that nobody asked for. */
 const MISHAPS: readonly unknown[] = ['filter-error', 'store-unavailable', 'shutting-down'];
@@ -34,6 +34,7 @@ export async function work({ scheduler }: Invocation): Promise<boolean> {
 export async function test(invocation: Invocation): Promise<boolean> {
   const { registry, terminal } = invocation;
   const name = invocation.name!;
+  await lookUpTask(invocation);
   noteReach(invocation);
   const result = await registry.run(name);
   terminal.print(describe(name, result));

@@ -1,9 +1,8 @@
 import { setTimeout as pause } from 'node:timers/promises';
-import { ScheduleRegistry } from '../scheduler/registry/schedule-registry.js';
-import type { RunResult } from '../scheduler/run/task-context.js';
-import type { Scheduler } from '../scheduler/scheduler.js';
+import { ScheduleRegistry } from '../tasks/registry/schedule-registry.js';
+import type { RunResult } from '../tasks/run/task-context.js';
+import type { Scheduler } from '../tasks/scheduler.js';
 import { ignore } from '../support/contain.js';
-import type { SchedulingEvents } from '../support/events.js';
 import { SKIP_REASONS } from '../support/skip-reasons.js';
 import { messageOf } from '../support/text.js';
 import type { ActionName, Outcome } from './api-types.js';
@@ -16,6 +15,8 @@ const LONGEST_ERROR = 200;
 
 const NOT_STARTED: Partial<Record<string, string>> = {
   overlap: 'another run holds its lock',
+  environment: 'it belongs to production, whose store this replica shares',
+  'no-replica': SKIP_REASONS['no-replica'],
   'store-unavailable': 'the store is unavailable',
   'shutting-down': 'this replica is shutting down',
 };
@@ -24,10 +25,10 @@ export function createActions(scheduler: Scheduler): Actions {
   const registry = new ScheduleRegistry(scheduler);
   const onTask =
     (act: (name: string, query: URLSearchParams) => Promise<Outcome>) => (query: URLSearchParams) =>
-      act(scheduler.find(query.get('task') ?? '').definition.name, query);
+      act(scheduler.find(query.get('task') ?? '').name, query);
 
   return {
-    run: onTask((name) => run(registry, scheduler.runtime.events, name)),
+    run: onTask((name) => run(scheduler, name)),
     pause: onTask((name) => done(registry.pause(name), `Paused ${name}.`)),
     resume: onTask((name) => done(registry.resume(name), `Resumed ${name}.`)),
     release: onTask((name, query) => release(registry, name, query.get('run'))),
@@ -42,17 +43,11 @@ async function done(change: Promise<unknown>, message: string): Promise<Outcome>
 }
 
 /** Tells how a quick run ended, and of a longer one only that it has started. */
-async function run(
-  registry: ScheduleRegistry,
-  events: SchedulingEvents,
-  name: string,
-): Promise<Outcome> {
-  let stopListening = ignore;
-  const started = new Promise<void>((resolve) => {
-    stopListening = events.on('TaskStarted', (event) => event.name === name && resolve());
-  });
+async function run(scheduler: Scheduler, name: string): Promise<Outcome> {
+  let onStart = ignore;
+  const started = new Promise<void>((resolve) => (onStart = resolve));
   const isLong = started.then(() => pause(PATIENCE_MS, undefined, { ref: false }));
-  const result = await Promise.race([registry.run(name), isLong]).finally(stopListening);
+  const result = await Promise.race([scheduler.run(scheduler.find(name), () => onStart()), isLong]);
   return result ? outcomeOf(name, result) : { ok: true, message: `Started ${name}.` };
 }
 

@@ -1,7 +1,7 @@
 // What the server and the page say to each other. Instants are epoch milliseconds unless a row
 // of the registry carries them.
 import type { JobPolicyRow } from '../jobs/collapse-reporter.js';
-import type { HistoryRow, TaskRow } from '../scheduler/registry/row-types.js';
+import type { HistoryRow, TaskRow } from '../tasks/registry/row-types.js';
 
 export type { HistoryRow, JobPolicyRow };
 

@@ -2,7 +2,7 @@ import { type DynamicModule, Inject, Module, type NestModule, type Type } from '
 import { HttpAdapterHost } from '@nestjs/core';
 import { JOB_POLICIES, type JobPolicies } from '../nest/jobs/index.js';
 import { SCHEDULER } from '../nest/tokens.js';
-import type { Scheduler } from '../scheduler/scheduler.js';
+import type { Scheduler } from '../tasks/scheduler.js';
 import { SchedulingError } from '../support/errors.js';
 import { createController, routeFor } from './http/controller.js';
 import { Endpoint } from './http/endpoint.js';

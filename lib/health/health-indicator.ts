@@ -1,8 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { StoreSession } from '../locks/store-session.js';
+import type { StoreSession } from '../coordination/store-session.js';
 import { SCHEDULER } from '../nest/tokens.js';
-import { taskRows } from '../scheduler/registry/task-state.js';
-import type { Scheduler } from '../scheduler/scheduler.js';
+import { taskRows } from '../tasks/registry/task-rows.js';
+import type { Scheduler } from '../tasks/scheduler.js';
 import { MINUTE } from '../support/duration.js';
 import { messageOf } from '../support/text.js';
 
@@ -11,6 +11,8 @@ export type SchedulingHealth = {
   readonly status: 'up' | 'down';
   /** Why a store cannot be used, if one cannot. */
   readonly storeError?: string;
+  /** Signs that this replica shares its namespace by accident, with staging or another app. */
+  readonly conflicts?: string[];
   readonly overdueCount?: number;
   /** The names of the first twenty overdue tasks. */
   readonly overdue?: string[];
@@ -28,7 +30,7 @@ export class SchedulingHealthIndicator {
     this.scheduler = scheduler;
   }
 
-  /** Down if a store does not answer or refuses writes, or if a task is overdue. */
+  /** Down if a store does not answer or refuses writes, if replicas conflict, or if a task of this process is overdue. */
   async isHealthy<Key extends string = 'scheduling'>(
     key = 'scheduling' as Key,
   ): Promise<Record<Key, SchedulingHealth>> {
@@ -36,14 +38,18 @@ export class SchedulingHealthIndicator {
   }
 
   private async examine(): Promise<SchedulingHealth> {
-    const { runtime, tasks } = this.scheduler;
+    const { scheduler } = this;
+    const { runtime } = scheduler;
     try {
       const key = runtime.key('health', 'probe');
       await Promise.all(runtime.allBackends().map(({ session }) => probe(session, key)));
     } catch (error) {
       return { status: 'down', storeError: messageOf(error) };
     }
-    const rows = await taskRows(this.scheduler, [...tasks.values()]);
+    const failures = await scheduler.refresh();
+    const conflicts = scheduler.clusters.flatMap(({ disagreements }) => disagreements.conflicts);
+    if (conflicts.length > 0) return { status: 'down', conflicts };
+    const rows = await taskRows([...scheduler.local.values()], failures);
     const storeError = rows.find((row) => row.storeError)?.storeError;
     if (storeError) return { status: 'down', storeError };
     const overdue = rows.filter((row) => row.overdueSince).map((row) => row.name);

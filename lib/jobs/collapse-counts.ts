@@ -1,7 +1,7 @@
-import { keysIn } from '../locks/keys.js';
-import { decodeRecord, FORMAT_VERSION, type Versioned } from '../locks/record-format.js';
-import type { Runtime } from '../locks/runtime.js';
-import { StoredRecord } from '../locks/stored-record.js';
+import { keysIn } from '../coordination/keys.js';
+import { decodeRecord, type Versioned } from '../coordination/record-format.js';
+import type { Runtime } from '../coordination/runtime.js';
+import { type RecordKind, StoredRecord } from '../coordination/stored-record.js';
 import type { Timer } from '../support/clock.js';
 import { outsideContext } from '../support/context.js';
 import { DAY, SECOND } from '../support/duration.js';
@@ -9,12 +9,12 @@ import { DAY, SECOND } from '../support/duration.js';
 /** Apps with different namespaces can share a queue, so a queue's records have their own. */
 export const queueKey = keysIn('bullmq');
 
-interface CountRecord extends Versioned {
+interface CountRecord extends Versioned<1> {
   readonly count: number;
 }
 
 const FLUSH_AFTER_MS = 5 * SECOND;
-const rules = { ttlMs: () => 365 * DAY };
+const countKind: RecordKind<CountRecord> = { version: 1, ttlMs: () => 365 * DAY };
 
 /** Counts collapsed dispatches in memory, and adds them to the default store now and then. */
 export class CollapseCounts {
@@ -37,9 +37,9 @@ export class CollapseCounts {
     if (keys.length === 0) return [];
     this.flush();
     await this.flushed;
-    const { values } = await this.runtime.backend().session.read(keys);
+    const { values, now } = await this.runtime.backend().session.read(keys);
     return values.map((text, index) =>
-      text === undefined ? 0 : decodeRecord<CountRecord>(keys[index]!, text).count,
+      text === undefined ? 0 : decodeRecord(countKind, keys[index]!, text, now).count,
     );
   }
 
@@ -59,12 +59,9 @@ export class CollapseCounts {
   }
 
   private async send(key: string, count: number): Promise<void> {
-    const record = new StoredRecord<CountRecord>(this.runtime.backend().session, key, rules);
+    const record = new StoredRecord<CountRecord>(this.runtime.backend().session, key, countKind);
     try {
-      await record.update((stored) => ({
-        next: { v: FORMAT_VERSION, count: (stored?.count ?? 0) + count },
-        result: undefined,
-      }));
+      await record.change((stored) => ({ ...stored, v: 1, count: (stored?.count ?? 0) + count }));
     } catch {
       if (!this.runtime.workload.isStopping) this.add(key, count);
     }

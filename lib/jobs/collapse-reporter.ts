@@ -1,4 +1,4 @@
-import type { Runtime } from '../locks/runtime.js';
+import type { Runtime } from '../coordination/runtime.js';
 import { outsideContext } from '../support/context.js';
 import { CollapseCounts, queueKey } from './collapse-counts.js';
 import type { CollapsePolicy, Mode, Policy } from './policy.js';

@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Lock } from '../locks/held-lock.js';
+import type { Lock } from '../coordination/held-lock.js';
 
 /** Timers and promises that a handler leaves behind keep its context, so its end empties this. */
 interface Scope {

@@ -1,4 +1,4 @@
-import type { HeldLock } from '../locks/held-lock.js';
+import type { HeldLock } from '../coordination/held-lock.js';
 import { withCurrentLock } from './current-lock.js';
 
 /** The locks under which one job or call runs. The handler sees the first, which speaks for all. */
@@ -38,7 +38,7 @@ export class HandlerLocks {
   async run(handler: () => unknown, cancellation?: AbortSignal): Promise<unknown> {
     const [first, ...others] = this.locks;
     if (this.abortReason) throw this.abortReason;
-    for (const { signal } of this.locks) signal.throwIfAborted();
+    for (const lock of this.locks) lock.throwIfAborted();
     if (first) {
       for (const { signal } of others) abortWith(first, signal);
       if (cancellation) abortWith(first, cancellation);

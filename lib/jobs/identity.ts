@@ -1,6 +1,6 @@
 import type { Job } from 'bullmq';
 import stringify from 'safe-stable-stringify';
-import { digest } from '../locks/keys.js';
+import { digest } from '../coordination/keys.js';
 import { SchedulingError } from '../support/errors.js';
 import { messageOf, show } from '../support/text.js';
 import type { OverlapPolicy, Policy } from './policy.js';

@@ -1,4 +1,4 @@
-import type { Runtime } from '../locks/runtime.js';
+import type { Runtime } from '../coordination/runtime.js';
 import { naming, SchedulingError } from '../support/errors.js';
 import type { JobPolicyRow, Scope } from './collapse-reporter.js';
 import { MethodGuard } from './methods/method-guard.js';

@@ -1,4 +1,4 @@
-import type { Runtime } from '../locks/runtime.js';
+import type { Runtime } from '../coordination/runtime.js';
 import { CollapseReporter } from './collapse-reporter.js';
 
 export interface JobServices {

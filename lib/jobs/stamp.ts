@@ -1,9 +1,11 @@
 import type { Job, JobsOptions } from 'bullmq';
-import { FORMAT_VERSION, type Versioned } from '../locks/record-format.js';
+import type { Versioned } from '../coordination/record-format.js';
 import { SchedulingError } from '../support/errors.js';
 
+export const STAMP_VERSION = 1;
+
 /** What a dispatch worked out, stored in the job's options. See docs/job-formats.md. */
-export interface Stamp extends Versioned {
+export interface Stamp extends Versioned<typeof STAMP_VERSION> {
   /** The identity under the unique or debounce policy. */
   key?: string;
   /** The identity under `@WithoutOverlapping`. */
@@ -50,10 +52,10 @@ export function withoutStamp(given: StampedOptions | undefined): StampedOptions 
 /** `undefined` for a job from a producer that knew no policy. */
 export function stampOf(job: Job): Stamp | undefined {
   const stamp = (job.opts as StampedOptions).scheduling;
-  if (stamp === undefined || stamp.v === FORMAT_VERSION) return stamp;
+  if (stamp === undefined || stamp.v === STAMP_VERSION) return stamp;
   throw new SchedulingError(
     'UNREADABLE_RECORD',
     `Job ${job.id} of the queue "${job.queueName}" has format version ${String(stamp.v)}, and ` +
-      `this release of nestjs-scheduling reads version ${FORMAT_VERSION}. Upgrade this process.`,
+      `this release of nestjs-scheduling reads version ${STAMP_VERSION}. Upgrade this process.`,
   );
 }

@@ -1,7 +1,7 @@
 import type { FactoryProvider } from '@nestjs/common';
-import { ScheduleRegistry } from '../scheduler/registry/schedule-registry.js';
-import { Crontab, type ResultListener } from '../scheduler/run/crontab.js';
-import type { Scheduler } from '../scheduler/scheduler.js';
+import { ScheduleRegistry } from '../tasks/registry/schedule-registry.js';
+import { Crontab, type ResultListener } from '../tasks/dispatch/crontab.js';
+import type { Scheduler } from '../tasks/scheduler.js';
 import type { StoreChoice } from './store-choice.js';
 import { CONTROLS, SCHEDULER, STORE_CHOICE } from './tokens.js';
 
@@ -20,6 +20,6 @@ export const controlsProvider: FactoryProvider<Controls> = {
     scheduler,
     registry,
     storeChoice,
-    runCrontab: (launchedAt, onResult) => new Crontab(scheduler, onResult).run(launchedAt),
+    runCrontab: (launchedAt, onResult) => new Crontab(scheduler, launchedAt, onResult).run(),
   }),
 };

@@ -14,10 +14,10 @@ import {
   LazyModuleLoader,
   ModulesContainer,
 } from '@nestjs/core';
-import { LockService } from '../locks/lock-service.js';
-import { Runtime } from '../locks/runtime.js';
-import { ScheduleRegistry } from '../scheduler/registry/schedule-registry.js';
-import type { Scheduler } from '../scheduler/scheduler.js';
+import { LockService } from '../coordination/lock-service.js';
+import { Runtime } from '../coordination/runtime.js';
+import { ScheduleRegistry } from '../tasks/registry/schedule-registry.js';
+import type { Scheduler } from '../tasks/scheduler.js';
 import { SCHEDULING_STORE, type SchedulingStore } from '../stores/store.js';
 import { SchedulingError } from '../support/errors.js';
 import { SchedulingEvents } from '../support/events.js';

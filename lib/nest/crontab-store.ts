@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { digest } from '../locks/keys.js';
+import { digest } from '../coordination/keys.js';
 import { fileStore } from '../stores/file/index.js';
 import type { SchedulingStore } from '../stores/store.js';
 import { cliCommand } from '../support/passive.js';

@@ -1,6 +1,7 @@
 import type { Type } from '@nestjs/common';
+import { digest } from '../coordination/keys.js';
 import { SchedulingError } from '../support/errors.js';
-import { labelOf } from './providers.js';
+import { labelOf, methodOf } from './providers.js';
 
 /** Minifiers use one or two characters, and three in a large bundle. `Tax` and `SMS` are words. */
 const MINIFIED = /^(?:[\w$]{0,2}|(?![A-Z][a-z]{2}|[A-Z]{3})[\w$]{3})$/;
@@ -15,4 +16,12 @@ export function checkDefaultName(type: Type, member: string | symbol, decorator:
       `Replicas agree on a task by its name, so two builds that name it differently would each ` +
       `run it. Write @${decorator}(schedule, { name: '...' }), or keep class names in the build.`,
   );
+}
+
+/** A short digest of a method's code, or of its class's if a decorator has wrapped the method. */
+export function codeOf(type: Type, member: string | symbol): string {
+  const method = methodOf(type, member);
+  const source = String(method);
+  const isWrapped = !source.replace(/^async\s+/, '').startsWith(String(member));
+  return digest(isWrapped ? String(type) : source).slice(0, 8);
 }

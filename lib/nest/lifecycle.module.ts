@@ -6,8 +6,10 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import type { Scheduler } from '../scheduler/scheduler.js';
+import type { Scheduler } from '../tasks/scheduler.js';
+import { settlesWithin, systemClock } from '../support/clock.js';
 import { outsideContext } from '../support/context.js';
+import { SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import { cliCommand } from '../support/passive.js';
 import {
@@ -27,6 +29,9 @@ import { StrayTasks } from './stray-tasks.js';
 import { TaskDiscovery } from './task-discovery.js';
 import { SCHEDULER, SETTINGS } from './tokens.js';
 import { listOf } from './word-list.js';
+
+/** A store that is down must not hold up the boot. */
+const JOIN_WAIT_MS = SECOND;
 
 /** Starts the scheduler after every other module has started, and drains it before any stops. */
 @Module({})
@@ -59,7 +64,7 @@ export class SchedulingLifecycleModule
     return (this.initialized ??= this.initialize());
   }
 
-  onApplicationBootstrap(): void {
+  async onApplicationBootstrap(): Promise<void> {
     if (this.hasBootstrapped) return;
     this.hasBootstrapped = true;
     const { scheduler, settings, passive } = this;
@@ -69,7 +74,10 @@ export class SchedulingLifecycleModule
     const isEnabled = !passive.isOn && (settings.enabled || cliCommand() === 'work');
     scheduler.runtime.log.log(this.bootLine(isEnabled));
     if (!passive.isOn) this.unguarded?.warnOfLaterJobs();
-    if (isEnabled) scheduler.start();
+    if (passive.isOn) return;
+    const joined = scheduler.join(isEnabled ? 'scheduler' : 'observer');
+    // The other replicas' tasks should be known by the first request. A test's clock would not move.
+    if (settings.clock === systemClock) await settlesWithin(systemClock, JOIN_WAIT_MS, joined);
   }
 
   onModuleDestroy(): Promise<void> {
@@ -95,7 +103,7 @@ export class SchedulingLifecycleModule
   }
 
   private bootLine(isEnabled: boolean): string {
-    const { tasks, runtime } = this.scheduler;
+    const { local: tasks, runtime } = this.scheduler;
     const { store, namespace } = runtime.settings;
     const unguarded = (!this.passive.isOn && this.unguarded?.list()) || [];
     return (

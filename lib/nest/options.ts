@@ -1,5 +1,5 @@
-import type { Mailer } from '../scheduler/hooks/mail.js';
-import type { WrapRun } from '../scheduler/run/task-context.js';
+import type { Mailer } from '../tasks/hooks/mail.js';
+import type { WrapRun } from '../tasks/run/task-context.js';
 import type { SchedulingStore } from '../stores/store.js';
 import type { Clock } from '../support/clock.js';
 import type { Duration } from '../support/duration.js';

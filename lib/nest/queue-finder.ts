@@ -1,5 +1,5 @@
 import type { ModulesContainer } from '@nestjs/core';
-import type { Host, JobQueue } from '../scheduler/host.js';
+import type { Host, JobQueue } from '../tasks/host.js';
 import { SchedulingError } from '../support/errors.js';
 import { didYouMean } from '../support/text.js';
 import { registeredQueues } from './compat/bullmq.js';

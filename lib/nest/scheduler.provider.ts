@@ -1,17 +1,24 @@
+import { relative } from 'node:path';
 import type { FactoryProvider } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import type { Runtime } from '../locks/runtime.js';
-import { Scheduler } from '../scheduler/scheduler.js';
-import { startTelemetry } from '../scheduler/telemetry.js';
+import type { Runtime } from '../coordination/runtime.js';
+import { Scheduler } from '../tasks/scheduler.js';
+import { startTelemetry } from '../tasks/telemetry.js';
 import { cliCommand, isPassive } from '../support/passive.js';
 import { queueFinder } from './queue-finder.js';
 import type { Settings } from './settings.js';
-import { RUNTIME, SCHEDULER, SETTINGS } from './tokens.js';
+import type { StoreChoice } from './store-choice.js';
+import { RUNTIME, SCHEDULER, SETTINGS, STORE_CHOICE } from './tokens.js';
 
 export const schedulerProvider: FactoryProvider<Scheduler> = {
   provide: SCHEDULER,
-  inject: [RUNTIME, SETTINGS, ModulesContainer],
-  async useFactory(runtime: Runtime, settings: Settings, modules: ModulesContainer) {
+  inject: [RUNTIME, SETTINGS, ModulesContainer, STORE_CHOICE],
+  async useFactory(
+    runtime: Runtime,
+    settings: Settings,
+    modules: ModulesContainer,
+    choice: StoreChoice,
+  ) {
     const wrappers = [...(await startTelemetry(runtime.events)), ...settings.wrappers];
     const host = {
       mail: settings.mail,
@@ -20,6 +27,12 @@ export const schedulerProvider: FactoryProvider<Scheduler> = {
         ['run', 'work'].includes(cliCommand() ?? '') || (settings.enabled && !isPassive()),
       findQueue: queueFinder(modules),
     };
-    return new Scheduler(runtime, { ...settings, wrappers }, host);
+    const profile = {
+      environment: settings.environment,
+      isNamespaceExplicit: settings.options.namespace !== undefined,
+      entry: relative(process.cwd(), process.argv[1] ?? ''),
+      queuePrefix: choice.queuePrefix,
+    };
+    return new Scheduler(runtime, { timezone: settings.timezone, wrappers, profile }, host);
   },
 };

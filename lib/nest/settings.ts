@@ -1,8 +1,8 @@
 import { processTimezone, readTimezone } from '../calendar/zone.js';
-import type { RuntimeSettings } from '../locks/runtime.js';
-import { readMailService } from '../scheduler/hooks/mail.js';
-import type { Host } from '../scheduler/host.js';
-import type { SchedulerSettings } from '../scheduler/scheduler.js';
+import type { RuntimeSettings } from '../coordination/runtime.js';
+import { readMailService } from '../tasks/hooks/mail.js';
+import type { Host } from '../tasks/host.js';
+import type { SchedulerSettings } from '../tasks/scheduler.js';
 import { systemClock } from '../support/clock.js';
 import { parseDuration } from '../support/duration.js';
 import { naming } from '../support/errors.js';
@@ -12,9 +12,11 @@ import type { SchedulingOptions } from './options.js';
 /** The module's options, checked and with their defaults filled in. */
 export interface Settings
   extends
-    SchedulerSettings,
+    Omit<SchedulerSettings, 'profile'>,
     Pick<Host, 'mail' | 'commandEntry'>,
     Pick<RuntimeSettings, 'leaseMs' | 'shutdownTimeoutMs' | 'clock' | 'onError'> {
+  /** In lower case. */
+  readonly environment: string;
   readonly enabled: boolean;
   readonly guardCron: boolean;
   /** As they were given. */

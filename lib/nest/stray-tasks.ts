@@ -1,6 +1,6 @@
 import type { Type } from '@nestjs/common';
 import { INQUIRER, REQUEST } from '@nestjs/core';
-import type { Runtime } from '../locks/runtime.js';
+import type { Runtime } from '../coordination/runtime.js';
 import {
   enhancersOf,
   isFactory,

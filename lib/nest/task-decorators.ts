@@ -1,4 +1,4 @@
-import type { Configure } from '../scheduler/definition/task-builder.js';
+import type { Configure } from '../tasks/definition/task-builder.js';
 import { mark } from './marks.js';
 
 /** The options of `@Scheduled` with a cron expression. */

@@ -1,8 +1,8 @@
-import { Schedule } from '../scheduler/definition/schedule.js';
-import { TaskDraft } from '../scheduler/definition/task-draft.js';
-import type { Scheduler } from '../scheduler/scheduler.js';
+import { Schedule } from '../tasks/definition/schedule.js';
+import { TaskDraft } from '../tasks/definition/task-draft.js';
+import type { Scheduler } from '../tasks/scheduler.js';
 import { SchedulingError } from '../support/errors.js';
-import { checkDefaultName } from './default-name.js';
+import { checkDefaultName, codeOf } from './default-name.js';
 import { identityOf, invoker } from './invoke.js';
 import { isTaskMark, type Mark } from './marks.js';
 import { isTaskMethod, labelOf, misplaced, moduleOf, type Provider, tokenOf } from './providers.js';
@@ -73,6 +73,7 @@ function methodDraft(provider: Provider, member: string | symbol, mark: Mark): T
     kind: 'method',
     defaultName: label,
     origin: label,
+    code: codeOf(provider.type, member),
     perform: (run) => invoke([run.context], run.lease),
   });
   return draft.configure(scheduleOf(provider, mark)).configure((task) => {

@@ -1,4 +1,4 @@
-import type { Configure, TaskBuilder } from '../scheduler/definition/task-builder.js';
+import type { Configure, TaskBuilder } from '../tasks/definition/task-builder.js';
 import type { Duration } from '../support/duration.js';
 import { naming } from '../support/errors.js';
 import { checkOptions, checkValue } from '../support/options.js';

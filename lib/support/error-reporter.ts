@@ -9,7 +9,7 @@ export interface ErrorOrigin {
   readonly name: string;
   /** The run that it belongs to, if one had started. */
   readonly runId?: string | undefined;
-  readonly source: 'task' | 'filter' | 'hook' | 'listener' | 'job' | 'store';
+  readonly source: 'task' | 'filter' | 'hook' | 'listener' | 'job' | 'store' | 'cluster';
 }
 
 /** Receives every error that the library contains. It may be async, and it may throw. */
@@ -17,7 +17,7 @@ export type ErrorHandler = (error: unknown, origin: ErrorOrigin) => unknown;
 
 export type ReportError = (error: unknown, origin: ErrorOrigin) => void;
 
-const SUBJECTS: Record<ErrorOrigin['source'], string> = {
+const SUBJECTS: Record<Exclude<ErrorOrigin['source'], 'cluster'>, string> = {
   task: 'Task',
   filter: 'A filter of',
   hook: 'A hook of',
@@ -32,7 +32,10 @@ export function errorReporter(log: Log, onError?: ErrorHandler): ReportError {
     log.error(`${subject} failed: ${messageOf(error)}`, (error as Error | undefined)?.stack);
   };
   return (error, origin) => {
-    outsideContext(() => write(`${SUBJECTS[origin.source]} "${origin.name}"`, error));
+    const { source, name } = origin;
+    // Trouble between replicas is nobody's failure, and its message says it all.
+    if (source === 'cluster') outsideContext(() => log.error(messageOf(error)));
+    else outsideContext(() => write(`${SUBJECTS[source]} "${name}"`, error));
     notify(
       () => onError?.(error, origin),
       (failure) => write(`onError for "${origin.name}"`, failure),

@@ -20,6 +20,8 @@ export type SchedulingErrorCode =
   | 'STORE_REQUIRED'
   | 'STORE_UNAVAILABLE'
   | 'STORE_UNSUPPORTED'
+  | 'STORE_DATA_LOST'
+  | 'NAMESPACE_CONFLICT'
   | 'UNSUPPORTED_VERSION'
   | 'UNREADABLE_RECORD';
 
@@ -67,6 +69,11 @@ export class UnknownTaskError extends SchedulingError {
 
 export function hasCode(error: unknown, code: SchedulingErrorCode): error is SchedulingError {
   return error instanceof SchedulingError && error.code === code;
+}
+
+/** Whether the store could not be asked, which has been logged already. */
+export function isOutage(error: unknown): boolean {
+  return hasCode(error, 'STORE_UNAVAILABLE') || hasCode(error, 'SHUTTING_DOWN');
 }
 
 /** Runs `define`, and puts `subject` in front of any mistake that it reports. */

@@ -8,6 +8,7 @@ export type SkipReason =
   | 'filter'
   | 'filter-error'
   | 'job-dropped'
+  | 'no-replica'
   | 'store-unavailable'
   | 'shutting-down';
 

@@ -1,13 +1,17 @@
 import { setMaxListeners } from 'node:events';
-import { Bag, type Bagged } from './bag.js';
 
 /** Something under way that shutdown waits for, and may ask to stop. */
-export type Work = object & Bagged & { abort?(reason: Error): void };
+export type Work = object & {
+  /** Set on an attempt at a task, which a test's fake clock waits for. */
+  readonly kind?: 'task';
+  abort?(reason: Error): void;
+};
 
 /** Everything that this process has under way. */
 export class Workload {
   private readonly intake = new AbortController();
-  readonly active = new Bag<Work>();
+  private readonly active = new Set<Work>();
+  private chores = 0;
   private waiters: (() => void)[] = [];
 
   /** Aborts when shutdown begins: whatever takes in new work stops then. */
@@ -20,6 +24,13 @@ export class Workload {
 
   get size(): number {
     return this.active.size;
+  }
+
+  /** How many attempts at tasks and chores of the scheduler are under way. */
+  get scheduling(): number {
+    let count = this.chores;
+    for (const work of this.active) if (work.kind === 'task') count++;
+    return count;
   }
 
   begin(work: Work): void {
@@ -40,6 +51,14 @@ export class Workload {
     return promise;
   }
 
+  /** Counts routine talk with a store, such as a heartbeat. Shutdown does not wait for that. */
+  chore<T>(promise: Promise<T>): Promise<T> {
+    const end = (): void => void this.chores--;
+    this.chores++;
+    promise.then(end, end);
+    return promise;
+  }
+
   /** Resolves when nothing is under way, including work that was started by work ending. */
   async idle(): Promise<void> {
     while (this.active.size > 0) await new Promise<void>((wake) => this.waiters.push(wake));
@@ -51,6 +70,6 @@ export class Workload {
   }
 
   abortAll(reason: Error): void {
-    for (const work of this.active.toArray()) work.abort?.(reason);
+    for (const work of [...this.active]) work.abort?.(reason);
   }
 }

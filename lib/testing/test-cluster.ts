@@ -1,10 +1,9 @@
 import { setImmediate as nextTurn, setTimeout as realPause } from 'node:timers/promises';
 import type { INestApplicationContext } from '@nestjs/common';
-import type { Runtime } from '../locks/runtime.js';
+import type { Runtime } from '../coordination/runtime.js';
 import type { SchedulingOptions } from '../nest/options.js';
 import { readSettings } from '../nest/settings.js';
 import { OPTIONS, RUNTIME, SETTINGS } from '../nest/tokens.js';
-import { TaskWork } from '../scheduler/task-work.js';
 import { memoryStore } from '../stores/memory.js';
 import type { SchedulingStore } from '../stores/store.js';
 import type { Duration } from '../support/duration.js';
@@ -121,8 +120,7 @@ export class TestCluster {
   }
 
   private busyCount(): number {
-    const work = this.replicas.flatMap(({ runtime }) => runtime.workload.active.toArray());
-    return work.filter((item) => item instanceof TaskWork).length;
+    return this.replicas.reduce((count, { runtime }) => count + runtime.workload.scheduling, 0);
   }
 }
 

@@ -1,14 +1,18 @@
-import { describe, expect, it, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { CONTROLS } from '../../lib/nest/tokens.js';
 import { memoryStore } from '../../lib/stores/memory.js';
+import { PASSIVE_VARIABLE } from '../../lib/support/passive.js';
 import { boot, createCluster, times } from '../support/app.js';
 
 const NOON = '2027-03-01T12:00:00Z';
 const idle = () => {};
 
+beforeAll(() => void vi.stubEnv(PASSIVE_VARIABLE, '1'));
+afterAll(() => void vi.unstubAllEnvs());
+
 /** Starts what the crontab line starts, on the cluster's fake clock. */
 async function crontab(cluster, tasks, { bootMs = 0, ...options } = {}) {
-  const booted = await boot(tasks, { cluster, enabled: false, ...options });
+  const booted = await boot(tasks, { cluster, ...options });
   const controls = booted.app.get(CONTROLS);
   const command = { ...booted, controls, results: [], isOver: false };
   const done = controls
@@ -36,13 +40,52 @@ describe('the crontab command', () => {
     expect(times(cluster.runs())).toEqual(['12:00:00']);
   });
 
-  it('touches no task record when nothing is due', async () => {
+  it('writes no task record when nothing is due', async () => {
     const cluster = createCluster(NOON);
     const store = memoryStore({ clock: cluster.clock });
-    const [read, swap] = [vi.spyOn(store, 'read'), vi.spyOn(store, 'swap')];
-    await crontab(cluster, (s) => s.call('nightly', idle).daily(), { store });
-    const keys = [...read.mock.calls, ...swap.mock.calls].flatMap(([key]) => key);
-    expect(new Set(keys)).toEqual(new Set([expect.stringContaining(':switches:')]));
+    const tasks = (s) => s.call('nightly', idle).daily();
+    await crontab(cluster, tasks, { store });
+    await advance(cluster, '1m');
+    const [write, swap] = [vi.spyOn(store, 'write'), vi.spyOn(store, 'swap')];
+    await crontab(cluster, tasks, { store });
+    const keys = [...write.mock.calls, ...swap.mock.calls].map(([key]) => key);
+    expect(keys).toEqual([expect.stringContaining(':replica:')]);
+  });
+
+  it('starts an occurrence late if the command of its minute never ran', async () => {
+    const cluster = createCluster('2027-03-01T11:59:00Z');
+    const tasks = (s) => s.call('noon', idle).dailyAt('12:00');
+    await crontab(cluster, tasks);
+    await advance(cluster, '3m');
+    const { results } = await crontab(cluster, tasks);
+    expect(results).toEqual([{ name: 'noon', status: 'succeeded' }]);
+    expect(times(cluster.runs())).toEqual(['12:00:00']);
+  });
+
+  it('leaves a task that waits in an earlier command to that command', async () => {
+    const cluster = createCluster('2027-03-01T11:59:00Z');
+    const tasks = (s) => {
+      s.call('dump', () => cluster.clock.sleep('3m')).dailyAt('12:00');
+      s.call('upload', idle).dailyAt('12:00');
+    };
+    for (let minute = 0; minute < 4; minute++) {
+      await crontab(cluster, tasks);
+      expect(cluster.runs('upload')).toEqual([]);
+      await advance(cluster, '1m');
+    }
+    expect(times(cluster.runs('upload'))).toEqual(['12:00:00']);
+  });
+
+  it('keeps to one schedule on two hosts whose zones differ', async () => {
+    const cluster = createCluster('2027-03-01T10:58:00Z');
+    const tasks = (s) => s.call('noon', idle).dailyAt('12:00');
+    for (let minute = 0; minute < 65; minute++) {
+      for (const timezone of ['UTC', 'Europe/Berlin']) {
+        await (await crontab(cluster, tasks, { timezone })).app.close();
+      }
+      await advance(cluster, '1m');
+    }
+    expect(times(cluster.runs())).toEqual(['11:00:00']);
   });
 
   it('runs foreground tasks in order, and awaits background ones with their locks held', async () => {
@@ -159,7 +202,7 @@ describe('sub-minute tasks under the crontab command', () => {
     };
     const command = await crontab(cluster, tasks);
     await advance(cluster, '29500ms');
-    await command.controls.scheduler.allSwitches()[0].interrupt();
+    await command.controls.scheduler.clusters[0].switches.interrupt();
     await advance(cluster, '11s');
     expect(command.isOver).toBe(true);
     expect([cluster.runs('tick').length, cluster.runs('once').length]).toEqual([30, 1]);

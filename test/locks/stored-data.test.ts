@@ -51,8 +51,8 @@ describe('format version 1', () => {
 
 describe('a record that this version cannot read', () => {
   it.each([
-    ['[2,"newer"]', 'format version 2'],
-    ['{"v":2}', 'format version 2'],
+    ['[3,"newer"]', 'format version 3'],
+    ['{"v":3}', 'format version 3'],
     ['[1]', 'not a record'],
     ['hello', 'not a record'],
   ])('%s is refused once, never overwritten, and stops no other task', async (value, message) => {

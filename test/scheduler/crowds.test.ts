@@ -8,25 +8,23 @@ async function setup() {
   const cluster = createCluster();
   const stores = unreliableStore(cluster.clock);
   const store = stores.link();
-  const writesAtStart = [];
   const tasks = (schedule) => {
     for (let n = 0; n < COUNT; n++) {
-      schedule.call(`task-${n}`, () => writesAtStart.push(store.calls.write)).everyMinute();
+      schedule.call(`task-${n}`, () => {}).everyMinute();
     }
   };
   const join = (link = stores.link()) =>
     boot(tasks, { cluster, store: link }).then((replica) => ({ ...replica, store: link }));
-  return { cluster, writesAtStart, store, join, ...(await boot(tasks, { cluster, store })) };
+  return { cluster, store, join, ...(await boot(tasks, { cluster, store })) };
 }
 
 describe('a thousand tasks that fall due together', () => {
-  it('all start before any is written up, and all are written up', async () => {
-    const { cluster, writesAtStart, registry } = await setup();
+  it('all start, and all are written up', async () => {
+    const { cluster, registry } = await setup();
 
     await cluster.advance('30s');
 
     const ended = (await registry.list()).filter((row) => !row.running && row.lastRun.runId);
-    expect(writesAtStart).toEqual(Array(COUNT).fill(0));
     expect(ended).toHaveLength(COUNT);
   });
 
@@ -39,20 +37,25 @@ describe('a thousand tasks that fall due together', () => {
     expect(await again).toEqual({ status: 'succeeded' });
   });
 
-  it('are left to the replica that won them last time, and taken over when it is gone', async () => {
+  it('are shared without a race, and taken over within a second if a replica is gone', async () => {
     const { cluster, store, join } = await setup();
-    const spare = await join();
-    await cluster.advance('31s');
-    const skips = spare.heard('TaskSkipped');
-    spare.store.calls.swap = 0;
+    const other = await join();
+    await cluster.advance('5s');
+    store.calls.swap = other.store.calls.swap = 0;
 
-    await cluster.advance('1m');
-    expect(skips.map(({ reason }) => reason)).toEqual(Array(COUNT).fill('already-claimed'));
-    expect(spare.store.calls.swap).toBe(0);
+    await cluster.advance('26s');
+    expect(store.calls.swap + other.store.calls.swap).toBe(2 * COUNT);
+    expect(store.calls.swap).toBeGreaterThan(0.9 * COUNT);
+    expect(store.calls.swap).toBeLessThan(1.1 * COUNT);
 
+    await cluster.advance('58s');
     store.faults.isDown = true;
-    await cluster.advance('1m');
-    expect(cluster.runs().filter(({ replica }) => replica === 1)).toHaveLength(COUNT);
-    expect(cluster.runs()).toHaveLength(3 * COUNT);
+    await cluster.advance('2s');
+    expect(
+      cluster
+        .runs()
+        .slice(COUNT)
+        .map(({ replica }) => replica),
+    ).toEqual(Array(COUNT).fill(1));
   });
 });

@@ -26,9 +26,9 @@ describe('once its lease is lost', () => {
     expect(await locks.run('b', () => 'free again')).toBe('free again');
   });
 
-  it('a task that was granted along with a blocking one does not start', async () => {
+  it('a task that was granted along with a blocking one starts under a new lease', async () => {
     const { cluster, freeze } = freezable();
-    const handler = vi.fn();
+    const handler = vi.fn(({ signal }) => signal.throwIfAborted());
     const { registry } = await boot(
       (schedule) => {
         schedule.call('blocks', freeze).yearly();
@@ -39,8 +39,9 @@ describe('once its lease is lost', () => {
 
     const [, second] = await Promise.all([registry.run('blocks'), registry.run('next')]);
 
-    expect(second).toMatchObject(LOST);
-    expect(handler).not.toHaveBeenCalled();
+    expect(second).toEqual({ status: 'succeeded' });
+    expect(handler).toHaveBeenCalledOnce();
+    expect(await registry.history('next')).toMatchObject([{ status: 'succeeded' }]);
   });
 
   it('a task does not start after wrapRun', async () => {

@@ -13,15 +13,15 @@ async function afterDowntime(downtime, configure, duration = undefined) {
 }
 
 describe('missed occurrences', () => {
-  it('runs the latest once if it is under a minute late', async () => {
-    const { cluster } = await afterDowntime('89s', (task) => task.hourly());
+  it('runs the latest once until halfway to the next', async () => {
+    const { cluster } = await afterDowntime('30m', (task) => task.hourly());
 
     expect(times(cluster.runs())).toEqual(['12:00:00']);
     expect(cluster.missed()).toEqual([]);
   });
 
   it('reports one that is older', async () => {
-    const { cluster, registry } = await afterDowntime('91s', (task) => task.hourly());
+    const { cluster, registry } = await afterDowntime('31m', (task) => task.hourly());
 
     expect(cluster.runs()).toEqual([]);
     expect(cluster.missed()).toMatchObject([{ name: 'bill', count: 1 }]);

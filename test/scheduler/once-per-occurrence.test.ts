@@ -5,7 +5,7 @@ import { boot, createCluster, times } from '../support/app.js';
 const nothing = () => {};
 
 describe('once per occurrence', () => {
-  it('runs each tick once on three replicas, and the losers say why they skipped', async () => {
+  it('runs each tick once on three replicas, and they do not race for it', async () => {
     const cluster = createCluster();
     const tasks = (schedule) => schedule.call('tick', nothing).everySecond();
     const skips = [];
@@ -17,7 +17,7 @@ describe('once per occurrence', () => {
 
     expect(new Set(times(cluster.runs())).size).toBe(20);
     expect(cluster.runs()).toHaveLength(20);
-    expect(skips.flat().map(({ reason }) => reason)).toEqual(Array(40).fill('already-claimed'));
+    expect(skips.flat()).toEqual([]);
   });
 
   it('aligns intervals to the epoch, however far apart the replicas started', async () => {

@@ -132,18 +132,18 @@ describe('when the store loses its data', () => {
 
     expect(times(cluster.runs())).toEqual(['11:59:31', '11:59:32', '11:59:34', '11:59:35']);
     expect(cluster.missed()).toMatchObject([{ count: 1, to: new Date('2027-03-01T11:59:33Z') }]);
-    expect(errors).toEqual([]);
+    expect(errors).toMatchObject([{ source: 'cluster', error: { code: 'STORE_DATA_LOST' } }]);
   });
 });
 
 describe('store traffic', () => {
-  it('is one read a minute when nothing is due', async () => {
+  it('is one heartbeat every four seconds when nothing is due', async () => {
     const { cluster, store } = await setup((task) => task.daily());
     Object.assign(store.calls, { read: 0, swap: 0, write: 0 });
 
-    await cluster.advance('55m');
+    await cluster.advance('4m');
 
-    expect(store.calls).toEqual({ read: 60, swap: 0, write: 0 });
+    expect(store.calls).toEqual({ read: 60, swap: 0, write: 60 });
   });
 
   it('is one swap to start a run, and a swap and a write to end it', async () => {
@@ -152,7 +152,8 @@ describe('store traffic', () => {
 
     await cluster.advance('10s');
 
-    expect(store.calls).toEqual({ read: 10, swap: 20, write: 10 });
+    const heartbeats = 2;
+    expect(store.calls).toEqual({ read: 10 + heartbeats, swap: 20, write: 10 + heartbeats });
   });
 
   it('is two reads to list ten thousand tasks', async () => {

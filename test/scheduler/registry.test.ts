@@ -89,10 +89,11 @@ describe('ScheduleRegistry', () => {
 
     const names = registry.add((schedule) => schedule.call('tenant:7', nothing).everyMinute());
     await cluster.advance('1m');
-    expect(await other.registry.list()).toEqual([]);
+    expect(() => other.registry.remove('tenant:7')).toThrow('Only other replicas declare');
     registry.remove('tenant:7');
     await cluster.advance('5m');
 
+    expect(other.registry.has('tenant:7')).toBe(false);
     expect(names).toEqual(['tenant:7']);
     expect(times(cluster.runs())).toEqual(['12:00:00']);
   });

@@ -121,21 +121,53 @@ describe('jitter', () => {
     expect(new Set(delays).size).toBeGreaterThan(10);
   });
 
-  it('is cut short by shutdown, so the claimed occurrence is not lost', async () => {
+  it('holds no lock, and leaves the occurrence to the next process after a shutdown', async () => {
     const cluster = createCluster();
-    const { app } = await boot(
-      (s) =>
-        s
-          .call('late', () => {})
-          .hourly()
-          .jitter('20h'),
-      { cluster },
-    );
-    await cluster.advance('30s');
+    const tasks = (s) =>
+      s
+        .call('late', () => {})
+        .hourly()
+        .jitter('20h');
+    const { app, registry } = await boot(tasks, { cluster });
+    await cluster.advance('31s');
+    expect(await registry.get('late')).toMatchObject({ running: false });
 
     await app.close();
+    await boot(tasks, { cluster });
+    await cluster.advance('3599s');
 
-    expect(cluster.runs()).toMatchObject([{ status: 'succeeded' }]);
+    expect(cluster.runs()).toMatchObject([{ scheduledAt: new Date('2027-03-01T12:00:00Z') }]);
+  });
+
+  it.each(['pause', 'pauseAll', 'enterMaintenance'])('does not outlast %s', async (hold) => {
+    const cluster = createCluster();
+    const tasks = (s) =>
+      s
+        .call('late', () => {})
+        .dailyAt('12:00')
+        .jitter('1h');
+    const { registry } = await boot(tasks, { cluster });
+    await cluster.advance('31s');
+
+    await registry[hold]('late');
+    await cluster.advance('2h');
+
+    expect(cluster.runs()).toEqual([]);
+    expect(cluster.skips()).toHaveLength(1);
+  });
+
+  it('shows in the history when the run really started', async () => {
+    const cluster = createCluster();
+    let startedAt;
+    const note = () => (startedAt = new Date(cluster.clock.now()).toISOString());
+    const { registry } = await boot((s) => s.call('late', note).dailyAt('12:00').jitter('1h'), {
+      cluster,
+    });
+
+    await cluster.advance('2h');
+
+    expect(await registry.history('late')).toMatchObject([{ startedAt }]);
+    expect(startedAt).not.toBe('2027-03-01T12:00:00.000Z');
   });
 });
 

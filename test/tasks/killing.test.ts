@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { SUPERVISOR } from '../../lib/scheduler/kinds/supervisor.js';
+import { SUPERVISOR } from '../../lib/tasks/kinds/supervisor.js';
 import { createCluster } from '../support/app.js';
 import {
   bootTask,

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { Tail } from '../../lib/scheduler/output/tail.js';
+import { Tail } from '../../lib/tasks/output/tail.js';
 import { createCluster } from '../support/app.js';
 import { bootTask, eventually, fail, read, runTask, scratchFile } from './helpers.js';
 

@@ -1,7 +1,7 @@
-import type { TaskRow } from '../../scheduler/registry/row-types.js';
-import { taskRows } from '../../scheduler/registry/task-state.js';
-import type { Scheduler } from '../../scheduler/scheduler.js';
-import type { Task } from '../../scheduler/task.js';
+import type { TaskRow } from '../../tasks/registry/row-types.js';
+import { taskRows } from '../../tasks/registry/task-rows.js';
+import type { Failures, Scheduler } from '../../tasks/scheduler.js';
+import type { Task } from '../../tasks/task.js';
 import { MINUTE } from '../../support/duration.js';
 import type { Counts, Flag } from '../api-types.js';
 
@@ -30,13 +30,13 @@ export class Census {
   constructor(private readonly scheduler: Scheduler) {}
 
   /** Polls that arrive together share one read. */
-  advance(): Promise<void> {
-    return (this.reading ??= this.readBatch().finally(() => (this.reading = undefined)));
+  advance(failures: Failures): Promise<void> {
+    return (this.reading ??= this.readBatch(failures).finally(() => (this.reading = undefined)));
   }
 
   /** The rows of `tasks`, which are counted on the way. */
-  async read(tasks: readonly Task[]): Promise<TaskRow[]> {
-    const rows = await taskRows(this.scheduler, tasks);
+  async read(tasks: readonly Task[], failures: Failures): Promise<TaskRow[]> {
+    const rows = await taskRows(tasks, failures);
     tasks.forEach((task, index) => {
       const row = rows[index]!;
       // An outage says nothing of a task, so what was known of it stands.
@@ -59,15 +59,15 @@ export class Census {
     return { ...counts, all: tasks.length };
   }
 
-  private async readBatch(): Promise<void> {
+  private async readBatch(failures: Failures): Promise<void> {
     const now = this.scheduler.runtime.clock.monotonic();
     if (now - this.advancedAt > SHELF_LIFE_MS) this.flags = new WeakMap();
     this.advancedAt = now;
 
-    const tasks = [...this.scheduler.tasks.values()];
+    const tasks = this.scheduler.tasks();
     const from = this.position < tasks.length ? this.position : 0;
     this.position = from + BATCH_SIZE;
-    await this.read(tasks.slice(from, this.position));
+    await this.read(tasks.slice(from, this.position), failures);
   }
 }
 

@@ -1,15 +1,15 @@
-import type { SwitchRecord } from '../../locks/tasks/switches.js';
-import type { Scheduler } from '../../scheduler/scheduler.js';
 import { messageOf } from '../../support/text.js';
+import type { Failures, Scheduler } from '../../tasks/scheduler.js';
 import type { Cluster } from '../api-types.js';
 
-/** The cluster-wide switches and the health of the stores, in one read for each store. */
-export async function readCluster(scheduler: Scheduler): Promise<Cluster> {
-  const outages: string[] = [];
-  const noteOutage = (error: unknown): undefined => void outages.push(messageOf(error));
-  const switches: (SwitchRecord | undefined)[] = await Promise.all(
-    scheduler.allSwitches().map(({ record }) => record.read().catch(noteOutage)),
-  );
+/** The cluster-wide switches and the health of the stores, after a refresh with those `failures`. */
+export function describeCluster(scheduler: Scheduler, failures: Failures): Cluster {
+  const clusters = scheduler.clustersInUse();
+  const answering = clusters.filter((cluster) => !failures.has(cluster));
+  const switches = answering.map((cluster) => cluster.switches.record.value);
+  const outages = clusters
+    .filter((one) => failures.has(one))
+    .map((one) => messageOf(failures.get(one)));
   const { namespace, store } = scheduler.runtime.settings;
   return {
     namespace,

@@ -1,6 +1,6 @@
-import type { HistoryRow, TaskRow } from '../../scheduler/registry/row-types.js';
-import { historyRows } from '../../scheduler/registry/task-state.js';
-import type { Task } from '../../scheduler/task.js';
+import type { HistoryRow, TaskRow } from '../../tasks/registry/row-types.js';
+import { historyRows } from '../../tasks/registry/history-rows.js';
+import type { Task } from '../../tasks/task.js';
 import type { RunMark } from '../api-types.js';
 
 const STRIP_LENGTH = 20;
@@ -11,11 +11,15 @@ const strips = new WeakMap<Task, { version: string; marks: RunMark[] }>();
 export async function recentRuns(task: Task, row: TaskRow): Promise<RunMark[]> {
   if (row.storeError) return [];
   // The row shows what the record cannot: a lease that has lapsed, or a result that landed late.
-  const version = JSON.stringify([task.ledger.record.value, row.running, row.lastRun?.status]);
+  const version = JSON.stringify([task.record.state, row.holder?.runId, row.lastRun]);
   const known = strips.get(task);
   if (known?.version === version) return known.marks;
   try {
-    const marks = (await historyRows(task, STRIP_LENGTH)).slice(0, STRIP_LENGTH).map(markOf);
+    const rows = await historyRows(task, STRIP_LENGTH);
+    const marks = rows
+      .filter(({ status }) => status !== 'rescheduled')
+      .slice(0, STRIP_LENGTH)
+      .map(markOf);
     strips.set(task, { version, marks });
     return marks;
   } catch {

@@ -1,5 +1,5 @@
-import type { Task } from '../../scheduler/task.js';
-import { inSlices } from '../../scheduler/timing/bulk.js';
+import type { Task } from '../../tasks/task.js';
+import { inSlices } from '../../support/slices.js';
 import { Refusal } from '../http/reply.js';
 
 const LONGEST_SEARCH = 200;
@@ -22,7 +22,7 @@ export async function findTasks(tasks: Task[], search: string): Promise<Task[]> 
   return tasks.filter((task) => words.every((word) => texts.get(task)!.includes(word)));
 }
 
-function textOf({ definition: { name, description, calendar } }: Task): string {
+function textOf({ declaration: { name, description }, calendar }: Task): string {
   const parts = [name, description, calendar.describe(), calendar.expression, calendar.timezone];
   return fold(parts.join(' '));
 }

@@ -1,6 +1,6 @@
-import type { TaskRow } from '../../scheduler/registry/row-types.js';
-import type { Scheduler } from '../../scheduler/scheduler.js';
-import type { Task } from '../../scheduler/task.js';
+import type { TaskRow } from '../../tasks/registry/row-types.js';
+import type { Failures, Scheduler } from '../../tasks/scheduler.js';
+import type { Task } from '../../tasks/task.js';
 import type { Flag, Page, TaskState } from '../api-types.js';
 import { choose } from '../http/reply.js';
 import { Census, FLAGS } from './census.js';
@@ -20,18 +20,19 @@ export class TaskPages {
   /** `extend` adds a view's own fields to each row. `matching` has the tasks of all pages. */
   async read<Extra>(
     query: URLSearchParams,
+    failures: Failures,
     extend: (task: Task, row: TaskRow) => Extra | Promise<Extra>,
   ): Promise<{ page: Page<TaskState & Extra>; matching: Task[] }> {
     const { census } = this;
     const filter = readFilter(query);
-    const found = await findTasks([...this.scheduler.tasks.values()], query.get('search') ?? '');
-    const counted = census.advance();
+    const found = await findTasks(this.scheduler.tasks(), query.get('search') ?? '');
+    const counted = census.advance(failures);
     if (filter) await counted;
     const matching = filter ? found.filter((task) => census.has(task, filter)) : found;
 
     const page = readPage(query, matching.length);
     const tasks = matching.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE);
-    const [states] = await Promise.all([census.read(tasks), counted]);
+    const [states] = await Promise.all([census.read(tasks, failures), counted]);
     const rows = await Promise.all(
       tasks.map(async (task, index) => {
         const row = states[index]!;
@@ -51,7 +52,7 @@ export function stateOf(task: Task, row: TaskRow): TaskState {
   return {
     ...row,
     lastRun: row.lastRun && markOf(row.lastRun),
-    pausedByName: row.paused && task.ledger.record.value?.paused === true,
+    pausedByName: row.paused && task.record.state.mode === 'paused',
   };
 }
 

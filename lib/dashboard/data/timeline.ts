@@ -1,6 +1,6 @@
 import type { Calendar } from '../../calendar/calendar.js';
-import type { Task } from '../../scheduler/task.js';
-import { inSlices } from '../../scheduler/timing/bulk.js';
+import type { Task } from '../../tasks/task.js';
+import { inSlices } from '../../support/slices.js';
 import { DAY, MINUTE } from '../../support/duration.js';
 import type { Stretch } from '../api-types.js';
 
@@ -29,8 +29,8 @@ export class Timeline {
   /** For each slot, how many of `tasks` fall due in it. */
   async load(tasks: readonly Task[]): Promise<number[]> {
     const users = new Map<Calendar, number>();
-    for (const { definition } of tasks) {
-      users.set(definition.calendar, (users.get(definition.calendar) ?? 0) + 1);
+    for (const { calendar } of tasks) {
+      users.set(calendar, (users.get(calendar) ?? 0) + 1);
     }
     const load = new Array<number>(SLOTS).fill(0);
     await inSlices(users, (slice) => {

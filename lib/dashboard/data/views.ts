@@ -1,14 +1,15 @@
 import type { JobPolicies } from '../../nest/jobs/index.js';
-import { ScheduleRegistry } from '../../scheduler/registry/schedule-registry.js';
-import type { Scheduler } from '../../scheduler/scheduler.js';
-import { isOutage } from '../../scheduler/task.js';
+import { ScheduleRegistry } from '../../tasks/registry/schedule-registry.js';
+import { taskRows } from '../../tasks/registry/task-rows.js';
+import type { Failures, Scheduler } from '../../tasks/scheduler.js';
+import { isOutage } from '../../support/errors.js';
 import type { PoliciesView, TasksView, TaskView, TimelineView } from '../api-types.js';
 import { storeTime } from './cluster.js';
 import { recentRuns } from './recent-runs.js';
 import { stateOf, TaskPages } from './task-pages.js';
 import { SLOT_MS, Timeline } from './timeline.js';
 
-export type Views = Record<string, (query: URLSearchParams) => Promise<object>>;
+export type Views = Record<string, (query: URLSearchParams, failures: Failures) => Promise<object>>;
 
 /** What each screen of the page reads. */
 export function createViews(scheduler: Scheduler, policies: JobPolicies): Views {
@@ -22,26 +23,26 @@ export function createViews(scheduler: Scheduler, policies: JobPolicies): Views 
   }
 
   return {
-    async tasks(query): Promise<TasksView> {
-      const { page } = await pages.read(query, async (task, row) => ({
+    async tasks(query, failures): Promise<TasksView> {
+      const { page } = await pages.read(query, failures, async (task, row) => ({
         recent: await recentRuns(task, row),
       }));
       return page;
     },
 
-    async timeline(query): Promise<TimelineView> {
+    async timeline(query, failures): Promise<TimelineView> {
       const timeline = currentTimeline();
-      const { page, matching } = await pages.read(query, (task) => ({
-        due: timeline.due(task.definition.calendar),
+      const { page, matching } = await pages.read(query, failures, (task) => ({
+        due: timeline.due(task.calendar),
       }));
       const load = await timeline.load(matching);
       return { ...page, start: timeline.start, slotMs: SLOT_MS, load };
     },
 
-    async task(query): Promise<TaskView> {
+    async task(query, failures): Promise<TaskView> {
       const name = query.get('task') ?? '';
-      const task = scheduler.find(name);
-      const row = await registry.get(name);
+      const task = scheduler.find(name, failures);
+      const row = (await taskRows([task], failures))[0]!;
       return {
         task: stateOf(task, row),
         nextRuns: registry.nextRuns(name, { count: 3 }).map((date) => date.toISOString()),

@@ -1,9 +1,9 @@
 import type { JobPolicies } from '../../nest/jobs/index.js';
-import type { Scheduler } from '../../scheduler/scheduler.js';
+import type { Scheduler } from '../../tasks/scheduler.js';
 import { SchedulingError, type SchedulingErrorCode } from '../../support/errors.js';
 import { type Actions, createActions } from '../actions.js';
 import type { Outcome } from '../api-types.js';
-import { readCluster } from '../data/cluster.js';
+import { describeCluster } from '../data/cluster.js';
 import { createViews, type Views } from '../data/views.js';
 import type { DashboardRequest } from '../options.js';
 import { ASSETS, PAGE } from './files.js';
@@ -49,8 +49,9 @@ export class Endpoint {
     if (isAction) return json(await choose(this.actions, query, 'action')(query));
 
     const read = choose(this.views, query, 'view');
-    const [view, cluster] = await Promise.all([read(query), readCluster(this.scheduler)]);
-    return json({ ...view, cluster });
+    const failures = await this.scheduler.refresh();
+    const view = await read(query, failures);
+    return json({ ...view, cluster: describeCluster(this.scheduler, failures) });
   }
 }
 

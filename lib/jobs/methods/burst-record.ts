@@ -1,17 +1,18 @@
-import { FORMAT_VERSION, type Versioned } from '../../locks/record-format.js';
-import type { Decision, RecordRules } from '../../locks/stored-record.js';
+import type { Versioned } from '../../coordination/record-format.js';
+import type { Decision, RecordKind } from '../../coordination/stored-record.js';
 import { HOUR } from '../../support/duration.js';
 import { type BurstTiming, timeBurst } from '../burst-timing.js';
 import type { DebouncePolicy } from '../policy.js';
 
 /** The cluster's last call of one debounced identity. Times are on the store's clock. */
-export interface BurstRecord extends Versioned, BurstTiming {
+export interface BurstRecord extends Versioned<1>, BurstTiming {
   readonly last: string;
   /** The last call of the burst before, which was due when this burst began. */
   readonly previous?: string | undefined;
 }
 
-export const burstRules: RecordRules<BurstRecord> = {
+export const burstKind: RecordKind<BurstRecord> = {
+  version: 1,
   ttlMs: ({ dueAt }, now) => Math.ceil(Math.max(dueAt - now, 0)) + HOUR,
 };
 
@@ -24,7 +25,8 @@ export function register(
 ): BurstRecord {
   const open = record && record.dueAt > now ? record : undefined;
   const previous = open ? open.previous : record?.last;
-  return { v: FORMAT_VERSION, last: call, previous, ...timeBurst(policy, Math.floor(now), open) };
+  const { dueAt, deadline } = timeBurst(policy, Math.floor(now), open);
+  return { ...record, v: 1, last: call, previous, dueAt, deadline };
 }
 
 /** Whether `call` is the newest of those that are due. With no record, running loses nothing. */

@@ -1,7 +1,7 @@
-import type { HeldLock } from '../../locks/held-lock.js';
-import { Waiter } from '../../locks/local-line.js';
-import type { Backend } from '../../locks/runtime.js';
-import { StoredRecord } from '../../locks/stored-record.js';
+import type { HeldLock } from '../../coordination/held-lock.js';
+import type { Backend } from '../../coordination/runtime.js';
+import { StoredRecord } from '../../coordination/stored-record.js';
+import { Alarm } from '../../support/alarm.js';
 import { sleep } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
 import { SECOND } from '../../support/duration.js';
@@ -10,7 +10,7 @@ import type { ReportCollapse } from '../collapse-reporter.js';
 import type { HandlerLocks } from '../handler-locks.js';
 import { Lanes } from '../lanes.js';
 import type { DebouncePolicy } from '../policy.js';
-import { type BurstRecord, burstRules, register, shouldRun, start } from './burst-record.js';
+import { type BurstRecord, burstKind, register, shouldRun, start } from './burst-record.js';
 import type { GuardedMethod, Proceed } from './guarded-method.js';
 
 /** A call that the store knows of. */
@@ -18,7 +18,7 @@ interface Registered {
   readonly owner: string;
   readonly record: StoredRecord<BurstRecord>;
   readonly dueAt: number;
-  readonly waiter: Waiter;
+  readonly alarm: Alarm;
 }
 
 interface Arrival {
@@ -50,7 +50,7 @@ export class DebouncedCalls {
     this.backend = method.runtime.backend(policy.via);
     this.lanes = new Lanes(workload, (group) => this.registerLast(group));
     workload.stopping.addEventListener('abort', () => {
-      for (const { waiter } of this.resting.values()) waiter.wake();
+      for (const { alarm } of this.resting.values()) alarm.ring();
     });
   }
 
@@ -62,7 +62,7 @@ export class DebouncedCalls {
     if (!call) return this.report(this.method.name, id);
     const { session } = this.backend;
     if (!this.method.runtime.workload.isStopping) {
-      await call.waiter.rest(call.dueAt - session.now());
+      await call.alarm.sleep(call.dueAt - session.now());
     }
     if (this.resting.get(id) === call) this.resting.delete(id);
 
@@ -98,7 +98,7 @@ export class DebouncedCalls {
     const owner = runtime.owners.next();
     const earlier = this.resting.get(last.id);
     const key = this.method.key('call-burst', last.id);
-    const record = earlier?.record ?? new StoredRecord(this.backend.session, key, burstRules);
+    const record = earlier?.record ?? new StoredRecord(this.backend.session, key, burstKind);
     let replaced: BurstRecord | undefined;
     try {
       const dueAt = await record.update((stored, now) => {
@@ -106,16 +106,16 @@ export class DebouncedCalls {
         const next = register(stored, now, this.policy, owner);
         return { next, result: next.dueAt };
       });
-      const call = { owner, record, dueAt, waiter: new Waiter(runtime.clock) };
+      const call = { owner, record, dueAt, alarm: new Alarm(runtime.clock) };
       this.resting.set(last.id, call);
-      earlier?.waiter.wake();
+      earlier?.alarm.ring();
       for (const other of group) other.resolve();
       last.resolve(call);
     } catch (error) {
       for (const arrival of [...group, last]) arrival.reject(error);
       // The write may have landed, and a call that failed must not supersede one that did not.
       const undo = (stored?: BurstRecord) => (stored?.last === owner ? replaced : undefined);
-      record.update((stored) => ({ next: undo(stored), result: undefined })).catch(ignore);
+      record.change(undo).catch(ignore);
     }
   }
 

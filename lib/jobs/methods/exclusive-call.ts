@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { HeldLock } from '../../locks/held-lock.js';
+import type { HeldLock } from '../../coordination/held-lock.js';
 import { formatDuration } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import type { OverlapPolicy } from '../policy.js';

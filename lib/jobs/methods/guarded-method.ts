@@ -1,4 +1,4 @@
-import type { Runtime } from '../../locks/runtime.js';
+import type { Runtime } from '../../coordination/runtime.js';
 import { identityKey } from '../identity.js';
 
 /** The rest of a call: the next guard, or the method itself. */

@@ -1,4 +1,4 @@
-import type { HeldLock } from '../../locks/held-lock.js';
+import type { HeldLock } from '../../coordination/held-lock.js';
 import type { ReportCollapse } from '../collapse-reporter.js';
 import type { UniquePolicy } from '../policy.js';
 import type { GuardedMethod } from './guarded-method.js';

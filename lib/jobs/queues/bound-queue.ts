@@ -1,11 +1,10 @@
 import type { Job, JobsOptions, Queue } from 'bullmq';
-import { FORMAT_VERSION } from '../../locks/record-format.js';
 import type { JobServices, Services } from '../services.js';
 import { identityKey, idOfJob } from '../identity.js';
 import type { CollapsePolicy } from '../policy.js';
 import type { Policies, PolicyTable } from '../policy-table.js';
 import { payloadOf } from '../snapshot.js';
-import { withoutStamp } from '../stamp.js';
+import { STAMP_VERSION, withoutStamp } from '../stamp.js';
 import { type Dispatch, QueueClaims, type RawAdd } from './claims.js';
 import { CollapseLine } from './collapse-line.js';
 import type { CollapseContext } from './collapser.js';
@@ -110,7 +109,7 @@ export class BoundQueue {
     given: JobsOptions | undefined,
     policies: Policies,
   ): Dispatch['options'] {
-    const options: Dispatch['options'] = { ...given, scheduling: { v: FORMAT_VERSION } };
+    const options: Dispatch['options'] = { ...given, scheduling: { v: STAMP_VERSION } };
     checkJobOptions(name, policies, options);
     checkJobOptions(name, policies, this.queue.jobsOpts);
     // A unique or debounced job is checked as it is copied.

@@ -1,5 +1,5 @@
 import type { Job } from 'bullmq';
-import type { Runtime } from '../../locks/runtime.js';
+import type { Runtime } from '../../coordination/runtime.js';
 import { SECOND } from '../../support/duration.js';
 import { withOutcome } from '../../support/dispatch-outcome.js';
 import { Lanes } from '../lanes.js';

@@ -1,5 +1,5 @@
 import type { Job, Queue } from 'bullmq';
-import type { OwnerIds } from '../../locks/holders.js';
+import type { OwnerIds } from '../../coordination/owner-ids.js';
 import type { ReportCollapse } from '../collapse-reporter.js';
 import type { DispatchOutcome } from '../../support/dispatch-outcome.js';
 import type { Claims, Dispatch } from './claims.js';

@@ -1,25 +1,27 @@
 import type { Job, Queue } from 'bullmq';
-import { FORMAT_VERSION, type Versioned } from '../../locks/record-format.js';
-import type { Backend, Runtime } from '../../locks/runtime.js';
-import { StoredRecord } from '../../locks/stored-record.js';
+import type { Versioned } from '../../coordination/record-format.js';
+import type { Backend, Runtime } from '../../coordination/runtime.js';
+import { type RecordKind, StoredRecord } from '../../coordination/stored-record.js';
 import { ignore } from '../../support/contain.js';
 import { DAY, HOUR, SECOND } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import { queueKey } from '../collapse-counts.js';
 import type { Claims, Dispatch } from './claims.js';
 
-interface ClaimRecord extends Versioned {
+interface ClaimRecord extends Versioned<1> {
   readonly jobId?: string | undefined;
   /** The holder before, which counts for as long as `jobId` may have failed to appear. */
   readonly previous?: string | undefined;
   /** Set once the job has had its last attempt. */
-  readonly retired?: true;
+  readonly retired?: true | undefined;
 }
 
+type Claim = Omit<ClaimRecord, 'v'>;
+
 /** A claim is only as alive as its job, so expiry merely tidies up. */
-const rules = {
-  ttlMs: ({ jobId, retired }: ClaimRecord) =>
-    jobId === undefined ? 1 : retired ? HOUR : 730 * DAY,
+const claimKind: RecordKind<ClaimRecord> = {
+  version: 1,
+  ttlMs: ({ jobId, retired }) => (jobId === undefined ? 1 : retired ? HOUR : 730 * DAY),
 };
 
 /**
@@ -58,8 +60,8 @@ export class StoreClaims implements Claims {
     const holder = await this.findHolder(record);
     if (holder && holder.id !== over?.id) return holder;
 
-    const claim = { v: FORMAT_VERSION, jobId: dispatch.options.jobId } as const;
-    await record.update(() => ({ next: { ...claim, previous: holder?.id }, result: undefined }));
+    const claim = { jobId: dispatch.options.jobId };
+    await record.change((stored) => replaced(stored, { ...claim, previous: holder?.id }));
     const job = await dispatch.add();
     if (holder) await this.rewrite(record, job, claim).catch(ignore);
     return job;
@@ -70,11 +72,11 @@ export class StoreClaims implements Claims {
   }
 
   release(key: string, job: Job): Promise<void> {
-    return this.rewrite(this.record(key), job, { v: FORMAT_VERSION });
+    return this.rewrite(this.record(key), job, {});
   }
 
   retire(key: string, job: Job): Promise<void> {
-    return this.rewrite(this.record(key), job, { v: FORMAT_VERSION, jobId: job.id, retired: true });
+    return this.rewrite(this.record(key), job, { jobId: job.id, retired: true });
   }
 
   private async findHolder(record: StoredRecord<ClaimRecord>): Promise<Job | undefined> {
@@ -85,18 +87,22 @@ export class StoreClaims implements Claims {
   }
 
   /** An old job never touches a newer job's claim. */
-  private rewrite(record: StoredRecord<ClaimRecord>, job: Job, next: ClaimRecord): Promise<void> {
-    return record.update((claim) => ({
-      next: claim?.jobId === job.id ? next : undefined,
-      result: undefined,
-    }));
+  private rewrite(record: StoredRecord<ClaimRecord>, job: Job, next: Claim): Promise<void> {
+    return record.change((claim) => (claim?.jobId === job.id ? replaced(claim, next) : undefined));
   }
 
   private record(key: string): StoredRecord<ClaimRecord> {
-    return new StoredRecord(this.backend.session, queueKey('claim', this.nameOf(key)), rules);
+    return new StoredRecord(this.backend.session, queueKey('claim', this.nameOf(key)), claimKind);
   }
 
   private nameOf(key: string): string {
     return `${this.queue.qualifiedName}/${key}`;
   }
+}
+
+function replaced(
+  stored: ClaimRecord | undefined,
+  { jobId, previous, retired }: Claim,
+): ClaimRecord {
+  return { ...stored, v: 1, jobId, previous, retired };
 }

@@ -1,6 +1,6 @@
 import type { Job } from 'bullmq';
-import type { RankRequest } from '../../locks/rank.js';
-import type { Backend } from '../../locks/runtime.js';
+import type { RankRequest } from '../../coordination/lock-record.js';
+import type { Backend } from '../../coordination/runtime.js';
 import { ignore } from '../../support/contain.js';
 import { SECOND } from '../../support/duration.js';
 import { hasCode, SchedulingError } from '../../support/errors.js';
@@ -15,7 +15,7 @@ import type { JobServices } from '../services.js';
 import { type Stamp, stampOf } from '../stamp.js';
 import { Parking } from './parking.js';
 import { rankOf, settleOrder } from './stand-down.js';
-import { type Gate, PutBack, Turn } from './turn.js';
+import { type NeededLock, PutBack, Turn } from './turn.js';
 
 /** One call of a processor by its worker. */
 export interface Attempt {
@@ -102,7 +102,7 @@ export class JobRunner {
     const { job } = attempt;
     const keys = overlap ? overlapKeys(overlap, job, stamp) : [];
     try {
-      for (const key of keys) await turn.pass(this.gate(job, overlap!, key));
+      for (const key of keys) await turn.take(this.lockFor(job, overlap!, key));
       if (collapse?.mode === 'debounce') await this.awaitNewest(turn, attempt, collapse, stamp);
       if (collapse?.mode === 'unique-until-processing' && stamp?.key !== undefined) {
         const claims = this.findContext(job, collapse)?.claims;
@@ -136,19 +136,19 @@ export class JobRunner {
   ): Promise<void> {
     const key = stamp?.key ?? identityKey(job.name, idOrJobId(policy, job));
     const burst = stamp?.burst;
-    const { highestRank } = await turn.pass(this.gate(job, policy, key, burst && rankOf(burst)));
+    const { highestRank } = await turn.take(this.lockFor(job, policy, key, burst && rankOf(burst)));
     const context = this.findContext(job, policy);
     if (!burst || !context) return;
     const report = (jobId: string): void => context.report(job.name, idOrJobId(policy, job), jobId);
     await settleOrder({ job, token, key, burst, highestRank, report }, context);
   }
 
-  private gate(
+  private lockFor(
     job: Job,
     policy: OverlapPolicy | DebouncePolicy,
     key: string,
     rank?: RankRequest,
-  ): Gate {
+  ): NeededLock {
     const { runtime } = this.services;
     const backend = runtime.backend(policy.via);
     if (!this.parkings.has(backend)) this.parkings.set(backend, new Parking(runtime, backend));

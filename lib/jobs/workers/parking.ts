@@ -1,9 +1,8 @@
 import type { Job } from 'bullmq';
-import { isLive } from '../../locks/holders.js';
-import { Waiter } from '../../locks/local-line.js';
-import { type LockRecord, lockRules } from '../../locks/lock-record.js';
-import type { Backend, Runtime } from '../../locks/runtime.js';
-import { StoredRecord } from '../../locks/stored-record.js';
+import { isTaken, lockKind, type LockRecord } from '../../coordination/lock-record.js';
+import type { Backend, Runtime } from '../../coordination/runtime.js';
+import { StoredRecord } from '../../coordination/stored-record.js';
+import { Alarm } from '../../support/alarm.js';
 import { ignore } from '../../support/contain.js';
 import { outsideContext } from '../../support/context.js';
 import { SECOND } from '../../support/duration.js';
@@ -11,7 +10,7 @@ import { SECOND } from '../../support/duration.js';
 interface Line {
   /** In order of arrival, each with the time at which it returns by itself. */
   readonly parked: Map<string, { readonly job: Job; readonly returnsAt: number }>;
-  readonly watcher: Waiter;
+  readonly watcher: Alarm;
 }
 
 /** A parked job returns by itself in case this process dies: the longer the line, the later. */
@@ -32,7 +31,7 @@ export class Parking {
     private readonly backend: Backend,
   ) {
     runtime.workload.stopping.addEventListener('abort', () => {
-      for (const { watcher } of this.lines.values()) watcher.wake();
+      for (const { watcher } of this.lines.values()) watcher.ring();
     });
   }
 
@@ -51,11 +50,11 @@ export class Parking {
 
   /** Saves the watcher its next poll. */
   noteRelease(lockKey: string): void {
-    this.lines.get(lockKey)?.watcher.wake();
+    this.lines.get(lockKey)?.watcher.ring();
   }
 
   private open(lockKey: string): Line {
-    const line = { parked: new Map(), watcher: new Waiter(this.runtime.clock) };
+    const line = { parked: new Map(), watcher: new Alarm(this.runtime.clock) };
     this.lines.set(lockKey, line);
     void outsideContext(() => this.watch(lockKey, line));
     return line;
@@ -63,11 +62,11 @@ export class Parking {
 
   private async watch(lockKey: string, line: Line): Promise<void> {
     const { clock, workload } = this.runtime;
-    const record = new StoredRecord<LockRecord>(this.backend.session, lockKey, lockRules);
+    const record = new StoredRecord<LockRecord>(this.backend.session, lockKey, lockKind);
     let heldSince = clock.monotonic();
     do {
       const pause = (clock.monotonic() - heldSince) / POLLS_PER_WAIT;
-      await line.watcher.rest(Math.min(Math.max(pause, POLL_MS.least), POLL_MS.most));
+      await line.watcher.sleep(Math.min(Math.max(pause, POLL_MS.least), POLL_MS.most));
       if (workload.isStopping) break;
       if (await isFree(record)) {
         await bringBackFirst(line);
@@ -82,7 +81,7 @@ export class Parking {
 async function isFree(record: StoredRecord<LockRecord>): Promise<boolean> {
   try {
     const lock = await record.read();
-    return !lock?.holders.some((holder) => isLive(holder, record.answeredAt));
+    return !isTaken(lock, record.answeredAt);
   } catch {
     return false;
   }

@@ -1,5 +1,5 @@
 import type { Job } from 'bullmq';
-import type { RankRequest } from '../../locks/rank.js';
+import type { RankRequest } from '../../coordination/lock-record.js';
 import { DAY, SECOND } from '../../support/duration.js';
 import type { CollapseContext } from '../queues/collapser.js';
 import { findUnfinished, inSameBurst } from '../queues/earlier-jobs.js';

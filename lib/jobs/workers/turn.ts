@@ -1,16 +1,16 @@
 import type { Job } from 'bullmq';
-import type { LeaseTerms } from '../../locks/lease.js';
-import type { HeldLock } from '../../locks/held-lock.js';
-import type { Backend, Runtime } from '../../locks/runtime.js';
+import type { LockTerms } from '../../coordination/gate.js';
+import type { HeldLock } from '../../coordination/held-lock.js';
+import type { Backend, Runtime } from '../../coordination/runtime.js';
 import { HandlerLocks } from '../handler-locks.js';
 import type { Parking } from './parking.js';
 
 /** One lock that a job needs. */
-export interface Gate {
+export interface NeededLock {
   readonly backend: Backend;
   readonly parking: Parking;
   readonly key: string;
-  readonly terms: LeaseTerms;
+  readonly terms: LockTerms;
 }
 
 /** A short wait is cheaper than parking. Once a lock has kept a job longer, none waits for it. */
@@ -24,7 +24,7 @@ export class PutBack extends Error {
 /** The locks of one attempt at one job. */
 export class Turn {
   readonly locks = new HandlerLocks();
-  private readonly held: { readonly gate: Gate; readonly lock: HeldLock }[] = [];
+  private readonly held: { readonly needed: NeededLock; readonly lock: HeldLock }[] = [];
   private expiresAt = Infinity;
 
   constructor(
@@ -41,8 +41,8 @@ export class Turn {
   }
 
   /** Takes the lock, or parks the job behind its holder and throws `PutBack`. */
-  async pass(gate: Gate): Promise<HeldLock> {
-    const { backend, parking, key, terms } = gate;
+  async take(needed: NeededLock): Promise<HeldLock> {
+    const { backend, parking, key, terms } = needed;
     const waitMs = parking.hasLine(key) ? 0 : BRIEF_WAIT_MS;
     this.expiresAt = Math.min(this.expiresAt, this.runtime.clock.monotonic() + terms.capMs);
     const lock = await backend.locks.acquire(key, terms, { waitMs });
@@ -50,7 +50,7 @@ export class Turn {
       await parking.park(key, this.job, this.token);
       throw new PutBack();
     }
-    this.held.push({ gate, lock });
+    this.held.push({ needed, lock });
     this.locks.add(lock);
     return lock;
   }
@@ -62,7 +62,7 @@ export class Turn {
   /** Frees the locks while BullMQ records the result, instead of before. */
   async end(): Promise<void> {
     await Promise.all(this.held.map(({ lock }) => lock.release()));
-    for (const { gate } of this.held) gate.parking.noteRelease(gate.key);
+    for (const { needed } of this.held) needed.parking.noteRelease(needed.key);
     this.runtime.workload.end(this);
   }
 }

@@ -1,5 +1,5 @@
 import type { Worker } from 'bullmq';
-import type { Runtime } from '../../locks/runtime.js';
+import type { Runtime } from '../../coordination/runtime.js';
 
 /** Stops the app's workers when shutdown begins, and has it wait for their running jobs. */
 export class WorkerDrain {

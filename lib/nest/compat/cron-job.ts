@@ -1,4 +1,4 @@
-import type { Runtime } from '../../locks/runtime.js';
+import type { Runtime } from '../../coordination/runtime.js';
 import type { GuardedCron } from '../cron/guarded-cron.js';
 import type { CronJob, CronTime } from '../cron/nest-schedule.js';
 import { unsupported } from './unsupported.js';

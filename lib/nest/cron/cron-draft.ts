@@ -1,8 +1,8 @@
 import type { CalendarPool } from '../../calendar/calendar-pool.js';
 import type { CalendarSpec } from '../../calendar/calendar-spec.js';
 import { checkIsDue } from '../../calendar/frequency.js';
-import type { TaskAction, TaskDefinition } from '../../scheduler/definition/task-definition.js';
-import { TaskDraft } from '../../scheduler/definition/task-draft.js';
+import type { TaskAction, TaskDefinition } from '../../tasks/definition/task-definition.js';
+import { TaskDraft } from '../../tasks/definition/task-draft.js';
 import { naming } from '../../support/errors.js';
 import { specOf } from './cron-time.js';
 import type { CronTime } from './nest-schedule.js';

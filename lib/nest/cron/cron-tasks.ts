@@ -1,4 +1,4 @@
-import type { Scheduler } from '../../scheduler/scheduler.js';
+import type { Scheduler } from '../../tasks/scheduler.js';
 import { checkDefaultName } from '../default-name.js';
 import { groupBy } from '../group-by.js';
 import { identityOf } from '../invoke.js';

@@ -1,5 +1,5 @@
 import type { ModulesContainer } from '@nestjs/core';
-import type { Scheduler } from '../../scheduler/scheduler.js';
+import type { Scheduler } from '../../tasks/scheduler.js';
 import { SchedulingError } from '../../support/errors.js';
 import { isPassive } from '../../support/passive.js';
 import { makeSwitch } from '../compat/cron-job.js';

@@ -1,9 +1,9 @@
-import type { TaskDraft } from '../../scheduler/definition/task-draft.js';
-import { runByHand } from '../../scheduler/run/on-demand.js';
-import type { Run } from '../../scheduler/run/run.js';
-import type { Scheduler } from '../../scheduler/scheduler.js';
-import type { Task } from '../../scheduler/task.js';
+import type { TaskDraft } from '../../tasks/definition/task-draft.js';
+import type { Run } from '../../tasks/run/run.js';
+import type { Scheduler } from '../../tasks/scheduler.js';
+import type { LocalTask } from '../../tasks/task.js';
 import { completionOf } from '../../support/observable.js';
+import { codeOf } from '../default-name.js';
 import { type Invoke, invoker } from '../invoke.js';
 import { labelOf } from '../providers.js';
 import { applyGuards } from '../task-marks.js';
@@ -20,7 +20,7 @@ export class GuardedCron {
   readonly running = new Set<Promise<unknown>>();
 
   private readonly invoke: Invoke;
-  private task!: Task;
+  private task!: LocalTask;
 
   constructor(
     private readonly scheduler: Scheduler,
@@ -32,8 +32,8 @@ export class GuardedCron {
 
   /** Whether it is started, and has an occurrence to come. */
   get isActive(): boolean {
-    const { isStopped, definition, ledger } = this.task;
-    return !isStopped && definition.calendar.nextAfter(ledger.session.now()) !== Infinity;
+    const { isStopped, calendar, cluster } = this.task;
+    return !isStopped && calendar.nextAfter(cluster.session.now()) !== Infinity;
   }
 
   define(time: CronTime): void {
@@ -49,18 +49,15 @@ export class GuardedCron {
 
   /** What fell due while it was stopped neither runs nor counts as missed. */
   start(): void {
-    const { task } = this;
-    if (!task.isStopped) return;
-    const { session } = task.ledger;
-    task.stoppedUntil = this.scheduler.isStarted && session.knowsTime ? session.now() : 0;
+    this.task.cluster.setStopped(this.task, false);
   }
 
   stop(): void {
-    this.task.stoppedUntil = Infinity;
+    this.task.cluster.setStopped(this.task, true);
   }
 
   async runNow(): Promise<void> {
-    await runByHand(this.task);
+    await this.scheduler.run(this.task);
   }
 
   private add(draft: TaskDraft): void {
@@ -72,7 +69,11 @@ export class GuardedCron {
     const { provider, member } = this.method;
     const origin = labelOf(provider.type, member);
     const perform = (run: Run): Promise<void> => this.track(this.perform(run));
-    const draft = new CronDraft({ kind: 'cron', defaultName: this.name, origin, perform }, time);
+    const code = codeOf(provider.type, member);
+    const draft = new CronDraft(
+      { kind: 'cron', defaultName: this.name, origin, code, perform },
+      time,
+    );
     return draft.configure((task) => applyGuards(provider, member, task));
   }
 

@@ -1,7 +1,7 @@
 import type { DynamicModule, Provider, Type } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import type { JobPolicyRow } from '../../jobs/collapse-reporter.js';
-import type { Runtime } from '../../locks/runtime.js';
+import type { Runtime } from '../../coordination/runtime.js';
 import { RUNTIME } from '../tokens.js';
 import { GUARDS, type Guards } from './interception.js';
 import { JobsHost } from './jobs-host.js';

@@ -5,7 +5,7 @@ import { JobControl } from '../../jobs/job-control.js';
 import type { PolicyTable } from '../../jobs/policy-table.js';
 import { bindFlows } from '../../jobs/queues/bound-flows.js';
 import { WorkerDrain } from '../../jobs/workers/worker-drain.js';
-import type { Runtime } from '../../locks/runtime.js';
+import type { Runtime } from '../../coordination/runtime.js';
 import { SchedulingError } from '../../support/errors.js';
 import { checkValue } from '../../support/options.js';
 import { labelOf, methodOf, type Wrapper } from '../providers.js';

@@ -5,7 +5,7 @@ import {
   type Type,
 } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
-import { Runtime } from '../../locks/runtime.js';
+import { Runtime } from '../../coordination/runtime.js';
 import { memoryStore } from '../../stores/memory.js';
 import { systemClock } from '../../support/clock.js';
 import { SECOND } from '../../support/duration.js';

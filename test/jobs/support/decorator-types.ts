@@ -7,7 +7,7 @@ import {
   ShouldBeUniqueUntilProcessing,
   WithoutOverlapping,
 } from '../../../lib/nest/jobs/decorators.js';
-import type { TaskContext } from '../../../lib/scheduler/run/task-context.js';
+import type { TaskContext } from '../../../lib/tasks/run/task-context.js';
 
 @Processor('search')
 @DebounceFor('30s', { job: 'reindex', id: (data: { productId: number }) => data.productId })

@@ -11,6 +11,7 @@ const REASONS: Record<NonNullable<HistoryRow['reason']>, string> = {
   filter: 'a when() or skip() filter declined',
   'filter-error': 'a when() or skip() filter threw',
   'job-dropped': 'another job of the same identity stood in for its job',
+  'no-replica': 'no replica took the request',
   'store-unavailable': 'the store was unavailable',
   'shutting-down': 'the replica was shutting down',
 };
@@ -31,7 +32,7 @@ export function HistoryTable({ history, now }: { history: readonly HistoryRow[];
         </tr>
       </thead>
       {history.map((row) => (
-        <tbody key={row.runId ?? `${row.reason} ${row.firstScheduledAt}`}>
+        <tbody key={row.runId ?? `${row.status} ${row.reason} ${row.firstScheduledAt}`}>
           <tr>
             <td>
               <Status is={row.status} />
@@ -89,6 +90,11 @@ function Notes({ row: { status, reason, runId, error, output } }: { row: History
 
 function explainGap(gap: HistoryRow, now: number): string {
   const { count = 1, firstScheduledAt, reason, holder } = gap;
+  if (gap.status === 'rescheduled') {
+    const from = gap.previousSchedule ? ` from ${gap.previousSchedule}` : '';
+    const times = count > 1 ? `, the last of ${count} changes` : '';
+    return `The schedule changed${from} to ${gap.schedule}${times}.`;
+  }
   const since = count > 1 ? ` from ${moment(firstScheduledAt!, now)} on` : '';
   const why = reason ? REASONS[reason] : 'no replica started in time';
   const who = holder && ` (${holder.host}, pid ${holder.pid}, for ${duration(holder.ageMs)})`;

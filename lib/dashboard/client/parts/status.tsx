@@ -15,6 +15,7 @@ export const LOOKS = {
   abandoned: { label: 'Abandoned', icon: 'alert', tone: 'bad' },
   skipped: { label: 'Skipped', icon: 'skipped', tone: 'quiet' },
   missed: { label: 'Missed', icon: 'missed', tone: 'warn' },
+  rescheduled: { label: 'Rescheduled', icon: 'clock', tone: 'quiet' },
   overdue: { label: 'Overdue', icon: 'clock', tone: 'warn' },
   paused: { label: 'Paused', icon: 'pause', tone: 'quiet' },
   maintenance: { label: 'Maintenance', icon: 'pause', tone: 'quiet' },

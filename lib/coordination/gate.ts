@@ -1,0 +1,271 @@
+import { Alarm } from '../support/alarm.js';
+import { ignore } from '../support/contain.js';
+import { HeldLock } from './held-lock.js';
+import { floorFence, type LeaseTerms, MOST_LATE_GRANTS, tooSlow } from './lease.js';
+import { Line, type Ticket } from './line.js';
+import {
+  freed,
+  granted,
+  isTaken,
+  type LockRecord,
+  type RankRequest,
+  UNUSED_LOCK,
+} from './lock-record.js';
+import type { OwnerIds } from './owner-ids.js';
+import type { PendingWrites } from './pending-writes.js';
+import type { StoredRecord } from './stored-record.js';
+
+export interface LockTerms extends LeaseTerms {
+  /** Raises the lock's highest rank along with the grant. */
+  readonly rank?: RankRequest | undefined;
+}
+
+export interface WaitOptions {
+  /** How long to wait in line. Without it there is one attempt. */
+  readonly waitMs?: number | undefined;
+  /** Ends the wait early. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** One caller of this process that is waiting. Times are monotonic. */
+interface Waiter {
+  readonly owner: string;
+  readonly terms: LockTerms;
+  readonly arrivedAt: number;
+  readonly alarm: Alarm;
+  /** Its arrival on the store's clock, once others have been told of it. */
+  since?: number;
+  timeLeft(): number;
+}
+
+/**
+ * - `unasked`: without a look at the line, so only if nobody has had the lock since we did.
+ * - `first`: nobody is ahead in line.
+ * - `next`: the same, but the lock was last seen taken.
+ */
+type Standing = 'unasked' | 'first' | 'next';
+
+/** A process that keeps taking a lock that nobody else seemed to want looks again this often. */
+const LOOK_AGAIN_MS = 25;
+const LONGEST_POLL_MS = 100;
+/** Polling this many times per hold so far keeps short holds prompt and long ones cheap. */
+const POLLS_PER_HOLD = 20;
+const POLL_MS_PER_PLACE = 2;
+/** The second ticket keeps this process's place while its first waiter is being served. */
+const TICKETS_SHOWN = 2;
+
+/** One lock and its line, as this process deals with them. Callers are served in order of arrival. */
+export class Gate {
+  /** This process's latest grant, until it is released. */
+  held: HeldLock | undefined;
+  /** Only the first of them talks to the store, so a thousand cost it no more than one. */
+  private readonly waiters = new Set<Waiter>();
+  /** It is made once there is a reason to look at it. */
+  private knownLine: Line | undefined;
+  private lookedAt: number | undefined;
+  /** The record as our last release left it. */
+  private left: LockRecord | undefined;
+
+  constructor(
+    readonly record: StoredRecord<LockRecord>,
+    private readonly owners: OwnerIds,
+    private readonly pendingWrites: PendingWrites,
+  ) {}
+
+  get isInUse(): boolean {
+    return this.isHeldHere || this.record.isBusy || this.waiters.size > 0;
+  }
+
+  /** One attempt, which never jumps the line. */
+  async tryToEnter(terms: LockTerms): Promise<HeldLock | undefined> {
+    if (this.isHeldHere || this.waiters.size > 0) return undefined;
+    const owner = this.owners.next();
+    if (this.seemsUnwanted) {
+      const held = await this.take(owner, terms, 'unasked');
+      if (held || isTaken(this.record.value, this.record.answeredAt)) return held;
+    }
+    await this.look();
+    const isOurTurn = !this.isTakenByOther && this.line.countAhead() === 0;
+    return isOurTurn ? this.take(owner, terms, 'first') : undefined;
+  }
+
+  /** Waits in line until the lock is ours, the time is up, or the signal aborts. */
+  async enter(terms: LockTerms, options: WaitOptions): Promise<HeldLock | undefined> {
+    const waiter = this.arrive(terms, options);
+    options.signal?.addEventListener('abort', waiter.alarm.ring);
+    try {
+      while (this.firstWaiter !== waiter) {
+        if (waiter.timeLeft() <= 0) return undefined;
+        await waiter.alarm.sleep(waiter.timeLeft());
+      }
+      const isWorthTrying = !this.isHeldHere && this.seemsUnwanted;
+      const held = isWorthTrying ? await this.take(waiter.owner, terms, 'unasked') : undefined;
+      return held ?? (await this.waitInLine(waiter));
+    } finally {
+      options.signal?.removeEventListener('abort', waiter.alarm.ring);
+      this.depart(waiter);
+    }
+  }
+
+  /** Applies a holder's release. It never rejects: at worst the lease lapses by itself. */
+  async leave(
+    held: HeldLock,
+    release: (record: LockRecord | undefined) => LockRecord | undefined,
+  ): Promise<void> {
+    const released = this.tidyUp(held.terms, (record) => (this.left = release(record)));
+    // Whoever has begun to wait meanwhile must be seen before this process takes the lock again.
+    if (this.monotonic() - this.lookedAt! >= LOOK_AGAIN_MS) await this.look().catch(ignore);
+    await released;
+    if (this.held === held) this.held = undefined;
+    this.firstWaiter?.alarm.ring();
+  }
+
+  private get line(): Line {
+    return (this.knownLine ??= new Line(this.record, this.owners.processId));
+  }
+
+  private get firstWaiter(): Waiter | undefined {
+    return this.waiters.values().next().value;
+  }
+
+  private get isHeldHere(): boolean {
+    return this.held?.isInForce ?? false;
+  }
+
+  private get isTakenByOther(): boolean {
+    return !this.held && isTaken(this.record.value, this.record.answeredAt);
+  }
+
+  /** Whether one round trip is likely to get the lock, with nobody passed over. */
+  private get seemsUnwanted(): boolean {
+    const isAsWeLeftIt = this.record.value === this.left || this.record.isBusy;
+    return isAsWeLeftIt && !this.knownLine?.countAhead();
+  }
+
+  private arrive(terms: LockTerms, { waitMs = 0, signal }: WaitOptions): Waiter {
+    const arrivedAt = this.monotonic();
+    const timeLeft = (): number => (signal?.aborted ? 0 : arrivedAt + waitMs - this.monotonic());
+    const alarm = new Alarm(this.record.session.clock);
+    const waiter = { owner: this.owners.next(), terms, arrivedAt, alarm, timeLeft };
+    this.waiters.add(waiter);
+    return waiter;
+  }
+
+  private depart(waiter: Waiter): void {
+    const wasFirst = this.firstWaiter === waiter;
+    this.waiters.delete(waiter);
+    if (waiter.since !== undefined) this.postTickets();
+    if (wasFirst) this.firstWaiter?.alarm.ring();
+  }
+
+  private async waitInLine(waiter: Waiter): Promise<HeldLock | undefined> {
+    let ahead = Infinity;
+    let seen = { holder: this.record.value?.holder?.owner, at: this.monotonic() };
+    for (;;) {
+      if (this.record.session.knowsTime) this.postTickets();
+      // Whoever arrives later is behind us, so the first in line need not look again.
+      if (ahead > 0) ahead = await this.look().then(() => this.line.countAhead(waiter.since));
+      if (ahead === 0 && !this.isHeldHere) {
+        const held = await this.take(waiter.owner, waiter.terms, 'next');
+        if (held) return held;
+      }
+      if (waiter.timeLeft() <= 0) return undefined;
+      const holder = this.record.value?.holder?.owner;
+      if (holder !== seen.holder) seen = { holder, at: this.monotonic() };
+      await waiter.alarm.sleep(Math.min(this.pauseMs(ahead, seen.at), waiter.timeLeft()));
+    }
+  }
+
+  private pauseMs(ahead: number, heldSince: number): number {
+    if (this.isHeldHere) return LONGEST_POLL_MS;
+    const forHold = Math.floor((this.monotonic() - heldSince) / POLLS_PER_HOLD);
+    return Math.min(Math.max(forHold, (ahead - 1) * POLL_MS_PER_PLACE, 1), LONGEST_POLL_MS);
+  }
+
+  private postTickets(): void {
+    const { session } = this.record;
+    const tickets: Ticket[] = [];
+    for (const waiter of this.waiters) {
+      // Our idea of the store's clock can step back, and tickets out of order would wait for each other.
+      waiter.since ??= Math.max(session.now(waiter.arrivedAt), tickets[0]?.since ?? 0);
+      if (tickets.push({ owner: waiter.owner, since: waiter.since }) === TICKETS_SHOWN) break;
+    }
+    this.line.post(tickets);
+  }
+
+  private look(): Promise<void> {
+    this.lookedAt = this.monotonic();
+    return this.line.refresh();
+  }
+
+  private async take(
+    owner: string,
+    terms: LockTerms,
+    standing: Standing,
+  ): Promise<HeldLock | undefined> {
+    for (let lateGrants = 0; lateGrants < MOST_LATE_GRANTS; lateGrants++) {
+      const held = await this.ask(owner, terms, standing);
+      if (!held || held.isFresh) return held;
+      await held.giveBack();
+    }
+    throw tooSlow(terms);
+  }
+
+  private async ask(
+    owner: string,
+    terms: LockTerms,
+    standing: Standing,
+  ): Promise<HeldLock | undefined> {
+    let hasWritten = false;
+    const decide = (record: LockRecord | undefined, now: number, askedAt: number) => {
+      const isOthers = standing === 'unasked' && record !== undefined && record !== this.left;
+      if (isOthers || isTaken(record, now) || this.isHeldHere) return { result: undefined };
+      hasWritten = true;
+      const holder = { owner, until: Math.floor(now) + terms.leaseMs };
+      const next = granted(record ?? UNUSED_LOCK, holder, terms.rank, now);
+      return { next, result: { next, askedAt, isFirstEver: record === undefined } };
+    };
+    try {
+      // Betting that the holder has left saves the next in line a round trip in every turn.
+      const grant = await this.record.update(decide, standing === 'next' ? { predict: freed } : {});
+      return grant && this.hold(grant.next, terms, grant.askedAt, grant.isFirstEver);
+    } catch (error) {
+      if (hasWritten) void this.withdraw(owner, terms);
+      throw error;
+    }
+  }
+
+  private hold(record: LockRecord, terms: LockTerms, askedAt: number, isNew: boolean): HeldLock {
+    const { answeredAt } = this.record;
+    // With no earlier token to go by, only the exact time is sure to be above all of them.
+    const fencingToken = isNew ? floorFence(record.fence, answeredAt) : record.fence;
+    const highestRank = record.rank?.value ?? 0;
+    const { owner, until } = record.holder!;
+    this.lookedAt ??= askedAt;
+    const grant = { owner, until, askedAt, answeredAt, fencingToken, highestRank };
+    return (this.held = new HeldLock(this, terms, grant));
+  }
+
+  /** Takes back a grant whose reply was lost. Any write will stop one that is still on its way. */
+  private withdraw(owner: string, terms: LockTerms): Promise<void> {
+    return this.tidyUp(terms, (record = UNUSED_LOCK) => {
+      const isOthers = record.holder !== undefined && record.holder.owner !== owner;
+      return isOthers ? undefined : freed(record, record.fence + 1);
+    });
+  }
+
+  /** Repeats a change through an outage, until the lease that it ends has lapsed anyway. */
+  private tidyUp(
+    { leaseMs }: LeaseTerms,
+    edit: (record: LockRecord | undefined) => LockRecord | undefined,
+  ): Promise<void> {
+    const lapsesAt = this.monotonic() + leaseMs;
+    return this.pendingWrites.send(() =>
+      this.monotonic() < lapsesAt ? this.record.change(edit) : undefined,
+    );
+  }
+
+  private monotonic(): number {
+    return this.record.session.clock.monotonic();
+  }
+}

@@ -1,0 +1,67 @@
+import type { Gate } from './gate.js';
+import { type Grant, Lease, type LeaseTerms } from './lease.js';
+import { freed } from './lock-record.js';
+
+/** A lock that this process holds. It renews itself until it is released. */
+export interface Lock {
+  /** Greater than every token handed out for this key before. Store it with what you write. */
+  readonly fencingToken: number;
+  /** Aborts once another holder could exist. */
+  readonly signal: AbortSignal;
+  /** Frees the key only if this holder still has it. Safe to call twice, and never rejects. */
+  release(): Promise<void>;
+}
+
+/** A gate's grant to one caller. */
+export interface LockGrant extends Grant {
+  readonly owner: string;
+  readonly fencingToken: number;
+  readonly highestRank: number;
+}
+
+export class HeldLock extends Lease implements Lock {
+  /** The highest rank among this holder and those before it. */
+  readonly highestRank: number;
+  private readonly owner: string;
+  private released: Promise<void> | undefined;
+
+  constructor(
+    private readonly gate: Gate,
+    terms: LeaseTerms,
+    grant: LockGrant,
+  ) {
+    super(gate.record.session.clock, terms, grant.fencingToken, grant);
+    this.owner = grant.owner;
+    this.highestRank = grant.highestRank;
+  }
+
+  // An arrow, so that it survives destructuring.
+  readonly release = (): Promise<void> => {
+    this.checkDeadlines();
+    return this.giveBack();
+  };
+
+  /** Frees the lock without a word of its loss, for a grant that no work was started on. */
+  giveBack(): Promise<void> {
+    this.end();
+    return (this.released ??= this.gate.leave(this, (record) =>
+      record?.holder?.owner === this.owner ? freed(record, this.fencingToken) : undefined,
+    ));
+  }
+
+  protected free(): void {
+    void this.giveBack();
+  }
+
+  protected async renew(): Promise<Grant | undefined> {
+    const { record } = this.gate;
+    const grant = await record.update((lock, now, askedAt) => {
+      if (lock?.holder?.owner !== this.owner) return { result: undefined };
+      const until = Math.floor(now) + this.terms.leaseMs;
+      const fence = Math.max(lock.fence, this.fencingToken);
+      const next = { ...lock, fence, holder: { owner: this.owner, until } };
+      return { next, result: { until, askedAt } };
+    });
+    return grant && { ...grant, answeredAt: record.answeredAt };
+  }
+}

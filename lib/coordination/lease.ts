@@ -1,0 +1,206 @@
+import type { Clock, Timer } from '../support/clock.js';
+import { outsideContext } from '../support/context.js';
+import { formatDuration, SECOND } from '../support/duration.js';
+import { SchedulingError } from '../support/errors.js';
+
+export interface LeaseTerms {
+  /** What is locked, for messages. */
+  readonly name: string;
+  readonly leaseMs: number;
+  /** The longest that the lease may be held, renewals included. */
+  readonly capMs: number;
+  /** Set if nothing is sure to release it. It is then given up as soon as it is in doubt. */
+  readonly isUnattended?: boolean;
+  onLost(lease: Lease, reason: string): void;
+}
+
+/** What the store granted or renewed. */
+export interface Grant {
+  /** The end of the lease, on the store's clock. */
+  readonly until: number;
+  /** Our monotonic time just before the write. */
+  readonly askedAt: number;
+  /** The store's time at the write. */
+  readonly answeredAt: number;
+  /** Whether the store had lost the lease, and a process put it back from memory. */
+  readonly isRestored?: boolean;
+}
+
+/**
+ * - `held`: nobody else can have the lock.
+ * - `in-doubt`: somebody else may have had it. The work goes on, so the lease is still renewed.
+ * - `evicted`: somebody else took it. Only this process still holds back for the work.
+ * - `ended`: it was released, or taken away on purpose.
+ */
+type LeaseState = 'held' | 'in-doubt' | 'evicted' | 'ended';
+
+/** Renewal is also how a holder learns that its lock was released by hand. */
+const LONGEST_RENEWAL_GAP_MS = 2 * SECOND;
+/** The holder gives up early, to allow for clock drift and a late timer. */
+const LONGEST_MARGIN_MS = SECOND;
+export const MOST_LATE_GRANTS = 3;
+
+/** A lock for a limited time. It renews itself, and aborts its signal once another holder could exist. */
+export abstract class Lease {
+  private state: LeaseState = 'held';
+  private reason: Error | undefined;
+  private controller: AbortController | undefined;
+  private timer: Timer | undefined;
+  private renewal: Promise<void> | undefined;
+  private validUntil = 0;
+  private readonly capAt: number;
+
+  constructor(
+    private readonly clock: Clock,
+    readonly terms: LeaseTerms,
+    readonly fencingToken: number,
+    grant: Grant,
+  ) {
+    this.capAt = grant.askedAt + terms.capMs;
+    this.extend(grant);
+    this.planRenewal();
+  }
+
+  /** It is made on demand, since most work never asks for it. */
+  get signal(): AbortSignal {
+    return (this.controller ??= this.createController()).signal;
+  }
+
+  /** Whether enough of the lease is left to start work on. A grant can arrive late. */
+  get isFresh(): boolean {
+    return this.validUntil - this.clock.monotonic() >= this.terms.leaseMs / 3;
+  }
+
+  /** Whether this process must not take the lock again yet, whatever the store says. */
+  get isInForce(): boolean {
+    this.checkDeadlines();
+    return this.state !== 'ended';
+  }
+
+  /** Asks the work to stop. The lock stays. */
+  abort(reason: Error): void {
+    if (this.reason) return;
+    this.reason = reason;
+    // The holder's listeners run now, and must not see the context of whoever aborts.
+    outsideContext(() => this.controller?.abort(reason));
+  }
+
+  throwIfAborted(): void {
+    this.checkDeadlines();
+    if (this.reason) throw this.reason;
+  }
+
+  /** Takes the lock away on purpose, although its work goes on. */
+  revoke(why: string): void {
+    this.lose('ended', why);
+  }
+
+  /** Writes a later end, and resolves to nothing if the store no longer has this holder. */
+  protected abstract renew(): Promise<Grant | undefined>;
+
+  /** Frees the lock in the store, once the lease has reached its cap. */
+  protected abstract free(): void;
+
+  /** Stops renewing, before the holder's last write. */
+  protected end(): void {
+    this.state = 'ended';
+    this.timer?.cancel();
+  }
+
+  /** Acts now on what a timer that has not had its turn yet would. */
+  protected checkDeadlines(): void {
+    if (this.state === 'ended') return;
+    const now = this.clock.monotonic();
+    if (now >= this.capAt) {
+      this.revoke(`it was held for ${formatDuration(this.terms.capMs)}, which is its limit`);
+      this.free();
+    } else if (now >= this.validUntil && this.state === 'held') {
+      this.lose('in-doubt', 'its lease ran out before it could be renewed');
+    }
+  }
+
+  private lose(next: Exclude<LeaseState, 'held'>, why: string): void {
+    const previous = this.state;
+    if (previous === 'ended') return;
+    if (next === 'ended' || this.terms.isUnattended) this.end();
+    else this.state = next;
+    if (previous !== 'held') return;
+    this.abort(new SchedulingError('LOCK_LOST', `Lost the lock on "${this.terms.name}": ${why}.`));
+    this.terms.onLost(this, why);
+  }
+
+  // The store read its clock after we asked, so counting from the request errs on the short side.
+  private extend({ until, askedAt, answeredAt }: Grant): void {
+    const { leaseMs } = this.terms;
+    const marginMs = Math.min(leaseMs / 10, LONGEST_MARGIN_MS);
+    this.validUntil = askedAt + Math.min(until - answeredAt, leaseMs) - marginMs;
+  }
+
+  private planRenewal(): void {
+    const now = this.clock.monotonic();
+    const gapMs = Math.min(this.terms.leaseMs / 4, LONGEST_RENEWAL_GAP_MS);
+    const lapsesAt = this.state === 'held' ? this.validUntil : Infinity;
+    const delayMs = Math.min(gapMs, lapsesAt - now, this.capAt - now);
+    this.timer = this.clock.setTimer(() => this.onTimer(), delayMs);
+  }
+
+  private onTimer(): void {
+    this.checkDeadlines();
+    if (this.state === 'ended') return;
+    this.planRenewal();
+    if (this.state === 'evicted') return;
+    this.renewal ??= this.tryRenewal().finally(() => (this.renewal = undefined));
+  }
+
+  private async tryRenewal(): Promise<void> {
+    let grant: Grant | undefined;
+    try {
+      grant = await this.renew();
+    } catch {
+      // The session has logged why, and the next timer tries again.
+      return;
+    }
+    this.checkDeadlines();
+    if (!grant) {
+      // Nobody evicts a lease that is still valid, so that one was released by hand.
+      const hasLapsed = this.clock.monotonic() >= this.validUntil;
+      return this.lose(hasLapsed ? 'evicted' : 'ended', 'it was released or taken over');
+    }
+    this.extend(grant);
+    // The grant is back and keeps others out, but for a while nothing did.
+    if (grant.isRestored) this.lose('in-doubt', 'the store lost its data');
+  }
+
+  // After a stall the holder's own code can run before our timer does, so every look at the
+  // signal checks the deadlines first.
+  private createController(): AbortController {
+    const controller = new AbortController();
+    const { signal } = controller;
+    if (this.reason) controller.abort(this.reason);
+    const isAborted = (): boolean => {
+      this.checkDeadlines();
+      return this.reason !== undefined;
+    };
+    Object.defineProperty(signal, 'aborted', { get: isAborted });
+    signal.throwIfAborted = () => this.throwIfAborted();
+    return controller;
+  }
+}
+
+// A store can lose the record, and a plain counter would then restart below tokens already handed
+// out. Its clock in microseconds gives a floor that outlives the record.
+export function floorFence(fence: number, now: number): number {
+  return Math.max(fence, Math.floor(now * 1000));
+}
+
+export function nextFence(fence: number, now: number): number {
+  return floorFence(fence + 1, Math.floor(now));
+}
+
+export function tooSlow({ name, leaseMs }: LeaseTerms): SchedulingError {
+  return new SchedulingError(
+    'STORE_UNAVAILABLE',
+    `The store answers too slowly to grant "${name}" a lease of ${formatDuration(leaseMs)}. ` +
+      `Raise the "lease" option if that is usual.`,
+  );
+}

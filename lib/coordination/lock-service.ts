@@ -1,0 +1,79 @@
+import { type Duration, parseDuration } from '../support/duration.js';
+import { SchedulingError } from '../support/errors.js';
+import { completionOf, type ObservableLike } from '../support/observable.js';
+import { checkOptions, checkValue, readFunction } from '../support/options.js';
+import { show } from '../support/text.js';
+import type { LockTerms } from './gate.js';
+import type { HeldLock, Lock } from './held-lock.js';
+import type { Locks } from './locks.js';
+import type { Runtime } from './runtime.js';
+
+/** How to ask for a lock. */
+export interface LockOptions {
+  /** How long to wait in line for the lock. Without it there is one attempt. */
+  readonly wait?: Duration;
+}
+
+/** Cluster-wide locks on keys of your own, with the same leases that guard tasks. Inject it. */
+export class LockService {
+  private readonly runtime: Runtime;
+  private readonly locks: Locks;
+
+  /** @internal */
+  constructor(runtime: Runtime) {
+    this.runtime = runtime;
+    this.locks = runtime.backend().locks;
+  }
+
+  /**
+   * Resolves to the lock, or to `undefined` if someone else has it. Rejects with
+   * `STORE_UNAVAILABLE` if the store cannot say: an outage is not contention.
+   */
+  async acquire(key: string, options?: LockOptions): Promise<Lock | undefined> {
+    return this.take(key, { ...this.runtime.leaseTerms(key), isUnattended: true }, options);
+  }
+
+  /**
+   * Runs `work` under the lock and resolves to its result, or to the last value of an Observable.
+   * Rejects without calling `work` if someone else has the lock (`LOCK_TIMEOUT`), or if this process
+   * stalled for so long that it has lost it again (`LOCK_LOST`). Shutdown waits for `work`.
+   */
+  async run<T>(
+    key: string,
+    work: (lock: Lock) => T | ObservableLike<T> | Promise<T | ObservableLike<T>>,
+    options?: LockOptions,
+  ): Promise<T> {
+    readFunction('The work to run under a lock', work);
+    const lock = await this.take(key, this.runtime.leaseTerms(key), options);
+    if (!lock) {
+      throw new SchedulingError(
+        'LOCK_TIMEOUT',
+        `The lock ${show(key)} is held by someone else. Pass a longer { wait } to queue for it.`,
+      );
+    }
+    this.runtime.workload.begin(lock);
+    try {
+      // Work that was granted in the same batch may have blocked for longer than the lease.
+      lock.throwIfAborted();
+      return (await completionOf(work(lock), lock)) as T;
+    } finally {
+      await lock.release();
+      this.runtime.workload.end(lock);
+    }
+  }
+
+  private take(
+    key: string,
+    terms: LockTerms,
+    options?: LockOptions,
+  ): Promise<HeldLock | undefined> {
+    checkValue(typeof key === 'string' && key !== '', 'A lock key', 'some text', key);
+    const waitMs = options === undefined ? 0 : readWait(options);
+    return this.locks.acquire(this.runtime.key('lock', key), terms, { waitMs });
+  }
+}
+
+function readWait(options: LockOptions): number {
+  checkOptions('A lock', options, ['wait']);
+  return options.wait === undefined ? 0 : parseDuration('wait', options.wait, { allowZero: true });
+}

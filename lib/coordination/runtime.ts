@@ -1,0 +1,141 @@
+import type { SchedulingStore } from '../stores/store.js';
+import { type Clock, realClock, settlesWithin } from '../support/clock.js';
+import { formatDuration, SECOND } from '../support/duration.js';
+import { type ErrorHandler, errorReporter, type ReportError } from '../support/error-reporter.js';
+import { SchedulingError, shuttingDown } from '../support/errors.js';
+import { SchedulingEvents } from '../support/events.js';
+import type { Log } from '../support/log.js';
+import { didYouMean, messageOf } from '../support/text.js';
+import { Workload } from '../support/workload.js';
+import type { LockTerms } from './gate.js';
+import { type KeyMaker, keysIn } from './keys.js';
+import { Locks } from './locks.js';
+import { OwnerIds } from './owner-ids.js';
+import { PendingWrites } from './pending-writes.js';
+import { StoreSession } from './store-session.js';
+
+export interface RuntimeSettings {
+  readonly store: SchedulingStore;
+  readonly stores: Readonly<Record<string, SchedulingStore>>;
+  readonly namespace: string;
+  readonly leaseMs: number;
+  readonly shutdownTimeoutMs: number;
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly onError?: ErrorHandler | undefined;
+}
+
+/** One store, with the locks that this process keeps in it. */
+export interface Backend {
+  readonly session: StoreSession;
+  readonly locks: Locks;
+  readonly pendingWrites: PendingWrites;
+}
+
+/** How long aborted work gets to wind up, and a store to take its last writes. */
+const GRACE_MS = 2 * SECOND;
+const LAST_WRITE_MS = SECOND;
+
+/** What tasks, jobs and locks of one app instance share: stores, events, errors and shutdown. */
+export class Runtime {
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly key: KeyMaker;
+  readonly report: ReportError;
+  readonly events: SchedulingEvents;
+  readonly owners = new OwnerIds();
+  readonly workload = new Workload();
+
+  private readonly backends = new Map<SchedulingStore, Backend>();
+  private readonly lastWrites: Promise<unknown>[] = [];
+  private drained: Promise<void> | undefined;
+
+  constructor(readonly settings: RuntimeSettings) {
+    this.clock = settings.clock;
+    this.log = settings.log;
+    this.key = keysIn(settings.namespace);
+    this.report = errorReporter(settings.log, settings.onError);
+    this.events = new SchedulingEvents(this.report);
+    for (const store of [settings.store, ...Object.values(settings.stores)]) {
+      const session = new StoreSession(store, this.clock, this.log);
+      const pendingWrites = new PendingWrites(this.clock, this.workload);
+      const locks = new Locks(session, this.owners, pendingWrites);
+      this.backends.set(store, { session, locks, pendingWrites });
+    }
+  }
+
+  /** The default store, or one of the `stores` option. */
+  backend(name?: string): Backend {
+    const { store, stores } = this.settings;
+    if (name === undefined) return this.backends.get(store)!;
+    if (Object.hasOwn(stores, name)) return this.backends.get(stores[name]!)!;
+    throw new SchedulingError(
+      'INVALID_OPTION',
+      `There is no store named "${name}".${didYouMean(name, Object.keys(stores))} ` +
+        `Add it to the "stores" option of SchedulingModule.forRoot().`,
+    );
+  }
+
+  allBackends(): Backend[] {
+    return [...this.backends.values()];
+  }
+
+  leaseTerms(name: string, capMs = Infinity, rank?: LockTerms['rank']): LockTerms {
+    return { name, capMs, rank, leaseMs: this.settings.leaseMs, onLost: this.reportLostLease };
+  }
+
+  /** Gives a write a moment to land before the stores close. Draining does not wait for it. */
+  beforeClosing(write: Promise<unknown>): void {
+    // The limit is also kept in real time, since a test may close its app and not move its clock.
+    const limited = settlesWithin(this.clock, LAST_WRITE_MS, write);
+    this.lastWrites.push(settlesWithin(realClock, LAST_WRITE_MS, limited));
+  }
+
+  /** Stops intake and waits for running work, which is aborted at the shutdown timeout. */
+  drain(): Promise<void> {
+    return (this.drained ??= this.stopAndWait());
+  }
+
+  /** Frees the remaining locks and closes the stores. Work that ignored its signal keeps both. */
+  async close(): Promise<void> {
+    await this.drain();
+    if (this.workload.size === 0) return this.closeStores();
+    for (const store of this.backends.keys()) store.unref?.();
+    void this.workload.idle().then(() => this.closeStores());
+  }
+
+  private async stopAndWait(): Promise<void> {
+    const { workload, clock, settings } = this;
+    workload.stopIntake();
+    if (await settlesWithin(clock, settings.shutdownTimeoutMs, workload.idle())) return;
+    const waited = formatDuration(settings.shutdownTimeoutMs);
+    workload.abortAll(shuttingDown());
+    if (await settlesWithin(clock, GRACE_MS, workload.idle())) return;
+    this.log.warn(
+      `Some work is still running ${waited} into shutdown and ignores its signal. ` +
+        `It keeps its locks until it or the process ends.`,
+    );
+  }
+
+  private async closeStores(): Promise<void> {
+    const held = this.allBackends().flatMap(({ locks }) => locks.allHeld());
+    for (const lock of held) lock.abort(shuttingDown());
+    const writes = [...held.map((lock) => lock.release()), ...this.lastWrites];
+    await settlesWithin(this.clock, GRACE_MS, Promise.all(writes));
+    const closing = this.allBackends().map(({ session }) => this.closeStore(session));
+    await settlesWithin(this.clock, GRACE_MS, Promise.all(closing));
+  }
+
+  private async closeStore(session: StoreSession): Promise<void> {
+    try {
+      await session.close();
+    } catch (error) {
+      this.log.warn(`The ${session.store.name} store did not close cleanly: ${messageOf(error)}`);
+    }
+  }
+
+  private readonly reportLostLease: LockTerms['onLost'] = ({ terms, fencingToken }, reason) => {
+    this.log.warn(`Lost the lock on "${terms.name}": ${reason}.`);
+    this.events.emit('LockLost', () => ({ name: terms.name, fencingToken, reason }));
+  };
+}

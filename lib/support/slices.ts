@@ -1,0 +1,21 @@
+import { realSetImmediate } from './clock.js';
+
+/** How many items are handled before the event loop gets a turn. */
+const SLICE_SIZE = 128;
+
+/** Hands `items` to `handle` a slice at a time, so that the app stays responsive. */
+export async function inSlices<T>(
+  items: Iterable<T>,
+  handle: (slice: T[]) => unknown,
+): Promise<void> {
+  let slice: T[] = [];
+  for (const item of items) {
+    if (slice.length === SLICE_SIZE) {
+      await handle(slice);
+      await new Promise<void>((resolve) => realSetImmediate(resolve));
+      slice = [];
+    }
+    slice.push(item);
+  }
+  if (slice.length > 0) await handle(slice);
+}

@@ -1,0 +1,205 @@
+import type { CalendarPool } from '../calendar/calendar-pool.js';
+import type { PendingWrites } from '../coordination/pending-writes.js';
+import { Replica } from '../coordination/replica.js';
+import type { Backend, Runtime } from '../coordination/runtime.js';
+import type { StoreSession } from '../coordination/store-session.js';
+import { ignore } from '../support/contain.js';
+import { SchedulingError } from '../support/errors.js';
+import type { Declaration, Peer, Profile } from './declaration.js';
+import { assign, latestDeclared } from './dispatch/assignment.js';
+import { Disagreements } from './dispatch/disagreements.js';
+import { Dispatcher } from './dispatch/dispatcher.js';
+import { Requests } from './dispatch/requests.js';
+import type { RunLease } from './run/run-lease.js';
+import type { Conditions, OpenRun } from './state/task-state.js';
+import { type SwitchRecord, Switches } from './switches.js';
+import { type LocalTask, Task } from './task.js';
+
+/** The tasks of one store, across all replicas, and this process's part in them. */
+export class Cluster {
+  readonly session: StoreSession;
+  readonly pendingWrites: PendingWrites;
+  readonly switches: Switches;
+  readonly requests: Requests;
+  readonly replica: Replica<Profile, Declaration>;
+  readonly dispatcher: Dispatcher;
+  readonly disagreements: Disagreements;
+  /** The tasks that this process declares. */
+  readonly local = new Set<LocalTask>();
+  /** The ids of this process's runs, from their claim until the store has their end. */
+  readonly activeRuns = new Set<string>();
+  /** The runs that execute here, by name, since a task can be removed and added again meanwhile. */
+  readonly leases = new Map<string, Set<RunLease>>();
+  /** The tasks that have been added since the declarations were last published. */
+  readonly added = new Set<LocalTask>();
+
+  private remote = new Map<string, Task>();
+  private isRemoteCurrent = true;
+  private seenPeers: readonly Peer[] | undefined;
+  private seenSwitches: SwitchRecord | undefined;
+
+  constructor(
+    readonly runtime: Runtime,
+    backend: Backend,
+    readonly calendars: CalendarPool,
+    /** An `observer` until the process is told to schedule. */
+    public profile: Profile,
+  ) {
+    this.session = backend.session;
+    this.pendingWrites = backend.pendingWrites;
+    this.switches = new Switches(runtime, this.session, () => this.replica.tellNeighbours());
+    this.requests = new Requests(this);
+    this.dispatcher = new Dispatcher(this);
+    this.disagreements = new Disagreements(this);
+    this.replica = new Replica(runtime, this.session, {
+      companions: [this.switches.record, this.requests.record],
+      declare: (now) => this.declare(now),
+      onRead: () => this.onRead(),
+    });
+  }
+
+  /** Starts the heartbeat and, for a scheduler, the timer. Resolves after the first heartbeat. */
+  join(role: Profile['role']): Promise<void> {
+    this.profile = { ...this.profile, role };
+    this.seenPeers = undefined;
+    if (role === 'crontab') return this.replica.joinAsRecurring(this.profile);
+    if (role === 'scheduler') this.dispatcher.start();
+    return this.replica.join(this.profile);
+  }
+
+  add(task: LocalTask): void {
+    this.local.add(task);
+    this.added.add(task);
+    this.redeclare(task);
+  }
+
+  remove(task: LocalTask): void {
+    this.local.delete(task);
+    this.added.delete(task);
+    this.dispatcher.forget(task);
+    task.assignment = { ...task.assignment, role: 'idle' };
+    this.isRemoteCurrent = false;
+    this.replica.redeclare();
+  }
+
+  /** Stops or starts a guarded `@Cron` here. What falls due in between neither runs nor is missed. */
+  setStopped(task: LocalTask, isStopped: boolean): void {
+    if (task.isStopped === isStopped) return;
+    task.declaration = { ...task.declaration, status: isStopped ? 'stopped' : 'active' };
+    if (!isStopped && this.replica.hasPublished) task.stoppedUntil = this.session.now();
+    this.redeclare(task);
+  }
+
+  private redeclare(task: LocalTask): void {
+    task.revision = this.replica.redeclare();
+    if (this.seenPeers) this.reassign([task]);
+  }
+
+  /** Whether the other replicas could see that revision of our declarations when the view was taken. */
+  isVisible(revision: number): boolean {
+    // A process that never joins has nothing to show, and goes by the replicas that do.
+    return !this.replica.hasPublished || revision <= this.replica.visibleRevision;
+  }
+
+  /** The tasks that other live replicas declare. Some of them may be declared here as well. */
+  remoteTasks(): ReadonlyMap<string, Task> {
+    if (this.isRemoteCurrent) return this.remote;
+    const peers = this.peers();
+    const names = new Set(peers.flatMap(({ declarations }) => [...declarations.keys()]));
+    for (const { name } of this.local) names.delete(name);
+    this.remote = new Map([...names].map((name) => [name, this.remoteTask(name, peers)]));
+    this.isRemoteCurrent = true;
+    return this.remote;
+  }
+
+  /** The other live replicas. */
+  peers(): Peer[] {
+    return this.replica.view.members.filter(({ id }) => id !== this.replica.id);
+  }
+
+  readonly locate: Conditions['locate'] = (owner) => {
+    if (this.activeRuns.has(owner)) return 'active';
+    return this.runtime.owners.isOurs(owner) ? 'over' : 'elsewhere';
+  };
+
+  localRunOf(name: string): OpenRun | undefined {
+    for (const lease of this.leases.get(name) ?? []) if (lease.isInForce) return lease.holder;
+    return undefined;
+  }
+
+  private declare(now: number): Declaration[] {
+    // A task that was there from the start has no time of its own, so equal replicas publish equal texts.
+    for (const task of this.replica.hasPublished ? this.added : []) {
+      task.declaration = { ...task.declaration, declaredAt: now };
+    }
+    this.added.clear();
+    return [...this.local].map((task) => task.declaration);
+  }
+
+  private onRead(): void {
+    const { members } = this.replica.view;
+    const before = this.seenPeers;
+    this.seenPeers = members;
+    const hasOtherMembers = differ(members, before, ({ id }) => id);
+    if (hasOtherMembers || differ(members, before, ({ digest }) => digest)) {
+      this.isRemoteCurrent = false;
+      this.reassign(this.local);
+      this.disagreements.review();
+    }
+    // A replica that has gone may have left runs behind.
+    if (this.haveSwitchesMoved() || hasOtherMembers) this.dispatcher.lookAt(this.local);
+    if (!this.replica.hasPublished) return;
+    this.runtime.workload.chore(this.switches.keep()).catch(ignore);
+    this.requests.serve();
+    this.dispatcher.resume();
+  }
+
+  private reassign(tasks: Iterable<LocalTask>): void {
+    const now = Math.floor(this.session.now());
+    const moved = [...tasks].filter((task) => {
+      const before = task.assignment;
+      task.assignment = assign(task, this);
+      if (before.role === 'idle' || before.role === 'standing-back') task.startsAfter = now;
+      return task.assignment.role !== before.role || task.calendar !== before.calendar;
+    });
+    this.dispatcher.lookAt(moved);
+  }
+
+  /** Whether any task may have been paused or resumed, or have lost its record. */
+  private haveSwitchesMoved(): boolean {
+    const [before, switches] = [this.seenSwitches, this.switches.record.value];
+    this.seenSwitches = switches;
+    if (!before || !switches) return false;
+    if (switches.since === before.since) return switches.tasksChangedAt !== before.tasksChangedAt;
+    if (this.replica.hasPublished) this.reportLoss();
+    return true;
+  }
+
+  private reportLoss(): void {
+    const { name } = this.session.store;
+    const error = new SchedulingError(
+      'STORE_DATA_LOST',
+      `The ${name} store has lost its data. Live replicas put back the pauses, the maintenance ` +
+        `mode and the locks that they know of, but the history is gone. Turn on persistence in ` +
+        `the store, and keep it from evicting keys.`,
+    );
+    this.runtime.report(error, { name, source: 'cluster' });
+  }
+
+  private remoteTask(name: string, peers: readonly Peer[]): Task {
+    const { declaration, isRun } = latestDeclared(name, peers);
+    const calendar = this.calendars.fromSpec(declaration.spec);
+    const task = this.remote.get(name) ?? new Task(this, declaration, calendar);
+    task.declaration = declaration;
+    task.assignment = { role: 'idle', calendar, isRun };
+    return task;
+  }
+}
+
+function differ<T>(
+  one: readonly T[],
+  other: readonly T[] | undefined,
+  by: (item: T) => string,
+): boolean {
+  return one.length !== other?.length || one.some((item, index) => by(item) !== by(other[index]!));
+}

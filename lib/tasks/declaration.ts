@@ -1,0 +1,61 @@
+import type { CalendarSpec } from '../calendar/calendar-spec.js';
+import type { Member, View } from '../coordination/membership.js';
+import type { TaskDefinition, TaskKind } from './definition/task-definition.js';
+import type { TaskRules } from './state/task-state.js';
+
+/** What a replica tells the others about itself. */
+export interface Profile {
+  /** An `observer` has its timers off. A `crontab` command starts anew each minute. */
+  readonly role: 'scheduler' | 'crontab' | 'observer';
+  readonly environment: string;
+  /** Whether the app names its namespace, which says that sharing it is meant. */
+  readonly isNamespaceExplicit: boolean;
+  /** The file that the process was started with, from its working directory. */
+  readonly entry: string;
+  readonly queuePrefix?: string | undefined;
+}
+
+/** What a replica tells the others about one of its tasks: all they need, short of running it. */
+export interface Declaration {
+  readonly name: string;
+  readonly kind: TaskKind;
+  readonly description?: string | undefined;
+  readonly spec: CalendarSpec;
+  readonly rules: TaskRules;
+  /** Whether the replica would run it: `excluded` by its environment, or `stopped` like a `@Cron`. */
+  readonly status: 'active' | 'excluded' | 'stopped';
+  /** A digest of its method, if the task is named after that. */
+  readonly code?: string | undefined;
+  /** When it was declared, if that was after the replica had started. */
+  readonly declaredAt?: number | undefined;
+}
+
+export type Peer = Member<Profile, Declaration>;
+export type Peers = View<Profile, Declaration>;
+
+/** A longer description would crowd the other tasks out of a manifest. */
+const LONGEST_DESCRIPTION = 2000;
+
+export function declarationOf(definition: TaskDefinition, environment: string): Declaration {
+  const { name, action, description, calendar, environments } = definition;
+  const rules: TaskRules = {
+    allowsOverlap: definition.allowsOverlap,
+    onEveryServer: definition.onEveryServer,
+    evenWhenPaused: definition.evenWhenPaused,
+    evenInMaintenanceMode: definition.evenInMaintenanceMode,
+    overdueAfterMs: definition.overdueAfterMs,
+    jitterMs: definition.jitterMs,
+    startWithinMs: definition.startWithinMs,
+    catchUpMs: definition.catchUpMs,
+    catchUpLimit: definition.catchUpLimit,
+  };
+  return {
+    name,
+    kind: action.kind,
+    description: description?.slice(0, LONGEST_DESCRIPTION),
+    spec: calendar.spec,
+    rules,
+    status: (environments?.includes(environment) ?? true) ? 'active' : 'excluded',
+    code: name === action.origin ? action.code : undefined,
+  };
+}

@@ -1,0 +1,129 @@
+import type { Calendar } from '../../calendar/calendar.js';
+import { hashOf } from '../../coordination/keys.js';
+import type { Cluster } from '../cluster.js';
+import type { Declaration, Peer, Profile } from '../declaration.js';
+import type { LocalTask } from '../task.js';
+
+/**
+ * A replica's part in one task.
+ * - `preferred`: it starts each occurrence.
+ * - `backup`: it looks a moment later, and starts what the preferred replica did not.
+ * - `spare`: it would run the task, but does not follow its occurrences.
+ * - `excluded`: no live replica is in the task's environment, and this one says so.
+ * - `standing-back`: it leaves the task to production.
+ * - `idle`: it does not have the task, has stopped it, or leaves it to another environment.
+ */
+export type Role = 'preferred' | 'backup' | 'spare' | 'excluded' | 'standing-back' | 'idle';
+
+export interface Assignment {
+  readonly role: Role;
+  /** The schedule in force. */
+  readonly calendar: Calendar;
+  /** Whether any live replica would run the task, by its timer or when it is asked to. */
+  readonly isRun: boolean;
+}
+
+/** One replica's declaration of a task. */
+interface Offer {
+  readonly id: string;
+  readonly profile: Profile;
+  readonly declaration: Declaration;
+  readonly declaredAt: number;
+}
+
+/** With two, any two replicas can fail at once, and a run still costs the same in any fleet. */
+const BACKUPS = 2;
+
+/** Works out from the view who runs a task and on which schedule. Every replica comes to the same. */
+export function assign(task: LocalTask, cluster: Cluster): Assignment {
+  const { definition } = task;
+  const { offers, own } = offersWithOwn(task, cluster);
+  const runners = runnersAmong(offers);
+  const inForce = definition.onEveryServer ? own : latestOf(runners.length > 0 ? runners : offers);
+  const declared =
+    inForce === own ? undefined : cluster.calendars.fromSpec(inForce.declaration.spec);
+  const isOwn = !declared || declared.identity === definition.calendar.identity;
+  return {
+    role: roleOf(task, own, runners),
+    calendar: isOwn ? definition.calendar : declared,
+    isRun: offers.some(isActive),
+  };
+}
+
+/** The declaration that is in force for a task that only other replicas have. */
+export function latestDeclared(
+  name: string,
+  peers: readonly Peer[],
+): { declaration: Declaration; isRun: boolean } {
+  const offers = offersOf(name, peers);
+  const runners = runnersAmong(offers);
+  const { declaration } = latestOf(runners.length > 0 ? runners : offers);
+  return { declaration, isRun: offers.some(isActive) };
+}
+
+/** Whether a replica with this profile must leave a task to production, which would run it. */
+export function standsBack(profile: Profile, name: string, peers: readonly Peer[]): boolean {
+  return yieldsToProduction(profile) && runnersAmong(offersOf(name, peers)).some(isProduction);
+}
+
+function roleOf({ name, definition }: LocalTask, own: Offer, runners: readonly Offer[]): Role {
+  const { status } = own.declaration;
+  if (status === 'stopped') return 'idle';
+  if (status === 'excluded') return runners.length > 0 ? 'idle' : 'excluded';
+  if (yieldsToProduction(own.profile) && runners.some(isProduction)) return 'standing-back';
+  if (own.profile.role !== 'scheduler') return 'spare';
+  if (definition.onEveryServer) return 'preferred';
+
+  const candidates = runners.filter(({ profile }) => profile.role === 'scheduler');
+  const first = hashOf(name) % candidates.length;
+  const rank = (candidates.indexOf(own) - first + candidates.length) % candidates.length;
+  if (rank === 0) return 'preferred';
+  // Any replica's filter may be the one that says yes, so all of them must look.
+  return rank <= BACKUPS || definition.filters ? 'backup' : 'spare';
+}
+
+/** Our own declaration is taken as it is now, which may be newer than the published one. */
+function offersWithOwn(task: LocalTask, cluster: Cluster): { offers: Offer[]; own: Offer } {
+  const { replica, profile } = cluster;
+  const { members } = replica.view;
+  const { declaration } = task;
+  const member = members.find(({ id }) => id === replica.id);
+  const sinceStart = member?.heartbeat.startedAt ?? 0;
+  const isNew = member !== undefined && cluster.added.has(task);
+  const declaredAt = isNew ? Infinity : (declaration.declaredAt ?? sinceStart);
+  const own = { id: replica.id, profile, declaration, declaredAt };
+  const offers = members.flatMap((peer) => (peer === member ? own : offersOf(task.name, [peer])));
+  return { offers: member ? offers : [own, ...offers], own };
+}
+
+function offersOf(name: string, peers: readonly Peer[]): Offer[] {
+  return peers.flatMap(({ id, profile, heartbeat, declarations }) => {
+    const declaration = declarations.get(name);
+    if (!declaration) return [];
+    return { id, profile, declaration, declaredAt: declaration.declaredAt ?? heartbeat.startedAt };
+  });
+}
+
+/** The replicas that run the task on its schedule. */
+function runnersAmong(offers: readonly Offer[]): Offer[] {
+  const willing = offers.filter((offer) => offer.profile.role !== 'observer' && isActive(offer));
+  if (!willing.some(isProduction)) return willing;
+  return willing.filter(({ profile }) => !yieldsToProduction(profile));
+}
+
+/** Of two that were declared at one instant, the replica that joined later wins. */
+function latestOf(offers: readonly Offer[]): Offer {
+  return offers.reduce((latest, offer) => (offer.declaredAt >= latest.declaredAt ? offer : latest));
+}
+
+function isActive({ declaration }: Offer): boolean {
+  return declaration.status === 'active';
+}
+
+export function isProduction({ profile }: { profile: Profile }): boolean {
+  return profile.environment === 'production';
+}
+
+function yieldsToProduction(profile: Profile): boolean {
+  return !profile.isNamespaceExplicit && !isProduction({ profile });
+}

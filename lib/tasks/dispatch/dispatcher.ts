@@ -1,0 +1,218 @@
+import type { Reading } from '../../coordination/stored-record.js';
+import type { Timer } from '../../support/clock.js';
+import { outsideContext } from '../../support/context.js';
+import { SECOND } from '../../support/duration.js';
+import { isOutage } from '../../support/errors.js';
+import { inSlices } from '../../support/slices.js';
+import type { Cluster } from '../cluster.js';
+import { attempt } from '../run/attempt.js';
+import type { RunResult } from '../run/task-context.js';
+import { blockerOf, nextCheckAt, nextOccurrence, type Occurrence, waitsFor } from '../state/due.js';
+import { calendarOf } from '../state/schedule.js';
+import { holdOn, isLive } from '../state/task-state.js';
+import type { LocalTask } from '../task.js';
+import { Agenda } from './agenda.js';
+import { followUp, hasRunsElsewhere } from './follow-up.js';
+
+/** How long a backup leaves an occurrence to the preferred replica. */
+const BACKUP_DELAY_MS = 500;
+/** Under a minute, so that no step of a clock or suspension of the host can cost an occurrence. */
+const LONGEST_SLEEP_MS = 55 * SECOND;
+const RETRY_MS = SECOND;
+
+/**
+ * Starts what is due, for all tasks of one store, with one timer. Each time it wakes it reads the
+ * store's clock and the switches, so this process's own clock never decides what is due.
+ */
+export class Dispatcher {
+  private state: 'off' | 'joining' | 'on' = 'off';
+  private readonly agenda = new Agenda<LocalTask>();
+  /** The tasks whose records must be read at their next visit. The others go by what we last wrote. */
+  private readonly unread = new Set<LocalTask>();
+  /** When to look at the runs of each task that have records of their own. */
+  private readonly followUpAt = new WeakMap<LocalTask, number>();
+  private alarm: { readonly at: number; readonly timer: Timer } | undefined;
+
+  constructor(private readonly cluster: Cluster) {}
+
+  /** Nothing starts before `resume`, when the other replicas are known. */
+  start(): void {
+    this.state = 'joining';
+    this.cluster.runtime.workload.stopping.addEventListener('abort', () => {
+      this.state = 'off';
+      this.alarm?.timer.cancel();
+    });
+    this.setAlarm();
+  }
+
+  /** For after each reply from the store, which has corrected our idea of its time. */
+  resume(): void {
+    if (this.state === 'off') return;
+    this.state = 'on';
+    if (this.agenda.nextAt <= this.cluster.session.now()) this.wake();
+    else this.setAlarm();
+  }
+
+  /** Has the tasks' records read and looked at as soon as possible. */
+  lookAt(tasks: Iterable<LocalTask>): void {
+    for (const task of tasks) {
+      this.followUpAt.set(task, 0);
+      this.visitAt(task, 0, 'read');
+    }
+  }
+
+  forget(task: LocalTask): void {
+    this.agenda.remove(task);
+    this.unread.delete(task);
+  }
+
+  /**
+   * Takes up an occurrence, whether the timer, the crontab command or a caller asks. Resolves to
+   * nothing if the occurrence must wait or is no longer due, and rejects only if the store does.
+   */
+  async dispatch(task: LocalTask, occurrence: Occurrence): Promise<RunResult | undefined> {
+    const { triedThrough } = task;
+    task.triedThrough = Math.max(triedThrough, occurrence.scheduledAt);
+    let result: RunResult | undefined;
+    try {
+      return (result = await attempt(task, occurrence));
+    } finally {
+      if (!result && task.triedThrough === occurrence.scheduledAt) task.triedThrough = triedThrough;
+    }
+  }
+
+  private wake(): void {
+    const tasks = this.agenda.takeDue(this.cluster.session.now());
+    this.setAlarm();
+    outsideContext(() => void this.cluster.runtime.workload.chore(this.visitAll(tasks)));
+  }
+
+  private async visitAll(tasks: readonly LocalTask[]): Promise<void> {
+    const unread = tasks.filter((task) => this.unread.delete(task));
+    const records = unread.flatMap((task) => task.records.map(({ stored }) => stored));
+    let reading: Reading;
+    try {
+      reading = await this.cluster.replica.read(records);
+    } catch {
+      // The session or the heartbeat has logged why.
+      for (const task of tasks) this.retry(task);
+      return;
+    }
+    await inSlices(tasks, (slice) => {
+      for (const task of slice) this.visit(task, reading).catch((error) => this.fail(task, error));
+    });
+  }
+
+  private async visit(task: LocalTask, { errors, now }: Reading): Promise<void> {
+    if (!this.isActive(task)) return;
+    const unreadable = errors.size > 0 && task.records.find(({ stored }) => errors.has(stored));
+    if (unreadable) throw errors.get(unreadable.stored);
+    if ((this.followUpAt.get(task) ?? Infinity) <= now) void this.followUp(task);
+
+    const occurrence = task.nextOccurrence(now);
+    if (occurrence && turnAt(task, occurrence) <= now && !mustWait(task, occurrence, now)) {
+      const running = this.dispatch(task, occurrence);
+      // A backlog goes one run at a time. Otherwise the next occurrence comes even if this run hangs.
+      if (occurrence.trigger !== 'catch-up') this.plan(task, now);
+      if (await running) return this.plan(task, 0);
+    } else if (task.assignment.role !== 'excluded') {
+      await task.runtime.workload.chore(task.ownRecord.applyIfNeeded({ type: 'check' }));
+    }
+    this.plan(task, now);
+  }
+
+  /** Whatever was due by `handledAt` and still is must wait a moment, lest we spin. */
+  private plan(task: LocalTask, handledAt: number): void {
+    if (!this.isActive(task)) return;
+    const { session, runtime } = this.cluster;
+    const now = session.now();
+    const paced = (at: number): number => (at <= handledAt ? now + RETRY_MS : at);
+    const conditions = task.conditions(now);
+    const state = task.stateUnder(conditions);
+    const { role } = task.assignment;
+    // The stored schedule came from a newer view than ours, so look again once ours has caught up.
+    const isSettled = calendarOf(state, conditions).identity === task.calendar.identity;
+    if (!isSettled && role !== 'excluded') this.visitAt(task, now + RETRY_MS, 'read');
+    if (role === 'spare') return;
+
+    const occurrence = nextOccurrence(state, conditions, task.triedThrough);
+    const canGuess = role === 'preferred' && !task.definition.onEveryServer;
+    if (occurrence) {
+      const at = turnAt(task, occurrence);
+      this.visitAt(task, paced(at), canGuess && at > handledAt ? 'guess' : 'read');
+    }
+    if (role === 'excluded') return;
+    if (!this.followUpAt.has(task) && hasRunsElsewhere(task)) {
+      this.followUpAt.set(task, now + runtime.settings.leaseMs);
+    }
+    const checkAt = Math.min(nextCheckAt(state, conditions), this.followUpAt.get(task) ?? Infinity);
+    if (checkAt < Infinity) this.visitAt(task, paced(checkAt), 'read');
+  }
+
+  private async followUp(task: LocalTask): Promise<void> {
+    const { session, runtime } = this.cluster;
+    this.followUpAt.delete(task);
+    if (task.assignment.role === 'excluded') return;
+    const againAt = await runtime.workload.chore(followUp(task)).catch((error: unknown) => {
+      task.reportStoreError(error);
+      return isOutage(error) ? 0 : Infinity;
+    });
+    if (againAt === Infinity) return;
+    const at = Math.max(againAt, session.now() + RETRY_MS);
+    this.followUpAt.set(task, Math.min(at, this.followUpAt.get(task) ?? at));
+    this.visitAt(task, at, 'read');
+  }
+
+  private fail(task: LocalTask, error: unknown): void {
+    if (isOutage(error)) return this.retry(task);
+    task.reportStoreError(error);
+    this.visitAt(task, task.calendar.nextAfter(this.cluster.session.now()), 'read');
+  }
+
+  private retry(task: LocalTask): void {
+    this.visitAt(task, this.cluster.session.now() + RETRY_MS, 'read');
+  }
+
+  private visitAt(task: LocalTask, at: number, state: 'read' | 'guess'): void {
+    if (!this.isActive(task)) return;
+    this.agenda.add(task, at);
+    if (state === 'read') this.unread.add(task);
+    if (at < (this.alarm?.at ?? Infinity)) this.setAlarm();
+  }
+
+  // It is set even with nothing to do, since a scheduler keeps its process alive.
+  private setAlarm(): void {
+    const { session, runtime, local } = this.cluster;
+    this.alarm?.timer.cancel();
+    this.alarm = undefined;
+    if (this.state === 'off' || local.size === 0) return;
+    const now = session.now();
+    const at = Math.min(
+      this.state === 'on' ? this.agenda.nextAt : Infinity,
+      now + LONGEST_SLEEP_MS,
+    );
+    const ring = (): void => (this.state === 'on' ? this.wake() : this.setAlarm());
+    this.alarm = { at, timer: runtime.clock.setTimer(ring, at - now, true) };
+  }
+
+  private isActive({ assignment: { role } }: LocalTask): boolean {
+    return this.state !== 'off' && role !== 'idle' && role !== 'standing-back';
+  }
+}
+
+/** When it is this replica's turn to start the occurrence. */
+function turnAt({ assignment }: LocalTask, occurrence: Occurrence): number {
+  const { startAt, startBy, followedAt } = occurrence;
+  if (assignment.role === 'preferred' || assignment.role === 'excluded') return startAt;
+  const roomMs = Math.min(followedAt - startAt, startBy - startAt);
+  return startAt + Math.ceil(Math.min(BACKUP_DELAY_MS, roomMs / 2));
+}
+
+/** Seeing this beforehand spares the filters a question every second while a catch-up goes on. */
+function mustWait(task: LocalTask, { trigger }: Occurrence, now: number): boolean {
+  if (task.definition.catchUpMs === 0) return false;
+  const conditions = task.conditions(now);
+  const { state } = task.ownRecord;
+  const blocker = blockerOf(state, conditions, trigger);
+  return waitsFor(blocker, trigger) && isLive(blocker!, now) && !holdOn(state, conditions);
+}

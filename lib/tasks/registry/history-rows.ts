@@ -1,0 +1,77 @@
+import { HISTORY_LENGTH, type RunEnd, RunHistory } from '../history.js';
+import { describeHolder, iso } from '../reports.js';
+import { type Gap, gapsOf, isLive, type OpenRun, type RunStart } from '../state/task-state.js';
+import type { Task } from '../task.js';
+import type { HistoryRow } from './row-types.js';
+import { byStart, openRunsIn, readTask } from './task-reading.js';
+
+/** Up to `limit` of a task's runs and what did not run between them, newest first. */
+export async function historyRows(task: Task, limit = HISTORY_LENGTH): Promise<HistoryRow[]> {
+  const { session } = task.cluster;
+  const parts = await readTask(task, (numbers) => numbers.slice(-limit));
+  const counting = parts.filter(({ record }) => record.scope !== 'run');
+  const slots = counting.flatMap(({ record, state: { runs } }) =>
+    Array.from(
+      { length: Math.min(runs, limit) },
+      (_, age) => [record.history, runs - age] as const,
+    ),
+  );
+  const entries = (await RunHistory.readAll(session, slots)).filter((entry) => entry !== undefined);
+  const ended = entries.map(({ start, end }) => ({ start, row: runRow(start, end) }));
+  const unfinished = openRunsIn(parts)
+    .filter(({ owner }) => !entries.some(({ start }) => start.owner === owner))
+    .map((start) => ({ start, row: unfinishedRow(start, session.now()) }));
+  const rows = [...ended, ...unfinished]
+    .sort((a, b) => byStart(b.start, a.start))
+    .filter(({ row }, age) => age < limit || row.status === 'running')
+    .flatMap(({ start, row }) => [row, ...gapRows(start.gaps)]);
+  const latest = counting.flatMap(({ state }) => gapsOf(state) ?? []).sort((a, b) => a.to - b.to);
+  return [...gapRows(latest), ...rows];
+}
+
+/** A run that has no result in the history yet. */
+export function unfinishedRow(run: OpenRun, now: number): HistoryRow {
+  return runRow(run, { status: isLive(run, now) ? 'running' : 'abandoned' });
+}
+
+export function runRow(
+  run: RunStart,
+  end: Omit<RunEnd, 'status'> & Pick<HistoryRow, 'status'>,
+): HistoryRow {
+  return withoutBlanks({
+    status: end.status,
+    scheduledAt: iso(run.scheduledAt),
+    runId: run.owner,
+    trigger: run.trigger,
+    startedAt: iso(run.startedAt),
+    durationMs: end.durationMs,
+    host: run.host,
+    pid: run.pid,
+    error: end.error,
+    output: end.output,
+    ...(end.reason && { reason: end.reason, count: 1, firstScheduledAt: iso(run.scheduledAt) }),
+  });
+}
+
+/** Newest first. */
+function gapRows(gaps: readonly Gap[] = []): HistoryRow[] {
+  return gaps.toReversed().map(({ reason, count, from, to, holder, change }) =>
+    withoutBlanks({
+      ...(reason === 'missed' || reason === 'rescheduled'
+        ? { status: reason }
+        : { status: 'skipped', reason }),
+      scheduledAt: iso(to),
+      count,
+      firstScheduledAt: iso(from),
+      holder: holder && describeHolder(holder, to),
+      previousSchedule: change?.from,
+      schedule: change?.to,
+    }),
+  );
+}
+
+// A row must equal its own JSON round trip.
+function withoutBlanks(row: HistoryRow): HistoryRow {
+  const entries = Object.entries(row).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(entries) as unknown as HistoryRow;
+}

@@ -1,0 +1,77 @@
+import type { LockHolder, SkipReason } from '../../support/event-types.js';
+import type { TaskKind } from '../definition/task-definition.js';
+import type { Trigger } from '../state/task-state.js';
+
+/** A task and its state across the cluster. It is safe to send as JSON; times are ISO 8601. */
+export interface TaskRow {
+  readonly name: string;
+  readonly kind: TaskKind;
+  readonly description: string | null;
+  readonly expression: string;
+  /** The schedule in words. */
+  readonly schedule: string;
+  readonly timezone: string;
+  /** The next occurrence on the calendar, even if the task is paused. A stopped `@Cron` has none. */
+  readonly nextRunAt: string | null;
+  /** Whether it is paused, by name or along with all others. */
+  readonly paused: boolean;
+  /** Whether maintenance mode holds it back. */
+  readonly inMaintenance: boolean;
+  readonly running: boolean;
+  /** The oldest run under way. */
+  readonly holder: LockHolder | null;
+  /** The occurrence that it has owed a success for too long. */
+  readonly overdueSince: string | null;
+  /** The latest run that has ended, or the first one while it is still running. */
+  readonly lastRun: HistoryRow | null;
+  /** Why the store could not tell the task's state. The fields from `paused` on are then empty. */
+  readonly storeError?: string;
+}
+
+/** A run, a stretch of occurrences that did not run, or a change of schedule. It is safe to send as JSON. */
+export interface HistoryRow {
+  readonly status:
+    'running' | 'succeeded' | 'failed' | 'abandoned' | 'skipped' | 'missed' | 'rescheduled';
+  /** The occurrence. For a stretch, its latest one, and for a change of schedule, when it was made. */
+  readonly scheduledAt: string;
+
+  readonly runId?: string;
+  readonly trigger?: Trigger;
+  readonly startedAt?: string;
+  readonly durationMs?: number | undefined;
+  readonly host?: string;
+  readonly pid?: number;
+  /** The message of what the run threw. */
+  readonly error?: string | undefined;
+  /** The end of the run's output, if the task asked with `storeOutput()`. */
+  readonly output?: string | undefined;
+
+  /** Why the occurrences were skipped. */
+  readonly reason?: SkipReason | undefined;
+  /** How many occurrences the row stands for, from `firstScheduledAt` on. */
+  readonly count?: number;
+  readonly firstScheduledAt?: string;
+  /** For an overlap, the run that was in the way, with its age at the time. */
+  readonly holder?: LockHolder | undefined;
+
+  /** For a change of schedule, the expression and zone that it had and that it got. */
+  readonly previousSchedule?: string | undefined;
+  readonly schedule?: string | undefined;
+}
+
+/** A live process that shares this one's store and namespace. It is safe to send as JSON. */
+export interface ReplicaRow {
+  readonly id: string;
+  readonly host: string;
+  readonly pid: number;
+  readonly environment: string;
+  /** An `observer` has its timers off. A `crontab` stands for a host that runs the `run` command. */
+  readonly role: 'scheduler' | 'crontab' | 'observer';
+  readonly startedAt: string;
+  /** Its latest heartbeat. */
+  readonly seenAt: string;
+  /** The names of the tasks that it declares. */
+  readonly tasks: string[];
+  /** Whether it is the process that was asked. */
+  readonly isSelf: boolean;
+}

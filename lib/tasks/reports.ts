@@ -1,0 +1,90 @@
+import { formatDuration } from '../support/duration.js';
+import { SchedulingError } from '../support/errors.js';
+import type { LockHolder, SkipReason } from '../support/event-types.js';
+import type { RunResult } from './run/task-context.js';
+import type { TaskEvent } from './state/commands.js';
+import type { OpenRun, RunStart, Span } from './state/task-state.js';
+import type { Task } from './task.js';
+
+/** The last run that was logged as being in each task's way, so that it is logged once. */
+const loggedBlockers = new WeakMap<Task, string>();
+
+export function iso(instant: number): string {
+  return new Date(instant).toISOString();
+}
+
+export function describeHolder(run: OpenRun, now: number): LockHolder {
+  return {
+    runId: run.owner,
+    host: run.host,
+    pid: run.pid,
+    since: iso(run.startedAt),
+    ageMs: Math.max(Math.round(now - run.startedAt), 0),
+    expiresAt: iso(run.until),
+  };
+}
+
+/** Tells the log and the listeners what a stored transition has brought to light. */
+export function reportEvent(task: Task, event: TaskEvent): void {
+  if (event.type === 'missed') reportMissed(task, event.span);
+  if (event.type === 'overdue') reportOverdue(task, event.dueAt);
+}
+
+export function reportSkip(
+  task: Task,
+  scheduledAt: number,
+  reason: SkipReason,
+  blocker?: OpenRun,
+): RunResult {
+  const { name, runtime } = task;
+  const holder = blocker && describeHolder(blocker, task.cluster.session.now());
+  if (holder && loggedBlockers.get(task) !== holder.runId) {
+    loggedBlockers.set(task, holder.runId);
+    runtime.log.warn(
+      `Task "${name}" is skipped while its run on ${holder.host} (pid ${holder.pid}) holds the ` +
+        `lock, ${formatDuration(holder.ageMs)} so far.`,
+    );
+  }
+  runtime.events.emit('TaskSkipped', () => ({
+    name,
+    scheduledAt: new Date(scheduledAt),
+    reason,
+    holder,
+  }));
+  return { status: 'skipped', reason };
+}
+
+export function reportAbandoned({ name, runtime }: Task, run: RunStart): void {
+  const { owner: runId, host } = run;
+  const error = new SchedulingError(
+    'RUN_ABANDONED',
+    `The run for ${iso(run.scheduledAt)} on ${host} (pid ${run.pid}) was abandoned: ` +
+      `its lease ended without a result. It will not be run again.`,
+  );
+  // The stack would show only how this process noticed, and nothing of the run.
+  error.stack = undefined;
+  runtime.report(error, { name, runId, source: 'task' });
+  const scheduledAt = new Date(run.scheduledAt);
+  runtime.events.emit('TaskAbandoned', () => ({ name, runId, scheduledAt, host }));
+}
+
+function reportMissed({ name, runtime }: Task, { count, from, to }: Span): void {
+  runtime.log.warn(
+    count === 1
+      ? `Task "${name}" missed its occurrence at ${iso(to)}.`
+      : `Task "${name}" missed ${count} occurrences, from ${iso(from)} to ${iso(to)}.`,
+  );
+  runtime.events.emit('TaskMissed', () => ({
+    name,
+    count,
+    from: new Date(from),
+    to: new Date(to),
+  }));
+}
+
+function reportOverdue({ name, runtime }: Task, dueAt: number): void {
+  runtime.log.error(
+    `Task "${name}" is overdue: no run has succeeded since one fell due at ${iso(dueAt)}.`,
+  );
+  runtime.events.emit('TaskOverdue', () => ({ name, dueAt: new Date(dueAt) }));
+}

@@ -1,0 +1,74 @@
+import { outsideContext } from '../../support/context.js';
+import { messageOf } from '../../support/text.js';
+import type { RunEnd } from '../history.js';
+import type { LocalTask } from '../task.js';
+import type { RunLease } from './run-lease.js';
+import { Run } from './run.js';
+import type { RunResult } from './task-context.js';
+
+/** Hears the id of a run that is about to start. */
+export type StartListener = (runId: string) => void;
+
+const LONGEST_STORED_ERROR = 2000;
+
+/** Runs a task under a lease, records how that ended, and frees the lock. */
+export async function execute(
+  task: LocalTask,
+  lease: RunLease,
+  onStart?: StartListener,
+): Promise<RunResult> {
+  const { runtime } = task;
+  const run = new Run(runtime, task.definition, lease);
+  onStart?.(lease.holder.owner);
+  announceStart(task, run);
+  const startedAt = runtime.clock.monotonic();
+  const result = await perform(task, run);
+  const durationMs = Math.round(runtime.clock.monotonic() - startedAt);
+
+  // Both writes are under way before listeners hear of the end, so what they ask next sees them.
+  lease.recordEnd(endOf(run, result, durationMs));
+  const release = (): Promise<void> => lease.release(result.status === 'succeeded');
+  // A handler that has outlived its timeout keeps the lock, but not its caller waiting.
+  if (run.lingering) void runtime.workload.track(run.lingering.then(release), { kind: 'task' });
+  const released = run.lingering ? undefined : release();
+  announceEnd(run, result, durationMs);
+  await released;
+  return result;
+}
+
+async function perform({ chain }: LocalTask, run: Run): Promise<RunResult> {
+  try {
+    run.lease.throwIfAborted();
+    // A run is the same whoever starts it, so it sees nothing of its caller's tenant or transaction.
+    await outsideContext(() => chain(run));
+    return run.skipReason ? { status: 'skipped', reason: run.skipReason } : { status: 'succeeded' };
+  } catch (error) {
+    return { status: 'failed', error };
+  }
+}
+
+function endOf(run: Run, { status, reason, error }: RunResult, durationMs: number): RunEnd {
+  const message = status === 'failed' ? messageOf(error).slice(0, LONGEST_STORED_ERROR) : undefined;
+  return { status, reason, durationMs, error: message, output: run.storedOutput };
+}
+
+function announceStart({ runtime, cluster }: LocalTask, { context }: Run): void {
+  runtime.events.emit('TaskStarted', () => {
+    const { name, runId, scheduledAt } = context;
+    const latenessMs = Math.max(cluster.session.now() - scheduledAt.getTime(), 0);
+    return { name, runId, scheduledAt, latenessMs };
+  });
+}
+
+function announceEnd(run: Run, { status, reason, error }: RunResult, durationMs: number): void {
+  const { events, report } = run.runtime;
+  const { name, runId, scheduledAt } = run.context;
+  if (status === 'succeeded') {
+    events.emit('TaskSucceeded', () => ({ name, runId, scheduledAt, durationMs }));
+  } else if (reason) {
+    events.emit('TaskSkipped', () => ({ name, runId, scheduledAt, reason }));
+  } else {
+    report(error, { name, runId, source: 'task' });
+    events.emit('TaskFailed', () => ({ name, runId, scheduledAt, durationMs, error }));
+  }
+}

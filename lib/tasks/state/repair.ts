@@ -1,0 +1,47 @@
+import { isLive, type TaskState } from './task-state.js';
+
+export interface Memory {
+  /** The state as this process last saw it. */
+  readonly known: TaskState;
+  /** Whether this process has followed the task's occurrences, and so knows which of them ran. */
+  readonly isCurrent: boolean;
+  readonly leaseMs: number;
+}
+
+/**
+ * Puts back what this process remembers when the store has lost a state, or gone back to an older
+ * one. Otherwise a restarted store would repeat an occurrence, start a run beside another, or lift
+ * a pause. It returns `stored` itself if nothing is missing.
+ */
+export function repair(stored: TaskState | undefined, memory: Memory, now: number): TaskState {
+  const { known } = memory;
+  if (!stored || stored.fence < known.fence) return restored(stored, memory, Math.floor(now));
+  const hasLostClaim = closed(stored) < known.claimed && stored.withdrawn !== known.claimed;
+  const state = hasLostClaim ? { ...stored, claimed: known.claimed } : stored;
+  return withLaterMode(state, known);
+}
+
+function restored(stored: TaskState | undefined, memory: Memory, now: number): TaskState {
+  const { known, isCurrent, leaseMs } = memory;
+  const open = known.open
+    .filter((run) => isLive(run, now - leaseMs))
+    .map((run) => ({ ...run, status: 'restored', until: now + leaseMs }) as const);
+  // With no record, any occurrence so far may have been started by someone else.
+  const claimed = Math.max(known.claimed, stored ? closed(stored) : now);
+  const state = { ...known, open, claimed, withdrawn: undefined };
+  const accounted = Math.max(known.accounted, stored?.accounted ?? 0);
+  const unaware = { accounted: claimed, health: 'ok', noSuccessSince: undefined } as const;
+  const recalled = { ...state, ...(isCurrent ? { accounted } : unaware) };
+  if (!stored) return recalled;
+  return withLaterMode({ ...recalled, mode: stored.mode, modeSince: stored.modeSince }, known);
+}
+
+function closed({ claimed, countsAfter }: TaskState): number {
+  return Math.max(claimed, countsAfter);
+}
+
+// Format version 1 has no time for a pause. What it has just written is taken to be the latest.
+function withLaterMode(state: TaskState, { mode, modeSince = 1 }: TaskState): TaskState {
+  const isLost = state.mode !== mode && modeSince > (state.modeSince ?? Infinity);
+  return isLost ? { ...state, mode, modeSince } : state;
+}

@@ -1,0 +1,181 @@
+import type { CalendarPool } from '../../calendar/calendar-pool.js';
+import type { CalendarSpec } from '../../calendar/calendar-spec.js';
+import type { Calendar } from '../../calendar/calendar.js';
+import type { Versioned } from '../../coordination/record-format.js';
+import type { SkipReason } from '../../support/event-types.js';
+import type { Ranges } from './ranges.js';
+
+// Every time in this file is in epoch milliseconds on the store's clock.
+
+/** All that the cluster must agree on about one task. See docs/architecture.md. */
+export interface TaskState extends Versioned<2> {
+  /** The schedule in force. A task that has only been paused or run by hand has none. */
+  readonly schedule?: StoredSchedule | undefined;
+  /** Schedules that it had before, for as long as any of their occurrences is outstanding. */
+  readonly earlier?: readonly { readonly spec: CalendarSpec; readonly until: number }[] | undefined;
+  /** Occurrences up to here do not count, because the task was new or paused. */
+  readonly countsAfter: number;
+  /** No occurrence up to here may start any more. */
+  readonly claimed: number;
+  /** Every occurrence up to here has been run, skipped or reported as missed. */
+  readonly accounted: number;
+  /** Why a replica said no to the occurrence at `accounted`. Another may still say yes. */
+  readonly declined?: SkipReason | undefined;
+  /** The occurrence whose claim was last taken back. */
+  readonly withdrawn?: number | undefined;
+
+  readonly mode: 'active' | 'paused';
+  /** When `mode` was last set. A record that format version 1 wrote does not say. */
+  readonly modeSince?: number | undefined;
+  /** `owed` from an occurrence until a run succeeds, and `overdue` once that has been reported. */
+  readonly health: 'ok' | 'owed' | 'overdue';
+  /** The first occurrence since the last success that should have succeeded. */
+  readonly noSuccessSince?: number | undefined;
+
+  /** The highest fencing token known to have been handed out. */
+  readonly fence: number;
+  /** The number of the latest run that started, and of the latest that ended. */
+  readonly runs: number;
+  readonly ended: number;
+  readonly open: readonly OpenRun[];
+  /** What did not run since the latest run started. */
+  readonly gaps?: readonly Gap[] | undefined;
+
+  /** The numbers of runs under `allowOverlapping()`, each of which has a record of its own. */
+  readonly parallel?: Ranges | undefined;
+  /** The replicas that run it under `onEveryServer()`, each of which has a record of its own. */
+  readonly servers?: readonly string[] | undefined;
+  /** Until then it is stored so that replicas which know only format version 1 can read it. */
+  readonly version1Until?: number | undefined;
+}
+
+export interface StoredSchedule {
+  /** A digest of the calendar, which spares most readers from parsing `spec`. */
+  readonly key: string;
+  /** Format version 1 stored none. */
+  readonly spec?: CalendarSpec | undefined;
+  /** The time of the view that put it in force. Only a later view can replace it. */
+  readonly since: number;
+}
+
+/** Where a run came from. A catch-up run makes later occurrences wait instead of skipping them. */
+export type Trigger = 'schedule' | 'catch-up' | 'manual';
+
+/** What is known of a run from its start. */
+export interface RunStart {
+  /** The run's id. */
+  readonly owner: string;
+  /** Counts the task's runs, and picks the run's slot in the history. */
+  readonly number: number;
+  readonly scheduledAt: number;
+  readonly startedAt: number;
+  readonly host: string;
+  readonly pid: number;
+  readonly trigger: Trigger;
+  /** What did not run between the previous run and this one. */
+  readonly gaps?: readonly Gap[] | undefined;
+}
+
+/** A run that is not in the history yet. */
+export interface OpenRun extends RunStart {
+  /**
+   * - `running`: it holds the lock.
+   * - `restored`: the same, but the store had lost it and a process put it back from memory.
+   * - `abandoned`: it lost the lock. It stays until the history has it, so no crash can hide it.
+   */
+  readonly status: 'running' | 'restored' | 'abandoned';
+  /** The end of its lease. */
+  readonly until: number;
+}
+
+/** A stretch of occurrences. */
+export interface Span {
+  readonly count: number;
+  readonly from: number;
+  readonly to: number;
+}
+
+/** What happened between two runs, folded into one entry for each reason. */
+export interface Gap extends Span {
+  readonly reason: SkipReason | 'missed' | 'rescheduled';
+  /** For an overlap, the run in the way of the latest of them. */
+  readonly holder?: OpenRun | undefined;
+  /** For a change of schedule, the old one and the new one. */
+  readonly change?: { readonly from?: string | undefined; readonly to: string } | undefined;
+}
+
+/** The settings of a task that decide what may start. Replicas publish them as JSON. */
+export interface TaskRules {
+  readonly allowsOverlap: boolean;
+  readonly onEveryServer: boolean;
+  readonly evenWhenPaused: boolean;
+  readonly evenInMaintenanceMode: boolean;
+  readonly overdueAfterMs: number;
+  readonly jitterMs: number;
+  readonly startWithinMs?: number | undefined;
+  /** How far back the task catches up, or zero. */
+  readonly catchUpMs: number;
+  readonly catchUpLimit: number;
+}
+
+/** All that a replica brings to a decision besides the state. */
+export interface Conditions {
+  readonly now: number;
+  /** The task's key, from which every replica works out the same jitter. */
+  readonly key: string;
+  readonly rules: TaskRules;
+  /** The schedule that this replica takes to be in force, and the time of the view that says so. */
+  readonly calendar: Calendar;
+  readonly viewAt: number;
+  readonly calendars: CalendarPool;
+  /** Where the occurrences of a task that has no state yet begin. */
+  readonly startsAfter: number;
+  /** The cluster-wide switch that stops the task, if any. */
+  readonly heldBy: 'paused' | 'maintenance' | undefined;
+  /** When such a switch last let the task go. Nothing before then runs or counts as missed. */
+  readonly resumedAt: number;
+  /** Says whether a run is `active` in this process, was ours but is `over`, or is another's. */
+  locate(owner: string): 'active' | 'over' | 'elsewhere';
+  /** A run that still executes in this process, whatever the state says of it. */
+  readonly localRun: OpenRun | undefined;
+}
+
+export const NEW_STATE: TaskState = {
+  v: 2,
+  countsAfter: 0,
+  claimed: 0,
+  accounted: 0,
+  mode: 'active',
+  modeSince: 0,
+  health: 'ok',
+  fence: 0,
+  runs: 0,
+  ended: 0,
+  open: [],
+};
+
+export function holdsLock(run: OpenRun): boolean {
+  return run.status !== 'abandoned';
+}
+
+export function isLive(run: OpenRun, now: number): boolean {
+  return holdsLock(run) && run.until > now;
+}
+
+/** Why no occurrence may start at the moment, if there is such a reason. */
+export function holdOn(state: TaskState, { heldBy }: Conditions): Conditions['heldBy'] {
+  return state.mode === 'paused' ? 'paused' : heldBy;
+}
+
+export function withGap(gaps: readonly Gap[] = [], gap: Gap): Gap[] {
+  const earlier = gaps.find((other) => other.reason === gap.reason);
+  if (!earlier) return [...gaps, gap];
+  const folded = { ...gap, from: earlier.from, count: earlier.count + gap.count };
+  return [...gaps.filter((other) => other !== earlier), folded];
+}
+
+/** The gaps since the latest run, with the occurrence that is declined so far. */
+export function gapsOf({ gaps, declined, accounted }: TaskState): readonly Gap[] | undefined {
+  if (!declined) return gaps;
+  return withGap(gaps, { reason: declined, count: 1, from: accounted, to: accounted });
+}

@@ -1,0 +1,121 @@
+import { FOREVER_MS, type Versioned } from '../coordination/record-format.js';
+import type { Runtime } from '../coordination/runtime.js';
+import type { StoreSession } from '../coordination/store-session.js';
+import { type RecordKind, StoredRecord } from '../coordination/stored-record.js';
+import type { Conditions, TaskRules } from './state/task-state.js';
+
+const SWITCH_NAMES = ['paused', 'maintenance'] as const;
+
+export type SwitchName = (typeof SWITCH_NAMES)[number];
+type Times = Readonly<Partial<Record<SwitchName, number>>>;
+
+/** The settings that hold for every task of a namespace. Times are on the store's clock. */
+export interface SwitchRecord extends Versioned<1> {
+  /** When this record was made. If that changes, the store has lost its data. */
+  readonly since: number;
+  readonly paused?: boolean;
+  readonly maintenance?: boolean;
+  /** When each switch was last set, either way, and when it was last turned off. */
+  readonly changedAt?: Times;
+  readonly liftedAt?: Times;
+  /** When a task was last paused or resumed by name, which tells replicas to read their tasks. */
+  readonly tasksChangedAt?: number;
+  /** Crontab processes that started before this stop repeating. */
+  readonly interruptedAt?: number;
+}
+
+type Effect = Pick<Conditions, 'heldBy' | 'resumedAt'>;
+
+const NO_EFFECT: Effect = { heldBy: undefined, resumedAt: 0 };
+
+const switchKind: RecordKind<SwitchRecord> = {
+  version: 1,
+  ttlMs: () => FOREVER_MS,
+  repair: (stored, known, now) =>
+    SWITCH_NAMES.reduce(
+      (record, name) => (isLost(name, record, known) ? withSwitchOf(known, name, record) : record),
+      stored ?? untouched(now),
+    ),
+};
+
+/** The cluster-wide switches in one store. Every heartbeat reads them. */
+export class Switches {
+  readonly record: StoredRecord<SwitchRecord>;
+
+  constructor(
+    runtime: Runtime,
+    session: StoreSession,
+    private readonly onChange: () => void,
+  ) {
+    this.record = new StoredRecord(session, runtime.key('switches', 'all'), switchKind);
+  }
+
+  /** What the switches, as last seen, mean for a task. */
+  effectOn({ evenWhenPaused, evenInMaintenanceMode }: TaskRules): Effect {
+    const { paused, maintenance, liftedAt } = this.record.value ?? {};
+    if (!paused && !maintenance && !liftedAt) return NO_EFFECT;
+    const isPaused = paused && !evenWhenPaused;
+    return {
+      heldBy:
+        maintenance && !evenInMaintenanceMode ? 'maintenance' : isPaused ? 'paused' : undefined,
+      resumedAt: Math.max(
+        evenWhenPaused ? 0 : (liftedAt?.paused ?? 0),
+        evenInMaintenanceMode ? 0 : (liftedAt?.maintenance ?? 0),
+      ),
+    };
+  }
+
+  /** Creates the record, or writes back what the store has lost of it, if either is needed. */
+  async keep(): Promise<void> {
+    const { record } = this;
+    if (record.isBusy || (record.value && !record.isRepaired)) return;
+    await record.change((stored, now) => (stored ? undefined : untouched(now)));
+  }
+
+  set(name: SwitchName, isOn: boolean): Promise<void> {
+    return this.change((switches, now) => {
+      const isLifted = switches[name] && !isOn;
+      const liftedAt = isLifted ? { ...switches.liftedAt, [name]: now } : switches.liftedAt;
+      const changedAt = { ...switches.changedAt, [name]: later(switches.changedAt?.[name], now) };
+      return { ...switches, [name]: isOn, changedAt, liftedAt };
+    });
+  }
+
+  noteTaskChange(): Promise<void> {
+    return this.change((switches, now) => ({
+      ...switches,
+      tasksChangedAt: later(switches.tasksChangedAt, now),
+    }));
+  }
+
+  interrupt(): Promise<void> {
+    return this.change((switches, now) => ({ ...switches, interruptedAt: now }));
+  }
+
+  private async change(edit: (switches: SwitchRecord, now: number) => SwitchRecord): Promise<void> {
+    await this.record.change((stored, now) => edit(stored ?? untouched(now), Math.floor(now)));
+    this.onChange();
+  }
+}
+
+function untouched(now: number): SwitchRecord {
+  return { v: 1, since: Math.floor(now) };
+}
+
+/** Two changes in one millisecond must still have an order. */
+function later(previous = 0, now: number): number {
+  return Math.max(now, previous + 1);
+}
+
+// Format version 1 sets a switch without saying when. That counts only against a new record.
+function isLost(name: SwitchName, stored: SwitchRecord, known: SwitchRecord): boolean {
+  if (Boolean(stored[name]) === Boolean(known[name])) return false;
+  const isUntouched = stored.since !== known.since && stored[name] === undefined;
+  return isUntouched || (known.changedAt?.[name] ?? 0) > (stored.changedAt?.[name] ?? 0);
+}
+
+function withSwitchOf(known: SwitchRecord, name: SwitchName, record: SwitchRecord): SwitchRecord {
+  const changedAt = { ...record.changedAt, [name]: known.changedAt?.[name] };
+  const liftedAt = { ...record.liftedAt, [name]: known.liftedAt?.[name] };
+  return { ...record, [name]: known[name], changedAt, liftedAt };
+}

@@ -1,0 +1,126 @@
+import { FOREVER_MS } from '../coordination/record-format.js';
+import {
+  type RecordKind,
+  StoredRecord,
+  type UpdateOptions,
+} from '../coordination/stored-record.js';
+import { DAY } from '../support/duration.js';
+import { type EntryTerms, type RunEnd, RunHistory } from './history.js';
+import { reportAbandoned, reportEvent } from './reports.js';
+import type { Command, Transition } from './state/commands.js';
+import { repair } from './state/repair.js';
+import { calendarOf } from './state/schedule.js';
+import { holdsLock, NEW_STATE, type OpenRun, type TaskState } from './state/task-state.js';
+import { transition } from './state/transition.js';
+import { isSharedWithVersion1, stateFromArray, stateToArray } from './state/version-1.js';
+import type { Task } from './task.js';
+
+/**
+ * Whose state a record holds: the whole `task`'s, one `server`'s under `onEveryServer()`, or one
+ * `run`'s under `allowOverlapping()`. Independent runs thus never write to the same key.
+ */
+export type Scope = 'task' | 'server' | 'run';
+
+/** A transition that the store has accepted. The times are those of a `Grant`. */
+export interface Applied extends Transition {
+  readonly askedAt: number;
+  readonly answeredAt: number;
+}
+
+/** How long a record outlives the next occurrence that it expects. */
+const RETENTION_MS = 35 * DAY;
+
+/** A task's state and history in its store. It applies commands, and reports what they bring to light. */
+export class TaskRecord implements RecordKind<TaskState> {
+  readonly version = 2;
+  readonly stored: StoredRecord<TaskState>;
+  private filing: Promise<void> | undefined;
+
+  constructor(
+    private readonly task: Task,
+    readonly scope: Scope,
+    key: string,
+    readonly history: RunHistory,
+  ) {
+    this.stored = new StoredRecord<TaskState>(task.cluster.session, key, this);
+  }
+
+  /** The state as last seen. */
+  get state(): TaskState {
+    return this.stored.value ?? NEW_STATE;
+  }
+
+  async apply(command: Command, options?: UpdateOptions<TaskState>): Promise<Applied> {
+    const { stored, task } = this;
+    const { state, events, askedAt } = await stored.update((value = NEW_STATE, now, askedAt) => {
+      const { state, events } = transition(value, command, task.conditions(now));
+      return { next: state === value ? undefined : state, result: { state, events, askedAt } };
+    }, options);
+    for (const event of events) reportEvent(task, event);
+    if (!state.open.every(holdsLock)) void this.fileAbandoned();
+    return { state, events, askedAt, answeredAt: stored.answeredAt };
+  }
+
+  /** For a record that was just read: goes to the store only if there is something to write. */
+  async applyIfNeeded(command: Command): Promise<void> {
+    const { state, stored, task } = this;
+    const isNeeded = transition(state, command, task.conditions()).state !== state;
+    if (isNeeded || stored.isRepaired) await this.apply(command);
+    if (!this.state.open.every(holdsLock)) await this.fileAbandoned();
+  }
+
+  addToHistory(run: OpenRun, end: RunEnd): Promise<void> {
+    return this.history.add(run, end, this.entryTerms());
+  }
+
+  encode(state: TaskState, now: number): unknown {
+    return isSharedWithVersion1(state, now) ? stateToArray(state) : state;
+  }
+
+  decode(stored: object, now: number): TaskState | undefined {
+    if (Array.isArray(stored)) return stateFromArray(stored, now);
+    return Array.isArray((stored as TaskState).open) ? (stored as TaskState) : undefined;
+  }
+
+  ttlMs(state: TaskState, now: number): number {
+    if (this.scope === 'run' && state.open.length === 0) return 1;
+    return state.mode === 'paused' ? FOREVER_MS : this.retentionMs(state, now);
+  }
+
+  repair(stored: TaskState | undefined, known: TaskState, now: number): TaskState | undefined {
+    const { task } = this;
+    // The record of a parallel run is meant to vanish, and only its own process can tell if it should.
+    const isOursToKeep = known.open.some(({ owner }) => task.cluster.activeRuns.has(owner));
+    if (this.scope === 'run' && !isOursToKeep) return stored;
+    const { leaseMs } = task.runtime.settings;
+    return repair(stored, { known, isCurrent: task.isWatched, leaseMs }, now);
+  }
+
+  private retentionMs(state: TaskState, now: number): number {
+    const conditions = this.task.conditions(now);
+    const untilNext = Math.ceil(calendarOf(state, conditions).nextAfter(now) - now);
+    return Math.min(untilNext + conditions.rules.catchUpMs + RETENTION_MS, FOREVER_MS);
+  }
+
+  private entryTerms(): EntryTerms {
+    const { state } = this.scope === 'run' ? this.task.record : this;
+    const now = this.task.cluster.session.now();
+    return {
+      ttlMs: this.retentionMs(state, now),
+      isSharedWithVersion1: isSharedWithVersion1(state, now),
+    };
+  }
+
+  /** Moves abandoned runs into the history. Whoever gets one in there reports it. */
+  private fileAbandoned(): Promise<void> {
+    const fileAll = async (): Promise<void> => {
+      for (const run of this.state.open.filter((open) => !holdsLock(open))) {
+        const hadNoResult = await this.history.addAbandoned(run, this.entryTerms());
+        if (hadNoResult) reportAbandoned(this.task, run);
+        await this.apply({ type: 'forget', owner: run.owner });
+      }
+    };
+    const { pendingWrites } = this.task.cluster;
+    return (this.filing ??= pendingWrites.send(fileAll).finally(() => (this.filing = undefined)));
+  }
+}

@@ -1,0 +1,145 @@
+import type { Calendar } from '../calendar/calendar.js';
+import type { Runtime } from '../coordination/runtime.js';
+import { isOutage } from '../support/errors.js';
+import type { Cluster } from './cluster.js';
+import type { Declaration } from './declaration.js';
+import type { TaskDefinition } from './definition/task-definition.js';
+import type { Assignment } from './dispatch/assignment.js';
+import { RunHistory } from './history.js';
+import type { Chain } from './run/interceptors.js';
+import { nextOccurrence, type Occurrence } from './state/due.js';
+import { withScheduleInForce } from './state/schedule.js';
+import type { Conditions, TaskState } from './state/task-state.js';
+import { TaskRecord } from './task-record.js';
+
+/** A task as this process knows it, whether it has the code or only another replica has. */
+export class Task {
+  readonly name: string;
+  readonly runtime: Runtime;
+  /** The state that all replicas share. */
+  readonly record: TaskRecord;
+  /** This replica's part in it. */
+  assignment: Assignment;
+  /** If the store has no state for the task, its occurrences begin after this. */
+  startsAfter: number | undefined;
+  /** This process leaves occurrences up to here to others, because its `@Cron` was stopped. */
+  stoppedUntil = 0;
+  /** The revision of this replica's declarations from which the others know this one. */
+  revision = -1;
+
+  constructor(
+    readonly cluster: Cluster,
+    public declaration: Declaration,
+    calendar: Calendar,
+  ) {
+    const { runtime, session } = cluster;
+    const { name } = declaration;
+    this.name = name;
+    this.runtime = runtime;
+    this.assignment = { role: 'idle', calendar, isRun: declaration.status === 'active' };
+    const history = new RunHistory(session, runtime.key('run', name));
+    this.record = new TaskRecord(this, 'task', runtime.key('task', name), history);
+  }
+
+  /** The schedule in force. */
+  get calendar(): Calendar {
+    return this.assignment.calendar;
+  }
+
+  get isStopped(): boolean {
+    return this.declaration.status === 'stopped';
+  }
+
+  /** Whether this replica looks at each of its occurrences. */
+  get isWatched(): boolean {
+    const { role } = this.assignment;
+    return role === 'preferred' || role === 'backup';
+  }
+
+  conditions(now = this.cluster.session.now()): Conditions {
+    const { cluster, record } = this;
+    const { rules } = this.declaration;
+    const { heldBy, resumedAt } = cluster.switches.effectOn(rules);
+    // Under `onEveryServer()` a pause reaches each server's own record from the shared one.
+    const shared = rules.onEveryServer ? record.state : undefined;
+    return {
+      now,
+      key: record.stored.key,
+      rules,
+      calendar: this.calendar,
+      viewAt: this.speaksForCluster ? cluster.replica.view.at : 0,
+      calendars: cluster.calendars,
+      startsAfter: this.startsAfter ?? Math.floor(now),
+      heldBy: shared?.mode === 'paused' ? 'paused' : heldBy,
+      resumedAt: Math.max(resumedAt, this.stoppedUntil, shared?.countsAfter ?? 0),
+      locate: cluster.locate,
+      localRun: rules.allowsOverlap ? undefined : cluster.localRunOf(this.name),
+    };
+  }
+
+  /** The record that one replica keeps of an `onEveryServer()` task. */
+  serverRecord(server: string): TaskRecord {
+    const { runtime, session } = this.cluster;
+    const name = `${server}/${this.name}`;
+    const history = new RunHistory(session, runtime.key('server-run', name));
+    return new TaskRecord(this, 'server', runtime.key('server', name), history);
+  }
+
+  /** The record of one run under `allowOverlapping()`, which belongs to the history of `parent`. */
+  runRecord(parent: TaskRecord, number: number): TaskRecord {
+    const key = this.runtime.key('parallel', `${number}/${parent.stored.key}`);
+    return new TaskRecord(this, 'run', key, parent.history);
+  }
+
+  /** Whether this replica's idea of the schedule may replace the stored one. */
+  private get speaksForCluster(): boolean {
+    const { role } = this.assignment;
+    return role !== 'idle' && role !== 'standing-back' && this.cluster.isVisible(this.revision);
+  }
+}
+
+/** A task that this process has the code for. */
+export class LocalTask extends Task {
+  /** The latest occurrence that this process has taken up. */
+  triedThrough = 0;
+  private server: TaskRecord | undefined;
+  private hasReportedRecord = false;
+
+  constructor(
+    cluster: Cluster,
+    declaration: Declaration,
+    readonly definition: TaskDefinition,
+    readonly chain: Chain,
+  ) {
+    super(cluster, declaration, definition.calendar);
+  }
+
+  /** The record in which this process claims its runs. */
+  get ownRecord(): TaskRecord {
+    if (!this.definition.onEveryServer) return this.record;
+    return (this.server ??= this.serverRecord(this.cluster.replica.id));
+  }
+
+  /** The records that decide whether it may start here. */
+  get records(): TaskRecord[] {
+    return this.definition.onEveryServer ? [this.record, this.ownRecord] : [this.record];
+  }
+
+  /** Its state as last seen, under the schedule in force. */
+  stateUnder(conditions: Conditions): TaskState {
+    return withScheduleInForce(this.ownRecord.state, conditions);
+  }
+
+  /** What this process should start at `now` or, if there is nothing, next. */
+  nextOccurrence(now: number): Occurrence | undefined {
+    const conditions = this.conditions(now);
+    return nextOccurrence(this.stateUnder(conditions), conditions, this.triedThrough);
+  }
+
+  /** Reports a record that cannot be used, once. An outage has been logged already. */
+  reportStoreError(error: unknown): void {
+    if (isOutage(error) || this.hasReportedRecord) return;
+    this.hasReportedRecord = true;
+    this.runtime.report(error, { name: this.name, source: 'store' });
+  }
+}
