@@ -21,9 +21,14 @@ export function digest(text: string): string {
   return hash('sha256', Buffer.from(text, 'utf16le'), 'base64url');
 }
 
+/** What all keys in the namespace of `key` begin with. */
+export function prefixOf(key: string): string {
+  return `${key.split(':', 2).join(':')}:`;
+}
+
 /** A key of another kind that belongs to `key`, in the same namespace. */
 export function keyBeside(key: string, kind: string): string {
-  return `${key.split(':', 2).join(':')}:${kind}:${digest(key)}`;
+  return `${prefixOf(key)}${kind}:${digest(key)}`;
 }
 
 /** A 48-bit number that every replica works out alike. */

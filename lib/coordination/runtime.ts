@@ -8,10 +8,11 @@ import type { Log } from '../support/log.js';
 import { didYouMean, messageOf } from '../support/text.js';
 import { Workload } from '../support/workload.js';
 import type { LockTerms } from './gate.js';
-import { type KeyMaker, keysIn } from './keys.js';
+import { type KeyMaker, keysIn, prefixOf } from './keys.js';
 import { Locks } from './locks.js';
 import { OwnerIds } from './owner-ids.js';
 import { PendingWrites } from './pending-writes.js';
+import { Stalls } from './stall/stalls.js';
 import { StoreSession } from './store-session.js';
 
 export interface RuntimeSettings {
@@ -30,6 +31,17 @@ export interface Backend {
   readonly session: StoreSession;
   readonly locks: Locks;
   readonly pendingWrites: PendingWrites;
+  readonly stalls: Stalls;
+}
+
+/** Where a lease differs from the usual one. */
+export interface LeaseOptions {
+  readonly capMs?: number | undefined;
+  /** Its owner must come from `owners.next(leaseMs)`. */
+  readonly leaseMs?: number | undefined;
+  readonly rank?: LockTerms['rank'];
+  /** The store of a lease that `Locks` does not grant, so that it is kept through a stall too. */
+  readonly session?: StoreSession;
 }
 
 /** How long aborted work gets to wind up, and a store to take its last writes. */
@@ -43,7 +55,7 @@ export class Runtime {
   readonly key: KeyMaker;
   readonly report: ReportError;
   readonly events: SchedulingEvents;
-  readonly owners = new OwnerIds();
+  readonly owners: OwnerIds;
   readonly workload = new Workload();
 
   private readonly backends = new Map<SchedulingStore, Backend>();
@@ -53,6 +65,7 @@ export class Runtime {
   constructor(readonly settings: RuntimeSettings) {
     this.clock = settings.clock;
     this.log = settings.log;
+    this.owners = new OwnerIds(settings.leaseMs);
     this.key = keysIn(settings.namespace);
     this.report = errorReporter(settings.log, settings.onError);
     this.events = new SchedulingEvents(this.report);
@@ -60,7 +73,8 @@ export class Runtime {
       const session = new StoreSession(store, this.clock, this.log);
       const pendingWrites = new PendingWrites(this.clock, this.workload);
       const locks = new Locks(session, this.owners, pendingWrites);
-      this.backends.set(store, { session, locks, pendingWrites });
+      const stalls = new Stalls(session, prefixOf(this.key('lock', 'any')));
+      this.backends.set(store, { session, locks, pendingWrites, stalls });
     }
   }
 
@@ -80,8 +94,9 @@ export class Runtime {
     return [...this.backends.values()];
   }
 
-  leaseTerms(name: string, capMs = Infinity, rank?: LockTerms['rank']): LockTerms {
-    return { name, capMs, rank, leaseMs: this.settings.leaseMs, onLost: this.reportLostLease };
+  leaseTerms(name: string, options: LeaseOptions = {}): LockTerms {
+    const { capMs = Infinity, leaseMs = this.settings.leaseMs, rank } = options;
+    return { name, capMs, rank, leaseMs, onLost: this.reportLostLease };
   }
 
   /** Gives a write a moment to land before the stores close. Draining does not wait for it. */

@@ -18,6 +18,7 @@ export interface Settings
   /** In lower case. */
   readonly environment: string;
   readonly enabled: boolean;
+  readonly concurrency: number;
   readonly guardCron: boolean;
   /** As they were given. */
   readonly options: SchedulingOptions;
@@ -31,6 +32,7 @@ const OPTION_NAMES: readonly (keyof SchedulingOptions)[] = [
   'enabled',
   'environment',
   'lease',
+  'concurrency',
   'shutdownTimeout',
   'onError',
   'wrapRun',
@@ -53,6 +55,7 @@ export function readSettings(options: SchedulingOptions = {}): Settings {
     return {
       options,
       leaseMs,
+      concurrency: readConcurrency(options.concurrency ?? Infinity),
       enabled: readFlag('"enabled"', options.enabled ?? true),
       guardCron: readFlag('"guardCron"', options.guardCron ?? false),
       timezone: timezone === undefined ? processTimezone() : readTimezone(timezone),
@@ -65,6 +68,14 @@ export function readSettings(options: SchedulingOptions = {}): Settings {
       clock: options.clock ?? systemClock,
     };
   });
+}
+
+// It often comes straight from an environment variable, as text.
+function readConcurrency(value: unknown): number {
+  const count = typeof value === 'string' ? Number(value) : (value as number);
+  const isValid = count === Infinity || (Number.isInteger(count) && count > 0);
+  checkValue(isValid, '"concurrency"', 'a positive whole number', value);
+  return count;
 }
 
 function readCommandEntry(entry: string | readonly string[]): string[] {

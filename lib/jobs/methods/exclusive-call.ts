@@ -35,7 +35,7 @@ export async function callExclusively(
     );
   }
   const { runtime } = method;
-  const terms = runtime.leaseTerms(method.label(id), policy.expiresAtMs);
+  const terms = runtime.leaseTerms(method.label(id), { capMs: policy.expiresAtMs });
   const { locks } = runtime.backend(policy.via);
   const lock = await locks.acquire(method.key('call-overlap', id), terms, policy);
   if (!lock) {

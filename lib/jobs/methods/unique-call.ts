@@ -12,7 +12,7 @@ export async function callUniquely(
   proceed: (claim: HeldLock) => unknown,
 ): Promise<unknown> {
   const { runtime } = method;
-  const terms = runtime.leaseTerms(method.label(id), policy.uniqueForMs);
+  const terms = runtime.leaseTerms(method.label(id), { capMs: policy.uniqueForMs });
   const lock = await runtime
     .backend(policy.via)
     .locks.acquire(method.key('call-unique', id), terms);

@@ -158,7 +158,7 @@ export class JobRunner {
       backend,
       parking: this.parkings.get(backend)!,
       key: queueKey(isDebounce ? 'debounce' : 'overlap', name),
-      terms: runtime.leaseTerms(name, isDebounce ? Infinity : policy.expiresAtMs, rank),
+      terms: runtime.leaseTerms(name, { capMs: isDebounce ? Infinity : policy.expiresAtMs, rank }),
     };
   }
 

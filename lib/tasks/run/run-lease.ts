@@ -17,7 +17,8 @@ export class RunLease extends Lease {
   ) {
     const { runtime, name, definition, cluster } = task;
     const token = floorFence(claim.state.fence, claim.answeredAt);
-    super(runtime.clock, runtime.leaseTerms(name, definition.capMs), token, grantOf(holder, claim));
+    const terms = runtime.leaseTerms(name, { capMs: definition.capMs, session: cluster.session });
+    super(runtime.clock, terms, token, grantOf(holder, claim));
     this.record = task.ownRecord;
     cluster.leases.set(name, (cluster.leases.get(name) ?? new Set()).add(this));
   }

@@ -1,0 +1,58 @@
+import { readOwner } from '../owner-ids.js';
+import { decodeRecord } from '../record-format.js';
+import type { StoreSession } from '../store-session.js';
+import { stallFormat, stallKey, type StallRecord } from './stall-record.js';
+
+interface Look {
+  /** The store's time, no later than the read. */
+  readonly at: number;
+  readonly found: StallRecord | undefined;
+}
+
+/** Forgetting a look costs only another one. */
+const MOST_REMEMBERED = 4096;
+
+/** What this process knows of processes whose event loop is blocked, and whose leases still count. */
+export class Stalls {
+  private readonly looks = new Map<string, Look>();
+
+  constructor(
+    private readonly session: StoreSession,
+    /** What the keys of the namespace begin with. */
+    private readonly prefix: string,
+  ) {}
+
+  /**
+   * For a lease that has lapsed: the store's time until which it counts all the same, or 0 if it is
+   * free to take. `undefined` means that only a `look` can tell.
+   */
+  extensionOf(
+    holder: { readonly owner: string; readonly until: number },
+    now: number,
+  ): number | undefined {
+    const { processId, leaseMs } = readOwner(holder.owner);
+    const look = this.looks.get(processId);
+    if (!look) return undefined;
+    const extendedTo = look.found ? look.found.at + (leaseMs ?? look.found.leaseMs) : 0;
+    if (extendedTo > now) return extendedTo;
+    // Until both had lapsed, the holder's thread could still write in time.
+    return look.at >= Math.max(holder.until, extendedTo) ? 0 : undefined;
+  }
+
+  /** Reads what the processes of `owners` last wrote, in one call. */
+  async look(owners: readonly string[]): Promise<void> {
+    const { session, looks } = this;
+    const ids = [...new Set(owners.map((owner) => readOwner(owner).processId))];
+    if (ids.length === 0) return;
+    const keys = ids.map((id) => stallKey(this.prefix, id));
+    // A slow database can read its clock well after the rows.
+    const askedAt = session.knowsTime ? session.now() : -Infinity;
+    const { values, now } = await session.read(keys);
+    const at = Math.min(askedAt, now);
+    if (looks.size >= MOST_REMEMBERED) looks.clear();
+    values.forEach((text, index) => {
+      const found = text ? decodeRecord(stallFormat, keys[index]!, text, now) : undefined;
+      looks.set(ids[index]!, { at, found });
+    });
+  }
+}
