@@ -1,4 +1,3 @@
-import pg from 'pg';
 import { type Change, type Dialect, toHex, toSnapshot } from '../sql/dialect.js';
 
 /** The rows of the last statement. Every column is text, whatever type parsers the app has set. */
@@ -11,9 +10,12 @@ const CLOCK_ROW = `SELECT NULL, (extract(epoch FROM clock_timestamp()) * 1000000
 
 const bytes = (text: string): string => `E'\\\\x${toHex(text)}'::bytea`;
 
+// Not pg's `escapeLiteral`, because the root entry loads this file and pg is optional.
+const literal = (text: string): string => `E'${text.replace(/['\\]/g, '$&$&')}'`;
+
 function inputRow({ key, isWrite, expected, next, ttlMs }: Change): string {
   const expectedBytes = expected === undefined ? 'NULL::bytea' : bytes(expected);
-  return `(${pg.escapeLiteral(key)}, ${isWrite}, ${expectedBytes}, ${bytes(next)}, ${Number(ttlMs)})`;
+  return `(${literal(key)}, ${isWrite}, ${expectedBytes}, ${bytes(next)}, ${Number(ttlMs)})`;
 }
 
 // One upsert takes every lock in order, which separate inserts and updates would not. A swap that
@@ -54,7 +56,7 @@ export function postgresDialect(table: string): Dialect<Rows> {
     async select(query, keys) {
       const rows = await query(`${SETTINGS}
         SELECT id, encode(value, 'hex') FROM ${table}
-        WHERE id = ANY (ARRAY[${keys.map((key) => pg.escapeLiteral(key)).join()}]::text[])
+        WHERE id = ANY (ARRAY[${keys.map(literal).join()}]::text[])
           AND expires_at > clock_timestamp()
         UNION ALL ${CLOCK_ROW}`);
       return toSnapshot(rows);
