@@ -32,7 +32,9 @@ export function readExpression(expression: unknown): CronFields {
   const fields = splitCron(hasYear ? parts.slice(0, 6).join(' ') : expression);
   refuse(jenkinsHash(fields) ?? misplacedQuestionMark(fields));
   checkCron(fields);
-  if (hasYear || fields.day === '?') refuse(numberedWeekdays(fields));
+  // Quartz always has a second, so five fields are a crontab's even with a `?`.
+  if (hasYear || (fields.day === '?' && fields.second !== undefined))
+    refuse(numberedWeekdays(fields));
   refuse(bothDayFields(fields));
   return fields;
 }
@@ -123,7 +125,7 @@ function withDayNames(dayOfWeek: string, sunday: number): string {
   return dayOfWeek.replace(WEEKDAY_NUMBER, (day) => DAY_NAMES[(Number(day) - sunday) % 7] ?? day);
 }
 
-/** Here a date need match only one day field. These forms ask, or seem to ask, for both. */
+/** Here a date need match only one day field. Some schedulers read these forms as asking for both. */
 function bothDayFields(fields: CronFields): string | undefined {
   const { day, dayOfWeek } = fields;
   if (ANY.test(day) || ANY.test(dayOfWeek)) return undefined;
@@ -143,14 +145,21 @@ function bothDayFields(fields: CronFields): string | undefined {
 }
 
 function whyBothMightApply({ second, day, dayOfWeek }: CronFields): string | undefined {
-  if (/^[*?]/.test(day) || /^[*?]/.test(dayOfWeek)) {
+  if (isCrontabIdiom('day', day) || isCrontabIdiom('dayOfWeek', dayOfWeek)) {
     return 'When a day field starts with *, a crontab runs on dates that match both day fields, and other schedulers on dates that match either.';
   }
-  if (second !== undefined) {
-    return 'Spring runs on dates that match both day fields, and other schedulers on dates that match either.';
-  }
-  if (firstDayOfSeven(day) === undefined) return undefined;
-  return 'It looks like one week of the month, but cron runs on all seven dates and on that day of every week.';
+  if (second === undefined) return undefined;
+  return 'Spring runs on dates that match both day fields, and other schedulers on dates that match either.';
+}
+
+/**
+ * A crontab's author starts a day field with `*` to have both apply: for every other week, or
+ * before a list or a single day. A plain step of three or more is read as Laravel reads it.
+ */
+function isCrontabIdiom(field: 'day' | 'dayOfWeek', text: string): boolean {
+  if (!/^[*?]/.test(text)) return false;
+  const step = Number(/^\*\/(\d+)$/.exec(text)?.[1] ?? 1);
+  return step <= 2 || valuesOf(field, text).length === 1;
 }
 
 /** `MON#2` for the Monday among days 8 to 14. */

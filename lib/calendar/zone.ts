@@ -8,9 +8,9 @@ const FIXED_OFFSET = /^([+-])(\d\d?)(?::?([0-5]\d))?$/;
 const PREFIXED_OFFSET = /^(?:gmt|utc)\s*([+-].*)/;
 const LARGEST_OFFSET = 18 * HOUR;
 
-/** `Intl` reads `BST` as Bangladesh, and `EST` as a zone that has no summer time. */
+/** Those that are not IANA names. `Intl` takes some of them, and reads `BST` as Bangladesh. */
 const AMBIGUOUS_ABBREVIATION =
-  /^(?!utc|uct|gmt|[cemw]et|hst|prc|ro[ck])(?:[a-z]{3}|[a-z]{2}[sd]t)$/;
+  /^(?!utc|uct|gmt|[cemw]et|[ehm]st|prc|ro[ck])(?:[a-z]{3}|[a-z]{2}[sd]t)$/;
 
 const ADVICE = `Write an IANA name such as 'Europe/Berlin', or an offset such as '+05:30'.`;
 

@@ -9,7 +9,9 @@ function cases(name: string) {
 
 describe.each(['cron-next', 'dst'])('%s.json', (name) => {
   it.each(cases(name))('$expression in $timezone after $from', (row) => {
-    expect(runsAfter(storedCalendar(row.expression, row.timezone), row.from, 5)).toEqual(row.next);
+    const calendar = calendarOf((s) => s.cron(row.expression).timezone(row.timezone));
+
+    expect(runsAfter(calendar, row.from, 5)).toEqual(row.next);
   });
 });
 

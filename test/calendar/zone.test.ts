@@ -34,11 +34,15 @@ it.each(['BST', 'IST', 'UTC+3', 'Mars', '+25:00', '', undefined, 120])('refuses 
   expect(() => readTimezone(value)).toThrow('Write an IANA name');
 });
 
+it.each(['EST', 'MST'])('accepts %s, which is an IANA name', (name) => {
+  expect(readTimezone(name)).toBe(name);
+});
+
 it.each([
   ['GMT+8:00', `means '+08:00' in Java and in everyday use, but '-08:00' in a TZ variable`],
   ['utc -3', `means '-03:00' in Java`],
-  ['EST', 'is an abbreviation'],
-  ['mst', 'is an abbreviation'],
+  ['PST', 'is an abbreviation'],
+  ['mdt', 'is an abbreviation'],
   ['CEST', 'is an abbreviation'],
 ])('says what is ambiguous about %j', (value, cause) => {
   expect(() => readTimezone(value)).toThrow(cause);
