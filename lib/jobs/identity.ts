@@ -2,7 +2,7 @@ import type { Job } from 'bullmq';
 import stringify from 'safe-stable-stringify';
 import { digest } from '../coordination/keys.js';
 import { SchedulingError } from '../support/errors.js';
-import { messageOf, show } from '../support/text.js';
+import { messageOf, shorten, show } from '../support/text.js';
 import type { OverlapPolicy, Policy } from './policy.js';
 import { snapshot } from './snapshot.js';
 import type { Stamp, StampedOptions } from './stamp.js';
@@ -11,7 +11,6 @@ import type { Stamp, StampedOptions } from './stamp.js';
 const PLAIN = /^[ -.0-z]{1,80}$/;
 /** The id of a policy that covers a whole job name or method. */
 const EVERYTHING = '*';
-const LONGEST_QUOTE = 200;
 
 const stableJson = stringify.configure({ circularValue: TypeError });
 
@@ -31,7 +30,7 @@ export function idOfCall(policy: Policy, args: readonly unknown[]): string {
   } catch (cause) {
     throw new SchedulingError(
       'INVALID_JOB_ID',
-      `${policy.label} cannot compare the arguments ${shorten(show(args))}, because they are not plain ` +
+      `${policy.label} cannot compare the arguments ${show(args)}, because they are not plain ` +
         `data. Give it an { id } function.`,
       { cause },
     );
@@ -72,7 +71,7 @@ function readId(policy: Policy, args: readonly unknown[]): string {
   if (isNumber || typeof id === 'boolean') return String(id);
   throw new SchedulingError(
     'INVALID_JOB_ID',
-    `The id of ${policy.label} returned ${shorten(show(id))}, which would merge unrelated work. ` +
+    `The id of ${policy.label} returned ${show(id)}, which would merge unrelated work. ` +
       `Make it return a string or a number.`,
   );
 }
@@ -86,10 +85,6 @@ function callId(policy: Policy, args: readonly unknown[]): unknown {
   }
 }
 
-function shorten(text: string): string {
-  return text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}...` : text;
-}
-
 // JSON writes a Map, a function or an object with only private fields as nothing, and several
 // values as null. Calls that differ in those must not be taken for the same call.
 function comparable(_key: string, value: unknown): unknown {
@@ -97,7 +92,7 @@ function comparable(_key: string, value: unknown): unknown {
   if (typeof value === 'bigint' || typeof value === 'number') return String(value);
   if (value === undefined || value === null || typeof value === 'boolean') return value;
   if (Array.isArray(value) || showsItsState(value)) return value;
-  throw new TypeError(`${shorten(show(value))} has no JSON form.`);
+  throw new TypeError(`${show(value)} has no JSON form.`);
 }
 
 function showsItsState(value: unknown): boolean {

@@ -1,9 +1,16 @@
 import { inspect } from 'node:util';
 import { closest, distance } from 'fastest-levenshtein';
 
+const LONGEST_QUOTE = 200;
+
 /** A user's value as it should appear in a message: quoted, on one line, and short. */
 export function show(value: unknown): string {
-  return inspect(value, { depth: 1, breakLength: Infinity, maxStringLength: 120 });
+  return shorten(inspect(value, { depth: 1, breakLength: Infinity, maxStringLength: 120 }));
+}
+
+/** Cuts text that is too long to quote in a message, and marks the cut. */
+export function shorten(text: string): string {
+  return text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}...` : text;
 }
 
 /** The message of anything that can be thrown. */
