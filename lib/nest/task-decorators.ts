@@ -1,5 +1,6 @@
 import type { Configure } from '../tasks/definition/task-builder.js';
-import { mark } from './marks.js';
+import { type DecoratorName, mark } from './marks.js';
+import { warnIfModuleIsMissing } from './missing-module.js';
 
 /** The options of `@Scheduled` with a cron expression. */
 export interface ScheduledOptions {
@@ -17,15 +18,24 @@ export function Scheduled(
   schedule: string | Configure,
   options?: ScheduledOptions,
 ): MethodDecorator {
-  return mark('Scheduled', schedule, options);
+  return markTask('Scheduled', schedule, options);
 }
 
 /** Marks a method that defines tasks on the `Schedule` it receives, at boot. It may be async. */
 export function DefineSchedule(): MethodDecorator {
-  return mark('DefineSchedule');
+  return markTask('DefineSchedule');
 }
 
 /** Runs each occurrence on one replica. That is the default of `@Scheduled`, but not of `@Cron`. */
 export function OnOneServer(): MethodDecorator {
-  return mark('OnOneServer');
+  return markTask('OnOneServer');
+}
+
+function markTask(decorator: DecoratorName, ...args: unknown[]): MethodDecorator {
+  return (target, member, descriptor) => {
+    mark(decorator, ...args)(target, member, descriptor);
+    // On a class or a static member, the target is not a prototype.
+    if (typeof target === 'function') return;
+    warnIfModuleIsMissing(target, `@${decorator} on ${target.constructor.name}.${String(member)}`);
+  };
 }
