@@ -54,6 +54,13 @@ describe('installed from npm pack', () => {
     expect(await passedUnderJest('jobs.spec.ts', { REDIS_URL: redis.url })).toBe(1);
   });
 
+  it("closes a guarded app on Redis under Jest's fake timers, and logs no outage", async () => {
+    const redis = await startRedis();
+    onTestFinished(() => redis.stop());
+
+    expect(await passedUnderJest('redis.spec.ts', { REDIS_URL: redis.url })).toBe(2);
+  });
+
   it('guards and silences the @Cron methods of @nestjs/schedule 6 under Jest', async () => {
     expect(await passedUnderJest('cron.spec.ts')).toBe(3);
   });
