@@ -1,5 +1,6 @@
 import type { Runtime } from '../coordination/runtime.js';
 import { naming, SchedulingError } from '../support/errors.js';
+import type { BullInternals } from './bull-internals.js';
 import type { JobPolicyRow, Scope } from './collapse-reporter.js';
 import { MethodGuard } from './methods/method-guard.js';
 import type { Policy } from './policy.js';
@@ -14,10 +15,14 @@ export type GuardedCall = (args: readonly unknown[], body: () => unknown) => Pro
 /** Every job policy of one app. */
 export class JobControl {
   private readonly services = new Services();
-  readonly queues = new QueueCatalog(this.services);
+  readonly queues: QueueCatalog;
   private readonly methods: [Scope, Policy][] = [];
   private readonly methodNames = new Set<string>();
   private runner: JobRunner | undefined;
+
+  constructor(bull: BullInternals) {
+    this.queues = new QueueCatalog(this.services, bull);
+  }
 
   /** Until this is called, guarded work waits. */
   start(runtime: Runtime): void {

@@ -1,5 +1,6 @@
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import type { NodeRedis } from '../stores/redis/node-redis-server.js';
+import { startupNodesOf } from './compat/ioredis.js';
 
 // Each function names a database in one spelling, and without credentials. So two connections to
 // one database compare equal, and the name is fit for a message.
@@ -28,8 +29,7 @@ export function redisAddress(options: ConnectionOptions): string {
 
 export function ioredisAddress(client: Redis | Cluster): string {
   if (!client.isCluster) return redisAddress((client as Redis).options);
-  const { startupNodes } = client as unknown as { startupNodes: (string | number | object)[] };
-  const nodes = startupNodes.map((node) => {
+  const nodes = startupNodesOf(client as Cluster).map((node) => {
     if (typeof node === 'object') return redisAddress(node);
     if (typeof node === 'number') return redisAddress({ port: node });
     return redisAddress({ url: node.includes('://') ? node : `redis://${node}` });

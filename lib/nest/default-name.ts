@@ -8,14 +8,31 @@ const MINIFIED = /^(?:[\w$]{0,2}|(?![A-Z][a-z]{2}|[A-Z]{3})[\w$]{3})$/;
 
 /** Refuses to name a task after a class whose name the next build may change. */
 export function checkDefaultName(type: Type, member: string | symbol, decorator: string): void {
-  if (!MINIFIED.test(type.name)) return;
-  const cause = type.name === '' ? 'has no name' : `name "${type.name}" looks minified`;
+  const cause = whyUnstable(type);
+  if (!cause) return;
   throw new SchedulingError(
     'INVALID_DECORATOR',
     `@${decorator} on ${labelOf(type, member)} needs a name, because its class ${cause}. ` +
       `Replicas agree on a task by its name, so two builds that name it differently would each ` +
       `run it. Write @${decorator}(schedule, { name: '...' }), or keep class names in the build.`,
   );
+}
+
+/** The same for a method with a job policy, whose locks are named after its class. */
+export function checkGuardedName(type: Type, member: string | symbol, decorator: string): void {
+  const cause = whyUnstable(type);
+  if (!cause) return;
+  throw new SchedulingError(
+    'INVALID_DECORATOR',
+    `@${decorator} on ${labelOf(type, member)} cannot hold, because its class ${cause}. ` +
+      `Replicas agree on a lock by the names of the class and method, which another build may ` +
+      `change. Give the class a longer name, or keep class names in the build.`,
+  );
+}
+
+function whyUnstable({ name }: Type): string | undefined {
+  if (!MINIFIED.test(name)) return undefined;
+  return name === '' ? 'has no name' : `name "${name}" looks minified`;
 }
 
 /** A short digest of a method's code, or of its class's if a decorator has wrapped the method. */

@@ -9,7 +9,7 @@ import {
   ShouldBeUniqueUntilProcessing,
   WithoutOverlapping,
 } from '../../lib/index.js';
-import { checkBullVersion } from '../../lib/jobs/queues/refusals.js';
+import { bullInternals } from '../../lib/nest/compat/bull-internals.js';
 import { boot } from '../support/app.js';
 import { decorate } from './support/service.js';
 
@@ -73,8 +73,8 @@ describe('a mistake on a processor', () => {
 
   it('names the BullMQ release that it needs', () => {
     const queueOn = (version) => ({ name: 'search', metaValues: { version: `bullmq:${version}` } });
-    expect(() => checkBullVersion(queueOn('5.9.0'))).toThrow(/need BullMQ 5.65.0 or later/);
-    expect(() => checkBullVersion(queueOn('5.100.0'))).not.toThrow();
+    expect(() => bullInternals.check(queueOn('5.9.0'))).toThrow(/need BullMQ 5.65.0 or later/);
+    expect(() => bullInternals.check(queueOn('5.100.0'))).not.toThrow();
   });
 });
 
@@ -167,4 +167,10 @@ describe('a decorator where it can have no effect', () => {
     const builder = Test.createTestingModule({ providers: [service(ShouldBeUnique())] });
     return expect(builder.compile()).rejects.toThrow(/import SchedulingModule.forRoot\(\)/);
   });
+});
+
+it.each(['', 's', 'aBe'])('refuses a guarded method of a class named %j', async (name) => {
+  const Minified = Object.defineProperty(service(ShouldBeUnique()), 'name', { value: name });
+
+  await refusal([Minified]).toThrow(/@ShouldBeUnique on .*warm cannot hold.*keep class names/);
 });

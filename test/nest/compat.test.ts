@@ -3,7 +3,10 @@ import { Module } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { Cron, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { bullInternals } from '../../lib/nest/compat/bull-internals.js';
 import { checkContainer } from '../../lib/nest/compat/container.js';
+import { startupNodesOf } from '../../lib/nest/compat/ioredis.js';
+import { aroundLazyLoads } from '../../lib/nest/compat/lazy-modules.js';
 import { PASSIVE_VARIABLE } from '../../lib/support/passive.js';
 import { decorated, replica } from '../cron/support.js';
 import { boot, createCluster } from '../support/app.js';
@@ -63,6 +66,14 @@ describe('a package whose internals have changed fails the boot by name', () => 
     });
 
     await expect(booting).rejects.toMatchObject(refusal('@nestjs/bullmq'));
+  });
+
+  it.each([
+    ['@nestjs/core', () => aroundLazyLoads({}, vi.fn(), vi.fn())],
+    ['bullmq', () => bullInternals.extendJobs({}, vi.fn())],
+    ['ioredis', () => startupNodesOf({})],
+  ])('%s, without a private member', (packageName, use) => {
+    expect(use).toThrow(expect.objectContaining(refusal(packageName)));
   });
 
   it('signal-exit', async () => {

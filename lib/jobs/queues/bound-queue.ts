@@ -1,4 +1,5 @@
 import type { Job, JobsOptions, Queue } from 'bullmq';
+import type { BullInternals } from '../bull-internals.js';
 import type { JobServices, Services } from '../services.js';
 import { identityKey, idOfJob } from '../identity.js';
 import type { CollapsePolicy } from '../policy.js';
@@ -10,12 +11,7 @@ import { CollapseLine } from './collapse-line.js';
 import type { CollapseContext } from './collapser.js';
 import type { NameWatch } from './name-watch.js';
 import { PendingDispatch } from './pending-dispatch.js';
-import {
-  checkBullVersion,
-  checkJobOptions,
-  checkOwnWorkers,
-  refuseCollapsing,
-} from './refusals.js';
+import { checkJobOptions, checkOwnWorkers, refuseCollapsing } from './refusals.js';
 import { StoreClaims } from './store-claims.js';
 import { endWaitsOnRemoval } from './superseded-waits.js';
 
@@ -33,10 +29,11 @@ export class BoundQueue {
     private readonly table: PolicyTable,
     private readonly names: NameWatch,
     private readonly services: Services,
+    bull: BullInternals,
   ) {
-    checkBullVersion(queue);
+    bull.check(queue);
     checkOwnWorkers(queue, table);
-    endWaitsOnRemoval(queue, table);
+    endWaitsOnRemoval(queue, table, bull);
     const rawUpsert = queue.upsertJobScheduler.bind(queue);
     this.rawAdd = queue.add.bind(queue);
     this.rawAddBulk = queue.addBulk.bind(queue);

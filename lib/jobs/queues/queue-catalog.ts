@@ -1,5 +1,6 @@
 import type { Job, Queue } from 'bullmq';
 import { SchedulingError } from '../../support/errors.js';
+import type { BullInternals } from '../bull-internals.js';
 import type { Policies, PolicyTable } from '../policy-table.js';
 import type { Services } from '../services.js';
 import { BoundQueue } from './bound-queue.js';
@@ -16,7 +17,10 @@ interface Entry {
 export class QueueCatalog {
   private readonly entries = new Map<string, Entry>();
 
-  constructor(private readonly services: Services) {}
+  constructor(
+    private readonly services: Services,
+    private readonly bull: BullInternals,
+  ) {}
 
   addProcessor(queueName: string, processorName: string, table: PolicyTable): void {
     const entry = this.entry(queueName);
@@ -81,7 +85,10 @@ export class QueueCatalog {
     if (!declared || declared.table.all.length === 0) return;
     for (const [queue, bound] of queues) {
       if (!bound) {
-        queues.set(queue, new BoundQueue(queue, declared.table, declared.names, this.services));
+        queues.set(
+          queue,
+          new BoundQueue(queue, declared.table, declared.names, this.services, this.bull),
+        );
       }
     }
   }

@@ -6,9 +6,6 @@ import type { Policies, PolicyTable } from '../policy-table.js';
 /** `debounce` and `repeat` are options of BullMQ 5. */
 type Options = JobsOptions & { readonly debounce?: unknown; readonly repeat?: unknown };
 
-/** The first release with all of the deduplication features that the policies are built on. */
-const OLDEST_BULLMQ = '5.65.0';
-
 /** Refuses options under which BullMQ would ignore the policy, or silently keep old data. */
 export function checkJobOptions(name: string, policies: Policies, options: Options): void {
   const { collapse, overlap } = policies;
@@ -41,16 +38,6 @@ export function checkOwnWorkers(queue: Queue, table: PolicyTable): void {
     `${policy.label} cannot hold for the workers that the "processors" option of the queue ` +
       `"${queue.name}" starts. Remove that option, do the work in the class's process method, ` +
       `and list the class in a module's providers.`,
-  );
-}
-
-export function checkBullVersion(queue: Queue): void {
-  const version = /^bullmq:(.+)/.exec(String(queue.metaValues?.version ?? 'bullmq:5.0'))?.[1];
-  if (!version || version.localeCompare(OLDEST_BULLMQ, 'en', { numeric: true }) >= 0) return;
-  throw new SchedulingError(
-    'INVALID_OPTION',
-    `The job policies of the queue "${queue.name}" need BullMQ ${OLDEST_BULLMQ} or later, and ` +
-      `this app has an older one. Run: npm install bullmq@latest`,
   );
 }
 

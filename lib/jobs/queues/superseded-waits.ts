@@ -2,6 +2,7 @@ import type { EventEmitter } from 'node:events';
 import type { Job, Queue, QueueEvents } from 'bullmq';
 import { ignore } from '../../support/contain.js';
 import { SECOND } from '../../support/duration.js';
+import type { BullInternals } from '../bull-internals.js';
 import type { PolicyTable } from '../policy-table.js';
 import { isOnRedis } from './claims.js';
 
@@ -11,11 +12,13 @@ const POLL_MS = SECOND;
  * BullMQ's `waitUntilFinished()` listens only for success and failure, and a superseded job has
  * neither. This makes it reject, for every debounced job that the queue adds or reads.
  */
-export function endWaitsOnRemoval(queue: Queue, table: PolicyTable): void {
+export function endWaitsOnRemoval(queue: Queue, table: PolicyTable, bull: BullInternals): void {
   if (!table.all.some(({ mode }) => mode === 'debounce')) return;
-  // A queue makes all its jobs from this class, which BullMQ lets a subclass of Queue replace.
-  const BullJob = Reflect.get(queue, 'Job') as typeof Job;
-  class DebouncedJob extends BullJob {
+  bull.extendJobs(queue, (Base) => withEndingWaits(Base, queue, table));
+}
+
+function withEndingWaits(Base: typeof Job, queue: Queue, table: PolicyTable): typeof Job {
+  class DebouncedJob extends Base {
     override async waitUntilFinished(events: EventEmitter, ttl?: number): Promise<unknown> {
       const wait = (): Promise<unknown> => super.waitUntilFinished(events as QueueEvents, ttl);
       const policy = table.of(this.name)?.collapse;
@@ -31,7 +34,7 @@ export function endWaitsOnRemoval(queue: Queue, table: PolicyTable): void {
       return wait().finally(stopWatching);
     }
   }
-  Object.defineProperty(queue, 'Job', { value: DebouncedJob, configurable: true });
+  return DebouncedJob as typeof Job;
 }
 
 function listenForRemoval(events: EventEmitter, jobId: string, onRemoved: () => void): () => void {

@@ -1,5 +1,6 @@
 import type { Worker } from 'bullmq';
 import type { Runtime } from '../../coordination/runtime.js';
+import type { BullInternals } from '../bull-internals.js';
 
 /** Stops the app's workers when shutdown begins, and has it wait for their running jobs. */
 export class WorkerDrain {
@@ -8,6 +9,7 @@ export class WorkerDrain {
 
   constructor(
     private readonly runtime: Runtime,
+    private readonly bull: BullInternals,
     findWorkers: () => Worker[],
   ) {
     runtime.workload.stopping.addEventListener('abort', () => {
@@ -19,9 +21,7 @@ export class WorkerDrain {
   async finish(): Promise<void> {
     await this.runtime.drain();
     for (const [worker, done] of this.closing) {
-      // Otherwise BullMQ would answer with the first close, which waits for the job.
-      worker.closing = undefined;
-      await worker.close(true).then(done, done);
+      await this.bull.cutOff(worker).then(done, done);
     }
   }
 

@@ -10,6 +10,18 @@ interface Worker {
 /** How `getQueueToken` starts its tokens. */
 const QUEUE_TOKEN_PREFIX = 'BullQueue_';
 
+/** The queue that `@Processor` names on a class, if it has that decorator. */
+export function processedQueueOf(type: object): string | undefined {
+  const options = Reflect.getMetadata('bullmq:processor_metadata', type) as
+    { name?: string } | undefined;
+  return options && (options.name ?? 'default');
+}
+
+/** Whether a method has `@Process` of @nestjs/bull. */
+export function isLegacyHandler(method: object): boolean {
+  return Reflect.hasMetadata('bull:module_queue_process', method);
+}
+
 /** The providers of `BullModule.registerQueue()`, by the names of their queues. */
 export function registeredQueues(modules: ModulesContainer): Map<string, Wrapper> {
   const queues = new Map<string, Wrapper>();

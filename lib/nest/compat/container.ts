@@ -19,7 +19,12 @@ const MODULE_MEMBERS = [
   'middlewares',
   'getProviderByKey',
 ];
-const WRAPPER_MEMBERS = ['isDependencyTreeStatic', 'isTransient', 'getStaticTransientInstances'];
+const WRAPPER_MEMBERS = [
+  'isDependencyTreeStatic',
+  'isTransient',
+  'getStaticTransientInstances',
+  'getInstanceByContextId',
+];
 
 export function checkContainer(modules: ModulesContainer): void {
   const module = [...modules.values()][0]!;
@@ -66,6 +71,17 @@ export function enhancersOf(modules: readonly Module[]): Wrapper[] {
   ]);
 }
 
+/** The controllers, providers and injectable enhancers, without aliases. */
+export function allWrappersOf(modules: readonly Module[]): Wrapper[] {
+  return modules
+    .flatMap(({ controllers, providers, injectables }) => [
+      ...controllers.values(),
+      ...providers.values(),
+      ...injectables.values(),
+    ])
+    .filter((wrapper) => !wrapper.isAlias);
+}
+
 export function moduleRefOf(module: Module): ModuleRef {
   return module.getProviderByKey<ModuleRef>(ModuleRef).instance;
 }
@@ -96,7 +112,17 @@ export function watchFactory(wrapper: Wrapper, listener: (instance: unknown) => 
   wrapper.metatype = new Proxy(wrapper.metatype!, {
     apply(factory, self, args) {
       const made: unknown = Reflect.apply(factory, self, args);
-      return isThenable(made) ? made.then(show) : show(made);
+      return isThenable(made) ? Promise.resolve(made).then(show) : show(made);
     },
   });
+}
+
+/** Shows `listener` each instance of a class provider, in any scope, before anything uses it. */
+export function watchClass(wrapper: Wrapper, listener: (instance: unknown) => void): void {
+  const lookUp = wrapper.getInstanceByContextId.bind(wrapper);
+  wrapper.getInstanceByContextId = (...args) => {
+    const found = lookUp(...args);
+    listener(found?.instance);
+    return found;
+  };
 }

@@ -1,5 +1,6 @@
 import type { LazyModuleLoader, ModuleRef, ModulesContainer } from '@nestjs/core';
 import { type Module, moduleRefOf, withImports } from './container.js';
+import { unsupported } from './unsupported.js';
 
 type Listener = (modules: Module[]) => Promise<void>;
 
@@ -56,4 +57,27 @@ export class ModuleWatch {
     for (const module of added) this.built.add(module);
     return added;
   }
+}
+
+/** The private part of a `LazyModuleLoader` that makes the providers of new modules. */
+interface InstanceLoader {
+  createInstancesOfDependencies(modules: Map<string, Module>): Promise<void>;
+}
+
+/** Calls `before` and `after` around the making of each lazy load's providers. A throw fails it. */
+export function aroundLazyLoads(
+  lazyLoader: LazyModuleLoader,
+  before: (modules: Module[]) => void,
+  after: () => void,
+): void {
+  const loader = Reflect.get(lazyLoader, 'instanceLoader') as InstanceLoader | undefined;
+  if (typeof loader?.createInstancesOfDependencies !== 'function') {
+    throw unsupported('@nestjs/core', 'apply job policies in a lazily loaded module');
+  }
+  const create = loader.createInstancesOfDependencies.bind(loader);
+  loader.createInstancesOfDependencies = async (modules) => {
+    before([...modules.values()]);
+    await create(modules);
+    after();
+  };
 }

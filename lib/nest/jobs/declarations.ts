@@ -2,6 +2,8 @@ import type { Type } from '@nestjs/common';
 import { type Mode, type Policy, readPolicy, type Subject } from '../../jobs/policy.js';
 import { PolicyTable } from '../../jobs/policy-table.js';
 import { naming } from '../../support/errors.js';
+import { isLegacyHandler, processedQueueOf } from '../compat/bullmq.js';
+import { checkGuardedName } from '../default-name.js';
 import { type DecoratorName, type Mark, marksOf, withoutReplaced } from '../marks.js';
 import { checkPlace, isTaskMethod, labelOf, methodOf, misplaced } from '../providers.js';
 
@@ -19,14 +21,9 @@ const MODES: Partial<Record<DecoratorName, Mode>> = {
   WithoutOverlapping: 'without-overlapping',
 };
 
-/** Set by @Processor of @nestjs/bullmq. */
-const PROCESSOR_METADATA = 'bullmq:processor_metadata';
-/** Set by @Process of @nestjs/bull. */
-const LEGACY_PROCESS_METADATA = 'bull:module_queue_process';
-
 /** Reads and checks the job decorators of a class. Those on tasks belong to the scheduler. */
 export function readDeclarations(type: Type): Declarations {
-  const queueName = queueNameOf(type);
+  const queueName = processedQueueOf(type);
   const marks = jobMarksOf(type);
   const isOnProcessor = ({ member }: Mark): boolean =>
     member === undefined || (member === 'process' && queueName !== undefined);
@@ -60,7 +57,7 @@ export function readDeclarations(type: Type): Declarations {
 
 /** On a method that handles jobs, a policy would see one call at a time and never the dispatches. */
 function checkIsServiceMethod(type: Type, mark: Mark, isProcessor: boolean): void {
-  if (Reflect.hasMetadata(LEGACY_PROCESS_METADATA, methodOf(type, mark.member!))) {
+  if (isLegacyHandler(methodOf(type, mark.member!))) {
     throw misplaced(
       type,
       mark,
@@ -76,11 +73,6 @@ function checkIsServiceMethod(type: Type, mark: Mark, isProcessor: boolean): voi
         `with { job: 'the-job-name' } or, to collapse calls, move the method to a service.`,
     );
   }
-}
-
-function queueNameOf(type: Type): string | undefined {
-  const options = Reflect.getMetadata(PROCESSOR_METADATA, type) as { name?: string } | undefined;
-  return options && (options.name ?? 'default');
 }
 
 function jobMarksOf(type: Type): Mark[] {
@@ -104,6 +96,7 @@ function read(type: Type, { decorator, member, args }: Mark, subject: Subject): 
 function readMethod(type: Type, marks: readonly Mark[]): PolicyTable {
   const table = readTable(type, marks, 'calls');
   const mark = marks[0]!;
+  checkGuardedName(type, mark.member!, mark.decorator);
   if (isKnownToBeSynchronous(type, mark.member!)) {
     throw misplaced(type, mark, 'makes the call wait for the store. Declare the method async.');
   }

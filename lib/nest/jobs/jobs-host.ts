@@ -8,11 +8,13 @@ import { WorkerDrain } from '../../jobs/workers/worker-drain.js';
 import type { Runtime } from '../../coordination/runtime.js';
 import { SchedulingError } from '../../support/errors.js';
 import { checkValue } from '../../support/options.js';
+import { bullInternals } from '../compat/bull-internals.js';
+import { registeredQueues } from '../compat/bullmq.js';
 import { labelOf, methodOf, type Wrapper } from '../providers.js';
 import { type Declarations, readDeclarations } from './declarations.js';
 import { attachGuards, type Guard, type Guards, GUARDS, intercept } from './interception.js';
 import { ProviderTokens } from './provider-tokens.js';
-import { allWrappers, ProviderWatch } from './provider-watch.js';
+import { ProviderWatch } from './provider-watch.js';
 
 interface KnownClass {
   readonly declarations: Declarations;
@@ -22,7 +24,7 @@ interface KnownClass {
 /** Finds the app's job decorators, queues and workers, and puts them under one `JobControl`. */
 export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown {
   readonly token = GUARDS;
-  readonly control = new JobControl();
+  readonly control = new JobControl(bullInternals);
   private readonly watch: ProviderWatch;
   private readonly classes = new Map<Type, KnownClass>();
   private readonly processors = new Set<Wrapper>();
@@ -42,7 +44,10 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
   }
 
   start(runtime: Runtime): void {
-    this.running = { runtime, drain: new WorkerDrain(runtime, () => this.workers()) };
+    this.running = {
+      runtime,
+      drain: new WorkerDrain(runtime, bullInternals, () => this.workers()),
+    };
     this.control.start(runtime);
   }
 
@@ -149,10 +154,9 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
   }
 
   private checkQueuesAreRegistered(): void {
-    const tokens = new Set(allWrappers(this.modules).map((wrapper) => wrapper.token));
     for (const { name, queues } of this.control.queues.declared()) {
       const reason = this.neededQueues.get(name);
-      if (!reason || queues.length > 0 || tokens.has(`BullQueue_${name}`)) continue;
+      if (!reason || queues.length > 0 || registeredQueues(this.modules).has(name)) continue;
       throw new SchedulingError(
         'INVALID_DECORATOR',
         `${reason} needs the queue "${name}", which this app does not register. ` +

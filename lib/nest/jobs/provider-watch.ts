@@ -1,6 +1,13 @@
 import type { Type } from '@nestjs/common';
 import { LazyModuleLoader, type ModulesContainer } from '@nestjs/core';
-import { isThenable } from '../../support/contain.js';
+import {
+  allWrappersOf,
+  isFactory,
+  type Module,
+  watchClass,
+  watchFactory,
+} from '../compat/container.js';
+import { aroundLazyLoads } from '../compat/lazy-modules.js';
 import { classOfInstance, type Wrapper } from '../providers.js';
 
 export interface ProviderListener {
@@ -10,23 +17,6 @@ export interface ProviderListener {
   onInstance(type: Type, instance: object, wrapper: Wrapper): void;
   /** Every provider of a lazily loaded module has been made. A throw fails the load. */
   onLazyLoad(): void;
-}
-
-type Modules = Pick<ModulesContainer, 'values'>;
-
-/** The private part of a `LazyModuleLoader` that makes the providers of new modules. */
-interface InstanceLoader {
-  createInstancesOfDependencies(modules: Modules): Promise<void>;
-}
-
-export function allWrappers(modules: Modules): Wrapper[] {
-  return [...modules.values()]
-    .flatMap(({ controllers, providers, injectables }) => [
-      ...controllers.values(),
-      ...providers.values(),
-      ...injectables.values(),
-    ])
-    .filter((wrapper) => !wrapper.isAlias);
 }
 
 /**
@@ -43,52 +33,31 @@ export class ProviderWatch {
   ) {}
 
   /** May be called again, for modules and instances that have appeared since. */
-  scan(modules: Modules = this.modules): void {
-    for (const wrapper of allWrappers(modules)) {
-      this.report(wrapper.instance, wrapper);
+  scan(modules: readonly Module[] = [...this.modules.values()]): void {
+    for (const wrapper of allWrappersOf(modules)) {
+      const report = (instance: unknown): void => this.report(instance, wrapper);
+      report(wrapper.instance);
       if (this.watched.has(wrapper) || !wrapper.metatype) continue;
       this.watched.add(wrapper);
-      if (wrapper.inject) this.watchFactory(wrapper);
-      else if (this.listener.onClass(wrapper.metatype as Type, wrapper)) this.watchClass(wrapper);
+      if (isFactory(wrapper)) watchFactory(wrapper, report);
+      else if (this.listener.onClass(wrapper.metatype as Type, wrapper))
+        watchClass(wrapper, report);
     }
-  }
-
-  private watchFactory(wrapper: Wrapper): void {
-    wrapper.metatype = new Proxy(wrapper.metatype!, {
-      apply: (factory, self, args) => {
-        const made: unknown = Reflect.apply(factory, self, args);
-        if (!isThenable(made)) return this.report(made, wrapper);
-        return Promise.resolve(made).then((instance) => this.report(instance, wrapper));
-      },
-    });
-  }
-
-  // Whatever uses an instance, in any scope, gets it through this method.
-  private watchClass(wrapper: Wrapper): void {
-    const lookUp = wrapper.getInstanceByContextId.bind(wrapper);
-    wrapper.getInstanceByContextId = (...args) => {
-      const found = lookUp(...args);
-      this.report(found?.instance, wrapper);
-      return found;
-    };
   }
 
   private watchLazyLoads(lazyLoader: LazyModuleLoader): void {
     if (this.watched.has(lazyLoader)) return;
     this.watched.add(lazyLoader);
-    const loader = Reflect.get(lazyLoader, 'instanceLoader') as InstanceLoader;
-    const create = loader.createInstancesOfDependencies.bind(loader);
-    loader.createInstancesOfDependencies = async (modules) => {
-      this.scan(modules);
-      await create(modules);
-      this.listener.onLazyLoad();
-    };
+    aroundLazyLoads(
+      lazyLoader,
+      (modules) => this.scan(modules),
+      () => this.listener.onLazyLoad(),
+    );
   }
 
-  private report(instance: unknown, wrapper: Wrapper): unknown {
+  private report(instance: unknown, wrapper: Wrapper): void {
     const type = classOfInstance(instance);
     if (type === LazyModuleLoader) this.watchLazyLoads(instance as LazyModuleLoader);
     if (typeof type === 'function') this.listener.onInstance(type, instance as object, wrapper);
-    return instance;
   }
 }

@@ -1,3 +1,4 @@
+import { SchedulingError } from '../../support/errors.js';
 import { isNodeRedisClient, type NodeRedis, nodeRedisServer } from '../redis/node-redis-server.js';
 import type { Reply } from '../redis/script.js';
 import type { RedisServer } from '../redis/script-store.js';
@@ -25,6 +26,13 @@ export function isKeyvRedis(adapter: unknown): adapter is KeyvRedis {
 export function keyvRedisServer(adapter: KeyvRedis): RedisServer {
   const { client } = adapter;
   if (isNodeRedisClient(client)) return nodeRedisServer(client);
+  if (typeof client._execute !== 'function') {
+    throw new SchedulingError(
+      'UNSUPPORTED_VERSION',
+      'cacheManagerStore() cannot keep this Sentinel client of node-redis from sending a command ' +
+        'twice. Upgrade nestjs-scheduling, or use redisStore() with the same sentinels.',
+    );
+  }
   return {
     open: () => ({
       client: (args) => evaluateOnce(client, args),
