@@ -3,6 +3,7 @@ import { lentPoolStore, ownPoolStore } from '../stores/postgres/pool-store.js';
 import { isIoredisClient, serverBehind } from '../stores/redis/ioredis-server.js';
 import { isNodeRedisClient, nodeRedisServer } from '../stores/redis/node-redis-server.js';
 import { type RedisServer, ScriptStore } from '../stores/redis/script-store.js';
+import { serverAt } from '../stores/redis/target.js';
 import { readTable } from '../stores/sql/dialect.js';
 import type { SchedulingStore } from '../stores/store.js';
 import { ignore } from '../support/contain.js';
@@ -21,6 +22,7 @@ import {
   readBullDefaults,
   unwrapClient,
 } from './compat/bull-connections.js';
+import { loadPool, loadRedis } from './optional-peers.js';
 
 /** A database that BullMQ uses. */
 export interface BullDatabase {
@@ -105,8 +107,11 @@ function onRedisOptions(
   return {
     address,
     async createStore() {
-      const { redisStore } = await import('../stores/redis/index.js');
-      return naming(subject, () => redisStore(target as string));
+      const Redis = await loadRedis();
+      return new ScriptStore(
+        'redis',
+        naming(subject, () => serverAt(Redis, target)),
+      );
     },
   };
 }
@@ -156,17 +161,4 @@ function onPostgres(target: string | ConnectionOptions): BullDatabase {
     schema: options.schema,
     createStore: async () => ownPoolStore(await loadPool(), options as PoolConfig, TABLE),
   };
-}
-
-// Inside `try`, a bundler lets the import pass in an app that has no pg.
-async function loadPool(): Promise<typeof Pool> {
-  try {
-    return (await import('pg')).default.Pool;
-  } catch (cause) {
-    throw new SchedulingError(
-      'STORE_REQUIRED',
-      `SchedulingModule has no "store", and cannot load pg to use BullMQ's Postgres. Install pg.`,
-      { cause },
-    );
-  }
 }

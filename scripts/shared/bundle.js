@@ -4,6 +4,16 @@ import { readJson, root } from './run.js';
 
 const COMPILED = join(root, 'dist/compiled');
 
+/** What Rolldown makes of `await import('a-package')` in CommonJS. */
+const DEFERRED_REQUIRE =
+  /await Promise\.resolve\(\)\.then\(\(\) => ([^\n]*?require\("[^."][^"]*"\), 1\))\)(?!\.)/g;
+
+/** webpack lets a missing optional peer pass only if no function lies between `try` and `require`. */
+const requireInPlace = {
+  name: 'require-in-place',
+  renderChunk: (code) => code.replace(DEFERRED_REQUIRE, '$1'),
+};
+
 /**
  * Turns the compiler's output into dist/esm and dist/cjs, with a few files for each entry point.
  * Node loads those in a fifth of the time, which a crontab command pays every minute.
@@ -29,6 +39,7 @@ async function bundle(format, files) {
     input: Object.fromEntries(names.map((name) => [name, `./${name}.js`])),
     external: (id) => !id.startsWith('.') && !isAbsolute(id),
     platform: 'node',
+    plugins: format === 'cjs' ? [requireInPlace] : [],
     // Jest cannot run import() in a CommonJS module.
     output: { dir, format, chunkFileNames: 'chunks/[name].js', dynamicImportInCjs: false },
   });

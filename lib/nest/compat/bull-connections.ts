@@ -1,5 +1,6 @@
 import type { InjectionToken } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
+import { loadBullmq } from '../optional-peers.js';
 import { settledProviders } from './settled-providers.js';
 
 /** What one `BullModule.forRoot()`, queue or flow producer was given. */
@@ -62,7 +63,7 @@ function describe(token: string): Pick<BullConfig, 'kind' | 'label'> {
 
 export async function readBullDefaults(): Promise<BullDefaults> {
   // BullMQ 5 knows only Redis, and lacks most of these exports.
-  const bullmq: Partial<typeof import('bullmq')> = await import('bullmq');
+  const bullmq: Partial<typeof import('bullmq')> = await loadBullmq();
   const factory: unknown = bullmq.getDefaultBackendFactory?.();
   const clientFactory = bullmq.RedisConnection?.clientFactory as BullDefaults['clientFactory'];
   if (factory === undefined || factory === bullmq.createRedisBackend) {
