@@ -133,6 +133,7 @@ describe('a lease that runs out before its handler starts', () => {
     const bothAsked = gate();
     const keys = new Set();
     store.swap = (key, ...rest) => {
+      if (!key.includes(':overlap:')) return swap(key, ...rest);
       if (keys.add(key).size === 2) bothAsked.open();
       return bothAsked.opened.then(() => swap(key, ...rest));
     };

@@ -12,13 +12,13 @@ const lock = [1, expect.any(Number), []];
 const NOW = 1_800_000_000_000;
 const OWNER = /^[\w-]{12}\.\w+$/;
 
-/** A store that remembers the last record written under each key. */
+/** A store that remembers the last record written under each key but the cluster's own. */
 function recording() {
   const store = memoryStore();
   const written = {};
   const swap = store.swap.bind(store);
   store.swap = (key, expected, next, ttlMs) => {
-    written[key] = JSON.parse(next);
+    if (!/:(replicas|switches):all$/.test(key)) written[key] = JSON.parse(next);
     return swap(key, expected, next, ttlMs);
   };
   return { store, written };

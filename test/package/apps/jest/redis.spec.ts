@@ -30,6 +30,6 @@ it.each(['real', 'fake'])('closes straight after init under %s timers', async (t
   await app.init();
   await app.close();
 
-  expect(logger.log).toHaveBeenCalledWith(expect.stringMatching(/guard/i), 'Scheduling');
+  expect(logger.log).toHaveBeenCalledWith(expect.stringMatching(/\b1 task/), 'Scheduling');
   expect(logger.error).not.toHaveBeenCalled();
 });
