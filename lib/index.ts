@@ -7,7 +7,11 @@ export {
   type ScheduledOptions,
 } from './nest/task-decorators.js';
 
-export type { CatchUpOptions, RetryOptions } from './tasks/definition/constraint-builder.js';
+export type {
+  CatchUpOptions,
+  ResumeOptions,
+  RetryOptions,
+} from './tasks/definition/constraint-builder.js';
 export { Schedule } from './tasks/definition/schedule.js';
 export type { Configure, TaskBuilder } from './tasks/definition/task-builder.js';
 export type { Filter, FilterContext } from './tasks/definition/task-definition.js';
@@ -17,7 +21,14 @@ export type { PingCondition, PingUrl } from './tasks/hooks/ping.js';
 export type { ProgramArguments } from './tasks/kinds/actions.js';
 export { scheduledAtOf } from './tasks/kinds/job.js';
 export { ProcessFailedError } from './tasks/kinds/program.js';
-export type { HistoryRow, ReplicaRow, TaskRow } from './tasks/registry/row-types.js';
+export type {
+  BackfillRow,
+  HistoryRow,
+  ReplicaRow,
+  Resumption,
+  TaskRow,
+} from './tasks/registry/row-types.js';
+export type { BackfillRange } from './tasks/registry/backfill.js';
 export { type NextRunsOptions, ScheduleRegistry } from './tasks/registry/schedule-registry.js';
 export type { RunResult, TaskContext, WrapRun } from './tasks/run/task-context.js';
 
@@ -38,6 +49,7 @@ export type { Duration } from './support/duration.js';
 export type { ErrorHandler, ErrorOrigin } from './support/error-reporter.js';
 export { SchedulingError, type SchedulingErrorCode, UnknownTaskError } from './support/errors.js';
 export type {
+  InterruptionCause,
   JobEvent,
   LockHolder,
   SchedulingEventMap,

@@ -2,6 +2,7 @@ import { SECOND } from '../support/duration.js';
 import type { KeyMaker } from './keys.js';
 import { type Manifest, Manifests, type Named } from './manifest.js';
 import { FOREVER_MS, type Versioned } from './record-format.js';
+import type { Backend } from './runtime.js';
 import type { StoreSession } from './store-session.js';
 import { type Reading, type RecordKind, requireReadable, StoredRecord } from './stored-record.js';
 
@@ -52,14 +53,17 @@ export class Membership<Profile, Declaration extends Named> {
   readonly roster: StoredRecord<RosterRecord>;
   readonly manifests: Manifests<Profile, Declaration>;
   private readonly heartbeats = new Map<string, StoredRecord<HeartbeatRecord>>();
+  private readonly session: StoreSession;
   private graceUntil = 0;
 
   /** A view that is older than `staleAfterMs` means that this process has been out of touch. */
   constructor(
-    private readonly session: StoreSession,
+    private readonly backend: Backend,
     private readonly key: KeyMaker,
     private readonly staleAfterMs: number,
   ) {
+    const { session } = backend;
+    this.session = session;
     this.roster = new StoredRecord(session, key('replicas', 'all'), rosterKind);
     this.manifests = new Manifests(session, key);
   }
@@ -111,9 +115,10 @@ export class Membership<Profile, Declaration extends Named> {
 
   /** The ids in the roster whose replicas are known to have died. */
   dead(): string[] {
-    const { at, listed } = this.view;
+    const { at, listed, members } = this.view;
     if (at < this.graceUntil) return [];
-    return listed.filter((id) => (this.heartbeatOf(id).value?.until ?? 0) <= at);
+    const isSilent = (id: string): boolean => (this.heartbeatOf(id).value?.until ?? 0) <= at;
+    return listed.filter((id) => isSilent(id) && !members.some((member) => member.id === id));
   }
 
   /** Adds and removes ids. */
@@ -134,6 +139,14 @@ export class Membership<Profile, Declaration extends Named> {
     if (wasDropped || wasAway) this.graceUntil = now + GRACE_MS;
   }
 
+  /** A replica whose event loop is blocked sends no heartbeat, yet keeps its locks and its say. */
+  private async isBlocked({ id, heartbeat }: Member<Profile, Declaration>): Promise<boolean> {
+    const { stalls } = this.backend;
+    await stalls.look([id]);
+    const now = this.session.now();
+    return (stalls.extensionOf({ owner: id, until: heartbeat.until }, now) ?? 0) > now;
+  }
+
   private async memberOf(
     id: string,
     now: number,
@@ -143,7 +156,8 @@ export class Membership<Profile, Declaration extends Named> {
     const before = members.find((member) => member.id === id);
     const heartbeat = this.heartbeatOf(id).value;
     if (!heartbeat || heartbeat.until <= now) {
-      return now < this.graceUntil && heartbeat?.until !== 0 ? before : undefined;
+      if (!before || heartbeat?.until === 0) return undefined;
+      return now < this.graceUntil || (await this.isBlocked(before)) ? before : undefined;
     }
     const known = own ? [own, ...members] : members;
     const manifest =

@@ -10,7 +10,7 @@ import { digest } from './keys.js';
 import { type Manifest, MANIFEST_TTL_MS, type Named } from './manifest.js';
 import { heartbeatKind, type Member, Membership, type View } from './membership.js';
 import { encodeRecord, type Versioned } from './record-format.js';
-import type { Runtime } from './runtime.js';
+import type { Backend, Runtime } from './runtime.js';
 import type { StoreSession } from './store-session.js';
 import { type Reading, requireReadable, StoredRecord } from './stored-record.js';
 
@@ -50,6 +50,7 @@ export class Replica<Profile, Declaration extends Named> {
 
   private state: 'outside' | 'member' | 'gone' = 'outside';
   private readonly membership: Membership<Profile, Declaration>;
+  private readonly session: StoreSession;
   private readonly pace: Pace;
   private profile!: Profile;
   private own: Member<Profile, Declaration> | undefined;
@@ -61,12 +62,13 @@ export class Replica<Profile, Declaration extends Named> {
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly session: StoreSession,
+    backend: Backend,
     private readonly host: ReplicaHost<Declaration>,
   ) {
     this.id = runtime.owners.processId;
-    this.pace = session.store.scope === 'process' ? PRIVATE_STORE : SHARED_STORE;
-    this.membership = new Membership(session, runtime.key, 2 * this.pace.beatMs);
+    this.session = backend.session;
+    this.pace = this.session.store.scope === 'process' ? PRIVATE_STORE : SHARED_STORE;
+    this.membership = new Membership(backend, runtime.key, 2 * this.pace.beatMs);
   }
 
   get view(): View<Profile, Declaration> {

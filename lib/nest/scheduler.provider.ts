@@ -33,6 +33,6 @@ export const schedulerProvider: FactoryProvider<Scheduler> = {
       entry: relative(process.cwd(), process.argv[1] ?? ''),
       queuePrefix: choice.queuePrefix,
     };
-    return new Scheduler(runtime, { timezone: settings.timezone, wrappers, profile }, host);
+    return new Scheduler(runtime, { ...settings, wrappers, profile }, host);
   },
 };

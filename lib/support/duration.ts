@@ -1,5 +1,6 @@
 import ms from 'ms';
 import { SchedulingError } from './errors.js';
+import { checkValue } from './options.js';
 import { show } from './text.js';
 
 /** A length of time with its unit, such as `'500ms'`, `'30s'`, `'2 hours'` or `'1h 30m'`. */
@@ -10,6 +11,7 @@ export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
+const SHORTEST_LEASE_MS = 100;
 const BETWEEN_PARTS = /(?<=[a-z])\s*(?=\d)/i;
 const AMOUNT_AND_UNIT = /^[\d.].*[a-z]$/is;
 const MONTHS = /(?<![\d.])([\d.]+)\s*(M|[Mm][Oo][A-Za-z]*)(?![A-Za-z])/;
@@ -35,6 +37,13 @@ export function parseDuration(what: string, value: unknown, { allowZero = false 
     );
   }
   return total;
+}
+
+/** A lease needs time for a round trip or two between its renewals. */
+export function parseLease(what: string, value: unknown): number {
+  const leaseMs = parseDuration(what, value);
+  checkValue(leaseMs >= SHORTEST_LEASE_MS, what, `at least ${SHORTEST_LEASE_MS}ms`, value);
+  return leaseMs;
 }
 
 /** A rounded, short form for people to read, such as `2h`. */

@@ -8,6 +8,8 @@ export type SchedulingErrorCode =
   | 'UNKNOWN_TASK'
   | 'TASK_TIMEOUT'
   | 'RUN_ABANDONED'
+  | 'RUN_REPLACED'
+  | 'INVALID_CHECKPOINT'
   | 'PROCESS_FAILED'
   | 'OUTPUT_FAILED'
   | 'NOTIFICATION_FAILED'

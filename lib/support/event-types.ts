@@ -8,9 +8,13 @@ export type SkipReason =
   | 'filter'
   | 'filter-error'
   | 'job-dropped'
+  | 'replaced'
   | 'no-replica'
   | 'store-unavailable'
   | 'shutting-down';
+
+/** Why a resumable run was cut short: its process `died` or went into `shutdown`, or it lost its lock. */
+export type InterruptionCause = 'died' | 'shutdown' | 'lock-lost';
 
 /** Who holds a task's lock. Times are ISO 8601, on the store's clock. */
 export interface LockHolder {
@@ -44,11 +48,14 @@ export interface JobEvent {
 
 /** Each event's payload. An event fires on the process where the thing happened. */
 export interface SchedulingEventMap {
-  TaskStarted: TaskRunEvent & { readonly latenessMs: number };
+  /** It fires again each time that a run is resumed, and `resumed` counts those. */
+  TaskStarted: TaskRunEvent & { readonly latenessMs: number; readonly resumed: number };
   TaskSucceeded: TaskRunEvent & { readonly durationMs: number };
   TaskFailed: TaskRunEvent & { readonly durationMs: number; readonly error: unknown };
   /** A run's lease ended without a result. Fires once across the cluster. */
   TaskAbandoned: TaskRunEvent & { readonly host: string };
+  /** A resumable run was cut short, and will go on. Fires once across the cluster. */
+  TaskInterrupted: TaskRunEvent & { readonly host: string; readonly cause: InterruptionCause };
   TaskSkipped: {
     readonly name: string;
     readonly scheduledAt: Date;

@@ -13,6 +13,7 @@ export class SchedulingEvents {
     TaskSucceeded: [],
     TaskFailed: [],
     TaskAbandoned: [],
+    TaskInterrupted: [],
     TaskSkipped: [],
     TaskMissed: [],
     TaskOverdue: [],

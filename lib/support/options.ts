@@ -40,3 +40,10 @@ export function readFunction<T>(what: string, value: T): T {
   checkValue(typeof value === 'function', what, 'a function', value);
   return value;
 }
+
+/** In epoch milliseconds. */
+export function readInstant(what: string, date: Date): number {
+  const instant = date === null ? NaN : new Date(date).getTime();
+  checkValue(!Number.isNaN(instant), what, 'a valid Date', date);
+  return instant;
+}

@@ -10,6 +10,7 @@ export const SKIP_REASONS: Readonly<Record<SkipReason, string>> = {
   filter: 'a filter declined',
   'filter-error': 'a filter threw',
   'job-dropped': 'another job of the same identity stands in for its job',
+  replaced: 'a newer occurrence took its place',
   'no-replica': 'no live replica that has the task took the request',
   'store-unavailable': 'the store is unavailable',
   'shutting-down': 'the process is shutting down',

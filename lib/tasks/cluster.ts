@@ -11,14 +11,16 @@ import { Disagreements } from './dispatch/disagreements.js';
 import { Dispatcher } from './dispatch/dispatcher.js';
 import { Requests } from './dispatch/requests.js';
 import type { RunLease } from './run/run-lease.js';
+import type { Slots } from './run/slots.js';
 import type { Conditions, OpenRun } from './state/task-state.js';
-import { type SwitchRecord, Switches } from './switches.js';
-import { type LocalTask, Task } from './task.js';
+import { lastChangeOf, type SwitchRecord, Switches } from './switches.js';
+import { LocalTask, Task } from './task.js';
 
 /** The tasks of one store, across all replicas, and this process's part in them. */
 export class Cluster {
   readonly session: StoreSession;
   readonly pendingWrites: PendingWrites;
+  readonly stalls: Backend['stalls'];
   readonly switches: Switches;
   readonly requests: Requests;
   readonly replica: Replica<Profile, Declaration>;
@@ -42,16 +44,19 @@ export class Cluster {
     readonly runtime: Runtime,
     backend: Backend,
     readonly calendars: CalendarPool,
+    /** The cap on this process's runs, which all its stores share. */
+    readonly slots: Slots,
     /** An `observer` until the process is told to schedule. */
     public profile: Profile,
   ) {
     this.session = backend.session;
     this.pendingWrites = backend.pendingWrites;
+    this.stalls = backend.stalls;
     this.switches = new Switches(runtime, this.session, () => this.replica.tellNeighbours());
     this.requests = new Requests(this);
     this.dispatcher = new Dispatcher(this);
     this.disagreements = new Disagreements(this);
-    this.replica = new Replica(runtime, this.session, {
+    this.replica = new Replica(runtime, backend, {
       companions: [this.switches.record, this.requests.record],
       declare: (now) => this.declare(now),
       onRead: () => this.onRead(),
@@ -122,6 +127,18 @@ export class Cluster {
     return this.runtime.owners.isOurs(owner) ? 'over' : 'elsewhere';
   };
 
+  readonly extensionOf: Conditions['extensionOf'] = (run, now) => this.stalls.extensionOf(run, now);
+
+  /** Has every replica read its tasks again within a heartbeat, since none polls an idle one. */
+  announceChange(task: Task): Promise<void> {
+    if (task instanceof LocalTask) this.dispatcher.lookAt([task]);
+    return this.pendingWrites.send(() => this.switches.noteTaskChange());
+  }
+
+  leaseOf(name: string, owner: string): RunLease | undefined {
+    return [...(this.leases.get(name) ?? [])].find(({ holder }) => holder.owner === owner);
+  }
+
   localRunOf(name: string): OpenRun | undefined {
     for (const lease of this.leases.get(name) ?? []) if (lease.isInForce) return lease.holder;
     return undefined;
@@ -165,12 +182,14 @@ export class Cluster {
     this.dispatcher.lookAt(moved);
   }
 
-  /** Whether any task may have been paused or resumed, or have lost its record. */
+  /** Whether any task may have changed, have been let go, or have lost its record. */
   private haveSwitchesMoved(): boolean {
     const [before, switches] = [this.seenSwitches, this.switches.record.value];
     this.seenSwitches = switches;
     if (!before || !switches) return false;
-    if (switches.since === before.since) return switches.tasksChangedAt !== before.tasksChangedAt;
+    if (switches.since === before.since) {
+      return switches !== before && lastChangeOf(switches) !== lastChangeOf(before);
+    }
     if (this.replica.hasPublished) this.reportLoss();
     return true;
   }

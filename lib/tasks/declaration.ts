@@ -40,6 +40,9 @@ export function declarationOf(definition: TaskDefinition, environment: string): 
   const { name, action, description, calendar, environments } = definition;
   const rules: TaskRules = {
     allowsOverlap: definition.allowsOverlap,
+    whenOverlapping: definition.whenOverlapping,
+    maxResumes: definition.maxResumes,
+    leaseMs: definition.leaseMs,
     onEveryServer: definition.onEveryServer,
     evenWhenPaused: definition.evenWhenPaused,
     evenInMaintenanceMode: definition.evenInMaintenanceMode,

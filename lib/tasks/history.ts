@@ -1,7 +1,7 @@
 import { decodeRecord, type RecordFormat, type Versioned } from '../coordination/record-format.js';
 import type { StoreSession } from '../coordination/store-session.js';
 import type { SkipReason } from '../support/event-types.js';
-import type { RunStart } from './state/task-state.js';
+import { type OpenRun, runIdOf, type RunStart } from './state/task-state.js';
 import { entryFromArray, entryToArray } from './state/version-1.js';
 
 /** How many runs of each task are kept. */
@@ -11,6 +11,8 @@ export const HISTORY_LENGTH = 50;
 export interface RunEnd {
   readonly status: 'succeeded' | 'failed' | 'skipped' | 'abandoned';
   readonly reason?: SkipReason | undefined;
+  /** For an abandoned run, whether it had been resumed as often as it may. */
+  readonly isGivenUp?: boolean | undefined;
   readonly durationMs?: number | undefined;
   readonly error?: string | undefined;
   readonly output?: string | undefined;
@@ -57,10 +59,12 @@ export class RunHistory {
   }
 
   /** Resolves to false, and changes nothing, if the run did leave a result or has been added. */
-  async addAbandoned(run: RunStart, terms: EntryTerms): Promise<boolean> {
-    const next = textOf(run, { status: 'abandoned' }, terms);
+  async addAbandoned(run: OpenRun, terms: EntryTerms): Promise<boolean> {
+    const next = textOf(run, { status: 'abandoned', isGivenUp: run.isGivenUp }, terms);
     let current: string | undefined;
-    while (this.decode(run.number, current)?.start.owner !== run.owner) {
+    const isThere = (entry?: RunEntry): boolean =>
+      entry !== undefined && runIdOf(entry.start) === runIdOf(run);
+    while (!isThere(this.decode(run.number, current))) {
       const reply = await this.session.swap(this.keyOf(run.number), current, next, terms.ttlMs);
       if (reply.swapped) return true;
       current = reply.current;
@@ -78,8 +82,20 @@ export class RunHistory {
 }
 
 function textOf(run: RunStart, end: RunEnd, { isSharedWithVersion1 }: EntryTerms): string {
-  const { owner, number, scheduledAt, startedAt, host, pid, trigger, gaps } = run;
-  const start = { owner, number, scheduledAt, startedAt, host, pid, trigger, gaps };
+  const { owner, id, number, scheduledAt, startedAt, host, pid, trigger, gaps, interruptions } =
+    run;
+  const start = {
+    owner,
+    id,
+    number,
+    scheduledAt,
+    startedAt,
+    host,
+    pid,
+    trigger,
+    gaps,
+    interruptions,
+  };
   const entry: RunEntry = { v: 2, start, end };
   return JSON.stringify(isSharedWithVersion1 ? entryToArray(entry) : entry);
 }

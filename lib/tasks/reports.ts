@@ -1,9 +1,9 @@
 import { formatDuration } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
-import type { LockHolder, SkipReason } from '../support/event-types.js';
+import type { InterruptionCause, LockHolder, SkipReason } from '../support/event-types.js';
 import type { RunResult } from './run/task-context.js';
 import type { TaskEvent } from './state/commands.js';
-import type { OpenRun, RunStart, Span } from './state/task-state.js';
+import { type OpenRun, runIdOf, type Span } from './state/task-state.js';
 import type { Task } from './task.js';
 
 /** The last run that was logged as being in each task's way, so that it is logged once. */
@@ -15,7 +15,7 @@ export function iso(instant: number): string {
 
 export function describeHolder(run: OpenRun, now: number): LockHolder {
   return {
-    runId: run.owner,
+    runId: runIdOf(run),
     host: run.host,
     pid: run.pid,
     since: iso(run.startedAt),
@@ -26,6 +26,11 @@ export function describeHolder(run: OpenRun, now: number): LockHolder {
 
 /** Tells the log and the listeners what a stored transition has brought to light. */
 export function reportEvent(task: Task, event: TaskEvent): void {
+  if (event.type === 'skipped') reportSkip(task, event.scheduledAt, event.reason, event.blocker);
+  if (event.type === 'interrupted') reportInterrupted(task, event.run, event.cause);
+  if (event.type === 'replacing') {
+    task.cluster.leaseOf(task.name, event.run.owner)?.giveWayTo(event.scheduledAt);
+  }
   if (event.type === 'missed') reportMissed(task, event.span);
   if (event.type === 'overdue') reportOverdue(task, event.dueAt);
 }
@@ -54,18 +59,43 @@ export function reportSkip(
   return { status: 'skipped', reason };
 }
 
-export function reportAbandoned({ name, runtime }: Task, run: RunStart): void {
-  const { owner: runId, host } = run;
+export function reportAbandoned({ name, runtime }: Task, run: OpenRun): void {
+  const { host } = run;
+  const runId = runIdOf(run);
+  const why = run.isGivenUp
+    ? givenUp(run.interruptions?.length ?? 0)
+    : 'its lease ended without a result.';
   const error = new SchedulingError(
     'RUN_ABANDONED',
     `The run for ${iso(run.scheduledAt)} on ${host} (pid ${run.pid}) was abandoned: ` +
-      `its lease ended without a result. It will not be run again.`,
+      `${why} It will not be run again.`,
   );
   // The stack would show only how this process noticed, and nothing of the run.
   error.stack = undefined;
   runtime.report(error, { name, runId, source: 'task' });
   const scheduledAt = new Date(run.scheduledAt);
   runtime.events.emit('TaskAbandoned', () => ({ name, runId, scheduledAt, host }));
+}
+
+/** Says of a run that `max` is used up. */
+export function givenUp(resumed: number): string {
+  return `it was cut short again after ${resumed} ${resumed === 1 ? 'resumption' : 'resumptions'}, which is the "max" of resumable().`;
+}
+
+function reportInterrupted({ name, runtime }: Task, run: OpenRun, cause: InterruptionCause): void {
+  const { host, pid } = run;
+  runtime.log.warn(
+    `The run of "${name}" for ${iso(run.scheduledAt)} on ${host} (pid ${pid}) was cut short ` +
+      `(${cause}), and will be resumed.`,
+  );
+  const scheduledAt = new Date(run.scheduledAt);
+  runtime.events.emit('TaskInterrupted', () => ({
+    name,
+    runId: runIdOf(run),
+    scheduledAt,
+    host,
+    cause,
+  }));
 }
 
 function reportMissed({ name, runtime }: Task, { count, from, to }: Span): void {

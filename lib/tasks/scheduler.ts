@@ -10,6 +10,7 @@ import type { TaskDraft } from './definition/task-draft.js';
 import type { Host } from './host.js';
 import { runByHand } from './run/attempt.js';
 import { chainFor } from './run/interceptors.js';
+import { Slots } from './run/slots.js';
 import type { RunResult, WrapRun } from './run/task-context.js';
 import { LocalTask, type Task } from './task.js';
 
@@ -17,6 +18,8 @@ export interface SchedulerSettings {
   readonly timezone: string;
   /** Outermost first. */
   readonly wrappers: readonly WrapRun[];
+  /** The most runs at once in this process. */
+  readonly concurrency: number;
   readonly profile: Omit<Profile, 'role'>;
 }
 
@@ -38,9 +41,10 @@ export class Scheduler {
     readonly settings: SchedulerSettings,
     private readonly host: Host,
   ) {
+    const slots = new Slots(settings.concurrency, runtime.workload);
     const profile = { ...settings.profile, role: 'observer' } as const;
     for (const backend of runtime.allBackends()) {
-      this.clusterOf.set(backend, new Cluster(runtime, backend, this.calendars, profile));
+      this.clusterOf.set(backend, new Cluster(runtime, backend, this.calendars, slots, profile));
     }
     this.clusters = [...this.clusterOf.values()];
   }

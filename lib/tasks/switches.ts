@@ -18,7 +18,7 @@ export interface SwitchRecord extends Versioned<1> {
   /** When each switch was last set, either way, and when it was last turned off. */
   readonly changedAt?: Times;
   readonly liftedAt?: Times;
-  /** When a task was last paused or resumed by name, which tells replicas to read their tasks. */
+  /** When a task was last paused, given a backfill or the like. Replicas then read their tasks. */
   readonly tasksChangedAt?: number;
   /** Crontab processes that started before this stop repeating. */
   readonly interruptedAt?: number;
@@ -96,6 +96,11 @@ export class Switches {
     await this.record.change((stored, now) => edit(stored ?? untouched(now), Math.floor(now)));
     this.onChange();
   }
+}
+
+/** Differs whenever a task has changed behind its replicas' backs, or has been let go. */
+export function lastChangeOf({ tasksChangedAt = 0, liftedAt }: SwitchRecord): string {
+  return `${tasksChangedAt} ${liftedAt?.paused} ${liftedAt?.maintenance}`;
 }
 
 function untouched(now: number): SwitchRecord {

@@ -7,7 +7,7 @@ import {
 import { DAY } from '../support/duration.js';
 import { type EntryTerms, type RunEnd, RunHistory } from './history.js';
 import { reportAbandoned, reportEvent } from './reports.js';
-import type { Command, Transition } from './state/commands.js';
+import { type Command, eventOf, type Transition } from './state/commands.js';
 import { repair } from './state/repair.js';
 import { calendarOf } from './state/schedule.js';
 import { holdsLock, NEW_STATE, type OpenRun, type TaskState } from './state/task-state.js';
@@ -52,20 +52,30 @@ export class TaskRecord implements RecordKind<TaskState> {
 
   async apply(command: Command, options?: UpdateOptions<TaskState>): Promise<Applied> {
     const { stored, task } = this;
-    const { state, events, askedAt } = await stored.update((value = NEW_STATE, now, askedAt) => {
+    const outcome = await stored.update((value = NEW_STATE, now, askedAt) => {
       const { state, events } = transition(value, command, task.conditions(now));
-      return { next: state === value ? undefined : state, result: { state, events, askedAt } };
+      const result = { state, events, askedAt, answeredAt: 0 };
+      const isDecided = state !== value && !eventOf(result, 'lapsed');
+      return { next: isDecided ? state : undefined, result };
     }, options);
-    for (const event of events) reportEvent(task, event);
-    if (!state.open.every(holdsLock)) void this.fileAbandoned();
-    return { state, events, askedAt, answeredAt: stored.answeredAt };
+    const lapsed = eventOf(outcome, 'lapsed');
+    if (lapsed) {
+      await task.cluster.stalls.look([lapsed.run.owner]);
+      return this.apply(command);
+    }
+    outcome.answeredAt = stored.answeredAt;
+    for (const event of outcome.events) reportEvent(task, event);
+    if (!outcome.state.open.every(holdsLock)) void this.fileAbandoned();
+    return outcome;
   }
 
   /** For a record that was just read: goes to the store only if there is something to write. */
   async applyIfNeeded(command: Command): Promise<void> {
     const { state, stored, task } = this;
-    const isNeeded = transition(state, command, task.conditions()).state !== state;
-    if (isNeeded || stored.isRepaired) await this.apply(command);
+    const trial = transition(state, command, task.conditions());
+    if (trial.state !== state || eventOf(trial, 'lapsed') || stored.isRepaired) {
+      await this.apply(command);
+    }
     if (!this.state.open.every(holdsLock)) await this.fileAbandoned();
   }
 
@@ -92,7 +102,7 @@ export class TaskRecord implements RecordKind<TaskState> {
     // The record of a parallel run is meant to vanish, and only its own process can tell if it should.
     const isOursToKeep = known.open.some(({ owner }) => task.cluster.activeRuns.has(owner));
     if (this.scope === 'run' && !isOursToKeep) return stored;
-    const { leaseMs } = task.runtime.settings;
+    const { leaseMs = task.runtime.settings.leaseMs } = task.declaration.rules;
     return repair(stored, { known, isCurrent: task.isWatched, leaseMs }, now);
   }
 

@@ -1,4 +1,5 @@
 import type { Calendar } from '../calendar/calendar.js';
+import type { LeaseTerms } from '../coordination/lease.js';
 import type { Runtime } from '../coordination/runtime.js';
 import { isOutage } from '../support/errors.js';
 import type { Cluster } from './cluster.js';
@@ -7,7 +8,7 @@ import type { TaskDefinition } from './definition/task-definition.js';
 import type { Assignment } from './dispatch/assignment.js';
 import { RunHistory } from './history.js';
 import type { Chain } from './run/interceptors.js';
-import { nextOccurrence, type Occurrence } from './state/due.js';
+import { nextOccurrence, type Occurrence, scheduledOccurrence } from './state/due.js';
 import { withScheduleInForce } from './state/schedule.js';
 import type { Conditions, TaskState } from './state/task-state.js';
 import { TaskRecord } from './task-record.js';
@@ -73,6 +74,7 @@ export class Task {
       heldBy: shared?.mode === 'paused' ? 'paused' : heldBy,
       resumedAt: Math.max(resumedAt, this.stoppedUntil, shared?.countsAfter ?? 0),
       locate: cluster.locate,
+      extensionOf: cluster.extensionOf,
       localRun: rules.allowsOverlap ? undefined : cluster.localRunOf(this.name),
     };
   }
@@ -102,6 +104,7 @@ export class Task {
 export class LocalTask extends Task {
   /** The latest occurrence that this process has taken up. */
   triedThrough = 0;
+  readonly leaseTerms: LeaseTerms;
   private server: TaskRecord | undefined;
   private hasReportedRecord = false;
 
@@ -112,6 +115,12 @@ export class LocalTask extends Task {
     readonly chain: Chain,
   ) {
     super(cluster, declaration, definition.calendar);
+    const { capMs, leaseMs } = definition;
+    this.leaseTerms = this.runtime.leaseTerms(this.name, {
+      capMs,
+      leaseMs,
+      session: cluster.session,
+    });
   }
 
   /** The record in which this process claims its runs. */
@@ -131,9 +140,17 @@ export class LocalTask extends Task {
   }
 
   /** What this process should start at `now` or, if there is nothing, next. */
-  nextOccurrence(now: number): Occurrence | undefined {
-    const conditions = this.conditions(now);
-    return nextOccurrence(this.stateUnder(conditions), conditions, this.triedThrough);
+  nextOccurrence(now: number, conditions = this.conditions(now)): Occurrence | undefined {
+    // A replica that would not run the task says so of its schedule, and leaves the rest alone.
+    const find = this.assignment.role === 'excluded' ? scheduledOccurrence : nextOccurrence;
+    return find(this.stateUnder(conditions), conditions, this.triedThrough);
+  }
+
+  /** Adds this replica to the servers of an `onEveryServer()` task, unless it is there. */
+  enlist(): Promise<void> {
+    const { id: server, view } = this.cluster.replica;
+    const live = view.members.map(({ id }) => id);
+    return this.record.applyIfNeeded({ type: 'enlist', server, live });
   }
 
   /** Reports a record that cannot be used, once. An outage has been logged already. */

@@ -1,6 +1,6 @@
 import { FrequencyBuilder } from '../../calendar/frequency-builder.js';
 import { outsideContext } from '../../support/context.js';
-import { type Duration, parseDuration, SECOND } from '../../support/duration.js';
+import { type Duration, parseDuration, parseLease, SECOND } from '../../support/duration.js';
 import { answerOf } from '../../support/observable.js';
 import { checkOptions, checkValue, readText } from '../../support/options.js';
 import { type Filter, TaskSettings } from './task-definition.js';
@@ -21,6 +21,14 @@ export interface CatchUpOptions {
   readonly limit?: number;
 }
 
+/** How often to go on with a run. */
+export interface ResumeOptions {
+  /** The most times that one run is started again. The default is 3. */
+  readonly max?: number;
+}
+
+const OVERLAP_MODES = ['skip', 'queue', 'replace'] as const;
+const MOST_RESUMES = 100;
 const LONGEST_NAME = 500;
 const LARGEST_BACKLOG = 10_000;
 
@@ -72,6 +80,34 @@ export class ConstraintBuilder extends FrequencyBuilder {
   /** Starts an occurrence even while earlier runs are still going. */
   allowOverlapping(): this {
     this.settings.allowsOverlap = true;
+    this.settings.whenOverlapping = 'skip';
+    return this;
+  }
+
+  /**
+   * Says what becomes of an occurrence while a run holds the lock. `'queue'` runs the latest one
+   * when that run ends, and `'replace'` aborts that run first. The default is `'skip'`.
+   */
+  whenOverlapping(mode: 'skip' | 'queue' | 'replace'): this {
+    const chosen = OVERLAP_MODES.find((known) => known === String(mode).trim().toLowerCase());
+    checkValue(chosen !== undefined, 'whenOverlapping()', `'skip', 'queue' or 'replace'`, mode);
+    this.settings.allowsOverlap = false;
+    this.settings.whenOverlapping = chosen;
+    return this;
+  }
+
+  /** Starts a run again, from its last checkpoint, if its process dies or shutdown cuts it short. */
+  resumable(options: ResumeOptions = {}): this {
+    checkOptions('resumable()', options, ['max']);
+    const { max = 3 } = options;
+    checkCount('resumable() max', max, MOST_RESUMES);
+    this.settings.maxResumes = max;
+    return this;
+  }
+
+  /** How long this task's lock outlives a holder that died. The default is the module's `lease`. */
+  lease(duration: Duration): this {
+    this.settings.leaseMs = parseLease('lease()', duration);
     return this;
   }
 

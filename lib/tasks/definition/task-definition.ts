@@ -1,6 +1,7 @@
 import type { Calendar } from '../../calendar/calendar.js';
 import { MINUTE, DAY } from '../../support/duration.js';
 import type { Run } from '../run/run.js';
+import type { TaskRules } from '../state/task-state.js';
 import type { TaskExtras } from './task-extras.js';
 
 /** The occurrence that a filter is asked about. */
@@ -21,6 +22,9 @@ export class TaskSettings {
   environments: readonly string[] | undefined = undefined;
   filters: readonly Filter[] | undefined = undefined;
   allowsOverlap = false;
+  whenOverlapping: TaskRules['whenOverlapping'] = 'skip';
+  maxResumes: number | undefined = undefined;
+  leaseMs: number | undefined = undefined;
   capMs = DAY;
   onEveryServer = false;
   storeName: string | undefined = undefined;

@@ -56,6 +56,13 @@ export class TaskDraft implements ProxyHandler<TaskBuilder> {
             'Remove one of them.',
         );
       }
+      if (settings.onEveryServer && settings.maxResumes !== undefined) {
+        throw new SchedulingError(
+          'INVALID_SCHEDULE',
+          'resumable() cannot work with onEveryServer(), since such a run belongs to the process ' +
+            'that died. Remove one of them.',
+        );
+      }
       if (action.kind === 'job' && !settings.retry) settings.timeoutMs ??= DISPATCH_TIMEOUT_MS;
       return Object.assign(settings, { name, calendar, action });
     });

@@ -57,7 +57,9 @@ export class Crontab {
       tasks.map((task) => entryOf(task, minutes.get(task.cluster)!)),
     );
     await this.follow(entries, [...minutes.values()]);
-    await Promise.all([this.line, ...this.background]);
+    await this.line;
+    // What runs in the background can add to that list.
+    for (const work of this.background) await work;
     await Promise.all(opening);
   }
 
@@ -105,12 +107,20 @@ export class Crontab {
     const following = task.calendar.nextAfter(now);
     entry.nextAt = next > now ? Math.min(next, following) : following;
     const results = await this.runDue(entry, next <= now).catch(resultsOfFailure);
+    if (entry.results === 0) this.background.push(this.backfill(entry));
     entry.results += results.length;
     for (const result of results) this.onResult(task.name, result);
     // After maintenance this process is likely to be running the code from before a deployment.
     if (results.some(({ reason }) => reason === 'maintenance' || reason === 'environment')) {
       entry.state = 'done';
     }
+  }
+
+  /** In the background, so that it holds up none of the minute's own tasks. */
+  private async backfill({ task, minute }: Entry): Promise<void> {
+    if (!task.ownRecord.state.backfills) return;
+    const results = await minute.runBackfill(task).catch(resultsOfFailure);
+    for (const result of results) this.onResult(task.name, result);
   }
 
   private async runDue(entry: Entry, isDue: boolean): Promise<RunResult[]> {

@@ -5,11 +5,11 @@ import { SECOND } from '../../support/duration.js';
 import { isOutage } from '../../support/errors.js';
 import { inSlices } from '../../support/slices.js';
 import type { Cluster } from '../cluster.js';
-import { attempt } from '../run/attempt.js';
+import { attempt, type AttemptOptions } from '../run/attempt.js';
+import type { Slot } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
-import { blockerOf, nextCheckAt, nextOccurrence, type Occurrence, waitsFor } from '../state/due.js';
+import { nextCheckAt, type Occurrence, scheduledOccurrence } from '../state/due.js';
 import { calendarOf } from '../state/schedule.js';
-import { holdOn, isLive } from '../state/task-state.js';
 import type { LocalTask } from '../task.js';
 import { Agenda } from './agenda.js';
 import { followUp, hasRunsElsewhere } from './follow-up.js';
@@ -31,6 +31,7 @@ export class Dispatcher {
   private readonly unread = new Set<LocalTask>();
   /** When to look at the runs of each task that have records of their own. */
   private readonly followUpAt = new WeakMap<LocalTask, number>();
+  private readonly waitingForRoom = new Set<LocalTask>();
   private alarm: { readonly at: number; readonly timer: Timer } | undefined;
 
   constructor(private readonly cluster: Cluster) {}
@@ -70,14 +71,22 @@ export class Dispatcher {
    * Takes up an occurrence, whether the timer, the crontab command or a caller asks. Resolves to
    * nothing if the occurrence must wait or is no longer due, and rejects only if the store does.
    */
-  async dispatch(task: LocalTask, occurrence: Occurrence): Promise<RunResult | undefined> {
-    const { triedThrough } = task;
-    task.triedThrough = Math.max(triedThrough, occurrence.scheduledAt);
+  async dispatch(
+    task: LocalTask,
+    occurrence: Occurrence,
+    options: AttemptOptions,
+  ): Promise<RunResult | undefined> {
+    const { source, trigger, scheduledAt } = occurrence;
+    if (source !== 'schedule') return attempt(task, occurrence, options);
+    const before = task.triedThrough;
+    // The next occurrence need not wait for this one's filters, unless they are part of a backlog.
+    if (trigger === 'schedule') task.triedThrough = Math.max(before, scheduledAt);
     let result: RunResult | undefined;
     try {
-      return (result = await attempt(task, occurrence));
+      return (result = await attempt(task, occurrence, options));
     } finally {
-      if (!result && task.triedThrough === occurrence.scheduledAt) task.triedThrough = triedThrough;
+      if (result) task.triedThrough = Math.max(task.triedThrough, scheduledAt);
+      else if (task.triedThrough === scheduledAt) task.triedThrough = before;
     }
   }
 
@@ -109,16 +118,70 @@ export class Dispatcher {
     if (unreadable) throw errors.get(unreadable.stored);
     if ((this.followUpAt.get(task) ?? Infinity) <= now) void this.followUp(task);
 
+    await this.startOrCheck(task, now);
+  }
+
+  /** `slot` is room that the task has waited for. */
+  private async startOrCheck(task: LocalTask, now: number, slot?: Slot): Promise<void> {
     const occurrence = task.nextOccurrence(now);
-    if (occurrence && turnAt(task, occurrence) <= now && !mustWait(task, occurrence, now)) {
-      const running = this.dispatch(task, occurrence);
-      // A backlog goes one run at a time. Otherwise the next occurrence comes even if this run hangs.
-      if (occurrence.trigger !== 'catch-up') this.plan(task, now);
-      if (await running) return this.plan(task, 0);
-    } else if (task.assignment.role !== 'excluded') {
-      await task.runtime.workload.chore(task.ownRecord.applyIfNeeded({ type: 'check' }));
+    let result: RunResult | undefined;
+    if (occurrence && turnAt(task, occurrence) <= now) {
+      result = await this.takeUp(task, occurrence, now, slot ?? this.cluster.slots.tryToTake());
+    } else {
+      slot?.release();
+      if (task.assignment.role !== 'excluded') await this.check(task);
     }
-    this.plan(task, now);
+    this.plan(task, result ? 0 : now);
+  }
+
+  private check(task: LocalTask): Promise<void> {
+    return task.runtime.workload.chore(task.ownRecord.applyIfNeeded({ type: 'check' }));
+  }
+
+  private async takeUp(
+    task: LocalTask,
+    occurrence: Occurrence,
+    now: number,
+    slot?: Slot,
+  ): Promise<RunResult | undefined> {
+    const isLive = occurrence.source === 'schedule' && occurrence.trigger === 'schedule';
+    // With no room, a live occurrence is queued in the store so that it can neither lapse nor be
+    // lost. All else stays due by itself.
+    const next = slot || isLive ? occurrence : this.liveOccurrence(task, now);
+    // The occurrences after this one must come even if its run hangs.
+    const onStart = isLive ? undefined : (): void => this.plan(task, now);
+    const running = next && this.dispatch(task, next, { slot, onStart });
+    if (isLive && slot) this.plan(task, now);
+    const result = await running;
+    if (!slot) void this.waitForRoom(task);
+    return slot && result;
+  }
+
+  /** An occurrence that has fallen due while an earlier one waits for room must be dealt with too. */
+  private liveOccurrence(task: LocalTask, now: number): Occurrence | undefined {
+    const conditions = task.conditions(now);
+    const next = scheduledOccurrence(task.stateUnder(conditions), conditions, task.triedThrough);
+    const isDue = next?.trigger === 'schedule' && turnAt(task, next) <= now;
+    return isDue && task.definition.catchUpMs === 0 ? next : undefined;
+  }
+
+  private async waitForRoom(task: LocalTask): Promise<void> {
+    const { slots, replica, runtime } = this.cluster;
+    if (this.waitingForRoom.has(task)) return;
+    this.waitingForRoom.add(task);
+    const slot = await slots.take();
+    this.waitingForRoom.delete(task);
+    if (!slot) return;
+    try {
+      // The task may have been paused meanwhile, or have been run by a replica that had room.
+      const reading = replica.read(task.records.map(({ stored }) => stored));
+      const { now } = await runtime.workload.chore(reading);
+      if (this.isActive(task)) await this.startOrCheck(task, now, slot);
+      else slot.release();
+    } catch (error) {
+      slot.release();
+      this.fail(task, error);
+    }
   }
 
   /** Whatever was due by `handledAt` and still is must wait a moment, lest we spin. */
@@ -135,7 +198,10 @@ export class Dispatcher {
     if (!isSettled && role !== 'excluded') this.visitAt(task, now + RETRY_MS, 'read');
     if (role === 'spare') return;
 
-    const occurrence = nextOccurrence(state, conditions, task.triedThrough);
+    // A task that waits for room is woken when it gets some, and meanwhile only by its schedule.
+    const occurrence = this.waitingForRoom.has(task)
+      ? scheduledOccurrence(state, conditions, Math.max(task.triedThrough, handledAt))
+      : task.nextOccurrence(now, conditions);
     const canGuess = role === 'preferred' && !task.definition.onEveryServer;
     if (occurrence) {
       const at = turnAt(task, occurrence);
@@ -206,13 +272,4 @@ function turnAt({ assignment }: LocalTask, occurrence: Occurrence): number {
   if (assignment.role === 'preferred' || assignment.role === 'excluded') return startAt;
   const roomMs = Math.min(followedAt - startAt, startBy - startAt);
   return startAt + Math.ceil(Math.min(BACKUP_DELAY_MS, roomMs / 2));
-}
-
-/** Seeing this beforehand spares the filters a question every second while a catch-up goes on. */
-function mustWait(task: LocalTask, { trigger }: Occurrence, now: number): boolean {
-  if (task.definition.catchUpMs === 0) return false;
-  const conditions = task.conditions(now);
-  const { state } = task.ownRecord;
-  const blocker = blockerOf(state, conditions, trigger);
-  return waitsFor(blocker, trigger) && isLive(blocker!, now) && !holdOn(state, conditions);
 }

@@ -1,4 +1,6 @@
 import { requireReadable, StoredRecord } from '../../coordination/stored-record.js';
+import { attempt } from '../run/attempt.js';
+import { interruptedOccurrence } from '../state/due.js';
 import { numbersIn, sizeOf } from '../state/ranges.js';
 import type { TaskRecord } from '../task-record.js';
 import type { LocalTask, Task } from '../task.js';
@@ -12,10 +14,10 @@ export function hasRunsElsewhere({ name, ownRecord, cluster }: LocalTask): boole
   return parallel !== undefined && sizeOf(parallel) > (cluster.leases.get(name)?.size ?? 0);
 }
 
-/** Reports those of the listed runs that have died, and resolves to when to look again. */
+/** Reports or resumes those of the listed runs that have died, and resolves to when to look again. */
 export async function followUp(task: LocalTask): Promise<number> {
   const { record, ownRecord, cluster } = task;
-  if (record !== ownRecord) await enlist(task);
+  if (record !== ownRecord) await task.enlist();
   const live = cluster.replica.view.members.map(({ id }) => id);
   const former = (record.state.servers ?? []).filter((id) => !live.includes(id));
   const servers = await readRecords(
@@ -26,21 +28,25 @@ export async function followUp(task: LocalTask): Promise<number> {
   await Promise.all(servers.map((server) => server.applyIfNeeded({ type: 'expire' })));
   const parents = [ownRecord, ...servers];
   const runs = await Promise.all(parents.map((parent) => expireParallelRuns(task, parent)));
+  for (const run of runs[0]!) resumeIfInterrupted(task, run);
   const leaseEnds = [...servers, ...runs.flat()].flatMap(({ state }) => state.open);
   return leaseEnds.reduce((first, { until }) => Math.min(first, until), Infinity);
 }
 
-/** Adds this replica to the servers of an `onEveryServer()` task, unless it is there. */
-export function enlist({ record, cluster: { replica } }: LocalTask): Promise<void> {
-  const live = replica.view.members.map(({ id }) => id);
-  return record.applyIfNeeded({ type: 'enlist', server: replica.id, live });
-}
-
-export async function readRecords(task: Task, records: TaskRecord[]): Promise<TaskRecord[]> {
+async function readRecords(task: Task, records: TaskRecord[]): Promise<TaskRecord[]> {
   if (records.length === 0) return records;
   const stored = records.map((record) => record.stored);
   requireReadable(await StoredRecord.readAll(task.cluster.session, stored), stored);
   return records;
+}
+
+function resumeIfInterrupted(task: LocalTask, record: TaskRecord): void {
+  // A pause is kept in the task's own record.
+  const state = { ...record.state, mode: task.record.state.mode };
+  const occurrence = interruptedOccurrence(state, task.conditions());
+  const slot = occurrence && task.cluster.slots.tryToTake();
+  if (!slot) return;
+  attempt(task, occurrence, { slot, record }).catch((error) => task.reportStoreError(error));
 }
 
 /** Resolves to the records of the runs that other processes are still executing. */

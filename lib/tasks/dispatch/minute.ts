@@ -1,8 +1,10 @@
 import { sleep } from '../../support/clock.js';
+import { ignore } from '../../support/contain.js';
 import { MINUTE } from '../../support/duration.js';
 import type { Cluster } from '../cluster.js';
 import { reportSkip } from '../reports.js';
 import type { RunResult } from '../run/task-context.js';
+import type { Occurrence } from '../state/due.js';
 import { latestOf } from '../state/occurrences.js';
 import type { LocalTask } from '../task.js';
 import { followUp } from './follow-up.js';
@@ -53,37 +55,67 @@ export class Minute {
     if (task.isStopped) return [];
     const { role } = task.assignment;
     if (role === 'idle' || role === 'standing-back') return this.passOn(task, 'environment');
-    const results = await this.runAll(task);
+    // A dead run must be out of the way before anything that waits for it can be due.
+    if (role !== 'excluded') await task.ownRecord.applyIfNeeded({ type: 'expire' });
+    const results = await this.runWhile(task, (next) => this.isDue(next));
     if (role !== 'excluded') {
       if (results.length === 0) await task.ownRecord.applyIfNeeded({ type: 'check' });
       await followUp(task);
     }
-    const wasClaimed = results.length === 0 && task.ownRecord.state.claimed >= this.start;
+    const { claimed, queued } = task.ownRecord.state;
+    const wasClaimed = results.length === 0 && claimed >= this.start && !queued;
     return wasClaimed ? this.passOn(task, 'already-claimed') : results;
   }
 
-  private async runAll(task: LocalTask): Promise<RunResult[]> {
-    const { dispatcher, runtime, session } = this.cluster;
+  /** Runs the task's backfill until that or the minute ends. */
+  runBackfill(task: LocalTask): Promise<RunResult[]> {
+    const isOpen = (): boolean => this.cluster.session.now() <= this.end;
+    return this.runWhile(
+      task,
+      ({ source, startAt }) =>
+        isOpen() && (source === 'backfill' || source === 'queue') && startAt <= this.now(),
+    );
+  }
+
+  private async runWhile(
+    task: LocalTask,
+    isWanted: (next: Occurrence) => boolean,
+  ): Promise<RunResult[]> {
+    const { role } = task.assignment;
     const results: RunResult[] = [];
-    for (;;) {
+    while (role !== 'idle' && role !== 'standing-back') {
       const occurrence = task.nextOccurrence(this.now());
-      if (!occurrence || occurrence.scheduledAt > this.now()) return results;
-      if (occurrence.startAt > session.now()) {
-        // The next minute's crontab command will find a run that jitter puts off beyond this one.
-        if (occurrence.startAt > this.end && this.cluster.profile.role === 'crontab') {
-          return results;
-        }
-        await sleep(runtime.clock, occurrence.startAt - session.now(), runtime.workload.stopping);
-        await this.refresh();
-      }
-      const result = await dispatcher.dispatch(task, { ...occurrence, startBy: Infinity });
-      if (result) results.push(result);
-      if (!result || occurrence.trigger !== 'catch-up' || runtime.workload.isStopping) {
-        return results;
-      }
+      if (!occurrence || !isWanted(occurrence)) break;
+      const result = await this.run(task, occurrence);
+      if (!result) break;
+      results.push(result);
+      const isLast =
+        occurrence.trigger === 'schedule' &&
+        occurrence.source === 'schedule' &&
+        !task.ownRecord.state.queued;
+      if (isLast || task.runtime.workload.isStopping) break;
       // A pause must stop a long backlog.
       await this.refresh();
     }
+    return results;
+  }
+
+  /** Waits for the occurrence's jitter and for room, and then takes it up however late that is. */
+  private async run(task: LocalTask, occurrence: Occurrence): Promise<RunResult | undefined> {
+    const { dispatcher, runtime, session, slots } = this.cluster;
+    const delayMs = occurrence.startAt - session.now();
+    if (delayMs > 0) await sleep(runtime.clock, delayMs, runtime.workload.stopping);
+    const atOnce = slots.tryToTake();
+    const slot = atOnce ?? (await slots.take());
+    // A failure here shows again in the claim.
+    if (delayMs > 0 || !atOnce) await this.refresh().catch(ignore);
+    return dispatcher.dispatch(task, { ...occurrence, startBy: Infinity }, { slot });
+  }
+
+  private isDue({ source, scheduledAt, startAt }: Occurrence): boolean {
+    // The next minute's crontab command will find a run that jitter puts off beyond this one.
+    const isBeyond = startAt > this.end && this.cluster.profile.role === 'crontab';
+    return source !== 'backfill' && scheduledAt <= this.now() && !isBeyond;
   }
 
   /** Says why the minute's latest occurrence is not run here, if there is one. */

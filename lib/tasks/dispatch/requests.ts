@@ -11,7 +11,7 @@ import { openRunsIn, readTask } from '../registry/task-reading.js';
 import { reportSkip } from '../reports.js';
 import { runByHand } from '../run/attempt.js';
 import type { RunResult } from '../run/task-context.js';
-import { isLive } from '../state/task-state.js';
+import { isLive, runIdOf } from '../state/task-state.js';
 import type { LocalTask, Task } from '../task.js';
 import { standsBack } from './assignment.js';
 
@@ -182,7 +182,7 @@ function withdrawn(stored: RequestRecord | undefined, now: number): RequestRecor
 
 async function isRunning(task: Task, runId: string | undefined): Promise<boolean> {
   const runs = openRunsIn(await readTask(task).catch(() => []));
-  return runs.some((run) => run.owner === runId && isLive(run, task.cluster.session.now()));
+  return runs.some((run) => runIdOf(run) === runId && isLive(run, task.cluster.session.now()));
 }
 
 function resultOf({ status, reason, error }: NonNullable<RequestRecord['result']>): RunResult {

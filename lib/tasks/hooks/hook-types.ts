@@ -3,7 +3,7 @@ import type { TaskContext } from '../run/task-context.js';
 
 /** How a run ended, as its hooks see it. */
 export interface RunOutcome {
-  /** `skipped` is for a `job()` task whose dispatch was dropped. */
+  /** `skipped` is for a `job()` task whose dispatch was dropped, and for a run that was replaced. */
   readonly status: 'succeeded' | 'failed' | 'skipped';
   /** What it threw. For a program that failed, a `ProcessFailedError`. */
   readonly error?: unknown;

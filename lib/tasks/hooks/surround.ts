@@ -3,9 +3,7 @@ import type { TaskExtras } from '../definition/task-extras.js';
 import { OutputFile } from '../output/output-file.js';
 import { RunOutput, STORED_BYTES } from '../output/run-output.js';
 import type { Interceptor, Run } from '../run/run.js';
-import type { RunOutcome } from './hook-types.js';
-
-type Ending = Pick<RunOutcome, 'status' | 'error'>;
+import type { RunResult } from '../run/task-context.js';
 
 /** Collects a run's output, and calls its hooks before and after it. */
 export function surround(extras: TaskExtras): Interceptor {
@@ -13,20 +11,28 @@ export function surround(extras: TaskExtras): Interceptor {
     const report = (error: unknown): void => reportHookError(run, error);
     // Opening empties the file, which after a lost lease may be another run's.
     const target = extras.file && !run.lease.signal.aborted ? extras.file : undefined;
-    const file = target && (await OutputFile.open(target, report));
+    const append = Boolean(target?.append) || run.context.resumed > 0;
+    const file = target && (await OutputFile.open({ ...target, append }, report));
     const { tail, write } = new RunOutput(file);
     run.context.write = write;
 
-    const ending = await start(extras, run, next);
+    const failure = await start(extras, run, next);
+    const { status, error }: RunResult = failure
+      ? run.resultOfThrow(failure.error)
+      : run.resultOfReturn;
     await file?.flushed;
-    const outcome = Object.freeze({ ...ending, output: tail.text(), isOutputCut: tail.isCut });
-    for (const step of extras.after) await quietly(run, () => step(run, outcome));
+    // A run that is to be resumed has not ended yet.
+    if (status !== 'interrupted') {
+      const ending = status === 'failed' ? { status, error } : { status };
+      const outcome = Object.freeze({ ...ending, output: tail.text(), isOutputCut: tail.isCut });
+      for (const step of extras.after) await quietly(run, () => step(run, outcome));
+    }
 
     if (extras.storesOutput) run.storedOutput = tail.text(STORED_BYTES) || undefined;
     // A run that outlived its timeout is still writing.
     if (run.lingering) run.lingering = run.lingering.then(() => file?.close());
     else await file?.close();
-    if (ending.status === 'failed') throw ending.error;
+    if (failure) throw failure.error;
   };
 }
 
@@ -39,16 +45,21 @@ export async function quietly(run: Run, hook: () => unknown): Promise<void> {
   }
 }
 
-async function start(extras: TaskExtras, run: Run, next: () => Promise<void>): Promise<Ending> {
+/** Resolves to what was thrown, if anything was. */
+async function start(
+  extras: TaskExtras,
+  run: Run,
+  next: () => Promise<void>,
+): Promise<{ error: unknown } | undefined> {
   try {
     for (const step of extras.before) {
       run.lease.throwIfAborted();
       await completionOf(step(run), run.lease);
     }
     await next();
-    return { status: run.skipReason ? 'skipped' : 'succeeded' };
+    return undefined;
   } catch (error) {
-    return { status: 'failed', error };
+    return { error };
   }
 }
 

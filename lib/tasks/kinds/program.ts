@@ -64,6 +64,7 @@ function environmentOf({ isPassive }: Program, { context }: Run): NodeJS.Process
     NESTJS_SCHEDULING_TASK: context.name,
     NESTJS_SCHEDULING_RUN_ID: context.runId,
     NESTJS_SCHEDULING_SCHEDULED_AT: context.scheduledAt.toISOString(),
+    NESTJS_SCHEDULING_RESUMED: String(context.resumed),
     NESTJS_SCHEDULING_FENCING_TOKEN: String(context.fencingToken),
   };
 }

@@ -1,6 +1,14 @@
 import { HISTORY_LENGTH, type RunEnd, RunHistory } from '../history.js';
-import { describeHolder, iso } from '../reports.js';
-import { type Gap, gapsOf, isLive, type OpenRun, type RunStart } from '../state/task-state.js';
+import { describeHolder, givenUp, iso } from '../reports.js';
+import {
+  type Gap,
+  gapsOf,
+  isLive,
+  mayResume,
+  type OpenRun,
+  runIdOf,
+  type RunStart,
+} from '../state/task-state.js';
 import type { Task } from '../task.js';
 import type { HistoryRow } from './row-types.js';
 import { byStart, openRunsIn, readTask } from './task-reading.js';
@@ -21,7 +29,8 @@ export async function historyRows(task: Task, limit = HISTORY_LENGTH): Promise<H
   const unfinished = openRunsIn(parts)
     .filter(({ owner }) => !entries.some(({ start }) => start.owner === owner))
     .map((start) => ({ start, row: unfinishedRow(start, session.now()) }));
-  const rows = [...ended, ...unfinished]
+  // A run that has been resumed counts as such, whatever an earlier start went on to write.
+  const rows = [...new Map([...ended, ...unfinished].map((run) => [run.row.runId, run])).values()]
     .sort((a, b) => byStart(b.start, a.start))
     .filter(({ row }, age) => age < limit || row.status === 'running')
     .flatMap(({ start, row }) => [row, ...gapRows(start.gaps)]);
@@ -31,24 +40,38 @@ export async function historyRows(task: Task, limit = HISTORY_LENGTH): Promise<H
 
 /** A run that has no result in the history yet. */
 export function unfinishedRow(run: OpenRun, now: number): HistoryRow {
-  return runRow(run, { status: isLive(run, now) ? 'running' : 'abandoned' });
+  const goesOn = run.status === 'interrupted' || (run.status === 'running' && mayResume(run));
+  const status = isLive(run, now) ? 'running' : goesOn ? 'interrupted' : 'abandoned';
+  // A run that waits to be resumed has its latest start among its interruptions.
+  const interruptions =
+    run.status === 'interrupted' ? run.interruptions?.slice(0, -1) : run.interruptions;
+  const row = runRow({ ...run, interruptions }, { status, isGivenUp: run.isGivenUp });
+  return run.checkpoint === undefined ? row : { ...row, checkpoint: JSON.parse(run.checkpoint) };
 }
 
 export function runRow(
   run: RunStart,
   end: Omit<RunEnd, 'status'> & Pick<HistoryRow, 'status'>,
 ): HistoryRow {
+  const { interruptions = [] } = run;
+  const [first, ...later] = [...interruptions, run];
+  const resumptions = later.map(({ startedAt, host, pid }, index) => {
+    return { cause: interruptions[index]!.cause, startedAt: iso(startedAt), host, pid };
+  });
+  const limit = `It was given up: ${givenUp(later.length)}`;
   return withoutBlanks({
     status: end.status,
     scheduledAt: iso(run.scheduledAt),
-    runId: run.owner,
+    runId: runIdOf(run),
     trigger: run.trigger,
-    startedAt: iso(run.startedAt),
+    startedAt: iso(first.startedAt),
     durationMs: end.durationMs,
-    host: run.host,
-    pid: run.pid,
-    error: end.error,
+    host: first.host,
+    pid: first.pid,
+    error: end.isGivenUp ? [end.error, limit].filter(Boolean).join(' ') : end.error,
     output: end.output,
+    givenUp: end.isGivenUp,
+    ...(later.length > 0 && { resumed: later.length, resumptions }),
     ...(end.reason && { reason: end.reason, count: 1, firstScheduledAt: iso(run.scheduledAt) }),
   });
 }

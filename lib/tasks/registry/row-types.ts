@@ -1,4 +1,4 @@
-import type { LockHolder, SkipReason } from '../../support/event-types.js';
+import type { InterruptionCause, LockHolder, SkipReason } from '../../support/event-types.js';
 import type { TaskKind } from '../definition/task-definition.js';
 import type { Trigger } from '../state/task-state.js';
 
@@ -24,20 +24,56 @@ export interface TaskRow {
   readonly overdueSince: string | null;
   /** The latest run that has ended, or the first one while it is still running. */
   readonly lastRun: HistoryRow | null;
+  /** The occurrence that waits for the lock, or for room on some replica. */
+  readonly queuedAt: string | null;
+  /** The unfinished backfills in order of request, or else the last that ended. */
+  readonly backfills: BackfillRow[];
   /** Why the store could not tell the task's state. The fields from `paused` on are then empty. */
   readonly storeError?: string;
+}
+
+/** The progress of one backfill. It is safe to send as JSON. */
+export interface BackfillRow {
+  readonly id: string;
+  readonly status: 'waiting' | 'running' | 'finished' | 'cancelled';
+  /** Its first and last occurrence. */
+  readonly from: string;
+  readonly to: string;
+  readonly total: number;
+  /** How many occurrences are over, including those that a filter `skipped` and those that `failed`. */
+  readonly done: number;
+  readonly skipped: number;
+  readonly failed: number;
+}
+
+/** A later start of a resumable run. */
+export interface Resumption {
+  /** What cut the start before this one short. */
+  readonly cause: InterruptionCause;
+  readonly startedAt: string;
+  readonly host: string;
+  readonly pid: number;
 }
 
 /** A run, a stretch of occurrences that did not run, or a change of schedule. It is safe to send as JSON. */
 export interface HistoryRow {
   readonly status:
-    'running' | 'succeeded' | 'failed' | 'abandoned' | 'skipped' | 'missed' | 'rescheduled';
+    | 'running'
+    | 'interrupted'
+    | 'succeeded'
+    | 'failed'
+    | 'abandoned'
+    | 'skipped'
+    | 'missed'
+    | 'rescheduled';
   /** The occurrence. For a stretch, its latest one, and for a change of schedule, when it was made. */
   readonly scheduledAt: string;
 
   readonly runId?: string;
   readonly trigger?: Trigger;
+  /** With `host` and `pid`, the run's first start. */
   readonly startedAt?: string;
+  /** For a run that was resumed, that of its last start. */
   readonly durationMs?: number | undefined;
   readonly host?: string;
   readonly pid?: number;
@@ -45,6 +81,14 @@ export interface HistoryRow {
   readonly error?: string | undefined;
   /** The end of the run's output, if the task asked with `storeOutput()`. */
   readonly output?: string | undefined;
+
+  /** How often the run has been started again, and where. */
+  readonly resumed?: number | undefined;
+  readonly resumptions?: Resumption[] | undefined;
+  /** Set if it was cut short once more than the `max` of `resumable()` allows. */
+  readonly givenUp?: boolean | undefined;
+  /** What an unfinished run has last saved. */
+  readonly checkpoint?: unknown;
 
   /** Why the occurrences were skipped. */
   readonly reason?: SkipReason | undefined;

@@ -1,7 +1,7 @@
 import type { Calendar } from '../../calendar/calendar.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
-import { checkOptions, checkValue, readFunction } from '../../support/options.js';
+import { checkOptions, checkValue, readFunction, readInstant } from '../../support/options.js';
 import { defineAtOnce, type Schedule } from '../definition/schedule.js';
 import { Minute } from '../dispatch/minute.js';
 import type { RunResult } from '../run/task-context.js';
@@ -10,9 +10,10 @@ import { eventOf } from '../state/commands.js';
 import { holdsLock, type TaskState } from '../state/task-state.js';
 import type { SwitchName } from '../switches.js';
 import { LocalTask } from '../task.js';
+import { type BackfillRange, requestBackfill } from './backfill.js';
 import { historyRows } from './history-rows.js';
 import { replicaRows } from './replica-rows.js';
-import type { HistoryRow, ReplicaRow, TaskRow } from './row-types.js';
+import type { BackfillRow, HistoryRow, ReplicaRow, TaskRow } from './row-types.js';
 import { readTask } from './task-reading.js';
 import { taskRows } from './task-rows.js';
 
@@ -87,10 +88,29 @@ export class ScheduleRegistry {
     });
     const minutes = await Promise.all(opening);
     const runs = [...this.scheduler.local.values()].map(async (task) => {
-      const results = await minutes.find(({ cluster }) => cluster === task.cluster)?.runDue(task);
-      return results?.map((result) => ({ name: task.name, ...result })) ?? [];
+      const minute = minutes.find(({ cluster }) => cluster === task.cluster);
+      const results = minute
+        ? [...(await minute.runDue(task)), ...(await minute.runBackfill(task))]
+        : [];
+      return results.map((result) => ({ name: task.name, ...result }));
     });
     return (await Promise.all(runs)).flat();
+  }
+
+  /**
+   * Has each occurrence of a past range run once, oldest first, by whichever replicas have the task.
+   * It resolves once the request is stored. The task's row shows the progress.
+   */
+  async backfill(name: string, range: BackfillRange): Promise<BackfillRow> {
+    const failures = await this.scheduler.refresh();
+    return requestBackfill(this.scheduler.find(name, failures), range);
+  }
+
+  /** Starts no more of the task's backfills, and resolves to whether any had more to run. */
+  async cancelBackfill(name: string): Promise<boolean> {
+    const { record } = await this.scheduler.lookUp(name);
+    const outcome = await record.apply({ type: 'cancel-backfills' }, { readsFirst: true });
+    return eventOf(outcome, 'cancelled') !== undefined;
   }
 
   /** Skips the task's occurrences until `resume`. A run under way goes on. */
@@ -184,10 +204,10 @@ export class ScheduleRegistry {
   }
 
   private async setMode(name: string, mode: TaskState['mode']): Promise<void> {
-    const { record, cluster } = await this.scheduler.lookUp(name);
-    await record.apply({ type: 'set-mode', mode }, { readsFirst: true });
+    const task = await this.scheduler.lookUp(name);
+    await task.record.apply({ type: 'set-mode', mode }, { readsFirst: true });
     // Replicas must know of a pause to put it back if the store loses it.
-    await cluster.pendingWrites.send(() => cluster.switches.noteTaskChange());
+    await task.cluster.announceChange(task);
   }
 
   private async setSwitch(name: SwitchName, isOn: boolean): Promise<void> {
@@ -196,12 +216,6 @@ export class ScheduleRegistry {
     const clusters = this.scheduler.clustersInUse();
     await Promise.all(clusters.map(({ switches }) => switches.set(name, isOn)));
   }
-}
-
-function readInstant(what: string, date: Date): number {
-  const instant = new Date(date).getTime();
-  checkValue(!Number.isNaN(instant), what, 'a valid Date', date);
-  return instant;
 }
 
 function includes(calendar: Calendar, instant: number): boolean {

@@ -8,7 +8,7 @@ import type { Task } from '../task.js';
 /** One record of a task, with the state that was read from it. */
 export interface Part {
   readonly record: TaskRecord;
-  readonly state: TaskState;
+  state: TaskState;
 }
 
 /** All that the store has on one task. */
@@ -60,7 +60,29 @@ export async function readTasks(
       pickRuns(numbersIn(state.parallel)).map((number) => task.runRecord(record, number)),
     ),
   );
+  await extendBlockedRuns(cluster, readings);
   return readings;
+}
+
+/** A run whose process is alive but blocked has not died, although its lease has lapsed. */
+async function extendBlockedRuns(
+  { stalls, session }: Cluster,
+  readings: TaskReading[],
+): Promise<void> {
+  const now = session.now();
+  const hasLapsed = (run: OpenRun): boolean => run.status === 'running' && run.until <= now;
+  const parts = readings.flatMap((reading) =>
+    reading.parts.filter(({ state }) => state.open.some(hasLapsed)),
+  );
+  if (parts.length === 0) return;
+  await stalls.look(
+    parts.flatMap(({ state }) => state.open.filter(hasLapsed).map(({ owner }) => owner)),
+  );
+  const extended = (run: OpenRun): OpenRun =>
+    hasLapsed(run)
+      ? { ...run, until: Math.max(stalls.extensionOf(run, now) ?? 0, run.until) }
+      : run;
+  for (const part of parts) part.state = { ...part.state, open: part.state.open.map(extended) };
 }
 
 /** `readTasks` for one task. It rejects if any of its records is unreadable. */

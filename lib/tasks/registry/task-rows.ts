@@ -8,6 +8,7 @@ import { overdueSince } from '../state/due.js';
 import { withScheduleInForce } from '../state/schedule.js';
 import { type Conditions, isLive, type OpenRun } from '../state/task-state.js';
 import type { Task } from '../task.js';
+import { backfillRows } from './backfill.js';
 import { runRow, unfinishedRow } from './history-rows.js';
 import type { HistoryRow, TaskRow } from './row-types.js';
 import { byStart, openRunsIn, type Part, readTasks } from './task-reading.js';
@@ -25,6 +26,8 @@ const UNKNOWN: State = {
   holder: null,
   overdueSince: null,
   lastRun: null,
+  queuedAt: null,
+  backfills: [],
 };
 
 /**
@@ -95,16 +98,19 @@ function stateOf(task: Task, parts: readonly Part[], entries: RunEntry[]): State
   const conditions = task.conditions();
   const { now, rules } = conditions;
   const switches = task.cluster.switches.record.value;
+  const shared = parts[0]!.state;
   const open = openRunsIn(parts);
   const oldest = open.find((run) => isLive(run, now));
   const overdue = overdueOf(task, parts, conditions);
   return {
-    paused: parts[0]!.state.mode === 'paused' || Boolean(switches?.paused && !rules.evenWhenPaused),
+    paused: shared.mode === 'paused' || Boolean(switches?.paused && !rules.evenWhenPaused),
     inMaintenance: Boolean(switches?.maintenance && !rules.evenInMaintenanceMode),
     running: oldest !== undefined,
     holder: oldest ? describeHolder(oldest, now) : null,
     overdueSince: overdue === Infinity ? null : iso(overdue),
     lastRun: lastRunOf(open, entries, now),
+    queuedAt: shared.queued ? iso(shared.queued.scheduledAt) : null,
+    backfills: backfillRows(shared),
   };
 }
 

@@ -6,15 +6,24 @@ import { hasCode } from '../../support/errors.js';
 import type { SkipReason } from '../../support/event-types.js';
 import { completionOf } from '../../support/observable.js';
 import type { Work } from '../../support/workload.js';
-import { enlist } from '../dispatch/follow-up.js';
 import { reportSkip } from '../reports.js';
-import { eventOf } from '../state/commands.js';
-import type { Occurrence } from '../state/due.js';
+import { eventOf, type Transition } from '../state/commands.js';
+import { dueNow, isExclusive, type Occurrence } from '../state/due.js';
 import { holdOn } from '../state/task-state.js';
+import type { TaskRecord } from '../task-record.js';
 import type { LocalTask } from '../task.js';
 import { execute, type StartListener } from './execute.js';
-import { RunLease, withdrawClaim } from './run-lease.js';
+import { type Claim, RunLease, withdrawClaim } from './run-lease.js';
+import type { Slot } from './slots.js';
 import type { RunResult } from './task-context.js';
+
+export interface AttemptOptions {
+  /** The room for the run, which the attempt gives back. With none, the occurrence is only queued. */
+  readonly slot: Slot | undefined;
+  /** The record of a parallel run that is to be resumed. */
+  readonly record?: TaskRecord | undefined;
+  readonly onStart?: StartListener | undefined;
+}
 
 const HOST = hostname();
 
@@ -25,55 +34,68 @@ const HOST = hostname();
 export async function attempt(
   task: LocalTask,
   occurrence: Occurrence,
-  onStart?: StartListener,
+  options: AttemptOptions,
 ): Promise<RunResult | undefined> {
   const { workload } = task.runtime;
-  if (workload.isStopping) return reportSkip(task, occurrence.scheduledAt, 'shutting-down');
   let lease: RunLease | undefined;
+  let slot = options.slot;
   const work: Work = { kind: 'task', abort: (reason) => lease?.abort(reason) };
   workload.begin(work);
   try {
+    if (workload.isStopping) return reportSkip(task, occurrence.scheduledAt, 'shutting-down');
     const verdict = needsApproval(task, occurrence) ? await askApproval(task, occurrence) : 'yes';
     if (verdict !== 'yes' && verdict !== 'not-asked') {
-      return await decline(task, occurrence, verdict);
+      return skipIn(
+        await task.ownRecord.apply({ type: 'decline', occurrence, reason: verdict }),
+        occurrence,
+      );
     }
     for (let lateGrants = 1; ; lateGrants++) {
-      const outcome = await claim(task, occurrence, verdict === 'yes');
+      const outcome = await claim(task, occurrence, verdict === 'yes', options);
       if (!(outcome instanceof RunLease)) return outcome;
       lease = outcome;
       // Nothing is awaited between this check and the start, so no other work can block in between.
-      if (lease.isFresh) return await execute(task, lease, onStart);
+      if (lease.isFresh) {
+        slot = undefined;
+        return await execute(task, lease, options.slot!, options.onStart);
+      }
       await lease.withdraw();
       if (lateGrants === MOST_LATE_GRANTS) throw tooSlow(lease.terms);
     }
   } finally {
+    slot?.release();
     workload.end(work);
   }
 }
 
-/** Runs a task now, under its lock, whatever its schedule, filters and pause say. */
+/** Runs a task now, under its lock, whatever its schedule, filters, pause and the cap on runs say. */
 export async function runByHand(task: LocalTask, onStart?: StartListener): Promise<RunResult> {
-  const { cluster } = task;
+  const { cluster, definition } = task;
   const now = (): number => Math.floor(cluster.session.now());
+  const announce: StartListener = (runId) => {
+    // If this process dies, the replicas that would resume the run must know of it.
+    if (definition.maxResumes !== undefined) void cluster.announceChange(task);
+    onStart?.(runId);
+  };
   try {
     // Only the view can tell whether the task belongs to production.
     if (!cluster.replica.hasPublished) await cluster.replica.refresh();
-    const scheduledAt = now();
-    if (task.assignment.role === 'standing-back') {
-      return reportSkip(task, scheduledAt, 'environment');
-    }
-    const times = { scheduledAt, startAt: scheduledAt, startBy: Infinity, followedAt: Infinity };
-    // A run by hand never waits for a catch-up, so there is always a result.
-    return (await attempt(task, { ...times, trigger: 'manual' }, onStart))!;
+    if (task.assignment.role === 'standing-back') return reportSkip(task, now(), 'environment');
+    const options = { slot: cluster.slots.takeAnyway(), onStart: announce };
+    // A run by hand never waits, so there is always a result.
+    const result = (await attempt(task, dueNow('hand', 'manual', now()), options))!;
+    if (task.ownRecord.state.queued) cluster.dispatcher.lookAt([task]);
+    return result;
   } catch (error) {
     if (!hasCode(error, 'STORE_UNAVAILABLE')) throw error;
     return { ...reportSkip(task, now(), 'store-unavailable'), error };
   }
 }
 
-function needsApproval({ definition, declaration }: LocalTask, { trigger }: Occurrence): boolean {
+/** An occurrence that is queued or interrupted has passed the filters already. */
+function needsApproval({ definition, declaration }: LocalTask, { source }: Occurrence): boolean {
   const isConstrained = definition.filters !== undefined || declaration.status === 'excluded';
-  return isConstrained && trigger !== 'manual';
+  return isConstrained && (source === 'schedule' || source === 'backfill');
 }
 
 async function askApproval(
@@ -95,45 +117,52 @@ async function askApproval(
   }
 }
 
-async function decline(
-  task: LocalTask,
-  { scheduledAt }: Occurrence,
-  reason: SkipReason,
-): Promise<RunResult> {
-  await task.ownRecord.apply({ type: 'decline', scheduledAt, reason });
-  return reportSkip(task, scheduledAt, reason);
-}
-
 async function claim(
   task: LocalTask,
   occurrence: Occurrence,
   isApproved: boolean,
+  { slot, record = task.ownRecord }: AttemptOptions,
 ): Promise<RunLease | RunResult | undefined> {
   const { cluster, runtime, definition } = task;
   // The release of an earlier run must not be left to block this one.
   if (cluster.pendingWrites.hasFailures) await cluster.pendingWrites.retry();
-  if (definition.onEveryServer) runtime.workload.track(enlist(task)).catch(ignore);
+  if (definition.onEveryServer) runtime.workload.track(task.enlist()).catch(ignore);
 
-  const owner = runtime.owners.next();
-  const { leaseMs } = runtime.settings;
-  const claimant = { owner, host: HOST, pid: process.pid, leaseMs, isApproved };
+  const owner = runtime.owners.next(definition.leaseMs);
+  const own: Claim = { task, occurrence, owner, record };
+  const claimant = { owner, host: HOST, pid: process.pid, leaseMs: task.leaseTerms.leaseMs };
+  const hasRoom = slot !== undefined;
   let lease: RunLease | undefined;
   cluster.activeRuns.add(owner);
   try {
-    const outcome = await task.ownRecord.apply({ type: 'claim', occurrence, ...claimant });
+    const outcome = await record.apply({
+      type: 'claim',
+      occurrence,
+      isApproved,
+      hasRoom,
+      ...claimant,
+    });
     const run = eventOf(outcome, 'granted')?.run;
-    if (run) {
-      lease = new RunLease(task, run, outcome);
-      if (definition.allowsOverlap && run.trigger !== 'catch-up') await lease.moveOut();
-      return lease;
+    if (!run) {
+      cluster.activeRuns.delete(owner);
+      return skipIn(outcome, occurrence);
     }
-    cluster.activeRuns.delete(owner);
-    const skip = eventOf(outcome, 'skipped');
-    return skip && reportSkip(task, occurrence.scheduledAt, skip.reason, skip.blocker);
+    lease = new RunLease(own, run, outcome);
+    const isParallel = definition.allowsOverlap && !isExclusive(run.trigger);
+    if (!isParallel || record.scope === 'run' || (await lease.moveOut())) return lease;
+    // Its lease ran out before it could start, and another replica has reported that.
+    await lease.withdraw();
+    return { status: 'skipped', reason: 'store-unavailable' };
   } catch (error) {
     // The write may have landed all the same, or may yet.
-    if (hasCode(error, 'STORE_UNAVAILABLE')) void (lease?.withdraw() ?? withdrawClaim(task, owner));
-    else cluster.activeRuns.delete(owner);
+    if (lease || hasCode(error, 'STORE_UNAVAILABLE')) {
+      void (lease?.withdraw() ?? withdrawClaim(own));
+    } else cluster.activeRuns.delete(owner);
     throw error;
   }
+}
+
+function skipIn(outcome: Transition, { scheduledAt }: Occurrence): RunResult | undefined {
+  const skip = eventOf(outcome, 'skipped');
+  return skip?.scheduledAt === scheduledAt ? { status: 'skipped', reason: skip.reason } : undefined;
 }

@@ -1,9 +1,11 @@
 import { outsideContext } from '../../support/context.js';
+import type { InterruptionCause } from '../../support/event-types.js';
 import { messageOf } from '../../support/text.js';
 import type { RunEnd } from '../history.js';
 import type { LocalTask } from '../task.js';
 import type { RunLease } from './run-lease.js';
 import { Run } from './run.js';
+import type { Slot } from './slots.js';
 import type { RunResult } from './task-context.js';
 
 /** Hears the id of a run that is about to start. */
@@ -15,23 +17,33 @@ const LONGEST_STORED_ERROR = 2000;
 export async function execute(
   task: LocalTask,
   lease: RunLease,
+  slot: Slot,
   onStart?: StartListener,
 ): Promise<RunResult> {
   const { runtime } = task;
   const run = new Run(runtime, task.definition, lease);
-  onStart?.(lease.holder.owner);
+  onStart?.(run.context.runId);
   announceStart(task, run);
   const startedAt = runtime.clock.monotonic();
   const result = await perform(task, run);
   const durationMs = Math.round(runtime.clock.monotonic() - startedAt);
 
-  // Both writes are under way before listeners hear of the end, so what they ask next sees them.
-  lease.recordEnd(endOf(run, result, durationMs));
-  const release = (): Promise<void> => lease.release(result.status === 'succeeded');
+  // The writes are under way before listeners hear of the end, so what they ask next sees them.
+  const { status } = result;
+  const cause = status === 'succeeded' ? undefined : run.interruptionCause;
+  if (status !== 'interrupted') {
+    lease.recordEnd(endOf(run, { ...result, status }, durationMs, cause));
+  }
+  const release = (): Promise<void> => {
+    slot.release();
+    return status === 'interrupted'
+      ? lease.handOver(cause!)
+      : lease.release(status === 'succeeded');
+  };
   // A handler that has outlived its timeout keeps the lock, but not its caller waiting.
   if (run.lingering) void runtime.workload.track(run.lingering.then(release), { kind: 'task' });
   const released = run.lingering ? undefined : release();
-  announceEnd(run, result, durationMs);
+  if (status !== 'interrupted') announceEnd(run, result, durationMs);
   await released;
   return result;
 }
@@ -41,22 +53,29 @@ async function perform({ chain }: LocalTask, run: Run): Promise<RunResult> {
     run.lease.throwIfAborted();
     // A run is the same whoever starts it, so it sees nothing of its caller's tenant or transaction.
     await outsideContext(() => chain(run));
-    return run.skipReason ? { status: 'skipped', reason: run.skipReason } : { status: 'succeeded' };
+    return run.resultOfReturn;
   } catch (error) {
-    return { status: 'failed', error };
+    return run.resultOfThrow(error);
   }
 }
 
-function endOf(run: Run, { status, reason, error }: RunResult, durationMs: number): RunEnd {
+/** A run that fails although it has a `cause` to be resumed has used up its resumptions. */
+function endOf(
+  run: Run,
+  { status, reason, error }: Omit<RunResult, 'status'> & Pick<RunEnd, 'status'>,
+  durationMs: number,
+  cause: InterruptionCause | undefined,
+): RunEnd {
   const message = status === 'failed' ? messageOf(error).slice(0, LONGEST_STORED_ERROR) : undefined;
-  return { status, reason, durationMs, error: message, output: run.storedOutput };
+  const isGivenUp = (status === 'failed' && cause !== undefined) || undefined;
+  return { status, reason, isGivenUp, durationMs, error: message, output: run.storedOutput };
 }
 
 function announceStart({ runtime, cluster }: LocalTask, { context }: Run): void {
   runtime.events.emit('TaskStarted', () => {
-    const { name, runId, scheduledAt } = context;
+    const { name, runId, scheduledAt, resumed } = context;
     const latenessMs = Math.max(cluster.session.now() - scheduledAt.getTime(), 0);
-    return { name, runId, scheduledAt, latenessMs };
+    return { name, runId, scheduledAt, latenessMs, resumed };
   });
 }
 

@@ -18,6 +18,7 @@ export function chainFor(task: TaskDefinition, wrappers: readonly WrapRun[]): Ch
     task.extras !== undefined && surround(task.extras),
     task.timeoutMs !== undefined && timeout(task.timeoutMs),
     task.retry !== undefined && retry(task.retry.attempts, task.retry.backoffMs),
+    (task.maxResumes !== undefined || task.whenOverlapping === 'replace') && noticeEarlyReturn,
   ];
   return steps
     .filter((step) => step !== false)
@@ -31,6 +32,12 @@ function perform(run: Run): unknown {
   // Any step on the way here may have outlasted the lease.
   run.lease.throwIfAborted();
   return completionOf(run.task.action.perform(run), run.lease);
+}
+
+// A handler that returns because its signal has aborted has not finished its work.
+async function noticeEarlyReturn(run: Run, next: () => Promise<void>): Promise<void> {
+  await next();
+  if (run.hasSeenSignal) run.lease.throwIfAborted();
 }
 
 // The wrapper is the user's: it may swallow the run's error, or forget to wait for the run.

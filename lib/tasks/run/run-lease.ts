@@ -1,25 +1,38 @@
 import { floorFence, type Grant, Lease } from '../../coordination/lease.js';
+import { SchedulingError } from '../../support/errors.js';
 import type { RunEnd } from '../history.js';
+import { iso } from '../reports.js';
 import { eventOf } from '../state/commands.js';
-import { NEW_STATE, type OpenRun } from '../state/task-state.js';
+import type { Occurrence } from '../state/due.js';
+import { type Interruption, NEW_STATE, type OpenRun } from '../state/task-state.js';
 import type { Applied, TaskRecord } from '../task-record.js';
 import type { LocalTask } from '../task.js';
 
+/** One process's claim on one occurrence. It may or may not have been granted. */
+export interface Claim {
+  readonly task: LocalTask;
+  readonly occurrence: Occurrence;
+  readonly owner: string;
+  /** The record that it is made in. */
+  readonly record: TaskRecord;
+}
+
 /** The lock of one run, from its claim until the store has its end. */
 export class RunLease extends Lease {
+  private readonly task: LocalTask;
   /** The record that the lease is renewed in. */
   private record: TaskRecord;
 
   constructor(
-    private readonly task: LocalTask,
+    private readonly claim: Claim,
     readonly holder: OpenRun,
-    claim: Applied,
+    outcome: Applied,
   ) {
-    const { runtime, name, definition, cluster } = task;
-    const token = floorFence(claim.state.fence, claim.answeredAt);
-    const terms = runtime.leaseTerms(name, { capMs: definition.capMs, session: cluster.session });
-    super(runtime.clock, terms, token, grantOf(holder, claim));
-    this.record = task.ownRecord;
+    const { runtime, name, cluster } = claim.task;
+    const token = floorFence(outcome.state.fence, outcome.answeredAt);
+    super(runtime.clock, claim.task.leaseTerms, token, grantOf(holder, outcome));
+    this.task = claim.task;
+    this.record = claim.record;
     cluster.leases.set(name, (cluster.leases.get(name) ?? new Set()).add(this));
   }
 
@@ -32,13 +45,29 @@ export class RunLease extends Lease {
     const record = task.runRecord(parent, holder.number);
     await record.stored.change(() => ({ ...NEW_STATE, fence: this.fencingToken, open: [holder] }));
     this.record = record;
-    return eventOf(await parent.apply({ type: 'move-out', run: holder }), 'granted') !== undefined;
+    const outcome = await parent.apply({ type: 'move-out', owner: holder.owner });
+    return eventOf(outcome, 'granted') !== undefined;
   }
 
   /** Takes back a claim under which nothing ran. */
   withdraw(): Promise<void> {
     this.letGo();
-    return withdrawClaim(this.task, this.holder.owner, () => this.leaveOwnRecord(false));
+    return withdrawClaim(this.claim, this.record);
+  }
+
+  /** Asks the run to stop, because a newer occurrence is to take its place. */
+  giveWayTo(scheduledAt: number): void {
+    const message = `This run of "${this.task.name}" is replaced by the one for ${iso(scheduledAt)}.`;
+    this.abort(new SchedulingError('RUN_REPLACED', message));
+  }
+
+  /** Rejects with `LOCK_LOST`, and stores nothing, unless the run still has its lock. */
+  async saveCheckpoint(checkpoint: string): Promise<void> {
+    if (this.isInForce && (await this.renew(checkpoint))) return;
+    const message = `Task "${this.task.name}" cannot save a checkpoint: this run no longer has the lock.`;
+    const error = new SchedulingError('LOCK_LOST', message);
+    if (this.isInForce) this.abort(error);
+    throw error;
   }
 
   /** Writes the run into the history. Nothing waits for that, and an outage only delays it. */
@@ -49,26 +78,28 @@ export class RunLease extends Lease {
 
   /** Frees the lock, and resolves once the store has done so or has failed to. */
   release(hasSucceeded: boolean): Promise<void> {
-    const { task, holder: run, fencingToken: token } = this;
-    this.checkDeadlines();
-    this.letGo();
-    return task.cluster.pendingWrites.send(async () => {
-      if (this.record !== task.ownRecord) await this.leaveOwnRecord(hasSucceeded);
-      await task.ownRecord.apply({ type: 'finish', run, token, hasSucceeded });
-      task.cluster.activeRuns.delete(run.owner);
+    const { task, record, holder: run, fencingToken: token } = this;
+    const finish = { type: 'finish', run, token, hasSucceeded } as const;
+    return this.lastWrite(async () => {
+      const { state } = await record.apply(finish);
+      // A run that has been resumed elsewhere meanwhile must stay listed.
+      if (record.scope === 'run' && state.open.length === 0) await task.ownRecord.apply(finish);
     });
   }
 
-  protected async renew(): Promise<Grant | undefined> {
+  /** Leaves the run, with its last checkpoint, for any replica to go on with. */
+  async handOver(cause: Interruption['cause']): Promise<void> {
+    const { task, record, holder } = this;
+    await this.lastWrite(() => record.apply({ type: 'interrupt', owner: holder.owner, cause }));
+    await task.cluster.announceChange(task);
+  }
+
+  protected async renew(checkpoint?: string): Promise<Grant | undefined> {
     const { holder, terms, fencingToken: token } = this;
-    const { owner } = holder;
-    const renewal = await this.record.apply({
-      type: 'renew',
-      owner,
-      leaseMs: terms.leaseMs,
-      token,
-    });
+    const lease = { owner: holder.owner, leaseMs: terms.leaseMs, token, checkpoint };
+    const renewal = await this.record.apply({ type: 'renew', ...lease });
     const run = eventOf(renewal, 'granted')?.run;
+    if (run?.replacedBy !== undefined) this.giveWayTo(run.replacedBy);
     return run && grantOf(run, renewal);
   }
 
@@ -77,9 +108,14 @@ export class RunLease extends Lease {
     void this.task.cluster.pendingWrites.send(() => this.record.apply({ type: 'evict', owner }));
   }
 
-  private async leaveOwnRecord(hasSucceeded: boolean): Promise<void> {
-    if (this.record === this.task.ownRecord) return;
-    await this.record.apply({ type: 'finish', run: this.holder, token: 0, hasSucceeded });
+  private lastWrite(write: () => Promise<unknown>): Promise<void> {
+    const { cluster } = this.task;
+    this.checkDeadlines();
+    this.letGo();
+    return cluster.pendingWrites.send(async () => {
+      await write();
+      cluster.activeRuns.delete(this.holder.owner);
+    });
   }
 
   private letGo(): void {
@@ -90,16 +126,18 @@ export class RunLease extends Lease {
   }
 }
 
-/** For a claim that may have landed although nothing will run under it. It outlasts an outage. */
-export function withdrawClaim(
-  { cluster, ownRecord }: LocalTask,
-  owner: string,
-  beforehand?: () => Promise<void>,
-): Promise<void> {
-  return cluster.pendingWrites.send(async () => {
-    await beforehand?.();
-    await ownRecord.apply({ type: 'withdraw', owner });
-    cluster.activeRuns.delete(owner);
+/**
+ * For a claim that may have landed although nothing will run under it. It outlasts an outage.
+ * `movedTo` is the record that the run may have reached as well.
+ */
+export function withdrawClaim(claim: Claim, movedTo = claim.record): Promise<void> {
+  const { task, occurrence, owner, record } = claim;
+  return task.cluster.pendingWrites.send(async () => {
+    const run = movedTo === record ? undefined : movedTo.state.open[0];
+    if (run) await record.apply({ type: 'move-back', run });
+    await record.apply({ type: 'withdraw', owner, occurrence });
+    if (run) await movedTo.apply({ type: 'forget', owner });
+    task.cluster.activeRuns.delete(owner);
   });
 }
 

@@ -1,8 +1,11 @@
 import type { Runtime } from '../../coordination/runtime.js';
-import type { SkipReason } from '../../support/event-types.js';
+import { hasCode } from '../../support/errors.js';
+import type { InterruptionCause, SkipReason } from '../../support/event-types.js';
 import type { TaskDefinition } from '../definition/task-definition.js';
+import { mayResume, runIdOf } from '../state/task-state.js';
+import { Checkpoints } from './checkpoints.js';
 import type { RunLease } from './run-lease.js';
-import type { TaskContext } from './task-context.js';
+import type { RunResult, TaskContext } from './task-context.js';
 
 /** One step of a run. It calls `next` to go on, and fails the run by throwing. */
 export type Interceptor = (run: Run, next: () => Promise<void>) => Promise<void>;
@@ -16,6 +19,8 @@ export class Run {
   storedOutput: string | undefined;
   /** Set by an action that turned out to have nothing to do. The run then ends as skipped. */
   skipReason: SkipReason | undefined;
+  /** Whether the task has taken its signal, and so may return early because of it. */
+  hasSeenSignal = false;
 
   constructor(
     readonly runtime: Runtime,
@@ -27,7 +32,36 @@ export class Run {
 
   /** Whether the run makes up for an occurrence that was missed. */
   get isCatchUp(): boolean {
-    return this.lease.holder.trigger === 'catch-up';
+    const { trigger } = this.lease.holder;
+    return trigger === 'catch-up' || trigger === 'backfill';
+  }
+
+  /** How the run has ended, given that its work returned. */
+  get resultOfReturn(): RunResult {
+    return this.skipReason
+      ? { status: 'skipped', reason: this.skipReason }
+      : { status: 'succeeded' };
+  }
+
+  /** Why a resumable run that has thrown was cut short, if it was. Otherwise it has failed. */
+  get interruptionCause(): InterruptionCause | undefined {
+    const { lease, task, runtime } = this;
+    // A lock that was taken away on purpose ends the run for good.
+    if (task.maxResumes === undefined || !lease.isInForce) return undefined;
+    const reason: unknown = lease.signal.reason;
+    if (hasCode(reason, 'LOCK_LOST')) return 'lock-lost';
+    // Shutdown also ends retries, and its signal to a whole service ends the programs of tasks.
+    const isShutdown = hasCode(reason, 'SHUTTING_DOWN') || (!reason && runtime.workload.isStopping);
+    return isShutdown ? 'shutdown' : undefined;
+  }
+
+  /** How the run has ended, given that its work threw. */
+  resultOfThrow(error: unknown): RunResult {
+    if (hasCode(this.lease.signal.reason, 'RUN_REPLACED')) {
+      return { status: 'skipped', reason: 'replaced' };
+    }
+    const goesOn = this.interruptionCause !== undefined && mayResume(this.lease.holder);
+    return { status: goesOn ? 'interrupted' : 'failed', error };
   }
 }
 
@@ -39,6 +73,7 @@ class RunContext implements TaskContext {
   static readonly #signal: PropertyDescriptor = {
     enumerable: true,
     get(this: RunContext): AbortSignal {
+      this.#run.hasSeenSignal = true;
       return this.#run.lease.signal;
     },
   };
@@ -49,13 +84,21 @@ class RunContext implements TaskContext {
   readonly fencingToken: number;
   /** Replaced if the task has a use for its output. */
   write: TaskContext['write'] = discard;
+  readonly resumed: number;
+  checkpoint: unknown;
+  // An arrow, so that it survives destructuring.
+  readonly saveCheckpoint = (checkpoint: unknown): Promise<void> =>
+    (this.#checkpoints ??= new Checkpoints(this.#run)).save(checkpoint);
   declare readonly signal: AbortSignal;
   readonly #run: Run;
+  #checkpoints: Checkpoints | undefined;
 
   constructor(run: Run) {
     const { holder, fencingToken } = run.lease;
     this.name = run.task.name;
-    this.runId = holder.owner;
+    this.runId = runIdOf(holder);
+    this.resumed = holder.interruptions?.length ?? 0;
+    this.checkpoint = holder.checkpoint === undefined ? undefined : JSON.parse(holder.checkpoint);
     this.scheduledAt = new Date(holder.scheduledAt);
     this.fencingToken = fencingToken;
     this.#run = run;

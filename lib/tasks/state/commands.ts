@@ -1,6 +1,6 @@
 import type { SkipReason } from '../../support/event-types.js';
 import type { Occurrence } from './due.js';
-import type { OpenRun, Span, TaskState } from './task-state.js';
+import type { Backfill, Interruption, OpenRun, Span, TaskState } from './task-state.js';
 
 /** What a replica can ask of a task's state. */
 export type Command =
@@ -8,31 +8,26 @@ export type Command =
   | { readonly type: 'check' }
   | ClaimCommand
   /** This replica says no. That claims nothing: another may still say yes. */
-  | { readonly type: 'decline'; readonly scheduledAt: number; readonly reason: SkipReason }
+  | { readonly type: 'decline'; readonly occurrence: Occurrence; readonly reason: SkipReason }
   /** Takes back a claim under which nothing ran, so that its occurrence is open again. */
-  | { readonly type: 'withdraw'; readonly owner: string }
-  | {
-      readonly type: 'renew';
-      readonly owner: string;
-      readonly leaseMs: number;
-      readonly token: number;
-    }
-  | {
-      readonly type: 'finish';
-      readonly run: OpenRun;
-      readonly token: number;
-      readonly hasSucceeded: boolean;
-    }
+  | { readonly type: 'withdraw'; readonly owner: string; readonly occurrence: Occurrence }
+  | RenewCommand
+  | FinishCommand
+  /** Leaves a resumable run for any replica to go on with. */
+  | { readonly type: 'interrupt'; readonly owner: string; readonly cause: Interruption['cause'] }
   /** Takes the lock from one run or, with no `owner`, from all. */
   | { readonly type: 'evict'; readonly owner?: string }
   /** Takes the lock from the runs whose leases have ended. */
   | { readonly type: 'expire' }
-  /** Drops an abandoned run that is now in the history. */
+  /** Drops a run that the record no longer needs, such as an abandoned one that is in the history. */
   | { readonly type: 'forget'; readonly owner: string }
-  | { readonly type: 'set-mode'; readonly mode: TaskState['mode'] }
-  /** Notes that a parallel run has moved to a record of its own, or that such runs are gone. */
-  | { readonly type: 'move-out'; readonly run: OpenRun }
+  /** Notes that a parallel run has moved to a record of its own, or back, or that such runs are gone. */
+  | { readonly type: 'move-out'; readonly owner: string }
+  | { readonly type: 'move-back'; readonly run: OpenRun }
   | { readonly type: 'close'; readonly numbers: readonly number[] }
+  | { readonly type: 'backfill'; readonly backfill: Backfill }
+  | { readonly type: 'cancel-backfills' }
+  | { readonly type: 'set-mode'; readonly mode: TaskState['mode'] }
   /** Notes a replica that keeps its own record of the task. `live` are never dropped for room. */
   | { readonly type: 'enlist'; readonly server: string; readonly live: readonly string[] };
 
@@ -46,6 +41,24 @@ export interface ClaimCommand {
   readonly leaseMs: number;
   /** False if the filters were not asked because the task seemed to be paused. */
   readonly isApproved: boolean;
+  /** False if the process runs all that it may. The occurrence is then queued for any replica. */
+  readonly hasRoom: boolean;
+}
+
+export interface RenewCommand {
+  readonly type: 'renew';
+  readonly owner: string;
+  readonly leaseMs: number;
+  readonly token: number;
+  /** As JSON text. */
+  readonly checkpoint?: string | undefined;
+}
+
+export interface FinishCommand {
+  readonly type: 'finish';
+  readonly run: OpenRun;
+  readonly token: number;
+  readonly hasSucceeded: boolean;
 }
 
 /** What a command came to. Each is true only once the new state is stored. */
@@ -53,12 +66,22 @@ export type TaskEvent =
   | { readonly type: 'granted'; readonly run: OpenRun }
   | {
       readonly type: 'skipped';
+      readonly scheduledAt: number;
       readonly reason: SkipReason;
       readonly blocker?: OpenRun | undefined;
     }
-  | { readonly type: 'evicted' }
   | { readonly type: 'missed'; readonly span: Span }
-  | { readonly type: 'overdue'; readonly dueAt: number };
+  | { readonly type: 'overdue'; readonly dueAt: number }
+  | { readonly type: 'evicted' }
+  | { readonly type: 'interrupted'; readonly run: OpenRun; readonly cause: Interruption['cause'] }
+  /** The run is to stop, because a newer occurrence takes its place. */
+  | { readonly type: 'replacing'; readonly run: OpenRun; readonly scheduledAt: number }
+  /** The run's lease has ended, but its process may only be busy. Find out, and ask again. */
+  | { readonly type: 'lapsed'; readonly run: OpenRun }
+  | { readonly type: 'backfilling'; readonly backfill: Backfill }
+  /** The backfill overlaps `rival` or, with none, is one too many. */
+  | { readonly type: 'refused'; readonly rival: Backfill | undefined }
+  | { readonly type: 'cancelled' };
 
 export interface Transition {
   /** The state that was passed in, if nothing has changed. */
@@ -70,5 +93,7 @@ export function eventOf<Type extends TaskEvent['type']>(
   { events }: Transition,
   type: Type,
 ): Extract<TaskEvent, { type: Type }> | undefined {
-  return events.find((event): event is Extract<TaskEvent, { type: Type }> => event.type === type);
+  return events.findLast(
+    (event): event is Extract<TaskEvent, { type: Type }> => event.type === type,
+  );
 }

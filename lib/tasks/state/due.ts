@@ -1,5 +1,6 @@
 import { hashOf } from '../../coordination/keys.js';
 import { HOUR, MINUTE, SECOND } from '../../support/duration.js';
+import { hasMore, nextInBackfill } from './backfills.js';
 import { latestOf, oldestOf, type Timeline } from './occurrences.js';
 import { timelineOf } from './schedule.js';
 import {
@@ -10,12 +11,17 @@ import {
   type OpenRun,
   type TaskState,
   type Trigger,
+  waitsToResume,
 } from './task-state.js';
 
 /** One instant of a task that is to be run. */
 export interface Occurrence {
+  /** What has it due. Only an occurrence of the `schedule` has yet to be claimed. */
+  readonly source: 'schedule' | 'queue' | 'backfill' | 'interruption' | 'hand';
   readonly scheduledAt: number;
   readonly trigger: Trigger;
+  /** For an interruption, the run that is to go on. */
+  readonly runNumber?: number;
   /** When to start it, which jitter makes later than `scheduledAt`. */
   readonly startAt: number;
   /** After this it is too late to start it. */
@@ -27,12 +33,56 @@ export interface Occurrence {
 /** Unless the task says otherwise, an occurrence may be late by half its period, within these limits. */
 const LEAST_LATENESS_MS = MINUTE;
 const MOST_LATENESS_MS = HOUR;
+const POLL_MS = SECOND;
 
 /**
  * What is due: the occurrence that should start now or, if there is none, the next to come.
- * Occurrences up to `tried` are left out, since this replica has dealt with them.
+ * Occurrences of the schedule up to `tried` are left out, since this replica has dealt with them.
  */
 export function nextOccurrence(
+  state: TaskState,
+  conditions: Conditions,
+  tried: number,
+): Occurrence | undefined {
+  const scheduled = scheduledOccurrence(state, conditions, tried);
+  const isDue = scheduled !== undefined && scheduled.startAt <= conditions.now;
+  const mustWait = isDue && staysInBacklog(state, conditions, scheduled.trigger);
+  const live = isDue && !mustWait ? scheduled : undefined;
+  const queued = queuedOccurrence(state, conditions);
+  return (
+    interruptedOccurrence(state, conditions) ??
+    (state.queued?.waitsFor === 'room' ? (queued ?? live) : (live ?? queued)) ??
+    (mustWait ? undefined : earlierOf(backfillOccurrence(state, conditions), scheduled))
+  );
+}
+
+export function interruptedOccurrence(
+  state: TaskState,
+  conditions: Conditions,
+): Occurrence | undefined {
+  const run = state.open.find((open) => waitsToResume(open, state, conditions));
+  if (!run || conditions.localRun) return undefined;
+  return { ...dueNow('interruption', run.trigger, run.scheduledAt), runNumber: run.number };
+}
+
+/** An occurrence that is to start at once, however late that is. */
+export function dueNow(
+  source: Occurrence['source'],
+  trigger: Trigger,
+  scheduledAt: number,
+): Occurrence {
+  return {
+    source,
+    scheduledAt,
+    trigger,
+    startAt: scheduledAt,
+    startBy: Infinity,
+    followedAt: Infinity,
+  };
+}
+
+/** `nextOccurrence`, by the schedule alone. */
+export function scheduledOccurrence(
   state: TaskState,
   conditions: Conditions,
   tried = 0,
@@ -45,7 +95,9 @@ export function nextOccurrence(
     const occurrence = occurrenceAt(latest, timeline, conditions);
     const isOnTime = now < occurrence.startAt + LEAST_LATENESS_MS;
     const owed = oldestOwed(state, conditions, timeline, after, latest);
-    if (owed !== undefined && (owed < latest || !isOnTime)) return catchUpAt(owed, timeline);
+    if (owed !== undefined && (owed < latest || !isOnTime)) {
+      return dueNow('schedule', 'catch-up', owed);
+    }
     // Other replicas get a minute to overrule a filter. A restart does not bring the question back.
     const isDeclined = state.accounted >= latest && state.declined !== 'environment';
     const mayBeLate = !isDeclined && timeline.allows(now);
@@ -73,14 +125,28 @@ export function blockerOf(
 ): OpenRun | undefined {
   return open.find(
     (run) =>
-      holdsLock(run) &&
-      (!rules.allowsOverlap || trigger === 'catch-up' || run.trigger === 'catch-up'),
+      holdsLock(run) && (!rules.allowsOverlap || isExclusive(trigger) || isExclusive(run.trigger)),
   );
 }
 
-/** During a catch-up an occurrence keeps its place in the backlog instead of being skipped. */
-export function waitsFor(blocker: OpenRun | undefined, trigger: Trigger): boolean {
-  return blocker !== undefined && (trigger === 'catch-up' || blocker.trigger === 'catch-up');
+/** Runs that make up for the past go one at a time, even where the task allows overlap. */
+export function isExclusive(trigger: Trigger): boolean {
+  return trigger === 'catch-up' || trigger === 'backfill';
+}
+
+/** Whether an occurrence of a task that catches up must keep its place in the backlog for now. */
+export function staysInBacklog(
+  state: TaskState,
+  conditions: Conditions,
+  trigger: Trigger,
+): boolean {
+  if (conditions.rules.catchUpMs === 0 || holdOn(state, conditions)) return false;
+  if (state.queued?.waitsFor === 'room') return true;
+  const blocker = blockerOf(state, conditions, trigger);
+  if (!blocker) return false;
+  return (
+    trigger === 'catch-up' || isExclusive(blocker.trigger) || blocker.interruptions !== undefined
+  );
 }
 
 /** The occurrence that the task has owed a success for too long, if there is one. */
@@ -91,20 +157,38 @@ export function overdueSince(state: TaskState, conditions: Conditions): number |
   if (holdOn(state, conditions) || now < dueAt + rules.jitterMs + rules.overdueAfterMs) return;
   // A long run is on time until it holds up the next occurrence.
   const isOnTime = (run: OpenRun): boolean =>
-    isLive(run, now) && run.scheduledAt <= dueAt && now < timeline.nextAfter(run.scheduledAt);
+    isLive(run, now) &&
+    run.trigger !== 'backfill' &&
+    run.scheduledAt <= dueAt &&
+    now < timeline.nextAfter(run.scheduledAt);
   const isRunningAside = state.parallel !== undefined && now < timeline.nextAfter(dueAt);
   return isRunningAside || state.open.some(isOnTime) ? undefined : dueAt;
 }
 
-/** When the state must be looked at again to see whether a run has died or the task is overdue. */
+/**
+ * When the state must be looked at again, to see whether a run has died, whether the task is
+ * overdue, or whether work that waits for a lock can start.
+ */
 export function nextCheckAt(state: TaskState, conditions: Conditions): number {
   const { now, rules } = conditions;
   const overdueAt = (state.noSuccessSince ?? 0) + rules.jitterMs + rules.overdueAfterMs;
   let at = state.health === 'owed' && overdueAt > now ? overdueAt : Infinity;
   for (const run of state.open) {
-    if (conditions.locate(run.owner) !== 'active') at = Math.min(at, run.until);
+    const isOthers = run.status !== 'interrupted' && conditions.locate(run.owner) !== 'active';
+    if (isOthers) at = Math.min(at, run.until);
   }
-  return at;
+  const isLocked = state.open.length > 0 || conditions.localRun !== undefined;
+  return isLocked && hasWaitingWork(state, conditions) ? Math.min(at, now + POLL_MS) : at;
+}
+
+function hasWaitingWork(state: TaskState, conditions: Conditions): boolean {
+  if (holdOn(state, conditions)) return false;
+  if (state.queued || state.backfills?.some(hasMore)) return true;
+  if (state.open.some((run) => run.status === 'interrupted')) return true;
+  if (conditions.rules.catchUpMs === 0) return false;
+  return (
+    timelineOf(state, conditions).nextAfter(accountedThrough(state, conditions)) <= conditions.now
+  );
 }
 
 function oldestOwed(
@@ -120,9 +204,25 @@ function oldestOwed(
   return reach < latest ? oldestOf(timeline, reach, latest, rules.catchUpLimit) : undefined;
 }
 
-function catchUpAt(scheduledAt: number, timeline: Timeline): Occurrence {
-  const followedAt = timeline.nextAfter(scheduledAt);
-  return { scheduledAt, trigger: 'catch-up', startAt: scheduledAt, startBy: Infinity, followedAt };
+function queuedOccurrence(state: TaskState, conditions: Conditions): Occurrence | undefined {
+  if (!state.queued || !isFree(state, conditions, 'schedule')) return undefined;
+  return dueNow('queue', 'schedule', state.queued.scheduledAt);
+}
+
+function backfillOccurrence(state: TaskState, conditions: Conditions): Occurrence | undefined {
+  const backfill = state.backfills?.find(hasMore);
+  if (!backfill || state.queued || !isFree(state, conditions, 'backfill')) return undefined;
+  const occurrence = dueNow('backfill', 'backfill', nextInBackfill(state, conditions)!);
+  return { ...occurrence, startAt: backfill.restsUntil ?? occurrence.startAt };
+}
+
+function isFree(state: TaskState, conditions: Conditions, trigger: Trigger): boolean {
+  const isBusy = blockerOf(state, conditions, trigger) ?? conditions.localRun;
+  return !isBusy && !holdOn(state, conditions);
+}
+
+function earlierOf(one?: Occurrence, other?: Occurrence): Occurrence | undefined {
+  return one && other && other.startAt < one.startAt ? other : (one ?? other);
 }
 
 function occurrenceAt(scheduledAt: number, timeline: Timeline, conditions: Conditions): Occurrence {
@@ -131,7 +231,7 @@ function occurrenceAt(scheduledAt: number, timeline: Timeline, conditions: Condi
   const usualMs = Math.min(Math.max(periodMs / 2, LEAST_LATENESS_MS), MOST_LATENESS_MS);
   const startAt = scheduledAt + jitterOf(scheduledAt, periodMs, conditions);
   const startBy = startAt + (conditions.rules.startWithinMs ?? usualMs);
-  return { scheduledAt, trigger: 'schedule', startAt, startBy, followedAt };
+  return { source: 'schedule', scheduledAt, trigger: 'schedule', startAt, startBy, followedAt };
 }
 
 // It comes from a hash, so that every replica knows when the run should start. It ends before the

@@ -1,4 +1,4 @@
-import { isLive, type TaskState } from './task-state.js';
+import { holdsLock, isLive, type TaskState } from './task-state.js';
 
 export interface Memory {
   /** The state as this process last saw it. */
@@ -24,12 +24,15 @@ export function repair(stored: TaskState | undefined, memory: Memory, now: numbe
 function restored(stored: TaskState | undefined, memory: Memory, now: number): TaskState {
   const { known, isCurrent, leaseMs } = memory;
   const open = known.open
-    .filter((run) => isLive(run, now - leaseMs))
+    .filter((run) => isLive(run, now - leaseMs) || (holdsLock(run) && run.maxResumes !== undefined))
     .map((run) => ({ ...run, status: 'restored', until: now + leaseMs }) as const);
   // With no record, any occurrence so far may have been started by someone else.
   const claimed = Math.max(known.claimed, stored ? closed(stored) : now);
-  const state = { ...known, open, claimed, withdrawn: undefined };
-  const accounted = Math.max(known.accounted, stored?.accounted ?? 0);
+  const backfills = known.backfills?.map((one) => ({ ...one, restsUntil: now + leaseMs }));
+  const state = { ...known, open, claimed, backfills, queued: undefined, withdrawn: undefined };
+  // A queued occurrence may have started as well, so it is reported along with those.
+  const certain = Math.min(known.accounted, (known.queued?.scheduledAt ?? Infinity) - 1);
+  const accounted = Math.max(certain, stored?.accounted ?? 0);
   const unaware = { accounted: claimed, health: 'ok', noSuccessSince: undefined } as const;
   const recalled = { ...state, ...(isCurrent ? { accounted } : unaware) };
   if (!stored) return recalled;

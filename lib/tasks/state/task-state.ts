@@ -2,7 +2,7 @@ import type { CalendarPool } from '../../calendar/calendar-pool.js';
 import type { CalendarSpec } from '../../calendar/calendar-spec.js';
 import type { Calendar } from '../../calendar/calendar.js';
 import type { Versioned } from '../../coordination/record-format.js';
-import type { SkipReason } from '../../support/event-types.js';
+import type { InterruptionCause, SkipReason } from '../../support/event-types.js';
 import type { Ranges } from './ranges.js';
 
 // Every time in this file is in epoch milliseconds on the store's clock.
@@ -23,6 +23,10 @@ export interface TaskState extends Versioned<2> {
   readonly declined?: SkipReason | undefined;
   /** The occurrence whose claim was last taken back. */
   readonly withdrawn?: number | undefined;
+  /** An occurrence that has been claimed, and is to start as soon as it can. */
+  readonly queued?: Queued | undefined;
+  /** In order of request. One that has ended stays until the next is added. */
+  readonly backfills?: readonly Backfill[] | undefined;
 
   readonly mode: 'active' | 'paused';
   /** When `mode` was last set. A record that format version 1 wrote does not say. */
@@ -58,13 +62,47 @@ export interface StoredSchedule {
   readonly since: number;
 }
 
-/** Where a run came from. A catch-up run makes later occurrences wait instead of skipping them. */
-export type Trigger = 'schedule' | 'catch-up' | 'manual';
+export interface Queued {
+  readonly scheduledAt: number;
+  /** The task's `lock`, or `room` under some replica's cap on runs. */
+  readonly waitsFor: 'lock' | 'room';
+}
 
-/** What is known of a run from its start. */
+/** A request to run the occurrences of a past range. */
+export interface Backfill {
+  readonly id: string;
+  /** The schedule at the time of the request, and its first and last occurrence in the range. */
+  readonly spec: CalendarSpec;
+  readonly from: number;
+  readonly to: number;
+  readonly total: number;
+  /** The occurrences up to here have been taken up, and `taken` counts them. */
+  readonly through: number;
+  readonly taken: number;
+  readonly skipped: number;
+  readonly failed: number;
+  readonly isCancelled?: boolean;
+  /** After a loss of data it rests until then, while replicas that know more put that back. */
+  readonly restsUntil?: number;
+}
+
+/** Where a run came from. A catch-up run makes later occurrences wait instead of skipping them. */
+export type Trigger = 'schedule' | 'catch-up' | 'backfill' | 'manual';
+
+/** A start of a resumable run that did not get to the end. */
+export interface Interruption {
+  readonly startedAt: number;
+  readonly host: string;
+  readonly pid: number;
+  readonly cause: InterruptionCause;
+}
+
+/** What is known of a run from its start. For one that was resumed, that is its latest start. */
 export interface RunStart {
-  /** The run's id. */
+  /** Names this start of the run. */
   readonly owner: string;
+  /** The owner of its first start, if that was another. See `runIdOf`. */
+  readonly id?: string | undefined;
   /** Counts the task's runs, and picks the run's slot in the history. */
   readonly number: number;
   readonly scheduledAt: number;
@@ -74,6 +112,7 @@ export interface RunStart {
   readonly trigger: Trigger;
   /** What did not run between the previous run and this one. */
   readonly gaps?: readonly Gap[] | undefined;
+  readonly interruptions?: readonly Interruption[] | undefined;
 }
 
 /** A run that is not in the history yet. */
@@ -81,11 +120,20 @@ export interface OpenRun extends RunStart {
   /**
    * - `running`: it holds the lock.
    * - `restored`: the same, but the store had lost it and a process put it back from memory.
+   * - `interrupted`: it keeps the lock without a lease, until some replica resumes it.
    * - `abandoned`: it lost the lock. It stays until the history has it, so no crash can hide it.
    */
-  readonly status: 'running' | 'restored' | 'abandoned';
+  readonly status: 'running' | 'restored' | 'interrupted' | 'abandoned';
   /** The end of its lease. */
   readonly until: number;
+  /** How often it may be resumed, if it is resumable. */
+  readonly maxResumes?: number | undefined;
+  /** As JSON text. */
+  readonly checkpoint?: string | undefined;
+  /** The newer occurrence that it has been asked to stop for. */
+  readonly replacedBy?: number | undefined;
+  /** Set when it is abandoned because it has been resumed as often as it may. */
+  readonly isGivenUp?: true;
 }
 
 /** A stretch of occurrences. */
@@ -107,6 +155,9 @@ export interface Gap extends Span {
 /** The settings of a task that decide what may start. Replicas publish them as JSON. */
 export interface TaskRules {
   readonly allowsOverlap: boolean;
+  readonly whenOverlapping: 'skip' | 'queue' | 'replace';
+  readonly maxResumes?: number | undefined;
+  readonly leaseMs?: number | undefined;
   readonly onEveryServer: boolean;
   readonly evenWhenPaused: boolean;
   readonly evenInMaintenanceMode: boolean;
@@ -136,6 +187,8 @@ export interface Conditions {
   readonly resumedAt: number;
   /** Says whether a run is `active` in this process, was ours but is `over`, or is another's. */
   locate(owner: string): 'active' | 'over' | 'elsewhere';
+  /** For a lapsed lease, until when its process is alive but blocked: 0 if it is not, or unknown. */
+  extensionOf(run: OpenRun, now: number): number | undefined;
   /** A run that still executes in this process, whatever the state says of it. */
   readonly localRun: OpenRun | undefined;
 }
@@ -160,6 +213,25 @@ export function holdsLock(run: OpenRun): boolean {
 
 export function isLive(run: OpenRun, now: number): boolean {
   return holdsLock(run) && run.until > now;
+}
+
+/** A run keeps its id when it is resumed. */
+export function runIdOf({ id, owner }: RunStart): string {
+  return id ?? owner;
+}
+
+/** Whether the run would be started again if it were cut short now. */
+export function mayResume({ maxResumes = 0, interruptions = [], replacedBy }: OpenRun): boolean {
+  return interruptions.length < maxResumes && replacedBy === undefined;
+}
+
+/** Whether the run has been cut short, or seems to have died, and nothing holds it back. */
+export function waitsToResume(run: OpenRun, state: TaskState, conditions: Conditions): boolean {
+  if (run.maxResumes === undefined) return false;
+  const isOthers = conditions.locate(run.owner) !== 'active';
+  const hasDied = run.status === 'running' && isOthers && !isLive(run, conditions.now);
+  const isHeld = run.trigger !== 'manual' && holdOn(state, conditions) !== undefined;
+  return (run.status === 'interrupted' || hasDied) && !isHeld;
 }
 
 /** Why no occurrence may start at the moment, if there is such a reason. */

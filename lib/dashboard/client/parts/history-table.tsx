@@ -11,12 +11,18 @@ const REASONS: Record<NonNullable<HistoryRow['reason']>, string> = {
   filter: 'a when() or skip() filter declined',
   'filter-error': 'a when() or skip() filter threw',
   'job-dropped': 'another job of the same identity stood in for its job',
+  replaced: 'a newer occurrence took its place',
   'no-replica': 'no replica took the request',
   'store-unavailable': 'the store was unavailable',
   'shutting-down': 'the replica was shutting down',
 };
 
-const TRIGGERS = { schedule: 'Schedule', 'catch-up': 'Catch-up', manual: 'By hand' };
+const TRIGGERS = {
+  schedule: 'Schedule',
+  'catch-up': 'Catch-up',
+  backfill: 'Backfill',
+  manual: 'By hand',
+};
 
 export function HistoryTable({ history, now }: { history: readonly HistoryRow[]; now: number }) {
   return (
@@ -73,7 +79,11 @@ function Notes({ row: { status, reason, runId, error, output } }: { row: History
     <tr class="notes">
       <td colSpan={6}>
         {status === 'abandoned' && <small>Its lock ended before it left a result.</small>}
-        {skipped && <small>Nothing was queued: {REASONS[skipped]}.</small>}
+        {skipped && (
+          <small>
+            {reason === 'replaced' ? 'It was stopped' : 'Nothing was queued'}: {REASONS[skipped]}.
+          </small>
+        )}
         {error && <pre class="error">{error}</pre>}
         {output && (
           <details>

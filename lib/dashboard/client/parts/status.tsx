@@ -10,6 +10,7 @@ interface Look {
 /** Each status has a word and a shape of its own, so that none depends on colour. */
 export const LOOKS = {
   running: { label: 'Running', icon: 'running', tone: 'busy' },
+  interrupted: { label: 'Interrupted', icon: 'pause', tone: 'warn' },
   succeeded: { label: 'Succeeded', icon: 'check', tone: 'good' },
   failed: { label: 'Failed', icon: 'failed', tone: 'bad' },
   abandoned: { label: 'Abandoned', icon: 'alert', tone: 'bad' },
