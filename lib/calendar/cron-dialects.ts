@@ -33,8 +33,9 @@ export function readExpression(expression: unknown): CronFields {
   refuse(jenkinsHash(fields) ?? misplacedQuestionMark(fields));
   checkCron(fields);
   // Quartz always has a second, so five fields are a crontab's even with a `?`.
-  if (hasYear || (fields.day === '?' && fields.second !== undefined))
+  if (hasYear || (fields.day === '?' && fields.second !== undefined)) {
     refuse(numberedWeekdays(fields));
+  }
   refuse(bothDayFields(fields));
   return fields;
 }

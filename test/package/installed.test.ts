@@ -54,7 +54,7 @@ describe('installed from npm pack', () => {
     expect(await passedUnderJest('jobs.spec.ts', { REDIS_URL: redis.url })).toBe(1);
   });
 
-  it("closes a guarded app on Redis under Jest's fake timers, and logs no outage", async () => {
+  it("closes a guarded app on Redis under Jest's fake timers", async () => {
     const redis = await startRedis();
     onTestFinished(() => redis.stop());
 

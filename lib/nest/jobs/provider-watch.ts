@@ -40,8 +40,9 @@ export class ProviderWatch {
       if (this.watched.has(wrapper) || !wrapper.metatype) continue;
       this.watched.add(wrapper);
       if (isFactory(wrapper)) watchFactory(wrapper, report);
-      else if (this.listener.onClass(wrapper.metatype as Type, wrapper))
+      else if (this.listener.onClass(wrapper.metatype as Type, wrapper)) {
         watchClass(wrapper, report);
+      }
     }
   }
 
