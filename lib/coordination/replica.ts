@@ -34,6 +34,8 @@ const SHARED_STORE: Pace = { beatMs: 4 * SECOND, aliveMs: 15 * SECOND };
 const PRIVATE_STORE: Pace = { beatMs: 12 * HOUR, aliveMs: MANIFEST_TTL_MS };
 /** A process that starts anew each minute stays a member from one start to the next. */
 const RECURRING_ALIVE_MS = 150 * SECOND;
+/** One that has left out a start counts as new, as a version does that has been rolled back to. */
+const RECURRING_GAP_MS = 90 * SECOND;
 const RETRY_MS = SECOND;
 /** Declarations that keep changing are published this often at most. */
 const PUBLISH_GAP_MS = SECOND;
@@ -206,7 +208,8 @@ export class Replica<Profile, Declaration extends Named> {
     if (what === 'all' || stored?.manifest !== manifest.digest) {
       await membership.manifests.write(id, what);
     }
-    const earlier = this.own?.heartbeat ?? (stored && stored.until > now ? stored : undefined);
+    const isUnbroken = stored !== undefined && now - stored.seenAt < RECURRING_GAP_MS;
+    const earlier = this.own?.heartbeat ?? (isUnbroken ? stored : undefined);
     const heartbeat = {
       v: 1,
       host: hostname(),

@@ -190,8 +190,22 @@ export class Cluster {
     if (switches.since === before.since) {
       return switches !== before && lastChangeOf(switches) !== lastChangeOf(before);
     }
-    if (this.replica.hasPublished) this.reportLoss();
+    if (!this.replica.hasPublished) return true;
+    this.reportLoss();
+    this.restoreModes();
     return true;
+  }
+
+  /** The dispatcher reads only the tasks that it runs, but this process may know of other pauses. */
+  private restoreModes(): void {
+    const tasks = [...this.local, ...this.remote.values()];
+    const known = tasks.filter(({ record }) => record.state.modeSince !== 0);
+    if (known.length === 0) return;
+    void this.pendingWrites.send(async () => {
+      // A read writes back what it finds missing.
+      await Promise.all(known.map(({ record }) => record.stored.read()));
+      await this.switches.noteTaskChange();
+    });
   }
 
   private reportLoss(): void {

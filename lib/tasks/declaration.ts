@@ -24,6 +24,7 @@ export interface Declaration {
   readonly rules: TaskRules;
   /** Whether the replica would run it: `excluded` by its environment, or `stopped` like a `@Cron`. */
   readonly status: 'active' | 'excluded' | 'stopped';
+  readonly hasFilters?: true | undefined;
   /** A digest of its method, if the task is named after that. */
   readonly code?: string | undefined;
   /** When it was declared, if that was after the replica had started. */
@@ -59,6 +60,7 @@ export function declarationOf(definition: TaskDefinition, environment: string): 
     spec: calendar.spec,
     rules,
     status: (environments?.includes(environment) ?? true) ? 'active' : 'excluded',
+    hasFilters: definition.filters && true,
     code: name === action.origin ? action.code : undefined,
   };
 }

@@ -114,9 +114,9 @@ function later(previous = 0, now: number): number {
 
 // Format version 1 sets a switch without saying when. That counts only against a new record.
 function isLost(name: SwitchName, stored: SwitchRecord, known: SwitchRecord): boolean {
-  if (Boolean(stored[name]) === Boolean(known[name])) return false;
-  const isUntouched = stored.since !== known.since && stored[name] === undefined;
-  return isUntouched || (known.changedAt?.[name] ?? 0) > (stored.changedAt?.[name] ?? 0);
+  // That a switch was turned off counts too: a replica that missed it would turn it on again.
+  if ((known.changedAt?.[name] ?? 0) > (stored.changedAt?.[name] ?? 0)) return true;
+  return stored.since !== known.since && stored[name] === undefined && known[name] === true;
 }
 
 function withSwitchOf(known: SwitchRecord, name: SwitchName, record: SwitchRecord): SwitchRecord {

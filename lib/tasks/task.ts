@@ -71,6 +71,7 @@ export class Task {
       viewAt: this.speaksForCluster ? cluster.replica.view.at : 0,
       calendars: cluster.calendars,
       startsAfter: this.startsAfter ?? Math.floor(now),
+      changesAfter: cluster.profile.role === 'crontab' ? this.startsAfter : undefined,
       heldBy: shared?.mode === 'paused' ? 'paused' : heldBy,
       resumedAt: Math.max(resumedAt, this.stoppedUntil, shared?.countsAfter ?? 0),
       locate: cluster.locate,

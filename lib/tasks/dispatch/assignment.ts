@@ -79,7 +79,8 @@ function roleOf({ name, definition }: LocalTask, own: Offer, runners: readonly O
   const rank = (candidates.indexOf(own) - first + candidates.length) % candidates.length;
   if (rank === 0) return 'preferred';
   // Any replica's filter may be the one that says yes, so all of them must look.
-  return rank <= BACKUPS || definition.filters ? 'backup' : 'spare';
+  const isFiltered = candidates.some(({ declaration }) => declaration.hasFilters);
+  return rank <= BACKUPS || isFiltered ? 'backup' : 'spare';
 }
 
 /** Our own declaration is taken as it is now, which may be newer than the published one. */

@@ -29,6 +29,8 @@ interface RequestRecord extends Versioned<1> {
   readonly status: 'waiting' | 'withdrawn' | 'taken' | 'running' | 'ended';
   /** When it got that status. */
   readonly since: number;
+  /** The replica that took it. */
+  readonly takenBy?: string;
   readonly runId?: string;
   readonly result?: {
     readonly status: RunResult['status'];
@@ -107,11 +109,7 @@ export class Requests {
 
   private async answer(task: LocalTask, id: string): Promise<void> {
     const request = this.requestOf(id);
-    const isOurs = await request.update((stored, now) => {
-      const isOpen = stored?.status === 'waiting' && now < stored.since + WAIT_MS;
-      return { next: isOpen ? moved(stored, now, { status: 'taken' }) : undefined, result: isOpen };
-    });
-    if (!isOurs) return;
+    if (!(await this.take(request, id))) return;
     const tell = (changes: Partial<RequestRecord>): Promise<void> =>
       this.cluster.pendingWrites.send(() =>
         request.change((stored, now) =>
@@ -123,6 +121,21 @@ export class Requests {
     }).catch((failure: unknown): RunResult => ({ status: 'failed', error: failure }));
     const message = error === undefined ? undefined : messageOf(error).slice(0, LONGEST_ERROR);
     await tell({ status: 'ended', result: { status, reason, error: message } });
+  }
+
+  /** If the store fails, the next heartbeat tries again, since the request may be ours by now. */
+  private async take(request: StoredRecord<RequestRecord>, id: string): Promise<boolean> {
+    const taken = { status: 'taken', takenBy: this.cluster.replica.id } as const;
+    try {
+      return await request.update((stored, now) => {
+        const isOurs = stored?.status === 'taken' && stored.takenBy === taken.takenBy;
+        const isOpen = (isOurs || stored?.status === 'waiting') && now < stored.since + WAIT_MS;
+        return { next: isOpen ? moved(stored, now, taken) : undefined, result: isOpen };
+      });
+    } catch (error) {
+      this.seen.delete(id);
+      throw error;
+    }
   }
 
   /** Resolves to nothing if no replica took the request. */

@@ -11,10 +11,11 @@ export interface Memory {
 /**
  * Puts back what this process remembers when the store has lost a state, or gone back to an older
  * one. Otherwise a restarted store would repeat an occurrence, start a run beside another, or lift
- * a pause. It returns `stored` itself if nothing is missing.
+ * a pause. It returns `found` itself if nothing is missing.
  */
-export function repair(stored: TaskState | undefined, memory: Memory, now: number): TaskState {
+export function repair(found: TaskState | undefined, memory: Memory, now: number): TaskState {
   const { known } = memory;
+  const stored = found && withoutAssumption(found, memory);
   if (!stored || stored.fence < known.fence) return restored(stored, memory, Math.floor(now));
   const hasLostClaim = closed(stored) < known.claimed && stored.withdrawn !== known.claimed;
   const state = hasLostClaim ? { ...stored, claimed: known.claimed } : stored;
@@ -33,10 +34,23 @@ function restored(stored: TaskState | undefined, memory: Memory, now: number): T
   // A queued occurrence may have started as well, so it is reported along with those.
   const certain = Math.min(known.accounted, (known.queued?.scheduledAt ?? Infinity) - 1);
   const accounted = Math.max(certain, stored?.accounted ?? 0);
-  const unaware = { accounted: claimed, health: 'ok', noSuccessSince: undefined } as const;
+  const unaware = {
+    accounted: claimed,
+    assumed: claimed,
+    health: 'ok',
+    noSuccessSince: undefined,
+  } as const;
   const recalled = { ...state, ...(isCurrent ? { accounted } : unaware) };
   if (!stored) return recalled;
   return withLaterMode({ ...recalled, mode: stored.mode, modeSince: stored.modeSince }, known);
+}
+
+/** A replica that has followed the task knows which occurrences were still outstanding. */
+function withoutAssumption(stored: TaskState, { known, isCurrent }: Memory): TaskState {
+  const { assumed, accounted } = stored;
+  if (!isCurrent || assumed !== accounted || assumed === known.assumed) return stored;
+  const { health, noSuccessSince } = known;
+  return { ...stored, accounted: known.accounted, assumed: undefined, health, noSuccessSince };
 }
 
 function closed({ claimed, countsAfter }: TaskState): number {

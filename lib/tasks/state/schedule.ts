@@ -64,7 +64,7 @@ export function withScheduleInForce(state: TaskState, conditions: Conditions): T
 function changed(state: TaskState, conditions: Conditions, old?: Calendar): TaskState {
   const { calendar } = conditions;
   const now = Math.floor(conditions.now);
-  const until = takeoverOf(state, old, calendar, now);
+  const until = takeoverOf(state, old, calendar, conditions.changesAfter ?? now);
   const earlier = old && [
     ...(state.earlier ?? []).map((one) => ({ ...one, until: Math.min(one.until, until) })),
     { spec: old.spec, until },

@@ -27,6 +27,8 @@ export interface TaskState extends Versioned<2> {
   readonly queued?: Queued | undefined;
   /** In order of request. One that has ended stays until the next is added. */
   readonly backfills?: readonly Backfill[] | undefined;
+  /** What `accounted` was set to, after a loss of data, by a replica that had not followed the task. */
+  readonly assumed?: number | undefined;
 
   readonly mode: 'active' | 'paused';
   /** When `mode` was last set. A record that format version 1 wrote does not say. */
@@ -181,6 +183,8 @@ export interface Conditions {
   readonly calendars: CalendarPool;
   /** Where the occurrences of a task that has no state yet begin. */
   readonly startsAfter: number;
+  /** When a change of schedule takes effect, if not now. The crontab command stands for a whole minute. */
+  readonly changesAfter?: number | undefined;
   /** The cluster-wide switch that stops the task, if any. */
   readonly heldBy: 'paused' | 'maintenance' | undefined;
   /** When such a switch last let the task go. Nothing before then runs or counts as missed. */
