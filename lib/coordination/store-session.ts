@@ -75,6 +75,8 @@ export class StoreSession {
       if (reply?.now !== undefined) this.noteTime(reply.now, askedAt);
       return reply;
     } catch (cause) {
+      // Closing the store fails the calls in flight, which is no outage.
+      if (this.isClosed) throw shuttingDown();
       const message = `The ${this.store.name} store is unavailable (${messageOf(cause)}).`;
       this.outages.failed(access, message);
       throw new SchedulingError('STORE_UNAVAILABLE', message, { cause });

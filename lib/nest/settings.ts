@@ -7,6 +7,7 @@ import { systemClock } from '../support/clock.js';
 import { parseDuration } from '../support/duration.js';
 import { naming } from '../support/errors.js';
 import { checkOptions, checkValue, readFunction, readText } from '../support/options.js';
+import { fallbackSender } from './compat/nodemailer.js';
 import type { SchedulingOptions } from './options.js';
 
 /** The module's options, checked and with their defaults filled in. */
@@ -63,7 +64,10 @@ export function readSettings(options: SchedulingOptions = {}): Settings {
       shutdownTimeoutMs: parseDuration('"shutdownTimeout"', shutdownTimeout, { allowZero: true }),
       onError: onError === undefined ? undefined : readFunction('"onError"', onError),
       wrappers: wrapRun === undefined ? [] : [readFunction('"wrapRun"', wrapRun)],
-      mail: mailer === undefined ? undefined : readMailService(mailer, mailFrom),
+      mail:
+        mailer === undefined
+          ? undefined
+          : readMailService(mailer, mailFrom ?? fallbackSender(mailer)),
       commandEntry: commandEntry === undefined ? undefined : readCommandEntry(commandEntry),
       clock: options.clock ?? systemClock,
     };

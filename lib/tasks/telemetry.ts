@@ -21,11 +21,20 @@ const BUCKETS_IN_SECONDS = [0.005, 0.025, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600
  */
 export async function startTelemetry(events: SchedulingEvents): Promise<WrapRun[]> {
   if (!(SDK_REGISTRY in globalThis)) return [];
-  const api = await import('@opentelemetry/api').catch(() => undefined);
+  const api = await loadApi();
   if (!api) return [];
   const meter = api.metrics.getMeter(SCOPE);
   if (meter !== api.createNoopMeter()) recordMetrics(meter, events);
   return hasTracer(api) ? [spanPerRun(api)] : [];
+}
+
+// Inside `try`, a bundler lets the import pass in an app that lacks the package.
+async function loadApi(): Promise<Api | undefined> {
+  try {
+    return await import('@opentelemetry/api');
+  } catch {
+    return undefined;
+  }
 }
 
 function hasTracer(api: Api): boolean {

@@ -85,6 +85,16 @@ describe('installed from npm pack', () => {
   });
 
   it.each([
+    ['entry.mjs', `import * as library from 'nestjs-scheduling';`],
+    ['entry.cjs', `const library = require('nestjs-scheduling');`],
+  ])('is bundled by webpack from %s, with no optional peer', async (entry, load) => {
+    await writeFile(join(esmApp, entry), `${load} console.log(typeof library.Scheduled);`);
+    await run(['npx', 'webpack', `./${entry}`], { cwd: esmApp });
+
+    expect(await run(['node', 'dist/bundle.cjs'], { cwd: esmApp })).toContain('function');
+  });
+
+  it.each([
     { moduleResolution: 'node10', module: 'commonjs', app: esmApp, build: 'cjs' },
     { moduleResolution: 'node16', module: 'node16', app: esmApp, build: 'esm' },
     { moduleResolution: 'node16', module: 'node16', app: jestApp, build: 'cjs' },

@@ -41,13 +41,7 @@ export function readMailService(mailer: Mailer, from: string | undefined): MailS
       '"mailer" must have a sendMail() method, as what nodemailer.createTransport() returns has.',
     );
   }
-  return { mailer, from: from === undefined ? senderFor(mailer) : readAddress('"mailFrom"', from) };
-}
-
-// A nodemailer transport with no default sender would leave out From, and servers drop such mail.
-function senderFor(mailer: Mailer): string | undefined {
-  const defaults = (mailer as { _defaults?: { from?: unknown } })._defaults;
-  return defaults && !defaults.from ? `scheduler@${hostname()}` : undefined;
+  return { mailer, from: from === undefined ? undefined : readAddress('"mailFrom"', from) };
 }
 
 export function readAddresses(method: string, addresses: MailAddresses): string[] {

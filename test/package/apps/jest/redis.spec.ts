@@ -31,4 +31,5 @@ it.each(['real', 'fake'])('closes straight after init under %s timers', async (t
   await app.close();
 
   expect(logger.log).toHaveBeenCalledWith(expect.stringMatching(/\b1 task/), 'Scheduling');
+  expect(logger.error).not.toHaveBeenCalled();
 });
