@@ -37,8 +37,17 @@ export async function test(invocation: Invocation): Promise<boolean> {
   await lookUpTask(invocation);
   noteReach(invocation);
   const result = await registry.run(name);
-  terminal.print(describe(name, result));
+  // A run by hand ignores `environments()`, so that reason has one cause here.
+  const isProductions = result.reason === 'environment';
+  terminal.print(isProductions ? leftToProduction(invocation) : describe(name, result));
   return result.status === 'succeeded';
+}
+
+function leftToProduction({ name, scheduler }: Invocation): string {
+  return (
+    `"${name}" was skipped (environment): production runs it, and this command's environment is ` +
+    `"${scheduler.settings.profile.environment}". Set NODE_ENV=production to act for production.`
+  );
 }
 
 function describe(name: string, { status, reason, error }: RunResult): string {

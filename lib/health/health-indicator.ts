@@ -48,13 +48,19 @@ export class SchedulingHealthIndicator {
     }
     const failures = await scheduler.refresh();
     const conflicts = scheduler.clusters.flatMap(({ disagreements }) => disagreements.conflicts);
-    if (conflicts.length > 0) return { status: 'down', conflicts };
     const rows = await taskRows([...scheduler.local.values()], failures);
     const storeError = rows.find((row) => row.storeError)?.storeError;
-    if (storeError) return { status: 'down', storeError };
     const overdue = rows.filter((row) => row.overdueSince).map((row) => row.name);
-    if (overdue.length === 0) return { status: 'up' };
-    return { status: 'down', overdueCount: overdue.length, overdue: overdue.slice(0, MOST_NAMED) };
+    // A conflict can last for days, and must not hide what else goes wrong meanwhile.
+    const faults = {
+      ...(storeError && { storeError }),
+      ...(conflicts.length > 0 && { conflicts }),
+      ...(overdue.length > 0 && {
+        overdueCount: overdue.length,
+        overdue: overdue.slice(0, MOST_NAMED),
+      }),
+    };
+    return { status: Object.keys(faults).length > 0 ? 'down' : 'up', ...faults };
   }
 }
 
