@@ -12,20 +12,31 @@ export function unreliableStore(clock) {
       isSilent: false,
       /** Runs between a swap landing and its reply. */
       afterSwap: undefined,
+      /** A call lands after half of this time, and is answered after the other half. */
+      roundTripMs: 0,
+      /** Calls land only once this promise resolves, as they do at a suspended server. */
+      heldUntil: undefined,
     };
     const calls = { read: 0, swap: 0, write: 0 };
+    /** The characters of keys and values that have gone either way. */
+    const traffic = { size: 0 };
+    const travel = () => new Promise((arrive) => clock.setTimer(arrive, faults.roundTripMs / 2));
     const pass =
       (method) =>
       async (...args) => {
         calls[method]++;
         if (faults.isDown) throw new Error('ECONNREFUSED');
         if (faults.isSilent) await new Promise(() => {});
+        if (faults.roundTripMs > 0) await travel();
+        if (faults.heldUntil) await faults.heldUntil;
         const reply = await data[method](...args);
+        traffic.size += JSON.stringify([args, reply]).length;
         if (method === 'swap') await faults.afterSwap?.(...args);
+        if (faults.roundTripMs > 0) await travel();
         return reply;
       };
     const methods = { read: pass('read'), swap: pass('swap'), write: pass('write') };
-    return { name: 'unreliable', scope: 'cluster', ...methods, faults, calls };
+    return { name: 'unreliable', scope: 'cluster', ...methods, faults, calls, traffic };
   }
 
   return { link, loseData: () => (data = memoryStore({ clock })) };
