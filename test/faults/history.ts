@@ -16,6 +16,10 @@ export type Fact =
       lateMs?: number;
       /** For a job, the dispatch whose payload it got. */
       payload?: string;
+      /** For a lock or a run by hand, the call that asked for it. */
+      call?: string;
+      /** Set under `allowOverlapping()`, where a run does not hold its key alone. */
+      mayOverlap?: boolean;
     }
   /** The run looked at its signal, midway or as it ended. */
   | { type: 'look' | 'end'; run: string; signal?: string | undefined }
@@ -37,7 +41,33 @@ export type Fact =
   /** A process exited although nobody had told it to. */
   | { type: 'crash'; log: string; cause: string }
   /** The last fault is over. */
-  | { type: 'healed' };
+  | { type: 'healed' }
+  /** A process began to join. `schedules` are those of the tasks that differ between releases. */
+  | {
+      type: 'boot';
+      role: 'scheduler' | 'observer';
+      environment: string;
+      schedules?: Record<string, Instants>;
+    }
+  /** The process with that pid was killed, or was told to shut down. */
+  | { type: 'exit'; of: number; isGraceful: boolean }
+  /** For so long, that process or every one is stalled or has trouble reaching the store. */
+  | { type: 'trouble'; of: number | 'all'; lastsMs: number }
+  | { type: 'data-lost' }
+  /** The store took a write for this task or lock, and its sender learnt so late or never. */
+  | { type: 'unanswered'; key: string }
+  /** A caller asked for a lock, or for a run by hand. */
+  | { type: 'call'; call: string; kind: 'lock' | 'run'; key: string; waitMs: number }
+  /** That call settled. `outcome` is `succeeded`, the code of an error, or the reason for a skip. */
+  | { type: 'answer'; call: string; outcome: string }
+  /** A step in pausing one task, or with the key `*` all. No call that failed can land after `resumed`. */
+  | { type: 'pause'; key: string; step: 'pausing' | 'paused' | 'resuming' | 'resumed' };
+
+/** Every instant that lies `offsetMs` after a multiple of `periodMs`. */
+export interface Instants {
+  periodMs: number;
+  offsetMs: number;
+}
 
 export type Entry = Fact & { at: number; pid: number };
 export type EntryOf<Type> = Entry & { type: Type };

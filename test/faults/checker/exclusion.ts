@@ -1,10 +1,12 @@
 import { type Entry, ofType } from '../history.js';
-import type { Workload } from '../workload.js';
-import { byKey, type Run, startedHolding } from './runs.js';
+import type { Workload } from './plan.js';
+import { byKey, groupBy, type Run, startedHolding } from './runs.js';
 
 /** Pairs of runs that were in user code under one key at one time. Unique jobs hold no lock. */
 export function overlaps(runs: Run[]): [older: Run, newer: Run][] {
-  const holders = runs.filter((run) => startedHolding(run) && !run.key.startsWith('unique'));
+  const holders = runs.filter(
+    (run) => startedHolding(run) && !run.mayOverlap && !run.key.startsWith('unique'),
+  );
   return [...byKey(holders).values()].flatMap((ofKey) => {
     let open: Run[] = [];
     return ofKey.flatMap((newer) => {
@@ -23,6 +25,18 @@ export function overlappedUnsignalled({ runs }: { runs: Run[] }) {
     .map(([older, newer]) => `${newer.key}: run ${newer.run} started beside ${older.run}`);
 }
 
+export function overlappedItself({ runs }: { runs: Run[] }) {
+  return [...groupBy(runs, ({ pid }) => pid).values()]
+    .flatMap(overlaps)
+    .map(([older, newer]) => `${newer.key}: pid ${newer.pid} ran ${newer.run} beside ${older.run}`);
+}
+
+export function startedOnLostLease({ runs }: { runs: Run[] }) {
+  return runs
+    .filter(({ signal }) => signal === 'LOCK_LOST')
+    .map(({ key, run }) => `${key}: run ${run} started with its lease lost`);
+}
+
 export function tokensFell({ runs }: { runs: Run[] }) {
   const fenced = runs.filter((run) => run.token !== undefined);
   return [...byKey(fenced)].flatMap(([key, ofKey]) => {
@@ -39,7 +53,8 @@ export function stuckLocks(evidence: { history: Entry[]; runs: Run[]; workload: 
   const { history, runs, workload } = evidence;
   const healedAt = ofType(history, 'healed')[0]?.at ?? Infinity;
   const recovered = byKey(runs.filter((run) => run.at > healedAt && startedHolding(run)));
-  return [...workload.tasks.map(({ name }) => name), ...workload.locks]
+  const shared = workload.tasks.filter(({ onlyOn }) => onlyOn === undefined);
+  return [...shared.map(({ name }) => name), ...workload.locks]
     .filter((key) => !recovered.has(key))
     .map((key) => `${key} did not run again after the last fault`);
 }

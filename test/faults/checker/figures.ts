@@ -5,7 +5,8 @@ import { identities } from './jobs.js';
 import { groupBy } from './runs.js';
 
 /** How much was put to the test. A pass means little unless these are well above zero. */
-export function figuresOf({ history, runs, occurrences, dispatches }: Evidence) {
+export function figuresOf(evidence: Evidence) {
+  const { history, runs, occurrences, dispatches, duties, calls } = evidence;
   const faults = ofType(history, 'fault');
   const unstarted = occurrences.filter((occurrence) => occurrence.runs.length === 0);
   const reports = unstarted.flatMap((occurrence) => [...occurrence.reports].slice(0, 1));
@@ -16,6 +17,8 @@ export function figuresOf({ history, runs, occurrences, dispatches }: Evidence) 
     occurrences: occurrences.length,
     'occurrences, started': occurrences.length - unstarted.length,
     ...tally(reports.map(([what]) => `occurrences, not started, ${what}`)),
+    ...tally(duties.map(({ when }) => `occurrences, bound to start ${when}`)),
+    ...tally(calls.map(({ kind, outcome }) => `calls, ${kind}, ${outcome ?? 'no answer'}`)),
     'reports found only in the history': reports.filter(([, from]) => from === 'history').length,
     'runs under a lock or by hand': runs.filter((run) => run.token && !run.scheduledAt).length,
     'runs cut short by a kill': runs.filter((run) => !run.end).length,
@@ -30,6 +33,6 @@ export function figuresOf({ history, runs, occurrences, dispatches }: Evidence) 
 }
 
 function tally(labels: string[]): Record<string, number> {
-  const groups = groupBy(labels.toSorted(), (label) => label);
-  return Object.fromEntries([...groups].map(([label, all]) => [label, all.length]));
+  const groups = groupBy(labels, (label) => label);
+  return Object.fromEntries([...groups].map(([label, all]) => [label, all.length]).sort());
 }

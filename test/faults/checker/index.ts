@@ -1,7 +1,8 @@
 import { type Entry, ofType } from '../history.js';
-import type { Workload } from '../workload.js';
-import { overlappedUnsignalled, stuckLocks, tokensFell } from './exclusion.js';
+import { callsIn, type Call, ignoredRequests, passedOver, starvedHolders, waitedWrongly } from './calls.js';
+import { overlappedItself, overlappedUnsignalled, startedOnLostLease, stuckLocks, tokensFell } from './exclusion.js';
 import { figuresOf } from './figures.js';
+import { Fleet } from './fleet.js';
 import {
   type Dispatch,
   dispatchesIn,
@@ -20,6 +21,9 @@ import {
   startedTwice,
   vanished,
 } from './occurrences.js';
+import type { Workload } from './plan.js';
+import { type Duty, dutiesIn, neverStarted, startedLate } from './progress.js';
+import { followedOldSchedule, ranWhilePaused, robbedProduction, stretchedWaits } from './replicas.js';
 import { type Run, runsIn } from './runs.js';
 
 export interface Evidence {
@@ -28,6 +32,9 @@ export interface Evidence {
   runs: Run[];
   occurrences: Occurrence[];
   dispatches: Dispatch[];
+  fleet: Fleet;
+  duties: Duty[];
+  calls: Call[];
 }
 
 export interface Verdict {
@@ -63,16 +70,44 @@ export const CHECKS = {
   'no queued job was lost': lostJobs,
 } satisfies Checks;
 
+/** These need the entries that say which process was well at what time, and find nothing without. */
+export const FLEET_CHECKS_WITHOUT_DATA = {
+  'an occurrence that could have run did run': neverStarted,
+  'an occurrence started within a second': startedLate,
+  'the schedule declared last was in force': followedOldSchedule,
+  'staging took no run from production': robbedProduction,
+  'nothing ran while it was paused': ranWhilePaused,
+  'a run by hand started within five seconds': ignoredRequests,
+  'waiters were served in order': passedOver,
+  'a waiter got its turn or its whole wait': waitedWrongly,
+  'no holder that was well lost its lease': starvedHolders,
+} satisfies Checks;
+
+export const FLEET_CHECKS = {
+  ...FLEET_CHECKS_WITHOUT_DATA,
+  'no change of schedule lost a run': stretchedWaits,
+} satisfies Checks;
+
+/** A real process can be stopped between the library's last look at a lease and the first line of a run. */
+export const SIMULATION_CHECKS = {
+  'nothing started on a lost lease': startedOnLostLease,
+  'no process overlapped its own run': overlappedItself,
+} satisfies Checks;
+
 /** Judges a history. It knows what the processes recorded, and nothing of what the store holds. */
 export function check(history: Entry[], workload: Workload, checks: Checks): Verdict {
   const runs = runsIn(history);
   const occurrences = occurrencesIn(history, runs, workload);
+  const fleet = new Fleet(history, runs, workload);
   const evidence = {
     workload,
     history,
     runs,
     occurrences,
     dispatches: dispatchesIn(history, runs),
+    fleet,
+    duties: dutiesIn(fleet, runs, workload),
+    calls: callsIn(history, runs),
   };
   const found = Object.entries(checks).map(([name, find]) => [name, find(evidence)]);
   return {

@@ -1,12 +1,14 @@
 import { type Entry, type EntryOf, ofType } from '../history.js';
-import type { TaskPlan, Workload } from '../workload.js';
-import { byKey, groupBy, type Run } from './runs.js';
+import type { Fleet } from './fleet.js';
+import type { TaskPlan, Workload } from './plan.js';
+import { byKey, groupBy, isScheduled, type Run } from './runs.js';
 
 type Report = EntryOf<'report'>;
 
 /** One scheduled instant of a task, and all that is known of it. */
 export interface Occurrence {
   key: string;
+  task: TaskPlan;
   scheduledAt: number;
   runs: Run[];
   /** What was reported of it, such as `missed`, and where that was first found. */
@@ -15,7 +17,7 @@ export interface Occurrence {
 
 /** A replica's own reason for standing aside, such as `shutting-down`, settles nothing. */
 const NEVER_RAN = ['missed', 'overlap'];
-const ACCOUNTS = [...NEVER_RAN, 'abandoned', 'failed'];
+const ACCOUNTS = [...NEVER_RAN, 'abandoned', 'failed', 'filter'];
 
 /** Every instant on each task's schedule from its first run to its last. */
 export function occurrencesIn(history: Entry[], runs: Run[], { tasks }: Workload): Occurrence[] {
@@ -26,13 +28,15 @@ export function occurrencesIn(history: Entry[], runs: Run[], { tasks }: Workload
   );
 }
 
-function occurrencesOf({ name: key, periodMs }: TaskPlan, runs: Run[], reports: Report[]) {
-  const runsAt = groupBy(runs, (run) => run.scheduledAt!);
+function occurrencesOf(task: TaskPlan, runs: Run[], reports: Report[]) {
+  const { name: key, periodMs } = task;
+  const runsAt = groupBy(runs.filter(isScheduled), (run) => run.scheduledAt!);
   const instants = [...runsAt.keys()].sort((a, b) => a - b);
   const all = new Map<number, Occurrence>();
   for (const scheduledAt of steps(instants[0], instants.at(-1)!, periodMs)) {
     all.set(scheduledAt, {
       key,
+      task,
       scheduledAt,
       runs: runsAt.get(scheduledAt) ?? [],
       reports: new Map(),
@@ -54,7 +58,7 @@ function occurrencesOf({ name: key, periodMs }: TaskPlan, runs: Run[], reports: 
   return [...all.values()];
 }
 
-function steps(from: number, to: number, step: number) {
+export function steps(from: number, to: number, step: number) {
   const length = from === undefined ? 0 : Math.floor((to - from) / step) + 1;
   return Array.from({ length }, (_, index) => from + index * step);
 }
@@ -67,12 +71,11 @@ function isUnaccounted({ runs, reports }: Occurrence) {
   return runs.length === 0 && reports.size === 0;
 }
 
-const label = ({ key, scheduledAt }: { key: string; scheduledAt?: number }) =>
+export const label = ({ key, scheduledAt }: { key: string; scheduledAt?: number }) =>
   `${key} at ${scheduledAt}`;
 
 export function startedTwice({ runs }: { runs: Run[] }) {
-  const scheduled = runs.filter(({ scheduledAt }) => scheduledAt !== undefined);
-  return [...groupBy(scheduled, label)]
+  return [...groupBy(runs.filter(isScheduled), label)]
     .filter(([, starts]) => starts.length > 1)
     .map(([name, starts]) => `${name} started on pids ${starts.map(({ pid }) => pid).join(', ')}`);
 }
@@ -83,9 +86,11 @@ export function startedEarly({ runs }: { runs: Run[] }) {
     .map((run) => `${label(run)} started ${-run.lateMs!} ms early`);
 }
 
-export function vanished({ occurrences }: { occurrences: Occurrence[] }) {
+/** A pause accounts for what falls in it. The history does not say which server a skip was on. */
+export function vanished({ occurrences, fleet }: { occurrences: Occurrence[]; fleet: Fleet }) {
   return occurrences
-    .filter(isUnaccounted)
+    .filter((occurrence) => isUnaccounted(occurrence) && occurrence.task.onlyOn === undefined)
+    .filter(({ task, scheduledAt: at }) => !fleet.mayBePaused(task, at, at + task.periodMs))
     .map((occurrence) => `${label(occurrence)} neither started nor was reported`);
 }
 

@@ -26,6 +26,10 @@ export function startedHolding(run: Run) {
   return run.heldUntil !== undefined;
 }
 
+export function isScheduled(run: Run) {
+  return run.scheduledAt !== undefined;
+}
+
 export function groupBy<Item, Key>(items: Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
   const groups = new Map<Key, Item[]>();
   for (const item of items) {

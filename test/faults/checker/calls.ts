@@ -1,0 +1,107 @@
+import { type Entry, type EntryOf, ofType } from '../history.js';
+import { type Fleet, meets } from './fleet.js';
+import { byKey, type Run } from './runs.js';
+
+/** One request for a lock or for a run by hand. */
+export type Call = EntryOf<'call'> & {
+  /** Absent if its process died first. */
+  outcome: string | undefined;
+  /** When it got the lock or its answer. */
+  waitedUntil: number;
+  hasStarted: boolean;
+};
+
+type Evidence = { calls: Call[]; runs: Run[]; fleet: Fleet };
+
+/** A waiter that dies holds up the line for two seconds, and the next may be asleep for a moment. */
+const LONGEST_IDLE_MS = 2200;
+const REQUEST_MS = 5000;
+
+export function callsIn(history: Entry[], runs: Run[]): Call[] {
+  const answers = new Map(ofType(history, 'answer').map((answer) => [answer.call, answer]));
+  const starts = new Map(runs.map((run) => [run.call, run.at]));
+  return ofType(history, 'call').map((entry) => ({
+    ...entry,
+    outcome: answers.get(entry.call)?.outcome,
+    waitedUntil: starts.get(entry.call) ?? answers.get(entry.call)?.at ?? Infinity,
+    hasStarted: starts.has(entry.call),
+  }));
+}
+
+/** The calls for a lock whose process was well until `until`, on a store that kept its data. */
+function undisturbed({ calls, fleet }: Evidence, until: (call: Call) => number): Call[] {
+  return calls.filter(
+    (call) =>
+      call.kind === 'lock' &&
+      until(call) <= fleet.endAt &&
+      fleet.isWell(call.pid, call.at, until(call)) &&
+      !fleet.hasLostData(call.at, until(call)),
+  );
+}
+
+/** A waiter takes a few round trips to become known, so only a clear head start counts. */
+export function passedOver(evidence: Evidence) {
+  const marginMs = 6 * evidence.fleet.roundTripMs + 25;
+  const calls = undisturbed(evidence, ({ waitedUntil }) => waitedUntil);
+  return [...byKey(calls).values()].flatMap((all) => {
+    let waiting: Call[] = [];
+    return all.flatMap((later) => {
+      waiting = [...waiting.filter(({ waitedUntil }) => waitedUntil > later.at), later];
+      const isPassed = ({ at, waitMs, waitedUntil }: Call) =>
+        at + marginMs < later.at && later.waitedUntil < Math.min(waitedUntil, at + waitMs);
+      const passed = later.hasStarted ? waiting.find(isPassed) : undefined;
+      return passed ? `${later.key} at ${later.at}: ${later.call} went before ${passed.call}` : [];
+    });
+  });
+}
+
+export function waitedWrongly(evidence: Evidence) {
+  const { fleet } = evidence;
+  const limitOf = ({ at, waitMs }: Call) => at + waitMs + 4 * fleet.roundTripMs + 5;
+  const faultOf = (call: Call) => {
+    const { at, waitMs, waitedUntil, outcome, hasStarted } = call;
+    if (waitedUntil > limitOf(call)) return `waited beyond its ${waitMs} ms`;
+    if (!hasStarted && outcome !== 'LOCK_TIMEOUT') return `ended with ${outcome}`;
+    if (!hasStarted && waitedUntil < at + waitMs - 5) return `gave up before its ${waitMs} ms`;
+    return wasLeftWaiting(fleet, call) ? 'was left waiting for a free lock' : undefined;
+  };
+  return undisturbed(evidence, (call) => Math.min(call.waitedUntil, limitOf(call))).flatMap((call) => {
+    const fault = faultOf(call);
+    return fault ? `${call.key} at ${call.at}: ${call.call} ${fault}` : [];
+  });
+}
+
+function wasLeftWaiting(fleet: Fleet, { key, at, waitedUntil }: Call): boolean {
+  const longestMs = LONGEST_IDLE_MS + 4 * fleet.roundTripMs;
+  if (waitedUntil - at <= longestMs) return false;
+  let freeSince = at;
+  for (const { from, to } of [...fleet.holdsOn(key), { from: waitedUntil, to: Infinity }]) {
+    if (Math.min(from, waitedUntil) - freeSince > longestMs) return true;
+    freeSince = Math.max(freeSince, to);
+  }
+  return false;
+}
+
+export function starvedHolders({ runs, fleet }: Evidence) {
+  return runs
+    .filter(({ end }) => end?.signal === 'LOCK_LOST')
+    .filter(({ pid, at, end }) => fleet.isWell(pid, at, end!.at) && !fleet.hasLostData(at, end!.at))
+    .map(({ key, run, at }) => `${key} at ${at}: run ${run} lost its lease for no reason`);
+}
+
+/** Judged where the asker and every scheduler were well, since any of them may take the request. */
+export function ignoredRequests({ calls, runs, fleet }: Evidence) {
+  const runsOf = byKey(runs.filter(({ scheduledAt }) => scheduledAt === undefined));
+  return calls
+    .filter(({ kind, pid, at }) => {
+      const [from, to] = [at - REQUEST_MS, at + REQUEST_MS];
+      if (kind !== 'run' || to > fleet.endAt || fleet.hasLostData(from, to)) return false;
+      const isCalm = fleet.unwellSchedulers(at, to).length === 0;
+      return isCalm && fleet.isWell(pid, at, to) && fleet.wellSchedulers(from, to).length > 0;
+    })
+    .filter(({ key, at, outcome }) => {
+      if (outcome === 'overlap') return !meets(fleet.holdsOn(key), at, at + REQUEST_MS);
+      return !runsOf.get(key)?.some((run) => at <= run.at && run.at <= at + REQUEST_MS);
+    })
+    .map(({ key, at, call, outcome }) => `${key} at ${at}: ${call} did not start in time (${outcome})`);
+}

@@ -1,0 +1,22 @@
+/** What the checker must know of a task whose schedule is the same on every replica. */
+export interface TaskPlan {
+  name: string;
+  periodMs: number;
+  catchesUp?: boolean;
+  jitterMs?: number;
+  /** What the task's filter says on the process with that pid. */
+  allows?(pid: number, scheduledAt: number): boolean;
+  /** Under `onEveryServer()` each process has a plan of its own, named `task@pid`. */
+  onlyOn?: number;
+}
+
+/** What the replicas are expected to keep doing. */
+export interface Workload {
+  tasks: TaskPlan[];
+  /** Other keys that must be held again after the last fault. */
+  locks: string[];
+  /** The `lease` option. */
+  leaseMs?: number;
+  /** The longest that a store call of a process that is well can take. */
+  roundTripMs?: number;
+}

@@ -1,0 +1,71 @@
+import { DETECTION_MS, type Fleet } from './fleet.js';
+import { label, steps } from './occurrences.js';
+import type { TaskPlan, Workload } from './plan.js';
+import { byKey, isScheduled, type Run } from './runs.js';
+
+/** An occurrence that nothing kept from running. */
+export interface Duty {
+  key: string;
+  scheduledAt: number;
+  /** `at once`, or `in the end` if the replicas were in trouble at first. */
+  when: 'at once' | 'in the end';
+  startBy: number;
+  run: Run | undefined;
+}
+
+/** So many replicas can fail unnoticed without delaying a run. */
+const BACKUPS = 2;
+const MINUTE = 60_000;
+
+/** What was bound to start, from each task's first run on. */
+export function dutiesIn(fleet: Fleet, runs: Run[], { tasks }: Workload): Duty[] {
+  const runsOf = byKey(runs.filter(isScheduled));
+  return tasks.flatMap((task) => {
+    const runAt = new Map(runsOf.get(task.name)?.map((run) => [run.scheduledAt!, run]));
+    const [first] = runAt.keys();
+    return steps(first, fleet.endAt - MINUTE, task.periodMs).flatMap((scheduledAt) => {
+      const run = runAt.get(scheduledAt);
+      const duty = dutyAt(fleet, task, scheduledAt);
+      return duty ? { key: task.name, scheduledAt, run, ...duty } : [];
+    });
+  });
+}
+
+function dutyAt(fleet: Fleet, task: TaskPlan, at: number) {
+  const { periodMs, jitterMs = 0 } = task;
+  const promptMs = 1000 + 4 * fleet.roundTripMs;
+  const isFree = (to: number) =>
+    !fleet.mayBePaused(task, at, to) &&
+    !fleet.hasLostData(at, to) &&
+    !fleet.mayBeLocked(task.name, at, to);
+  const able = (from: number, to: number) =>
+    fleet
+      .wellSchedulers(from, to)
+      .filter(({ pid }) => (task.onlyOn ?? pid) === pid && (task.allows?.(pid, at) ?? true));
+  const isServed = (from: number, to: number) =>
+    able(from, to).length > 0 &&
+    (task.onlyOn !== undefined || fleet.unwellSchedulers(from, to).length <= BACKUPS);
+
+  const startBy = at + jitterMs + promptMs;
+  const lastChance = at + Math.min(periodMs, Math.max(periodMs / 2, MINUTE));
+  if (!isFree(startBy)) return undefined;
+  if (!task.catchesUp && isServed(at, startBy)) return { when: 'at once', startBy } as const;
+
+  const hasLastChance =
+    (lastChance - promptMs >= at + jitterMs && isServed(lastChance - promptMs, lastChance)) ||
+    (lastChance - DETECTION_MS >= at && able(lastChance - DETECTION_MS, lastChance).length > 0);
+  const isBound = hasLastChance && !task.allows && isFree(lastChance);
+  return isBound ? ({ when: 'in the end', startBy: Infinity } as const) : undefined;
+}
+
+export function neverStarted({ duties }: { duties: Duty[] }) {
+  return duties
+    .filter(({ run }) => !run)
+    .map((duty) => `${label(duty)} was bound to start ${duty.when}, and never did`);
+}
+
+export function startedLate({ duties }: { duties: Duty[] }) {
+  return duties
+    .filter(({ run, startBy }) => run && run.at > startBy)
+    .map((duty) => `${label(duty)} started ${duty.run!.at - duty.scheduledAt} ms late`);
+}
