@@ -25,7 +25,13 @@ const ID_LENGTH = 12;
 const ON_EVERY_SERVER = TASKS.filter((task) => task.isOnEveryServer).map(({ name }) => name);
 
 /** The errors that faults are expected to cause. Any other that the library reports is a crash. */
-const EXPECTED_ERRORS = ['RUN_ABANDONED', 'LOCK_LOST', 'STORE_DATA_LOST', 'NAMESPACE_CONFLICT', 'SHUTTING_DOWN'];
+const EXPECTED_ERRORS = [
+  'RUN_ABANDONED',
+  'LOCK_LOST',
+  'STORE_DATA_LOST',
+  'NAMESPACE_CONFLICT',
+  'SHUTTING_DOWN',
+];
 
 export const codeOf = (error: unknown) => (error as { code?: string })?.code ?? String(error);
 
@@ -60,7 +66,11 @@ export class App {
     });
     const profile = { environment: this.environment, isNamespaceExplicit: false, entry: 'main.js' };
     const host = { mail: undefined, commandEntry: undefined, runsSchedule: true, findQueue: null! };
-    this.scheduler = new library.Scheduler(this.runtime, { timezone: 'UTC', wrappers: [], profile }, host);
+    this.scheduler = new library.Scheduler(
+      this.runtime,
+      { timezone: 'UTC', wrappers: [], profile },
+      host,
+    );
     this.registry = new library.ScheduleRegistry(this.scheduler);
     this.locks = new library.LockService(this.runtime);
     if (settings.kind !== 'api') this.registry.add((schedule) => this.define(schedule));
@@ -158,10 +168,22 @@ export class App {
   private recordEvents(): void {
     const { events } = this.runtime;
     const report = (key: string, what: string, from: Date, to = from, count = 1) =>
-      this.process.record({ type: 'report', source: 'event', key, what, from: +from, to: +to, count });
+      this.process.record({
+        type: 'report',
+        source: 'event',
+        key,
+        what,
+        from: +from,
+        to: +to,
+        count,
+      });
 
-    events.on('TaskMissed', ({ name, from, to, count }) => report(this.keyOf(name), 'missed', from, to, count));
-    events.on('TaskFailed', ({ name, scheduledAt }) => report(this.keyOf(name), 'failed', scheduledAt));
+    events.on('TaskMissed', ({ name, from, to, count }) =>
+      report(this.keyOf(name), 'missed', from, to, count),
+    );
+    events.on('TaskFailed', ({ name, scheduledAt }) =>
+      report(this.keyOf(name), 'failed', scheduledAt),
+    );
     events.on('TaskAbandoned', ({ name, runId, scheduledAt }) =>
       report(this.keyOf(name, parseInt(runId)), 'abandoned', scheduledAt),
     );

@@ -31,7 +31,10 @@ export class Callers {
 
   async runByHand(): Promise<never> {
     const { world } = this.deployment;
-    const names = [MANUAL_TASK, ...TASKS.filter((task) => task.isRunByHand).map(({ name }) => name)];
+    const names = [
+      MANUAL_TASK,
+      ...TASKS.filter((task) => task.isRunByHand).map(({ name }) => name),
+    ];
     for (let turn = 0; ; turn++) {
       await world.sleep(world.random.between(0, 12_000));
       const key = names[turn % names.length];
@@ -79,7 +82,10 @@ export class Callers {
         seen.add(identity);
       }
     };
-    const changing = Object.entries(RELEASES[0]).map(([name, { periodMs }]) => ({ name, periodMs }));
+    const changing = Object.entries(RELEASES[0]).map(([name, { periodMs }]) => ({
+      name,
+      periodMs,
+    }));
     const tasks = [...TASKS.filter((task) => !task.isOnEveryServer), ...changing];
     for (const { name, periodMs } of tasks) {
       const repeat = () => {
@@ -122,7 +128,10 @@ export class Callers {
     const { world } = this.deployment;
     const app = this.pickApp(world.random.pick(['api', 'production']));
     if (!app) return world.sleep(1000).then(() => false);
-    const outcome = carryOut(app.registry).then(() => true, () => false);
+    const outcome = carryOut(app.registry).then(
+      () => true,
+      () => false,
+    );
     if (await Promise.race([outcome, app.process.died.then(() => false)])) return true;
     await world.sleep(IN_DOUBT_MS);
     return false;
@@ -130,12 +139,25 @@ export class Callers {
 
   private pickApp(kind?: App['settings']['kind']): App | undefined {
     const { deployment } = this;
-    return deployment.world.random.pick(deployment.up(kind).filter(({ process }) => process.isRunning));
+    return deployment.world.random.pick(
+      deployment.up(kind).filter(({ process }) => process.isRunning),
+    );
   }
 }
 
 type Order = (registry: App['registry']) => Promise<void>;
 
-function reportOf({ status, reason, scheduledAt, firstScheduledAt = scheduledAt, count = 1 }: HistoryRow) {
-  return { what: reason ?? status, from: Date.parse(firstScheduledAt), to: Date.parse(scheduledAt), count };
+function reportOf({
+  status,
+  reason,
+  scheduledAt,
+  firstScheduledAt = scheduledAt,
+  count = 1,
+}: HistoryRow) {
+  return {
+    what: reason ?? status,
+    from: Date.parse(firstScheduledAt),
+    to: Date.parse(scheduledAt),
+    count,
+  };
 }

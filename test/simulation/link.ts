@@ -81,7 +81,10 @@ export class Link implements SchedulingStore {
 
   private delayMs(isLate: boolean): number {
     const { random } = this.process.world;
-    return random.between(Math.ceil(this.distanceMs / 2), isLate ? LONGEST_DELAY_MS : this.distanceMs);
+    return random.between(
+      Math.ceil(this.distanceMs / 2),
+      isLate ? LONGEST_DELAY_MS : this.distanceMs,
+    );
   }
 
   private noteUnanswered(write: Write): void {
@@ -98,5 +101,7 @@ interface Write {
 
 function describe(write: Write | undefined, hasWritten: boolean | undefined, fault = '') {
   if (!write) return `reads ${fault}`;
-  return hasWritten ? `writes ${write.key} ${write.next} ${fault}` : `fails to swap ${write.key} ${fault}`;
+  return hasWritten
+    ? `writes ${write.key} ${write.next} ${fault}`
+    : `fails to swap ${write.key} ${fault}`;
 }

@@ -15,12 +15,13 @@ function wholeNumber(text: string) {
   return /^\d+$/.test(text) ? Number(text) : program.error(`"${text}" is not a whole number.`);
 }
 
-const trace = options.trace && ((at: number, pid: number, text: string) => console.log(at, `pid ${pid}`, text));
+const trace =
+  options.trace && ((at: number, pid: number, text: string) => console.log(at, `pid ${pid}`, text));
 const library = await loadLibrary();
 const totals: Record<string, number> = { seeds: 0, 'seeds that failed': 0 };
 let { seed } = options;
 do {
-  const outcome = await simulate(library, seed, trace);
+  const outcome = await simulate(library, seed, { trace });
   const failure = describeFailure(seed++, outcome);
   if (failure) console.log(failure);
   const figures = { ...outcome.figures, seeds: 1, 'seeds that failed': failure ? 1 : 0 };
@@ -31,5 +32,7 @@ for (const name of Object.keys(totals).sort()) {
   if (totals[name] > 0) console.log(`  ${name}: ${totals[name]}`);
 }
 const verdict = totals['seeds that failed'] > 0 ? 'FAIL' : 'pass';
-console.log(`${verdict}: seeds ${options.seed} to ${seed - 1}, in ${Math.round(process.uptime())} s`);
+console.log(
+  `${verdict}: seeds ${options.seed} to ${seed - 1}, in ${Math.round(process.uptime())} s`,
+);
 process.exitCode = verdict === 'pass' ? 0 : 1;

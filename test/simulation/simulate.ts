@@ -10,38 +10,56 @@ import { LOCKS, MANUAL_TASK, TASKS } from './tasks.js';
 import { World } from './world.js';
 
 const WARM_UP_MS = 10_000;
-const FAULTS_MS = 480_000;
-/** Long enough for every lease to lapse, and for the rarest task to run again. */
-const CALM_MS = 200_000;
+
+interface Story {
+  /** The kinds of fault. Each seed leaves some out, so that the others come thick enough to meet. */
+  faults: string[];
+  faultsMs: number;
+  /** By default long enough for every lease to lapse, and for the rarest task to run again. */
+  calmMs: number;
+}
 
 export type Outcome = checker.Verdict & { history: Entry[] };
 
 /** Runs and judges the simulation that `seed` decides. */
-export async function simulate(library: Library, seed: number, trace?: World['trace']): Promise<Outcome> {
+export async function simulate(
+  library: Library,
+  seed: number,
+  { trace, ...changes }: Partial<Story> & { trace?: World['trace'] } = {},
+): Promise<Outcome> {
   const world = new World(seed, trace);
   const deployment = new Deployment(world, library);
-  // Each seed leaves out some kinds of fault, so that the others come thick enough to meet.
-  const kinds = Object.keys(FAULTS).filter((kind) => world.random.chance(kind === 'data-loss' ? 0.25 : 0.7));
+  const story = { faults: drawFaults(world), faultsMs: 480_000, calmMs: 200_000, ...changes };
   const noteCrash = (error: unknown) =>
     world.record({ type: 'crash', cause: String((error as Error).stack), log: 'the trace' });
 
   process.on('unhandledRejection', noteCrash);
   let isOver = false;
-  const story = play(deployment, kinds.length > 0 ? kinds : ['kill']).finally(() => (isOver = true));
+  const playing = play(deployment, story).finally(() => (isOver = true));
   while (!isOver) await world.advance(1000);
-  await story;
+  await playing;
   await nextTurn();
   process.off('unhandledRejection', noteCrash);
 
-  const checks = kinds.includes('data-loss')
+  const checks = story.faults.includes('data-loss')
     ? { ...checker.CHECKS_WITHOUT_DATA, ...checker.FLEET_CHECKS_WITHOUT_DATA }
     : { ...checker.CHECKS, ...checker.FLEET_CHECKS };
   const { history } = world;
-  const verdict = checker.check(history, workloadOf(deployment), { ...checks, ...checker.SIMULATION_CHECKS });
+  const verdict = checker.check(history, workloadOf(deployment), {
+    ...checks,
+    ...checker.SIMULATION_CHECKS,
+  });
   return { ...verdict, history };
 }
 
-async function play(deployment: Deployment, kinds: string[]): Promise<void> {
+function drawFaults({ random }: World): string[] {
+  const kinds = Object.keys(FAULTS).filter((kind) =>
+    random.chance(kind === 'data-loss' ? 0.25 : 0.7),
+  );
+  return kinds.length > 0 ? kinds : ['kill'];
+}
+
+async function play(deployment: Deployment, { faults, faultsMs, calmMs }: Story): Promise<void> {
   const { world } = deployment;
   const callers = new Callers(deployment);
   deployment.start();
@@ -49,9 +67,12 @@ async function play(deployment: Deployment, kinds: string[]): Promise<void> {
   await world.sleep(WARM_UP_MS);
   void callers.takeLocks();
   void callers.runByHand();
-  await Promise.all([inflictFaults(deployment, kinds, FAULTS_MS), callers.pause(world.now + FAULTS_MS)]);
+  await Promise.all([
+    inflictFaults(deployment, faults, faultsMs),
+    callers.pause(world.now + faultsMs),
+  ]);
   world.record({ type: 'healed' });
-  await world.sleep(CALM_MS);
+  await world.sleep(calmMs);
   for (const app of deployment.up('staging')) app.stop();
   await world.sleep(1000);
   for (const app of deployment.up()) app.stop();
@@ -60,11 +81,20 @@ async function play(deployment: Deployment, kinds: string[]): Promise<void> {
 }
 
 function workloadOf({ all, leaseMs, distancesMs }: Deployment): Workload {
-  const servers = all.filter(({ settings }) => settings.kind !== 'api').map(({ process }) => process.pid);
+  const servers = all
+    .filter(({ settings }) => settings.kind !== 'api')
+    .map(({ process }) => process.pid);
   const tasks = TASKS.flatMap((task) =>
-    task.isOnEveryServer ? servers.map((pid) => ({ ...task, name: `${task.name}@${pid}`, onlyOn: pid })) : task,
+    task.isOnEveryServer
+      ? servers.map((pid) => ({ ...task, name: `${task.name}@${pid}`, onlyOn: pid }))
+      : task,
   );
-  return { tasks, locks: [...LOCKS, MANUAL_TASK], leaseMs, roundTripMs: 2 * Math.max(...distancesMs) };
+  return {
+    tasks,
+    locks: [...LOCKS, MANUAL_TASK],
+    leaseMs,
+    roundTripMs: 2 * Math.max(...distancesMs),
+  };
 }
 
 /** What went wrong, with the command that replays it. It is empty if nothing did. */
@@ -76,5 +106,8 @@ export function describeFailure(seed: number, { violations }: Outcome, mostShown
       ...found.slice(0, mostShown).map((violation) => `          ${violation}`),
     ]);
   if (lines.length === 0) return '';
-  return [`Seed ${seed} fails. Replay it: npm run test:simulation -- --seed ${seed} --trace`, ...lines].join('\n');
+  return [
+    `Seed ${seed} fails. Replay it: npm run test:simulation -- --seed ${seed} --trace`,
+    ...lines,
+  ].join('\n');
 }

@@ -27,7 +27,13 @@ export const TASKS: SimulatedTask[] = [
     longestMs: 100,
     allows: (pid, scheduledAt) => scramble(scheduledAt / 1000 + pid * 7919) % 3 === 0,
   },
-  { name: 'jittered', periodMs: 5000, longestMs: 100, jitterMs: 2000, configure: (task) => task.jitter('2s') },
+  {
+    name: 'jittered',
+    periodMs: 5000,
+    longestMs: 100,
+    jitterMs: 2000,
+    configure: (task) => task.jitter('2s'),
+  },
   {
     name: 'catches-up',
     periodMs: 4000,

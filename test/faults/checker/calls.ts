@@ -65,10 +65,12 @@ export function waitedWrongly(evidence: Evidence) {
     if (!hasStarted && waitedUntil < at + waitMs - 5) return `gave up before its ${waitMs} ms`;
     return wasLeftWaiting(fleet, call) ? 'was left waiting for a free lock' : undefined;
   };
-  return undisturbed(evidence, (call) => Math.min(call.waitedUntil, limitOf(call))).flatMap((call) => {
-    const fault = faultOf(call);
-    return fault ? `${call.key} at ${call.at}: ${call.call} ${fault}` : [];
-  });
+  return undisturbed(evidence, (call) => Math.min(call.waitedUntil, limitOf(call))).flatMap(
+    (call) => {
+      const fault = faultOf(call);
+      return fault ? `${call.key} at ${call.at}: ${call.call} ${fault}` : [];
+    },
+  );
 }
 
 function wasLeftWaiting(fleet: Fleet, { key, at, waitedUntil }: Call): boolean {
@@ -103,5 +105,7 @@ export function ignoredRequests({ calls, runs, fleet }: Evidence) {
       if (outcome === 'overlap') return !meets(fleet.holdsOn(key), at, at + REQUEST_MS);
       return !runsOf.get(key)?.some((run) => at <= run.at && run.at <= at + REQUEST_MS);
     })
-    .map(({ key, at, call, outcome }) => `${key} at ${at}: ${call} did not start in time (${outcome})`);
+    .map(
+      ({ key, at, call, outcome }) => `${key} at ${at}: ${call} did not start in time (${outcome})`,
+    );
 }

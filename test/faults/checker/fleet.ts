@@ -67,7 +67,9 @@ export class Fleet {
   /** Whether the process had joined, and nothing kept it from the store, for all of that time. */
   isWell(pid: number, from: number, to: number): boolean {
     const process = this.byPid.get(pid);
-    return !!process && process.at <= from && to < process.exitAt && !meets(process.unwell, from, to);
+    return (
+      !!process && process.at <= from && to < process.exitAt && !meets(process.unwell, from, to)
+    );
   }
 
   wellSchedulers(from: number, to: number): Process[] {

@@ -1,6 +1,19 @@
 import { type Entry, ofType } from '../history.js';
-import { callsIn, type Call, ignoredRequests, passedOver, starvedHolders, waitedWrongly } from './calls.js';
-import { overlappedItself, overlappedUnsignalled, startedOnLostLease, stuckLocks, tokensFell } from './exclusion.js';
+import {
+  callsIn,
+  type Call,
+  ignoredRequests,
+  passedOver,
+  starvedHolders,
+  waitedWrongly,
+} from './calls.js';
+import {
+  overlappedItself,
+  overlappedUnsignalled,
+  startedOnLostLease,
+  stuckLocks,
+  tokensFell,
+} from './exclusion.js';
 import { figuresOf } from './figures.js';
 import { Fleet } from './fleet.js';
 import {
@@ -23,7 +36,12 @@ import {
 } from './occurrences.js';
 import type { Workload } from './plan.js';
 import { type Duty, dutiesIn, neverStarted, startedLate } from './progress.js';
-import { followedOldSchedule, ranWhilePaused, robbedProduction, stretchedWaits } from './replicas.js';
+import {
+  followedOldSchedule,
+  ranWhilePaused,
+  robbedProduction,
+  stretchedWaits,
+} from './replicas.js';
 import { type Run, runsIn } from './runs.js';
 
 export interface Evidence {

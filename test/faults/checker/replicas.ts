@@ -63,7 +63,9 @@ export function stretchedWaits({ history, runs, fleet }: Evidence) {
 export function robbedProduction({ runs, fleet }: Evidence) {
   return runs
     .filter((run) => isScheduled(run) && fleet.processOf(run.pid)?.environment === 'staging')
-    .filter(({ at, scheduledAt }) => fleet.wellSchedulers(scheduledAt! - HEARTBEAT_MS, at).length > 0)
+    .filter(
+      ({ at, scheduledAt }) => fleet.wellSchedulers(scheduledAt! - HEARTBEAT_MS, at).length > 0,
+    )
     .filter(({ pid, at }) => !hasBootedIntoLoss(fleet, pid, at))
     .map((run) => `${label(run)} ran on staging, pid ${run.pid}, although production was well`);
 }
@@ -96,5 +98,7 @@ function hasBootedIntoLoss(fleet: Fleet, pid: number, at: number): boolean {
   const process = fleet.processOf(pid);
   if (!process) return false;
   const joining = [{ from: process.at, to: declaredBy(process) }];
-  return fleet.losses.some((lostAt) => meets(joining, lostAt, lostAt + DETECTION_MS) && at < lostAt + DETECTION_MS);
+  return fleet.losses.some(
+    (lostAt) => meets(joining, lostAt, lostAt + DETECTION_MS) && at < lostAt + DETECTION_MS,
+  );
 }
