@@ -68,7 +68,7 @@ export class App {
     const host = { mail: undefined, commandEntry: undefined, runsSchedule: true, findQueue: null! };
     this.scheduler = new library.Scheduler(
       this.runtime,
-      { timezone: 'UTC', wrappers: [], profile },
+      { timezone: 'UTC', wrappers: [], concurrency: Infinity, profile },
       host,
     );
     this.registry = new library.ScheduleRegistry(this.scheduler);
