@@ -1,6 +1,10 @@
 import { rm } from 'node:fs/promises';
-import { describe, expect, it } from 'vitest';
+import { setTimeout as delay } from 'node:timers/promises';
+import { Redis } from 'ioredis';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { startRedis } from '../support/redis-server.js';
 import { drawFaults, FAULT_KINDS } from './faults.js';
+import { startFaultyProxy } from './proxy.js';
 import { runUnderFaults } from './run.js';
 import { runUsualRecipe } from './usual-recipe.js';
 
@@ -16,7 +20,26 @@ it('draws the same faults from the same seed', () => {
   expect(draw(1)).not.toEqual(draw(2));
 });
 
-describe.each(['redis', 'postgres'] as const)('on %s', (server) => {
+it('adds its distance to every round trip, and keeps the replies in order', async () => {
+  const server = await startRedis();
+  const proxy = await startFaultyProxy(server.port, 50);
+  const client = new Redis({ host: '127.0.0.1', port: proxy.port });
+  onTestFinished(() => (client.disconnect(), proxy.stop(), server.stop()));
+  const count = async (afterMs) => {
+    await delay(afterMs);
+    const askedAt = performance.now();
+    return { value: await client.incr('count'), tookMs: performance.now() - askedAt };
+  };
+  await client.ping();
+
+  const replies = await Promise.all([0, 10, 20, 30].map(count));
+
+  expect(replies.map(({ value }) => value)).toEqual([1, 2, 3, 4]);
+  // Each of the two timers can be a millisecond early.
+  expect(Math.min(...replies.map(({ tookMs }) => tookMs))).toBeGreaterThan(47);
+});
+
+describe.each(['redis', 'postgres', 'distant-redis'] as const)('on %s', (server) => {
   it('keeps every guarantee through each kind of fault', ON_A_LOADED_MACHINE, async () => {
     const goal = { occurrences: 300, faults: FAULT_KINDS.length };
 

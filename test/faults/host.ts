@@ -12,9 +12,9 @@ export class Host {
   private skewMs = 0;
   private failedBoots = 0;
 
-  static async start(settings: ReplicaSettings, record: Recorder) {
+  static async start(settings: ReplicaSettings, record: Recorder, distanceMs: number) {
     const url = new URL(settings.url);
-    const proxy = await startFaultyProxy(Number(url.port));
+    const proxy = await startFaultyProxy(Number(url.port), distanceMs);
     url.port = String(proxy.port);
     return new Host(proxy, { ...settings, url: url.href }, record);
   }

@@ -17,7 +17,7 @@ const options = program
   .addOption(
     new Option('--store <names...>', 'the servers to run on, one after the other')
       .choices(Object.keys(SERVERS))
-      .default(['redis', 'postgres']),
+      .default(['redis', 'postgres', 'distant-redis']),
   )
   .option('--seed <number>', 'decides the faults', wholeNumber, Date.now() % 100_000)
   .option('--occurrences <number>', 'how many to reach on each store', wholeNumber, 5000)

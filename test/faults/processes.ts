@@ -4,11 +4,12 @@ import { closeSync, openSync } from 'node:fs';
 import { mkdir, mkdtemp } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { build } from 'esbuild';
+import { build, type Plugin } from 'esbuild';
 import type { Recorder } from './history.js';
 import { type ReplicaSettings, TRY_AGAIN } from './workload.js';
 
 const PROGRAMS = ['app', 'observer', 'recipe'] as const;
+type Program = (typeof PROGRAMS)[number];
 /** As under an orchestrator, a process that outlasts this after SIGTERM is killed. */
 const GRACE_MS = 10_000;
 
@@ -18,16 +19,29 @@ const pathOf = (relative: string) => fileURLToPath(new URL(relative, import.meta
 export async function prepareDirectory() {
   await mkdir(pathOf('../../.tmp'), { recursive: true });
   const directory = await mkdtemp(pathOf('../../.tmp/faults-'));
+  await bundle(directory, Object.fromEntries(PROGRAMS.map((program) => [program, program])));
+  return directory;
+}
+
+/** Bundles each program under the name that is its key. */
+export async function bundle(
+  directory: string,
+  programs: Record<string, Program>,
+  plugins: Plugin[] = [],
+) {
   await build({
-    entryPoints: PROGRAMS.map((program) => pathOf(`./replica/${program}.ts`)),
+    entryPoints: Object.entries(programs).map(([out, program]) => ({
+      out,
+      in: pathOf(`./replica/${program}.ts`),
+    })),
     outdir: directory,
+    plugins,
     bundle: true,
     packages: 'external',
     platform: 'node',
     format: 'esm',
     tsconfigRaw: { compilerOptions: { experimentalDecorators: true } },
   });
-  return directory;
 }
 
 /** One child process of the suite. */
@@ -41,12 +55,7 @@ export class Child {
   private isMeantToExit = false;
   private commands = 0;
 
-  constructor(
-    program: (typeof PROGRAMS)[number],
-    settings: ReplicaSettings,
-    record: Recorder,
-    skewMs = 0,
-  ) {
+  constructor(program: string, settings: ReplicaSettings, record: Recorder, skewMs = 0) {
     const log = join(settings.directory, `${program}-${++Child.count}.log`);
     const output = openSync(log, 'a');
     this.process = fork(join(settings.directory, `${program}.js`), [JSON.stringify(settings)], {
@@ -64,15 +73,20 @@ export class Child {
     this.booted = Promise.race([once(this.process, 'message'), this.exited]);
   }
 
-  /** Resolves once the process has carried out the command, or exited. */
+  get pid() {
+    return this.process.pid!;
+  }
+
+  /** Resolves to the answer once the process has carried out the command, or to nothing if it exits. */
   async command(command: string, argument?: unknown) {
     await this.booted;
     const id = ++this.commands;
     const answered = async () => {
-      for await (const [answer] of on(this.process, 'message')) if (answer === id) return;
+      for await (const [answer] of on(this.process, 'message'))
+        if (answer.id === id) return answer.result;
     };
     this.process.send({ command, argument, id }, () => undefined);
-    await Promise.race([answered(), this.exited]);
+    return Promise.race([answered(), this.exited]);
   }
 
   signal(signal: 'SIGSTOP' | 'SIGCONT') {

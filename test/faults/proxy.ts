@@ -14,8 +14,11 @@ interface Link {
 /** The share of replies that are cut in half. With all of them, no client could reconnect. */
 const HALVED_SHARE = 0.15;
 
-/** A loopback proxy in front of the suite's own server, which misbehaves for a while on request. */
-export async function startFaultyProxy(targetPort: number) {
+/**
+ * A loopback proxy in front of the suite's own server, which misbehaves for a while on request.
+ * It adds `distanceMs` to every round trip, half on each way.
+ */
+export async function startFaultyProxy(targetPort: number, distanceMs = 0) {
   const links = new Set<Link>();
   const active = new Map<Mischief, Promise<void>>();
 
@@ -36,17 +39,36 @@ export async function startFaultyProxy(targetPort: number) {
     else send();
   }
 
+  // Timers of one length fire in the order in which they were set, so no bytes change places.
+  function afar(pass: (bytes: Buffer) => void) {
+    return distanceMs === 0
+      ? pass
+      : (bytes: Buffer) => void setTimeout(pass, distanceMs / 2, bytes);
+  }
+
   const server = createServer({ noDelay: true }, (client) => {
     const upstream = connect({ host: '127.0.0.1', port: targetPort, noDelay: true });
     const link = { client, upstream, isBroken: false };
     links.add(link);
     for (const socket of [client, upstream]) socket.on('error', () => undefined);
     // A delayed request still arrives after its sender has given up on it, or died.
-    client.on('data', (request) => after('delay-requests', () => upstream.write(request)));
-    client.on('close', () => after('delay-requests', () => upstream.end()));
+    client.on(
+      'data',
+      afar((request: Buffer) => after('delay-requests', () => upstream.write(request))),
+    );
+    client.on(
+      'close',
+      afar(() => after('delay-requests', () => upstream.end())),
+    );
     client.on('close', () => links.delete(link));
-    upstream.on('data', (reply: Buffer) => passReply(link, reply));
-    upstream.on('close', () => after('delay-replies', () => client.end()));
+    upstream.on(
+      'data',
+      afar((reply: Buffer) => passReply(link, reply)),
+    );
+    upstream.on(
+      'close',
+      afar(() => after('delay-replies', () => client.end())),
+    );
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
 

@@ -107,6 +107,31 @@ it('runs an occurrence of a task that catches up although another replica declin
   await vi.waitFor(() => expect(times(runs)).toEqual(['12:00:00']));
 });
 
+describe('an occurrence that is reported as skipped for an overlap', () => {
+  const instants = (items) => items.map(({ scheduledAt }) => +scheduledAt);
+
+  it('does not run although the lock is free by the time a backup looks', async () => {
+    const cluster = createCluster();
+    const data = unreliableStore(cluster.clock);
+    const tasks = (schedule) =>
+      schedule.call('poll', () => cluster.clock.sleep('600ms')).every('500ms');
+    const replicas = [];
+    while (replicas.length < 2) replicas.push(await boot(tasks, { cluster, store: data.link() }));
+    await cluster.advance('5001ms');
+
+    // A run by hand is how the backup gets the lock while the preferred replica is well.
+    for (let step = 0; step < 100; step++) {
+      void replicas[step % 2].registry.run('poll');
+      await cluster.advance('130ms');
+    }
+
+    const scheduled = (items) => instants(items).filter((instant) => instant % 500 === 0);
+    const skipped = scheduled(cluster.skips().filter(({ holder }) => holder));
+    expect(skipped).not.toEqual([]);
+    expect(scheduled(cluster.runs()).filter((instant) => skipped.includes(instant))).toEqual([]);
+  });
+});
+
 describe('a job whose queue fails before its handler starts', () => {
   const backend = useRedis();
   const broken = new Error('Connection terminated unexpectedly');

@@ -28,7 +28,7 @@ const PATIENCE_MS = 60_000;
 
 /** Runs a cluster under faults, lets it recover, and judges what it recorded. */
 export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
-  const { store, keepsData, start } = SERVERS[options.server];
+  const { store, keepsData, distanceMs, start } = SERVERS[options.server];
   const directory = await prepareDirectory();
   const record = recorderIn(directory);
   const workload = workloadFor(options);
@@ -40,7 +40,7 @@ export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
   const observer = new Child('observer', settings, record);
   const hosts: Host[] = [];
   try {
-    while (hosts.length < REPLICAS) hosts.push(await Host.start(settings, record));
+    while (hosts.length < REPLICAS) hosts.push(await Host.start(settings, record, distanceMs));
     await Promise.all([observer.booted, ...hosts.map((host) => host.replica())]);
     // Occurrences count from a task's first run.
     await delay(LEASE_MS);
@@ -102,7 +102,7 @@ async function heal(hosts: Host[], record: Recorder) {
 }
 
 /** Once the queue is empty no unique claim may be left, so each identity is dispatched again. */
-async function probeQueue(replica: Child, directory: string) {
+export async function probeQueue(replica: Child, directory: string) {
   const patiently = (step: Promise<void>) =>
     Promise.race([step, delay(PATIENCE_MS, undefined, { ref: false })]);
   // Dispatches that were waiting out a dead holder's lease land in this time.

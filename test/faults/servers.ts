@@ -9,11 +9,20 @@ export interface Server {
   stop(): Promise<void>;
 }
 
+const redis = {
+  store: 'redis',
+  keepsData: true,
+  /** What every round trip of a replica takes on top of the loopback's. */
+  distanceMs: 0,
+  start: () => startRedis({ persistent: true }),
+} as const;
+
 /** The servers that the suite can run on. A restart is a crash, never a clean stop. */
 export const SERVERS = {
-  redis: { store: 'redis', keepsData: true, start: () => startRedis({ persistent: true }) },
-  postgres: { store: 'postgres', keepsData: true, start: startPostgresWithQueues },
-  'forgetful-redis': { store: 'redis', keepsData: false, start: () => startRedis() },
+  redis,
+  postgres: { ...redis, store: 'postgres', start: startPostgresWithQueues },
+  'distant-redis': { ...redis, distanceMs: 50 },
+  'forgetful-redis': { ...redis, keepsData: false, start: () => startRedis() },
 } as const;
 
 export type ServerName = keyof typeof SERVERS;

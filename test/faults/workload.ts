@@ -24,6 +24,8 @@ export interface ReplicaSettings {
   store: 'redis' | 'postgres';
   url: string;
   workload: Workload;
+  /** Options of the module, in place of the suite's own. */
+  options?: { lease: string; shutdownTimeout: string };
 }
 
 export const MANUAL_TASK = 'by-hand';

@@ -4,16 +4,13 @@ import { getQueueToken } from '@nestjs/bullmq';
 import { ConsoleLogger, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { Queue } from 'bullmq';
-import {
-  LockService,
-  ScheduleRegistry,
-  SchedulingEvents,
-  SchedulingModule,
-} from '../../../lib/index.js';
-import { MANUAL_TASK, TRY_AGAIN } from '../workload.js';
+import { SchedulingHealthIndicator } from '../../../lib/health/index.js';
+import { ScheduleRegistry, SchedulingEvents, SchedulingModule } from '../../../lib/index.js';
+import { TRY_AGAIN } from '../workload.js';
 import { bullModules, dispatch, dispatchAny, drain, Jobs, QUEUE } from './jobs.js';
-import { obey, repeat, settings, work } from './process.js';
+import { obey, repeat, settings } from './process.js';
 import { options, recordEvents, Tasks } from './tasks.js';
+import { Turns } from './turns.js';
 
 // A provider, so that it listens before the first task can start.
 class Listeners {
@@ -28,6 +25,8 @@ class Listeners {
   providers: [
     Tasks,
     Jobs,
+    Turns,
+    SchedulingHealthIndicator,
     {
       provide: Listeners,
       inject: [SchedulingEvents, getQueueToken(QUEUE)],
@@ -45,13 +44,7 @@ const queue = app.get<Queue>(getQueueToken(QUEUE));
 const connected = [queue.waitUntilReady(), app.get(Jobs).worker.waitUntilReady()];
 await Promise.all(connected).catch(() => process.exit(TRY_AGAIN));
 
-async function takeTurn(key: string) {
-  if (key === MANUAL_TASK) return app.get(ScheduleRegistry).run(key);
-  const lock = await app.get(LockService).acquire(key, { wait: '500ms' });
-  if (!lock) return;
-  await work({ key, token: lock.fencingToken }, 300, lock.signal);
-  await lock.release();
-}
+const takeTurn = (key: string) => app.get(Turns).take(key);
 
 let isProducing = true;
 for (const key of settings.workload.locks) void repeat(500, () => takeTurn(key));
@@ -61,6 +54,8 @@ for (const pauseMs of [300, 400]) {
 }
 
 obey('stop-producing', () => (isProducing = false));
+obey('registry', ([method, name]) => app.get(ScheduleRegistry)[method](name));
+obey('health', () => app.get(SchedulingHealthIndicator).isHealthy());
 obey('drain', () => drain(queue));
 obey('probe', (identities) =>
   Promise.all(identities.map((identity) => dispatch(queue, { ...identity, isProbe: true }))),

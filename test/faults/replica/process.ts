@@ -21,12 +21,14 @@ globalThis.Date = new Proxy(Date, {
 export function obey(command: string, handle: (argument) => unknown) {
   process.on('message', async (message: { command: string; argument: unknown; id: number }) => {
     if (message.command !== command) return;
-    await handle(message.argument);
-    process.send!(message.id);
+    process.send!({ id: message.id, result: await handle(message.argument) });
   });
 }
 
 obey('skew', (ms) => (skewMs = ms));
+/** Runs under this key do not end until another is named, or none. */
+let prolonged: string | undefined;
+obey('prolong', (key) => (prolonged = key));
 obey('block', (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms));
 process.on('disconnect', () => process.exit(1));
 
@@ -46,6 +48,10 @@ export async function work(start: Start, longestMs: number, signal?: AbortSignal
   for (let leftMs = Math.random() * longestMs; leftMs > 0; leftMs -= LOOK_EVERY_MS) {
     await delay(Math.min(leftMs, LOOK_EVERY_MS));
     if (leftMs > LOOK_EVERY_MS) note({ type: 'look' });
+  }
+  while (start.key === prolonged) {
+    note({ type: 'look' });
+    await delay(LOOK_EVERY_MS);
   }
   note({ type: 'end' });
 }

@@ -18,6 +18,7 @@ export const options: SchedulingOptions = {
   namespace: 'faults',
   lease: `${LEASE_MS}ms`,
   shutdownTimeout: '3s',
+  ...settings.options,
 };
 
 export class Tasks {
