@@ -107,28 +107,48 @@ it('runs an occurrence of a task that catches up although another replica declin
   await vi.waitFor(() => expect(times(runs)).toEqual(['12:00:00']));
 });
 
-describe('an occurrence that is reported as skipped for an overlap', () => {
+describe('an occurrence is either run or reported as skipped', () => {
   const instants = (items) => items.map(({ scheduledAt }) => +scheduledAt);
+  const ranAndSkipped = (cluster) =>
+    instants(cluster.runs()).filter((instant) => instants(cluster.skips()).includes(instant));
 
-  it('does not run although the lock is free by the time a backup looks', async () => {
+  it('if the lock is free again by the time a backup looks', async () => {
     const cluster = createCluster();
     const data = unreliableStore(cluster.clock);
     const tasks = (schedule) =>
-      schedule.call('poll', () => cluster.clock.sleep('600ms')).every('500ms');
+      schedule.call('poll', () => cluster.clock.sleep('200ms')).every('500ms');
     const replicas = [];
     while (replicas.length < 2) replicas.push(await boot(tasks, { cluster, store: data.link() }));
-    await cluster.advance('5001ms');
+    await cluster.advance('5400ms');
 
-    // A run by hand is how the backup gets the lock while the preferred replica is well.
-    for (let step = 0; step < 100; step++) {
-      void replicas[step % 2].registry.run('poll');
-      await cluster.advance('130ms');
+    // One of the two is the backup, and its run by hand is in the preferred replica's way.
+    for (const { registry } of replicas) {
+      const byHand = registry.run('poll');
+      await cluster.advance('2s');
+      expect(await byHand).toEqual({ status: 'succeeded' });
     }
 
-    const scheduled = (items) => instants(items).filter((instant) => instant % 500 === 0);
-    const skipped = scheduled(cluster.skips().filter(({ holder }) => holder));
-    expect(skipped).not.toEqual([]);
-    expect(scheduled(cluster.runs()).filter((instant) => skipped.includes(instant))).toEqual([]);
+    expect(ranAndSkipped(cluster)).toEqual([]);
+  });
+
+  it('if a run that has lost its lock goes on in the preferred replica', async () => {
+    const cluster = createCluster();
+    const data = unreliableStore(cluster.clock);
+    const links = [data.link(), data.link()];
+    const lengths = ['150s'];
+    const tasks = (schedule) =>
+      schedule.call('poll', () => cluster.clock.sleep(lengths.shift() ?? '1s')).everyMinute();
+    for (const store of links) await boot(tasks, { cluster, store });
+    await cluster.advance('31s');
+
+    const { faults } = links[cluster.runs()[0].replica];
+    faults.isDown = true;
+    await cluster.advance('40s');
+    faults.isDown = false;
+    await cluster.advance('3m');
+
+    expect(cluster.skips()).not.toEqual([]);
+    expect(ranAndSkipped(cluster)).toEqual([]);
   });
 });
 

@@ -25,11 +25,13 @@ export async function followUp(task: LocalTask): Promise<number> {
     former.map((id) => task.serverRecord(id)),
   );
   // The last state of a former server is not ours to judge, but the leases in it are.
-  await Promise.all(servers.map((server) => server.applyIfNeeded({ type: 'expire' })));
+  // Version 1 kept the runs of all servers in the shared record.
+  const others = record === ownRecord ? servers : [record, ...servers];
+  await Promise.all(others.map((other) => other.applyIfNeeded({ type: 'expire' })));
   const parents = [ownRecord, ...servers];
   const runs = await Promise.all(parents.map((parent) => expireParallelRuns(task, parent)));
   for (const run of runs[0]!) resumeIfInterrupted(task, run);
-  const leaseEnds = [...servers, ...runs.flat()].flatMap(({ state }) => state.open);
+  const leaseEnds = [...others, ...runs.flat()].flatMap(({ state }) => state.open);
   return leaseEnds.reduce((first, { until }) => Math.min(first, until), Infinity);
 }
 

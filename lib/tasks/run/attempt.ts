@@ -163,6 +163,7 @@ async function claim(
 }
 
 function skipIn(outcome: Transition, { scheduledAt }: Occurrence): RunResult | undefined {
+  if (eventOf(outcome, 'left')) return { status: 'skipped', reason: 'overlap' };
   const skip = eventOf(outcome, 'skipped');
   return skip?.scheduledAt === scheduledAt ? { status: 'skipped', reason: skip.reason } : undefined;
 }

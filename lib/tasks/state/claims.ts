@@ -100,7 +100,7 @@ function claimScheduled(draft: Draft, command: ClaimCommand): void {
   // An occurrence that waits for room keeps its place, as one that is running would.
   if (state.queued?.waitsFor === 'room') return skipForGood(draft, at, 'overlap', blocker);
   if (blocker) return overlap(draft, at, blocker);
-  if (conditions.localRun) return declineScheduled(draft, at, 'overlap', conditions.localRun);
+  if (conditions.localRun) return skipForGood(draft, at, 'overlap', conditions.localRun);
   if (!command.hasRoom) return enqueue(draft, { scheduledAt: at, waitsFor: 'room' });
   dropQueued(draft, 'overlap');
   take(draft, at);
@@ -133,7 +133,8 @@ function overlap(draft: Draft, at: number, blocker: OpenRun): void {
   const givesWay = blocker.trigger === 'backfill' || (wasDueFirst && blocker.trigger !== 'manual');
   // A write for each occurrence of a very frequent task would keep a distant holder from renewing.
   const isOthers = draft.conditions.locate(blocker.owner) === 'elsewhere';
-  if (isOthers && at - draft.state.claimed < SECOND) return skip(draft, at, 'overlap', blocker);
+  if (isOthers && at - draft.state.claimed < SECOND)
+    return void draft.events.push({ type: 'left' });
   if (whenOverlapping === 'skip' && !givesWay) return skipForGood(draft, at, 'overlap', blocker);
 
   enqueue(draft, { scheduledAt: at, waitsFor: 'lock' }, blocker);
@@ -156,15 +157,15 @@ function dropQueued(draft: Draft, reason: SkipReason, blocker?: OpenRun): void {
   noteSkip(draft, queued.scheduledAt, reason, blocker);
 }
 
-function declineScheduled(draft: Draft, at: number, reason: SkipReason, blocker?: OpenRun): void {
-  skip(draft, at, reason, blocker);
+function declineScheduled(draft: Draft, at: number, reason: SkipReason): void {
+  skip(draft, at, reason);
   if (at <= accountedThrough(draft.state, draft.conditions)) return;
   // Where the task has run before, its replicas may be back in time to catch up.
   if (reason === 'environment' && draft.state.claimed > 0) return;
   draft.settleDeclined();
   accountUpTo(draft, at - 1);
   draft.set({ accounted: at, declined: reason });
-  if (reason === 'filter-error' || reason === 'overlap') draft.owe(at);
+  if (reason === 'filter-error') draft.owe(at);
 }
 
 function skipForGood(draft: Draft, at: number, reason: SkipReason, blocker?: OpenRun): void {

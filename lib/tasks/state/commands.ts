@@ -72,6 +72,8 @@ export type TaskEvent =
     }
   | { readonly type: 'missed'; readonly span: Span }
   | { readonly type: 'overdue'; readonly dueAt: number }
+  /** The lock was taken, but nothing is stored: another replica may yet start the occurrence. */
+  | { readonly type: 'left' }
   | { readonly type: 'evicted' }
   | { readonly type: 'interrupted'; readonly run: OpenRun; readonly cause: Interruption['cause'] }
   /** The run is to stop, because a newer occurrence takes its place. */
