@@ -13,6 +13,7 @@ import {
 } from './lock-record.js';
 import type { OwnerIds } from './owner-ids.js';
 import type { PendingWrites } from './pending-writes.js';
+import type { NamespaceStalls } from './stall/store-stalls.js';
 import type { StoredRecord } from './stored-record.js';
 
 export interface LockTerms extends LeaseTerms {
@@ -70,6 +71,7 @@ export class Gate {
     readonly record: StoredRecord<LockRecord>,
     private readonly owners: OwnerIds,
     private readonly pendingWrites: PendingWrites,
+    private readonly namespace: NamespaceStalls,
   ) {}
 
   get isInUse(): boolean {
@@ -79,7 +81,7 @@ export class Gate {
   /** One attempt, which never jumps the line. */
   async tryToEnter(terms: LockTerms): Promise<HeldLock | undefined> {
     if (this.isHeldHere || this.waiters.size > 0) return undefined;
-    const owner = this.owners.next();
+    const owner = this.owners.next(terms.leaseMs);
     if (this.seemsUnwanted) {
       const held = await this.take(owner, terms, 'unasked');
       if (held || isTaken(this.record.value, this.record.answeredAt)) return held;
@@ -146,7 +148,7 @@ export class Gate {
     const arrivedAt = this.monotonic();
     const timeLeft = (): number => (signal?.aborted ? 0 : arrivedAt + waitMs - this.monotonic());
     const alarm = new Alarm(this.record.session.clock);
-    const waiter = { owner: this.owners.next(), terms, arrivedAt, alarm, timeLeft };
+    const waiter = { owner: this.owners.next(terms.leaseMs), terms, arrivedAt, alarm, timeLeft };
     this.waiters.add(waiter);
     return waiter;
   }
@@ -204,11 +206,24 @@ export class Gate {
     standing: Standing,
   ): Promise<HeldLock | undefined> {
     for (let lateGrants = 0; lateGrants < MOST_LATE_GRANTS; lateGrants++) {
-      const held = await this.ask(owner, terms, standing);
+      let held = await this.ask(owner, terms, standing);
+      const mayTakeOver = !held && standing !== 'unasked' && (await this.findsHolderGone());
+      if (mayTakeOver) held = await this.ask(owner, terms, 'first');
       if (!held || held.isFresh) return held;
       await held.giveBack();
     }
     throw tooSlow(terms);
+  }
+
+  /** Whether the lease last seen has lapsed, and its holder is not merely blocked. */
+  private async findsHolderGone(): Promise<boolean> {
+    const holder = this.record.value?.holder;
+    return holder !== undefined && !this.isHeldHere && this.namespace.stalls.isOver(holder);
+  }
+
+  private isFree(record: LockRecord | undefined, now: number): boolean {
+    if (!record?.holder) return true;
+    return !isTaken(record, now) && this.namespace.stalls.extensionOf(record.holder, now) === 0;
   }
 
   private async ask(
@@ -219,7 +234,7 @@ export class Gate {
     let hasWritten = false;
     const decide = (record: LockRecord | undefined, now: number, askedAt: number) => {
       const isOthers = standing === 'unasked' && record !== undefined && record !== this.left;
-      if (isOthers || isTaken(record, now) || this.isHeldHere) return { result: undefined };
+      if (isOthers || !this.isFree(record, now) || this.isHeldHere) return { result: undefined };
       hasWritten = true;
       const holder = { owner, until: Math.floor(now) + terms.leaseMs };
       const next = granted(record ?? UNUSED_LOCK, holder, terms.rank, now);
@@ -243,7 +258,8 @@ export class Gate {
     const { owner, until } = record.holder!;
     this.lookedAt ??= askedAt;
     const grant = { owner, until, askedAt, answeredAt, fencingToken, highestRank };
-    return (this.held = new HeldLock(this, terms, grant));
+    const { keeper } = this.namespace;
+    return (this.held = new HeldLock(this, { ...terms, keeper }, grant));
   }
 
   /** Takes back a grant whose reply was lost. Any write will stop one that is still on its way. */

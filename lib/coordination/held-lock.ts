@@ -10,6 +10,8 @@ export interface Lock {
   readonly signal: AbortSignal;
   /** Frees the key only if this holder still has it. Safe to call twice, and never rejects. */
   release(): Promise<void>;
+  /** Releases the lock at the end of an `await using` block. */
+  [Symbol.asyncDispose](): Promise<void>;
 }
 
 /** A gate's grant to one caller. */
@@ -40,6 +42,10 @@ export class HeldLock extends Lease implements Lock {
     this.checkDeadlines();
     return this.giveBack();
   };
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.release();
+  }
 
   /** Frees the lock without a word of its loss, for a grant that no work was started on. */
   giveBack(): Promise<void> {

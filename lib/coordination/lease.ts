@@ -11,7 +11,17 @@ export interface LeaseTerms {
   readonly capMs: number;
   /** Set if nothing is sure to release it. It is then given up as soon as it is in doubt. */
   readonly isUnattended?: boolean;
+  readonly keeper?: LeaseKeeper | undefined;
   onLost(lease: Lease, reason: string): void;
+}
+
+/** Keeps leases while the event loop is blocked and cannot renew them. Times are monotonic. */
+export interface LeaseKeeper {
+  /** Called with the grant and with each renewal. */
+  keep(lease: Lease, renewedAt: number): void;
+  drop(lease: Lease): void;
+  /** The end of a lease that its last renewal made valid until `validUntil`, for `spanMs`. */
+  keptUntil(validUntil: number, spanMs: number): number;
 }
 
 /** What the store granted or renewed. */
@@ -47,7 +57,8 @@ export abstract class Lease {
   private controller: AbortController | undefined;
   private timer: Timer | undefined;
   private renewal: Promise<void> | undefined;
-  private validUntil = 0;
+  /** The end by the last renewal. */
+  private renewedUntil = 0;
   private readonly capAt: number;
 
   constructor(
@@ -68,7 +79,7 @@ export abstract class Lease {
 
   /** Whether enough of the lease is left to start work on. A grant can arrive late. */
   get isFresh(): boolean {
-    return this.validUntil - this.clock.monotonic() >= this.terms.leaseMs / 3;
+    return this.isValidAt(this.clock.monotonic() + this.terms.leaseMs / 3);
   }
 
   /** Whether this process must not take the lock again yet, whatever the store says. */
@@ -105,6 +116,7 @@ export abstract class Lease {
   protected end(): void {
     this.state = 'ended';
     this.timer?.cancel();
+    this.terms.keeper?.drop(this);
   }
 
   /** Acts now on what a timer that has not had its turn yet would. */
@@ -114,9 +126,18 @@ export abstract class Lease {
     if (now >= this.capAt) {
       this.revoke(`it was held for ${formatDuration(this.terms.capMs)}, which is its limit`);
       this.free();
-    } else if (now >= this.validUntil && this.state === 'held') {
+    } else if (this.state === 'held' && !this.isValidAt(now)) {
       this.lose('in-doubt', 'its lease ran out before it could be renewed');
     }
+  }
+
+  private isValidAt(time: number): boolean {
+    return time < this.renewedUntil || time < this.keptUntil;
+  }
+
+  private get keptUntil(): number {
+    const { keeper, leaseMs } = this.terms;
+    return keeper?.keptUntil(this.renewedUntil, leaseMs - marginOf(leaseMs)) ?? 0;
   }
 
   private lose(next: Exclude<LeaseState, 'held'>, why: string): void {
@@ -124,6 +145,7 @@ export abstract class Lease {
     if (previous === 'ended') return;
     if (next === 'ended' || this.terms.isUnattended) this.end();
     else this.state = next;
+    if (next === 'evicted') this.terms.keeper?.drop(this);
     if (previous !== 'held') return;
     this.abort(new SchedulingError('LOCK_LOST', `Lost the lock on "${this.terms.name}": ${why}.`));
     this.terms.onLost(this, why);
@@ -131,15 +153,16 @@ export abstract class Lease {
 
   // The store read its clock after we asked, so counting from the request errs on the short side.
   private extend({ until, askedAt, answeredAt }: Grant): void {
-    const { leaseMs } = this.terms;
-    const marginMs = Math.min(leaseMs / 10, LONGEST_MARGIN_MS);
-    this.validUntil = askedAt + Math.min(until - answeredAt, leaseMs) - marginMs;
+    const { leaseMs, keeper } = this.terms;
+    this.renewedUntil = askedAt + Math.min(until - answeredAt, leaseMs) - marginOf(leaseMs);
+    if (this.state !== 'ended') keeper?.keep(this, askedAt);
   }
 
   private planRenewal(): void {
     const now = this.clock.monotonic();
     const gapMs = Math.min(this.terms.leaseMs / 4, LONGEST_RENEWAL_GAP_MS);
-    const lapsesAt = this.state === 'held' ? this.validUntil : Infinity;
+    const mayLapse = this.state === 'held' && !this.isValidAt(now + gapMs);
+    const lapsesAt = mayLapse ? Math.max(this.renewedUntil, this.keptUntil) : Infinity;
     const delayMs = Math.min(gapMs, lapsesAt - now, this.capAt - now);
     this.timer = this.clock.setTimer(() => this.onTimer(), delayMs);
   }
@@ -163,7 +186,7 @@ export abstract class Lease {
     this.checkDeadlines();
     if (!grant) {
       // Nobody evicts a lease that is still valid, so that one was released by hand.
-      const hasLapsed = this.clock.monotonic() >= this.validUntil;
+      const hasLapsed = !this.isValidAt(this.clock.monotonic());
       return this.lose(hasLapsed ? 'evicted' : 'ended', 'it was released or taken over');
     }
     this.extend(grant);
@@ -185,6 +208,10 @@ export abstract class Lease {
     signal.throwIfAborted = () => this.throwIfAborted();
     return controller;
   }
+}
+
+function marginOf(leaseMs: number): number {
+  return Math.min(leaseMs / 10, LONGEST_MARGIN_MS);
 }
 
 // A store can lose the record, and a plain counter would then restart below tokens already handed

@@ -68,6 +68,14 @@ export const lockKind: RecordKind<LockRecord> = {
     Math.ceil(Math.max(holder?.until ?? 0, rank?.keepUntil ?? 0, now) - now) + KEEP_FENCE_MS,
 };
 
+/** For a holder that may be blocked for `maxStallMs`, during which nothing renews its record. */
+export function lockKindFor(maxStallMs: number): RecordKind<LockRecord> {
+  const ttlMs: typeof lockKind.ttlMs = (record, now) =>
+    lockKind.ttlMs(record, now) + (record.holder ? maxStallMs : 0);
+  return { ...lockKind, ttlMs };
+}
+
+/** Whether its lease is running. One that has lapsed may still count, as `Stalls` can tell. */
 export function isTaken(record: LockRecord | undefined, now: number): boolean {
   return (record?.holder?.until ?? 0) > now;
 }

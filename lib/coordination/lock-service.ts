@@ -1,17 +1,21 @@
-import { type Duration, parseDuration } from '../support/duration.js';
+import { type Duration, parseDuration, parseLease } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import { completionOf, type ObservableLike } from '../support/observable.js';
 import { checkOptions, checkValue, readFunction } from '../support/options.js';
 import { show } from '../support/text.js';
-import type { LockTerms } from './gate.js';
+import type { LockTerms, WaitOptions } from './gate.js';
 import type { HeldLock, Lock } from './held-lock.js';
 import type { Locks } from './locks.js';
-import type { Runtime } from './runtime.js';
+import type { LeaseOptions, Runtime } from './runtime.js';
 
 /** How to ask for a lock. */
 export interface LockOptions {
   /** How long to wait in line for the lock. Without it there is one attempt. */
-  readonly wait?: Duration;
+  readonly wait?: Duration | undefined;
+  /** How long the lock outlives a holder that died. The default is the module's `lease`. */
+  readonly lease?: Duration | undefined;
+  /** Gives up the request, which rejects with the signal's reason. A lock once granted stays. */
+  readonly signal?: AbortSignal | undefined;
 }
 
 /** Cluster-wide locks on keys of your own, with the same leases that guard tasks. Inject it. */
@@ -30,7 +34,7 @@ export class LockService {
    * `STORE_UNAVAILABLE` if the store cannot say: an outage is not contention.
    */
   async acquire(key: string, options?: LockOptions): Promise<Lock | undefined> {
-    return this.take(key, { ...this.runtime.leaseTerms(key), isUnattended: true }, options);
+    return this.take(key, options, { isUnattended: true });
   }
 
   /**
@@ -44,7 +48,7 @@ export class LockService {
     options?: LockOptions,
   ): Promise<T> {
     readFunction('The work to run under a lock', work);
-    const lock = await this.take(key, this.runtime.leaseTerms(key), options);
+    const lock = await this.take(key, options, { isUnattended: false });
     if (!lock) {
       throw new SchedulingError(
         'LOCK_TIMEOUT',
@@ -62,18 +66,30 @@ export class LockService {
     }
   }
 
-  private take(
+  private async take(
     key: string,
-    terms: LockTerms,
-    options?: LockOptions,
+    options: LockOptions = {},
+    { isUnattended }: Pick<LockTerms, 'isUnattended'>,
   ): Promise<HeldLock | undefined> {
     checkValue(typeof key === 'string' && key !== '', 'A lock key', 'some text', key);
-    const waitMs = options === undefined ? 0 : readWait(options);
-    return this.locks.acquire(this.runtime.key('lock', key), terms, { waitMs });
+    const { waitMs, leaseMs, signal } = readOptions(options);
+    signal?.throwIfAborted();
+    const terms = { ...this.runtime.leaseTerms(key, { leaseMs }), isUnattended };
+    const lock = await this.locks.acquire(this.runtime.key('lock', key), terms, { waitMs, signal });
+    if (!signal?.aborted) return lock;
+    await lock?.release();
+    throw signal.reason;
   }
 }
 
-function readWait(options: LockOptions): number {
-  checkOptions('A lock', options, ['wait']);
-  return options.wait === undefined ? 0 : parseDuration('wait', options.wait, { allowZero: true });
+function readOptions(options: LockOptions): WaitOptions & Pick<LeaseOptions, 'leaseMs'> {
+  checkOptions('A lock', options, ['wait', 'lease', 'signal']);
+  const { wait, lease, signal } = options;
+  const isSignal = signal === undefined || typeof signal?.throwIfAborted === 'function';
+  checkValue(isSignal, 'signal', 'an AbortSignal', signal);
+  return {
+    waitMs: wait === undefined ? 0 : parseDuration('wait', wait, { allowZero: true }),
+    leaseMs: lease === undefined ? undefined : parseLease('lease', lease),
+    signal,
+  };
 }

@@ -1,8 +1,9 @@
 import { Gate, type LockTerms, type WaitOptions } from './gate.js';
 import type { HeldLock } from './held-lock.js';
-import { lockKind } from './lock-record.js';
+import { lockKindFor } from './lock-record.js';
 import type { OwnerIds } from './owner-ids.js';
 import type { PendingWrites } from './pending-writes.js';
+import type { StoreStalls } from './stall/store-stalls.js';
 import type { StoreSession } from './store-session.js';
 import { StoredRecord } from './stored-record.js';
 
@@ -18,6 +19,7 @@ export class Locks {
     private readonly session: StoreSession,
     private readonly owners: OwnerIds,
     private readonly pendingWrites: PendingWrites,
+    readonly stalls: StoreStalls,
   ) {}
 
   /** Resolves to `undefined` if the lock is taken, and rejects if the store cannot say. */
@@ -32,8 +34,9 @@ export class Locks {
 
   private remember(key: string): Gate {
     if (this.gates.size >= this.forgetAtSize) this.forgetUnused();
-    const record = new StoredRecord(this.session, key, lockKind);
-    const gate = new Gate(record, this.owners, this.pendingWrites);
+    const stalls = this.stalls.at(key);
+    const record = new StoredRecord(this.session, key, lockKindFor(stalls.keeper.maxStallMs));
+    const gate = new Gate(record, this.owners, this.pendingWrites, stalls);
     this.gates.set(key, gate);
     return gate;
   }

@@ -1,5 +1,6 @@
 import type { SchedulingStore } from '../stores/store.js';
 import { type Clock, realClock, settlesWithin } from '../support/clock.js';
+import { ignore } from '../support/contain.js';
 import { formatDuration, SECOND } from '../support/duration.js';
 import { type ErrorHandler, errorReporter, type ReportError } from '../support/error-reporter.js';
 import { SchedulingError, shuttingDown } from '../support/errors.js';
@@ -8,11 +9,13 @@ import type { Log } from '../support/log.js';
 import { didYouMean, messageOf } from '../support/text.js';
 import { Workload } from '../support/workload.js';
 import type { LockTerms } from './gate.js';
-import { type KeyMaker, keysIn, prefixOf } from './keys.js';
+import { type KeyMaker, keysIn } from './keys.js';
 import { Locks } from './locks.js';
 import { OwnerIds } from './owner-ids.js';
 import { PendingWrites } from './pending-writes.js';
-import { Stalls } from './stall/stalls.js';
+import type { StallThread } from './stall/keeper.js';
+import { type NamespaceStalls, StoreStalls } from './stall/store-stalls.js';
+import { keepsRealTime, WorkerThread } from './stall/worker-thread.js';
 import { StoreSession } from './store-session.js';
 
 export interface RuntimeSettings {
@@ -20,6 +23,10 @@ export interface RuntimeSettings {
   readonly stores: Readonly<Record<string, SchedulingStore>>;
   readonly namespace: string;
   readonly leaseMs: number;
+  /** How long a blocked event loop keeps its locks. Without it, no longer than their leases. */
+  readonly maxStallMs?: number;
+  /** Stands in for the worker thread of a store, in a simulation. */
+  readonly stallThread?: (store: SchedulingStore) => StallThread;
   readonly shutdownTimeoutMs: number;
   readonly clock: Clock;
   readonly log: Log;
@@ -27,11 +34,11 @@ export interface RuntimeSettings {
 }
 
 /** One store, with the locks that this process keeps in it. */
-export interface Backend {
+export interface Backend extends NamespaceStalls {
   readonly session: StoreSession;
   readonly locks: Locks;
   readonly pendingWrites: PendingWrites;
-  readonly stalls: Stalls;
+  readonly thread: StallThread;
 }
 
 /** Where a lease differs from the usual one. */
@@ -47,6 +54,8 @@ export interface LeaseOptions {
 /** How long aborted work gets to wind up, and a store to take its last writes. */
 const GRACE_MS = 2 * SECOND;
 const LAST_WRITE_MS = SECOND;
+
+const NO_THREAD: StallThread = { isUsable: false, watch: ignore, stop: ignore };
 
 /** What tasks, jobs and locks of one app instance share: stores, events, errors and shutdown. */
 export class Runtime {
@@ -69,12 +78,8 @@ export class Runtime {
     this.key = keysIn(settings.namespace);
     this.report = errorReporter(settings.log, settings.onError);
     this.events = new SchedulingEvents(this.report);
-    for (const store of [settings.store, ...Object.values(settings.stores)]) {
-      const session = new StoreSession(store, this.clock, this.log);
-      const pendingWrites = new PendingWrites(this.clock, this.workload);
-      const locks = new Locks(session, this.owners, pendingWrites);
-      const stalls = new Stalls(session, prefixOf(this.key('lock', 'any')));
-      this.backends.set(store, { session, locks, pendingWrites, stalls });
+    for (const store of new Set([settings.store, ...Object.values(settings.stores)])) {
+      this.backends.set(store, this.createBackend(store));
     }
   }
 
@@ -95,8 +100,17 @@ export class Runtime {
   }
 
   leaseTerms(name: string, options: LeaseOptions = {}): LockTerms {
-    const { capMs = Infinity, leaseMs = this.settings.leaseMs, rank } = options;
-    return { name, capMs, rank, leaseMs, onLost: this.reportLostLease };
+    const { capMs = Infinity, leaseMs = this.settings.leaseMs, rank, session } = options;
+    const keeper = session && this.backends.get(session.store)!.keeper;
+    return { name, capMs, rank, leaseMs, keeper, onLost: this.reportLostLease };
+  }
+
+  /** The stores in which a blocked event loop loses its locks against `maxStall`, each with why. */
+  stallObstacles(): { readonly store: string; readonly obstacle: string }[] {
+    if (!keepsRealTime(this.clock)) return [];
+    return this.allBackends().flatMap(({ session, thread: { obstacle } }) =>
+      obstacle === undefined ? [] : [{ store: session.store.name, obstacle }],
+    );
   }
 
   /** Gives a write a moment to land before the stores close. Draining does not wait for it. */
@@ -119,6 +133,19 @@ export class Runtime {
     void this.workload.idle().then(() => this.closeStores());
   }
 
+  private createBackend(store: SchedulingStore): Backend {
+    const { clock, log, owners } = this;
+    const { leaseMs: usualLeaseMs, maxStallMs = 0, stallThread } = this.settings;
+    const session = new StoreSession(store, clock, log);
+    const pendingWrites = new PendingWrites(clock, this.workload);
+    const thread =
+      maxStallMs === 0 ? NO_THREAD : (stallThread?.(store) ?? new WorkerThread(store, clock, log));
+    const { processId } = owners;
+    const stalls = new StoreStalls(session, thread, { processId, usualLeaseMs, maxStallMs });
+    const locks = new Locks(session, owners, pendingWrites, stalls);
+    return { session, locks, pendingWrites, thread, ...stalls.at(this.key('lock', 'any')) };
+  }
+
   private async stopAndWait(): Promise<void> {
     const { workload, clock, settings } = this;
     workload.stopIntake();
@@ -137,6 +164,7 @@ export class Runtime {
     for (const lock of held) lock.abort(shuttingDown());
     const writes = [...held.map((lock) => lock.release()), ...this.lastWrites];
     await settlesWithin(this.clock, GRACE_MS, Promise.all(writes));
+    for (const { thread } of this.allBackends()) thread.stop();
     const closing = this.allBackends().map(({ session }) => this.closeStore(session));
     await settlesWithin(this.clock, GRACE_MS, Promise.all(closing));
   }

@@ -2,7 +2,7 @@ import type { Pool, PoolConfig } from 'pg';
 import { lentPoolStore, ownPoolStore } from '../stores/postgres/pool-store.js';
 import { isIoredisClient, serverBehind } from '../stores/redis/ioredis-server.js';
 import { isNodeRedisClient, nodeRedisServer } from '../stores/redis/node-redis-server.js';
-import { type RedisServer, ScriptStore } from '../stores/redis/script-store.js';
+import { type DescribedServer, storeOn } from '../stores/redis/server-store.js';
 import { serverAt } from '../stores/redis/target.js';
 import { readTable } from '../stores/sql/dialect.js';
 import type { SchedulingStore } from '../stores/store.js';
@@ -88,8 +88,8 @@ function backendOf(target: unknown, defaults: BullDefaults): BullDefaults['backe
   return /^\s*rediss?:/i.test(options.url ?? '') ? 'redis' : defaults.backend;
 }
 
-function onRedis(address: string, server: RedisServer): BullDatabase {
-  return { address, createStore: async () => new ScriptStore('redis', server) };
+function onRedis(address: string, server: DescribedServer): BullDatabase {
+  return { address, createStore: async () => storeOn(server) };
 }
 
 function onRedisOptions(
@@ -108,17 +108,17 @@ function onRedisOptions(
     address,
     async createStore() {
       const Redis = await loadRedis();
-      return new ScriptStore(
-        'redis',
-        naming(subject, () => serverAt(Redis, target)),
-      );
+      return storeOn(naming(subject, () => serverAt(Redis, target)));
     },
   };
 }
 
 /** The factory's client follows the app's rules for retries, so it only serves as the model. */
-function serverFrom(create: () => BullClient): RedisServer {
+function serverFrom(create: () => BullClient): DescribedServer {
   return {
+    describe() {
+      throw new Error('another thread cannot call the clientFactory of BullMQ');
+    },
     open(lost) {
       const model = create();
       model.on('error', ignore);

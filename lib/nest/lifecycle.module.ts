@@ -106,11 +106,18 @@ export class SchedulingLifecycleModule
     const { local: tasks, runtime } = this.scheduler;
     const { store, namespace } = runtime.settings;
     const unguarded = (!this.passive.isOn && this.unguarded?.list()) || [];
+    const losses = runtime
+      .stallObstacles()
+      .map(
+        ({ store, obstacle }) =>
+          `. A blocked event loop loses its locks in the ${store} store, because ${obstacle}`,
+      );
     return (
       `${tasks.size} ${tasks.size === 1 ? 'task' : 'tasks'} on the ${store.name} store, ` +
       `namespace "${namespace}", zone ${this.settings.timezone}` +
       (isEnabled ? '' : ', timers off') +
-      (unguarded.length > 0 ? `. Not guarded, so on every replica: ${listOf(unguarded)}` : '')
+      (unguarded.length > 0 ? `. Not guarded, so on every replica: ${listOf(unguarded)}` : '') +
+      losses.join('')
     );
   }
 }

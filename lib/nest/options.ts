@@ -21,6 +21,8 @@ export interface SchedulingOptions {
   readonly environment?: string | undefined;
   /** How long a lock outlives a holder that died. The default is `'30s'`. */
   readonly lease?: Duration | undefined;
+  /** How long a blocked event loop keeps its locks. The default is `'10m'`; `'0s'` turns it off. */
+  readonly maxStall?: Duration | undefined;
   /** How many runs of tasks this process has going at once. By default there is no limit. */
   readonly concurrency?: number | undefined;
   /** How long shutdown waits for running work before it aborts signals. The default is `'25s'`. */

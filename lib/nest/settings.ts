@@ -4,7 +4,7 @@ import { readMailService } from '../tasks/hooks/mail.js';
 import type { Host } from '../tasks/host.js';
 import type { SchedulerSettings } from '../tasks/scheduler.js';
 import { systemClock } from '../support/clock.js';
-import { parseDuration } from '../support/duration.js';
+import { DAY, parseDuration, parseLease } from '../support/duration.js';
 import { naming } from '../support/errors.js';
 import { checkOptions, checkValue, readFunction, readText } from '../support/options.js';
 import { fallbackSender } from './compat/nodemailer.js';
@@ -15,7 +15,7 @@ export interface Settings
   extends
     Omit<SchedulerSettings, 'profile'>,
     Pick<Host, 'mail' | 'commandEntry'>,
-    Pick<RuntimeSettings, 'leaseMs' | 'shutdownTimeoutMs' | 'clock' | 'onError'> {
+    Pick<RuntimeSettings, 'leaseMs' | 'maxStallMs' | 'shutdownTimeoutMs' | 'clock' | 'onError'> {
   /** In lower case. */
   readonly environment: string;
   readonly enabled: boolean;
@@ -33,6 +33,7 @@ const OPTION_NAMES: readonly (keyof SchedulingOptions)[] = [
   'enabled',
   'environment',
   'lease',
+  'maxStall',
   'concurrency',
   'shutdownTimeout',
   'onError',
@@ -43,7 +44,6 @@ const OPTION_NAMES: readonly (keyof SchedulingOptions)[] = [
   'guardCron',
   'clock',
 ];
-const SHORTEST_LEASE_MS = 100;
 
 export function readSettings(options: SchedulingOptions = {}): Settings {
   checkOptions('SchedulingModule', options, OPTION_NAMES);
@@ -51,11 +51,10 @@ export function readSettings(options: SchedulingOptions = {}): Settings {
     const { timezone, onError, wrapRun, lease = '30s', shutdownTimeout = '25s' } = options;
     const { mailer, mailFrom, commandEntry } = options;
     const environment = options.environment ?? (process.env.NODE_ENV?.trim() || 'development');
-    const leaseMs = parseDuration('"lease"', lease);
-    checkValue(leaseMs >= SHORTEST_LEASE_MS, '"lease"', `at least ${SHORTEST_LEASE_MS}ms`, lease);
     return {
       options,
-      leaseMs,
+      leaseMs: parseLease('"lease"', lease),
+      maxStallMs: readMaxStall(options.maxStall ?? '10m'),
       concurrency: readConcurrency(options.concurrency ?? Infinity),
       enabled: readFlag('"enabled"', options.enabled ?? true),
       guardCron: readFlag('"guardCron"', options.guardCron ?? false),
@@ -72,6 +71,13 @@ export function readSettings(options: SchedulingOptions = {}): Settings {
       clock: options.clock ?? systemClock,
     };
   });
+}
+
+// The records of a blocked process must not expire while it keeps their locks.
+function readMaxStall(value: unknown): number {
+  const maxStallMs = parseDuration('"maxStall"', value, { allowZero: true });
+  checkValue(maxStallMs <= DAY, '"maxStall"', 'at most 24h', value);
+  return maxStallMs;
 }
 
 // It often comes straight from an environment variable, as text.

@@ -1,6 +1,7 @@
 import { chmodSync, cpSync, rmSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, relative } from 'node:path';
 import { readJson, root } from './run.js';
+import { bundleStallThread } from './stall-thread.js';
 
 const COMPILED = join(root, 'dist/compiled');
 
@@ -22,11 +23,17 @@ export async function bundleLibrary() {
   const { exports, bin } = readJson('package.json');
   const entries = Object.values(exports).flatMap((files) => files.import ?? []);
   const executables = Object.values(bin);
+  embedStallThread();
   await bundle('esm', [...entries, ...executables]);
   await bundle('cjs', entries);
   writeFileSync(join(root, 'dist/cjs/package.json'), '{ "type": "commonjs" }\n');
   for (const file of executables) chmodSync(join(root, file), 0o755);
   rmSync(COMPILED, { recursive: true });
+}
+
+function embedStallThread() {
+  const source = `export const threadProgram = ${JSON.stringify(bundleStallThread())};\n`;
+  writeFileSync(join(COMPILED, 'coordination/stall/thread-program.js'), source);
 }
 
 async function bundle(format, files) {

@@ -3,6 +3,12 @@ import { decodeRecord } from '../record-format.js';
 import type { StoreSession } from '../store-session.js';
 import { stallFormat, stallKey, type StallRecord } from './stall-record.js';
 
+/** A lease as a store has it. */
+interface Holder {
+  readonly owner: string;
+  readonly until: number;
+}
+
 interface Look {
   /** The store's time, no later than the read. */
   readonly at: number;
@@ -26,10 +32,7 @@ export class Stalls {
    * For a lease that has lapsed: the store's time until which it counts all the same, or 0 if it is
    * free to take. `undefined` means that only a `look` can tell.
    */
-  extensionOf(
-    holder: { readonly owner: string; readonly until: number },
-    now: number,
-  ): number | undefined {
+  extensionOf(holder: Holder, now: number): number | undefined {
     const { processId, leaseMs } = readOwner(holder.owner);
     const look = this.looks.get(processId);
     if (!look) return undefined;
@@ -37,6 +40,14 @@ export class Stalls {
     if (extendedTo > now) return extendedTo;
     // Until both had lapsed, the holder's thread could still write in time.
     return look.at >= Math.max(holder.until, extendedTo) ? 0 : undefined;
+  }
+
+  /** Whether a lease has lapsed and no stall extends it. It looks if need be. */
+  async isOver(holder: Holder): Promise<boolean> {
+    const { session } = this;
+    if (holder.until > session.now()) return false;
+    if (this.extensionOf(holder, session.now()) === undefined) await this.look([holder.owner]);
+    return this.extensionOf(holder, session.now()) === 0;
   }
 
   /** Reads what the processes of `owners` last wrote, in one call. */

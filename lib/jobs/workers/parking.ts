@@ -1,6 +1,7 @@
 import type { Job } from 'bullmq';
-import { isTaken, lockKind, type LockRecord } from '../../coordination/lock-record.js';
+import { lockKind, type LockRecord } from '../../coordination/lock-record.js';
 import type { Backend, Runtime } from '../../coordination/runtime.js';
+import type { Stalls } from '../../coordination/stall/stalls.js';
 import { StoredRecord } from '../../coordination/stored-record.js';
 import { Alarm } from '../../support/alarm.js';
 import { ignore } from '../../support/contain.js';
@@ -63,12 +64,13 @@ export class Parking {
   private async watch(lockKey: string, line: Line): Promise<void> {
     const { clock, workload } = this.runtime;
     const record = new StoredRecord<LockRecord>(this.backend.session, lockKey, lockKind);
+    const { stalls } = this.backend.locks.stalls.at(lockKey);
     let heldSince = clock.monotonic();
     do {
       const pause = (clock.monotonic() - heldSince) / POLLS_PER_WAIT;
       await line.watcher.sleep(Math.min(Math.max(pause, POLL_MS.least), POLL_MS.most));
       if (workload.isStopping) break;
-      if (await isFree(record)) {
+      if (await isFree(record, stalls)) {
         await bringBackFirst(line);
         heldSince = clock.monotonic();
       }
@@ -78,10 +80,10 @@ export class Parking {
   }
 }
 
-async function isFree(record: StoredRecord<LockRecord>): Promise<boolean> {
+async function isFree(record: StoredRecord<LockRecord>, stalls: Stalls): Promise<boolean> {
   try {
-    const lock = await record.read();
-    return !isTaken(lock, record.answeredAt);
+    const holder = (await record.read())?.holder;
+    return !holder || (await stalls.isOver(holder));
   } catch {
     return false;
   }

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { SchedulingError } from '../../support/errors.js';
 import { memoryStore } from '../memory.js';
 import { isIoredisClient, serverBehind } from '../redis/ioredis-server.js';
-import { ScriptStore } from '../redis/script-store.js';
+import { storeOn } from '../redis/server-store.js';
 import { refuseTarget, type Usage } from '../shared/url.js';
 import type { SchedulingStore } from '../store.js';
 import { isKeyvRedis, type KeyvRedis, keyvRedisServer } from './keyv-redis.js';
@@ -48,7 +48,7 @@ export function cacheManagerStore(cache: CacheManagerCache): SchedulingStore {
     if (isKeyvRedis(adapter)) return overKeyvRedis(adapter);
     const { redis } = adapter as { redis?: unknown };
     if (isIoredisClient(redis)) {
-      return new ScriptStore(NAME, serverBehind(redis), PREFIX + SEPARATOR);
+      return storeOn(serverBehind(redis), NAME, PREFIX + SEPARATOR);
     }
   }
 
@@ -84,5 +84,5 @@ function overKeyvRedis(adapter: KeyvRedis): SchedulingStore {
         `pause. Give the cache a namespace other than "${PREFIX}".`,
     );
   }
-  return new ScriptStore(NAME, keyvRedisServer(adapter), prefix);
+  return storeOn(keyvRedisServer(adapter), NAME, prefix);
 }

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { MemcacheClient } from 'memcache-client';
+import { withRecipe } from '../recipe.js';
 import { chunks } from '../shared/chunks.js';
 import { Connection, type Session } from '../shared/connection.js';
 import { EstimatedClock } from '../shared/estimated-clock.js';
@@ -160,5 +161,6 @@ export function memcachedStore(url: string | undefined): SchedulingStore {
   );
   if (username || password) refuseTarget(USAGE, 'the URL has credentials, which it cannot send');
   if (!/^[\w.-]+$/.test(hostname)) refuseTarget(USAGE, 'its host is not one name or IPv4 address');
-  return new KeyOrderedStore(new MemcachedStore({ host: hostname, port: Number(port || 11211) }));
+  const store = new MemcachedStore({ host: hostname, port: Number(port || 11211) });
+  return withRecipe(new KeyOrderedStore(store), () => ({ driver: 'memcache-client', url: url! }));
 }

@@ -1,6 +1,6 @@
 import { Redis } from 'ioredis';
 import type { SchedulingStore } from '../store.js';
-import { ScriptStore } from './script-store.js';
+import { storeOn } from './server-store.js';
 import { type RedisStoreOptions, serverAt } from './target.js';
 
 export type { RedisStoreOptions };
@@ -18,5 +18,5 @@ export interface RedisClient {
 export function redisStore(
   target: string | RedisStoreOptions | RedisClient | undefined,
 ): SchedulingStore {
-  return new ScriptStore('redis', serverAt(Redis, target));
+  return storeOn(serverAt(Redis, target));
 }

@@ -1,8 +1,11 @@
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import { messageOf } from '../../support/text.js';
+import type { Recipe } from '../recipe.js';
 import type { Session } from '../shared/connection.js';
+import { recipeOfClient } from './ioredis-recipe.js';
 import type { Reply } from './script.js';
 import type { Evaluate, RedisServer } from './script-store.js';
+import type { DescribedServer } from './server-store.js';
 
 /** The store reconnects by itself, and a swap that is queued or sent again could land twice. */
 const NODE_OVERRIDES = {
@@ -40,10 +43,11 @@ export function ioredisServer(create: () => Redis | Cluster, keyPrefix?: string)
  * Reaches the server of `client` through a copy of it. The copy can be hung up on when it goes
  * silent, and still releases locks if the app closes its own client first.
  */
-export function serverBehind(client: Redis | Cluster): RedisServer {
+export function serverBehind(client: Redis | Cluster): DescribedServer {
   const { keyPrefix } = client.options;
+  const describe = (): Recipe => recipeOfClient(client);
   if (!client.isCluster) {
-    return ioredisServer(() => (client as Redis).duplicate(OVERRIDES), keyPrefix);
+    return { ...ioredisServer(() => (client as Redis).duplicate(OVERRIDES), keyPrefix), describe };
   }
 
   const cluster = client as Cluster;
@@ -58,7 +62,7 @@ export function serverBehind(client: Redis | Cluster): RedisServer {
       clusterNodeRetryStrategy: null,
       redisOptions: { ...cluster.options.redisOptions, ...NODE_OVERRIDES },
     });
-  return { ...ioredisServer(copy, keyPrefix), isCluster: true };
+  return { ...ioredisServer(copy, keyPrefix), isCluster: true, describe };
 }
 
 function openSession(client: Redis | Cluster, lost: (reason: unknown) => void): Session<Evaluate> {

@@ -1,7 +1,9 @@
 import { ignore } from '../../support/contain.js';
+import { plainOptions, type Recipe } from '../recipe.js';
 import type { Session } from '../shared/connection.js';
 import type { Reply } from './script.js';
-import type { Evaluate, RedisServer } from './script-store.js';
+import type { Evaluate } from './script-store.js';
+import type { DescribedServer } from './server-store.js';
 
 /** What we use of a client or cluster of node-redis 4 or 5. */
 export interface NodeRedis {
@@ -20,6 +22,16 @@ export interface NodeRedis {
   sendCommand(...args: unknown[]): Promise<Reply>;
 }
 
+const NEEDLESS = [
+  'reconnectStrategy',
+  'signal',
+  'modules',
+  'functions',
+  'scripts',
+  'commandOptions',
+  'clientSideCache',
+];
+
 /** Judged by shape, because we do not depend on node-redis. */
 export function isNodeRedisClient(value: unknown): value is NodeRedis {
   const client = value as Partial<NodeRedis> | null | undefined;
@@ -28,8 +40,14 @@ export function isNodeRedisClient(value: unknown): value is NodeRedis {
 }
 
 /** As with ioredis, a copy of the client does the work. */
-export function nodeRedisServer(client: NodeRedis): RedisServer {
-  return { open: (lost) => openSession(client, lost), isCluster: isCluster(client) };
+export function nodeRedisServer(client: NodeRedis): DescribedServer {
+  const describe = (): Recipe => recipeOf(client);
+  return { open: (lost) => openSession(client, lost), isCluster: isCluster(client), describe };
+}
+
+function recipeOf(client: NodeRedis): Recipe {
+  if (isCluster(client)) throw new Error('another thread cannot open a cluster of node-redis');
+  return { driver: '@redis/client', options: plainOptions(client.options ?? {}, NEEDLESS) };
 }
 
 function isCluster(client: NodeRedis): boolean {

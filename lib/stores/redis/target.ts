@@ -1,7 +1,8 @@
 import type { Redis, RedisOptions } from 'ioredis';
 import { readUrl, refuseTarget, type Usage } from '../shared/url.js';
+import { recipeOfOptions } from './ioredis-recipe.js';
 import { ioredisServer, isIoredisClient, OVERRIDES, serverBehind } from './ioredis-server.js';
-import type { RedisServer } from './script-store.js';
+import type { DescribedServer } from './server-store.js';
 
 /** The options of ioredis. As in BullMQ, a `url` among them wins over the rest. */
 export type RedisStoreOptions = RedisOptions & { url?: string | undefined };
@@ -13,7 +14,7 @@ const USAGE: Usage = {
 };
 
 /** `Client` is passed in, since the main entry must not import the optional ioredis. */
-export function serverAt(Client: typeof Redis, target: unknown): RedisServer {
+export function serverAt(Client: typeof Redis, target: unknown): DescribedServer {
   if (isIoredisClient(target)) return serverBehind(target);
   if (typeof target !== 'object' || target === null) return serverAtUrl(Client, target, {});
   if (Array.isArray(target)) {
@@ -26,15 +27,21 @@ export function serverAt(Client: typeof Redis, target: unknown): RedisServer {
   // With nothing else to go by, an unset variable must not fall back to localhost.
   const hasAddress = Boolean(options.host ?? options.port ?? options.path ?? options.sentinels);
   if (url || ('url' in target && !hasAddress)) return serverAtUrl(Client, url, options);
-  return ioredisServer(() => new Client({ ...options, ...OVERRIDES }), options.keyPrefix);
+  return {
+    ...ioredisServer(() => new Client({ ...options, ...OVERRIDES }), options.keyPrefix),
+    describe: () => recipeOfOptions(options),
+  };
 }
 
-function serverAtUrl(Client: typeof Redis, text: unknown, options: RedisOptions): RedisServer {
+function serverAtUrl(Client: typeof Redis, text: unknown, options: RedisOptions): DescribedServer {
   const url = readUrl(USAGE, text);
   if (url.hostname === '') refuseTarget(USAGE, 'the URL has no host');
   if (!/^\/?\d*$/.test(url.pathname)) {
     refuseTarget(USAGE, 'the path of the URL is not a database number');
   }
   const keyPrefix = url.searchParams.get('keyPrefix') ?? options.keyPrefix;
-  return ioredisServer(() => new Client(url.href, { ...options, ...OVERRIDES }), keyPrefix);
+  return {
+    ...ioredisServer(() => new Client(url.href, { ...options, ...OVERRIDES }), keyPrefix),
+    describe: () => recipeOfOptions(options, url.href),
+  };
 }

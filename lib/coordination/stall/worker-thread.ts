@@ -1,0 +1,105 @@
+import { hrtime } from 'node:process';
+import { Worker } from 'node:worker_threads';
+import { type Recipe, recipeOf } from '../../stores/recipe.js';
+import type { SchedulingStore } from '../../stores/store.js';
+import { type Clock, realClock } from '../../support/clock.js';
+import { outsideContext } from '../../support/context.js';
+import type { Log } from '../../support/log.js';
+import { messageOf } from '../../support/text.js';
+import type { StallThread } from './keeper.js';
+import { locatePackages } from './packages.js';
+import type { WatchOrder } from './stall-watch.js';
+import { threadProgram } from './thread-program.js';
+
+/** What the thread starts with. It goes through memory, so no other process sees its secrets. */
+export interface ThreadData {
+  readonly recipe: Recipe;
+  readonly packages: Readonly<Record<string, string>>;
+  /** What `process.hrtime` read, in milliseconds, when the main thread's monotonic clock read 0. */
+  readonly clockOrigin: number;
+}
+
+const SCRIPT = `
+  const { packages } = require('node:worker_threads').workerData;
+  ((require) => { ${threadProgram}\n })((name) => require(packages[name] ?? name));`;
+
+// Copied while the library loads, because fake timers replace it.
+const realHrtime = hrtime.bigint;
+
+/** The stall thread of one store. It starts with the first lock, and never keeps a process alive. */
+export class WorkerThread implements StallThread {
+  readonly obstacle: string | undefined;
+  private readonly packages: ThreadData['packages'] = {};
+  private worker: Worker | undefined;
+  private hasEnded = false;
+
+  constructor(
+    private readonly store: SchedulingStore,
+    private readonly clock: Clock,
+    private readonly log: Log,
+  ) {
+    try {
+      this.packages = locatePackages(recipeOf(store));
+      if (process.permission?.has('worker') === false) {
+        this.obstacle = 'Node was started without --allow-worker';
+      }
+    } catch (error) {
+      this.obstacle = messageOf(error);
+    }
+  }
+
+  get isUsable(): boolean {
+    return this.obstacle === undefined && !this.hasEnded && keepsRealTime(this.clock);
+  }
+
+  watch(order: WatchOrder): void {
+    try {
+      (this.worker ??= outsideContext(() => this.start())).postMessage(order);
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  stop(): void {
+    this.hasEnded = true;
+    void this.worker?.terminate();
+  }
+
+  private start(): Worker {
+    const { packages, store, log } = this;
+    const workerData: ThreadData = {
+      recipe: recipeOf(store),
+      packages,
+      clockOrigin: clockOrigin(),
+    };
+    // What the app preloads, such as a tracer, would load again, and can wait for the main thread.
+    // Yarn's Plug'n'Play cannot find a package without it, though.
+    const env = { ...process.env, ...(!process.versions.pnp && { NODE_OPTIONS: '' }) };
+    const worker = new Worker(SCRIPT, { eval: true, execArgv: [], env, workerData })
+      .on('message', (text) => log.warn(`While the event loop was blocked: ${text}`))
+      .on('error', (error) => this.fail(error));
+    worker.unref();
+    return worker;
+  }
+
+  private fail(error: unknown): void {
+    this.hasEnded = true;
+    this.log.warn(
+      `From now on a blocked event loop loses its locks in the ${this.store.name} store, because ` +
+        `the thread that keeps them failed: ${messageOf(error)}`,
+    );
+  }
+}
+
+/** False for a test's clock, and under fake timers. */
+export function keepsRealTime(clock: Clock): boolean {
+  const before = realClock.monotonic();
+  const time = clock.monotonic();
+  return before <= time && time <= realClock.monotonic();
+}
+
+// A pause between the two readings makes a sample too low, so the highest is the best.
+function clockOrigin(): number {
+  const sample = (): number => Number(realHrtime()) / 1e6 - realClock.monotonic();
+  return Math.max(sample(), sample(), sample());
+}
