@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from '../support/duration.js';
 import { keyBeside } from './keys.js';
 import type { LockRecord } from './lock-record.js';
 import { encodeRecord, type Versioned } from './record-format.js';
-import { type RecordKind, requireReadable, StoredRecord } from './stored-record.js';
+import { type Reading, type RecordKind, requireReadable, StoredRecord } from './stored-record.js';
 
 /** One caller's place in line. */
 export interface Ticket {
@@ -50,8 +50,9 @@ export class Line {
   /** Reads the lock and everybody's tickets, in one round trip unless a process has joined. */
   async refresh(): Promise<void> {
     const known = this.processes;
-    await this.read([this.lock, this.record, ...known.values()]);
-    const ids = this.record.value?.processes.map(({ id }) => id) ?? [];
+    // While this process is joining, the record does not remember a read, and would show nobody.
+    const [line] = await this.read([this.record, this.lock, ...known.values()]);
+    const ids = (line as LineRecord | undefined)?.processes.map(({ id }) => id) ?? [];
     this.processes = new Map(ids.map((id) => [id, known.get(id) ?? this.ticketsOf(id)]));
     const added = ids.filter((id) => id !== this.processId && !known.has(id));
     if (added.length > 0) await this.read(added.map((id) => this.processes.get(id)));
@@ -104,9 +105,13 @@ export class Line {
     record.change(withUs).catch(ignore);
   }
 
-  private async read(wanted: readonly (StoredRecord<Versioned> | undefined)[]): Promise<void> {
+  private async read(
+    wanted: readonly (StoredRecord<Versioned> | undefined)[],
+  ): Promise<Reading['values']> {
     const records = wanted.filter((record) => record !== undefined);
-    requireReadable(await StoredRecord.readAll(this.lock.session, records), records);
+    const reading = await StoredRecord.readAll(this.lock.session, records);
+    requireReadable(reading, records);
+    return reading.values;
   }
 
   private ticketsOf(id: string): StoredRecord<TicketRecord> | undefined {
