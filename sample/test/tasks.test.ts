@@ -6,6 +6,8 @@ import { TestCluster } from 'nestjs-scheduling/testing';
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { InvoiceExport } from '../src/billing/invoice-export.js';
 import { Orders } from '../src/billing/orders.js';
+import { Payments } from '../src/billing/payments.js';
+import { SubscriptionBilling } from '../src/billing/subscription-billing.js';
 import { SalesReport } from '../src/reports/sales-report.js';
 import { StockSync } from '../src/stock/stock-sync.js';
 import { Warehouses } from '../src/stock/warehouses.js';
@@ -52,6 +54,26 @@ it('exports the periods that ended while the shop was down', async () => {
   await cluster.advance('1s');
 
   expect(timesOf(cluster.runs())).toEqual(['12:00:05', '12:00:10', '12:00:15', '12:00:20']);
+});
+
+it('finishes a billing run that a deploy cuts short, and charges each customer once', async () => {
+  const keys: string[] = [];
+  const slowPayments = Object.assign(new Payments(), {
+    async charge(_customer: number, idempotencyKey: string) {
+      keys.push(idempotencyKey);
+      await cluster.clock.sleep('5s');
+    },
+  });
+  const providers = [SubscriptionBilling, { provide: Payments, useValue: slowPayments }];
+  const beforeDeploy = await bootReplica(providers);
+  await cluster.advance('17s');
+  await bootReplica(providers);
+
+  await Promise.all([beforeDeploy.close(), cluster.advance('40s')]);
+
+  const customers = [1, 2, 3, 4, 5, 6, 7, 8];
+  expect(keys).toEqual(customers.map((id) => `2027-03-27T12:00:15.000Z/${id}`));
+  expect(cluster.runs('billing')).toMatchObject([{ replica: 1, status: 'succeeded' }]);
 });
 
 it('skips a stock sync while the one before is still counting', async () => {

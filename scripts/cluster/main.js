@@ -1,4 +1,4 @@
-// Runs three replicas of the sample on one Redis, kills the holder of a lock, and counts the runs.
+// Runs three replicas of the sample on one Redis, kills two in mid-run, and counts the runs.
 import { fork } from 'node:child_process';
 import { EventEmitter, on, once } from 'node:events';
 import { startRedis } from '../../test/support/redis-server.ts';
@@ -7,7 +7,9 @@ import { tally } from './tally.js';
 
 const REPLICAS = 3;
 const SLOW_TASK = 'stock-sync';
-const TIME_LIMIT_MS = 120_000;
+const BILLING = 'billing';
+const FATAL_CUSTOMER = 4;
+const TIME_LIMIT_MS = 150_000;
 
 const reports = [];
 const inbox = new EventEmitter();
@@ -20,7 +22,7 @@ const redis = await startRedis();
 console.log(`Starting ${REPLICAS} replicas on ${redis.url}.`);
 const replicas = Array.from({ length: REPLICAS }, (_, index) => startReplica(index + 1));
 
-await killALockHolder().catch((error) => giveUp(error.message));
+await play().catch((error) => giveUp(error.message));
 // Ctrl-C reaches Redis too, and a replica that has lost Redis is slow to close its queues.
 const stopSignal = stopping.signal.aborted ? 'SIGKILL' : 'SIGTERM';
 await Promise.all(replicas.map((replica) => replica.stop(stopSignal)));
@@ -34,21 +36,52 @@ if (Object.values(counts).some(({ duplicates, overlaps }) => duplicates + overla
 }
 console.log('No occurrence ran twice, and no run overlapped another.');
 
-async function killALockHolder() {
+async function play() {
   await waitFor(REPLICAS, ({ type }) => type === 'Ready');
-  const { replica } = await waitFor(3, isSlowRun);
+  await interruptBilling();
+  await killALockHolder();
+}
+
+/** A resumable run goes on elsewhere, from its checkpoint. */
+async function interruptBilling() {
+  const { replica } = await waitFor(1, ({ customer }) => customer === FATAL_CUSTOMER);
+  console.log(`Killing replica ${replica} with SIGKILL in the middle of ${BILLING}.`);
+  const killedAt = await kill(replica);
+
+  const heir = await waitFor(1, ({ name, resumed }) => name === BILLING && resumed > 0);
+  console.log(`Replica ${heir.replica} resumed ${BILLING} after ${(heir.at - killedAt) / 1000} s.`);
+  await waitFor(1, ({ type, runId }) => type === 'TaskSucceeded' && runId === heir.runId);
+  console.log(`Replica ${heir.replica} finished the ${BILLING} of ${heir.scheduledAt}.`);
+}
+
+/** Any other run is abandoned, and its lock passes to a later occurrence. */
+async function killALockHolder() {
+  const { replica } = await waitFor(2, isSlowRun);
   console.log(`Killing replica ${replica} with SIGKILL while it holds the lock on ${SLOW_TASK}.`);
-  await replicas[replica - 1].stop('SIGKILL');
-  const killedAt = Date.now();
-  reports.push({ type: 'Killed', replica, at: killedAt });
+  const killedAt = await kill(replica);
 
   const heir = await waitFor(1, isSlowRun);
   console.log(`Replica ${heir.replica} took over after ${(heir.at - killedAt) / 1000} s.`);
   await waitFor(1, isSlowRun);
 }
 
+async function kill(replica) {
+  await replicas[replica - 1].stop('SIGKILL');
+  const at = Date.now();
+  reports.push({ type: 'Killed', replica, at });
+  return at;
+}
+
 function isSlowRun({ type, name }) {
   return type === 'TaskStarted' && name === SLOW_TASK;
+}
+
+function show({ type, replica, name, scheduledAt, resumed, customer, key }) {
+  if (type === 'TaskStarted') {
+    console.log(`${scheduledAt}  replica ${replica} ${resumed ? 'resumes' : 'runs'} ${name}`);
+  } else if (type === 'Charge') {
+    console.log(`  replica ${replica} charges customer ${customer}, with the key ${key}`);
+  }
 }
 
 /** Resolves to the `count`th matching report from now on. */
@@ -68,9 +101,7 @@ function startReplica(replica) {
   child.on('message', (message) => {
     const report = { ...message, replica };
     reports.push(report);
-    if (report.type === 'TaskStarted') {
-      console.log(`${report.scheduledAt}  replica ${replica} runs ${report.name}`);
-    }
+    show(report);
     inbox.emit('report', report);
   });
   return {

@@ -1,24 +1,58 @@
-import { describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import { tally } from '../../scripts/cluster/tally.js';
 import { run } from '../package/commands.js';
 
-it('npm run sample:cluster survives the death of a lock holder, and cleans up', async () => {
-  const output = await run(['npm', 'run', 'sample:cluster']);
+describe('npm run sample:cluster', () => {
+  let output: string;
 
-  const [, victim] = output.match(/Killing replica (\d)/);
-  const [, heir] = output.match(/Replica (\d) took over/);
-  const row = output.match(/│ stock-sync .*/)[0];
-  const [occurrences, runs, skipped, duplicates, overlaps] = row.match(/\d+/g).map(Number);
-  expect(heir).not.toBe(victim);
-  expect(runs).toBe(output.match(/runs stock-sync/g).length);
-  expect(skipped).toBeGreaterThan(0);
-  expect([occurrences, duplicates, overlaps]).toEqual([runs + skipped, 0, 0]);
+  beforeAll(async () => {
+    output = await run(['npm', 'run', 'sample:cluster']);
+  }, 240_000);
 
-  const [, redisAddress] = output.match(/redis:\/\/([\d.]+:\d+)/);
-  await expect(fetch(`http://${redisAddress}`)).rejects.toMatchObject({
-    cause: { code: 'ECONNREFUSED' },
+  function countsOf(task: string) {
+    const row = output.match(new RegExp(`│ ${task} .*`))[0];
+    const [occurrences, runs, resumed, skipped, duplicates, overlaps] = row
+      .match(/\d+/g)
+      .map(Number);
+    return { occurrences, runs, resumed, skipped, duplicates, overlaps };
+  }
+
+  it('finishes the billing of a killed replica from its checkpoint', () => {
+    const [, victim] = output.match(/Killing replica (\d) .* billing/);
+    const [, heir, period] = output.match(/Replica (\d) finished the billing of (\S+)\./);
+    const chargedBy = (replica) => {
+      const line = new RegExp(`replica ${replica} charges customer (\\d), .* ${period}/`, 'g');
+      return [...output.matchAll(line)].map(([, customer]) => Number(customer));
+    };
+    const [before, after] = [chargedBy(victim), chargedBy(heir)];
+
+    expect([...new Set([...before, ...after])]).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
+    // Only the charge that was under way at the kill may be sent again.
+    expect(after[0]).toBeGreaterThanOrEqual(before.at(-1));
+    expect(countsOf('billing')).toMatchObject({ duplicates: 0, overlaps: 0 });
+    expect(countsOf('billing').resumed).toBeGreaterThan(0);
   });
-}, 180_000);
+
+  it('passes on the lock of a killed replica', () => {
+    const [, victim] = output.match(/Killing replica (\d) .* stock-sync/);
+    const [, heir] = output.match(/Replica (\d) took over/);
+    const { occurrences, runs, skipped, ...faults } = countsOf('stock-sync');
+
+    expect(heir).not.toBe(victim);
+    expect(runs).toBe(output.match(/runs stock-sync/g).length);
+    expect(skipped).toBeGreaterThan(0);
+    expect(occurrences).toBe(runs + skipped);
+    expect(faults).toEqual({ resumed: 0, duplicates: 0, overlaps: 0 });
+  });
+
+  it('stops its Redis', async () => {
+    const [, redisAddress] = output.match(/redis:\/\/([\d.]+:\d+)/);
+
+    await expect(fetch(`http://${redisAddress}`)).rejects.toMatchObject({
+      cause: { code: 'ECONNREFUSED' },
+    });
+  });
+});
 
 describe('the tally', () => {
   const name = 'sync';
@@ -40,6 +74,15 @@ describe('the tally', () => {
     const reports = [...ran(1, 'one', 0, 50), ...ran(2, 'two', 10, 5), ...ran(3, 'three', 20, 5)];
 
     expect(tally(reports).sync).toMatchObject({ runs: 3, duplicates: 0, overlaps: 2 });
+  });
+
+  it('counts a resumed run once, and ends its first start at the kill', () => {
+    const first = started(1, 'noon', 0);
+    const second = { ...first, replica: 2, resumed: 1, at: 10 };
+    const end = { ...second, type: 'TaskSucceeded', durationMs: 50 };
+    const { sync } = tally([first, { type: 'Killed', replica: 1, at: 5 }, second, end]);
+
+    expect(sync).toMatchObject({ runs: 1, resumed: 1, duplicates: 0, overlaps: 0 });
   });
 
   it.each([

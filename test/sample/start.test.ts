@@ -47,7 +47,7 @@ describe.each(setups)('npm start $name', ({ store, startServer, stopBy, stop }) 
   });
 
   it('logs its store, a task run, an overlap skipped and a burst collapsed', async () => {
-    await logs(new RegExp(`3 tasks on the ${store} store`, 'i'));
+    await logs(new RegExp(`4 tasks on the ${store} store`, 'i'));
     await logs('Task run: invoice-export');
     await logs('Overlap skipped: stock-sync');
     await logs('Burst collapsed');
