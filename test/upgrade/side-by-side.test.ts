@@ -1,6 +1,14 @@
 import { describe, expect, it } from 'vitest';
 import { times } from '../support/app.js';
-import { current, DIRECTIONS, mixedCluster, nothing, released, untilAborted } from './versions.js';
+import {
+  current,
+  DIRECTIONS,
+  mixedCluster,
+  NEW_ROW_FIELDS,
+  nothing,
+  released,
+  untilAborted,
+} from './versions.js';
 
 const invoices = (schedule) => schedule.call('invoices', nothing).everyMinute();
 
@@ -137,6 +145,9 @@ describe.each(DIRECTIONS)('$name', ({ first, second }) => {
   it('both give the same rows and the same health', async () => {
     const { one, other, advance, started, errors } = await bothVersions(first, second, invoices);
 
+    const rowsOf = async ({ registry }) =>
+      (await registry.list()).map((row) => ({ ...NEW_ROW_FIELDS, ...row }));
+
     await advance('3m');
     await one.registry.run('invoices');
     await advance('1s');
@@ -148,7 +159,7 @@ describe.each(DIRECTIONS)('$name', ({ first, second }) => {
     expect(await one.registry.history('invoices')).toEqual(
       await other.registry.history('invoices'),
     );
-    expect(await one.registry.list()).toEqual(await other.registry.list());
+    expect(await rowsOf(one)).toEqual(await rowsOf(other));
     expect([await one.health(), await other.health()]).toEqual([
       { status: 'up' },
       { status: 'up' },

@@ -1,6 +1,13 @@
 import { describe, expect, it } from 'vitest';
 import { times } from '../support/app.js';
-import { current, mixedCluster, nothing, released, untilAborted } from './versions.js';
+import {
+  current,
+  mixedCluster,
+  NEW_ROW_FIELDS,
+  nothing,
+  released,
+  untilAborted,
+} from './versions.js';
 
 const invoices = (schedule) => schedule.call('invoices', nothing).everyMinute();
 
@@ -8,7 +15,7 @@ describe('the history that 0.1 wrote', () => {
   it('has the same rows, of every kind', async () => {
     const { start, advance, clock } = mixedCluster();
     const runs = [
-      ({ output }) => output.write('sent 3\n'),
+      ({ write }) => write('sent 3\n'),
       () => Promise.reject(new Error('card declined')),
       () => clock.sleep('90s'),
       untilAborted,
@@ -39,8 +46,9 @@ describe('the history that 0.1 wrote', () => {
     expect(new Set(history.map(({ reason, status }) => reason ?? status))).toEqual(
       new Set(['succeeded', 'failed', 'overlap', 'abandoned', 'missed', 'filter', 'paused']),
     );
+    expect(history.at(-1)).toMatchObject({ status: 'succeeded', output: 'sent 3\n' });
     expect(await registry.history('invoices')).toEqual(history);
-    expect(await registry.get('invoices')).toEqual(row);
+    expect(await registry.get('invoices')).toEqual({ ...row, ...NEW_ROW_FIELDS });
   });
 
   it('keeps its latest fifty runs while new ones take the place of the oldest', async () => {
@@ -198,8 +206,8 @@ describe('a record that 0.1 wrote', () => {
   const daily = (schedule) => schedule.call('invoices', nothing).dailyAt('12:00');
 
   /** Each version is up only around noon, which spares a week of heartbeats. */
-  async function runNoon({ start, advance }, library) {
-    const replica = await start(library, daily);
+  async function runNoon({ start, advance }, library, tasks = daily) {
+    const replica = await start(library, tasks);
     await advance('1m');
     const history = await replica.registry.history('invoices');
     await replica.close();
@@ -239,5 +247,23 @@ describe('a record that 0.1 wrote', () => {
     await expect(runNoon(cluster, released)).rejects.toThrow('format version 2');
 
     expect(await cluster.stored('task:invoices')).toBe(before);
+  });
+
+  it('starts anew under 0.1 once its keys are deleted, with a higher token', async () => {
+    const cluster = mixedCluster();
+    const tokens = [];
+    const fenced = (schedule) =>
+      schedule.call('invoices', ({ fencingToken }) => tokens.push(fencingToken)).dailyAt('12:00');
+    await runNoon(cluster, current, fenced);
+    for (const key of ['task:invoices', 'run:invoices:1']) {
+      await cluster.data.link().write(`scheduling:shop:${key}`, 'expires at once', 1);
+    }
+    await cluster.advance('1s');
+
+    const history = await runNoon(cluster, released, fenced);
+
+    expect(history.map(({ status }) => status)).toEqual(['succeeded']);
+    expect(tokens[1]).toBeGreaterThan(tokens[0]);
+    expect(cluster.errors).toEqual([]);
   });
 });

@@ -16,6 +16,9 @@ export const DIRECTIONS = [
   { first: current, second: released, name: 'this version, then 0.1' },
 ];
 
+/** What a task's row has gained since 0.1. */
+export const NEW_ROW_FIELDS = { queuedAt: null, backfills: [] };
+
 export const nothing = () => {};
 export const untilAborted = ({ signal }) =>
   new Promise((end) => signal.addEventListener('abort', end));
