@@ -62,8 +62,9 @@ describe('a field that this release does not know', () => {
     );
     await advance('20s');
     await Promise.all([...asked, ...turns]);
-    for (const method of ['pause', 'resume', 'pauseAll', 'resumeAll'])
+    for (const method of ['pause', 'resume', 'pauseAll', 'resumeAll']) {
       await api.registry[method]('invoices');
+    }
     await other.close();
 
     expect(errors).toEqual([]);
