@@ -1,7 +1,11 @@
 import { describe, expect, it } from 'vitest';
 import { check, CHECKS } from './checker/index.js';
 
-const workload = { tasks: [{ name: 'task', periodMs: 100, longestMs: 0 }], locks: [] };
+const workload = {
+  tasks: [{ name: 'task', periodMs: 100, maxResumes: 1 }],
+  locks: [],
+  concurrency: 1,
+};
 
 const start = (run, at, details = {}) => ({ type: 'start', key: 'lock', run, at, ...details });
 const look = (run, at, signal?) => ({ type: 'look', run, at, signal });
@@ -12,6 +16,19 @@ function ran(scheduledAt, { at = scheduledAt, ...details } = {}) {
   const run = `run-${at}`;
   return [start(run, at, { key: 'task', scheduledAt, token: at, ...details }), end(run, at + 1)];
 }
+
+/** One start of the resumable run for 200, which saves a checkpoint and ends with `signal`. */
+function resumable(
+  resumed,
+  { signal = undefined as string | undefined, checkpoint = resumed } = {},
+) {
+  const [first, last] = ran(200, { at: 200 + 10 * resumed, resumed, checkpoint });
+  const saved = { type: 'checkpoint', run: first.run, value: resumed + 1, at: first.at };
+  return [first, saved, { ...last, signal }];
+}
+
+const cutShort = (resumed) => resumable(resumed, { signal: 'SHUTTING_DOWN' });
+const backfill = { type: 'backfill', key: 'task', from: -200, to: -100, step: 'accepted', at: 1 };
 
 function report(what, from, to = from, count = (to - from) / 100 + 1) {
   return { type: 'report', source: 'history', key: 'task', what, from, to, count, at: to };
@@ -38,7 +55,13 @@ function failures(entries) {
 }
 
 const WRONG = {
-  'no occurrence started twice': { 'a second start': [ran(100, { at: 150 })] },
+  'no occurrence started twice': {
+    'a second start': [ran(100, { at: 150 })],
+    'a second backfilled run': [
+      backfill,
+      [-200, -100, -100].flatMap((instant, turn) => ran(instant, { at: 110 + 10 * turn })),
+    ],
+  },
   'no occurrence started early': { 'a start before its instant': [ran(200, { lateMs: -1 })] },
   'no occurrence vanished unreported': {
     'a hole': [ran(300)],
@@ -83,10 +106,30 @@ const WRONG = {
     ],
   },
   'no queued job was lost': { 'a job that never ran': [added('exclusive', 'a', 1)] },
+  'no checkpoint went backwards': {
+    'a resumption from the start': [cutShort(0), resumable(1, { checkpoint: 0 })],
+  },
+  'every resumable run finished or was given up': {
+    'a run that was overtaken': [cutShort(0), ran(300)],
+    'a run that was only called abandoned': [cutShort(0), report('abandoned', 200), ran(300)],
+  },
+  'no run was resumed too often or needlessly': {
+    'one resumption too many': [cutShort(0), cutShort(1), resumable(2)],
+  },
+  'every backfilled occurrence started': { 'a hole': [backfill, ran(-200, { at: 110 })] },
+  'backfills ran oldest first': {
+    'the wrong order': [backfill, ran(-100, { at: 110 }), ran(-200, { at: 120 })],
+  },
+  'no process ran more than its cap': {
+    'a run too many': [ran(200), start('a', 200, { scheduledAt: 200 })],
+  },
   'no process crashed': { 'an exit': [{ type: 'crash', log: 'app.log', at: 1 }] },
 };
 
 const RIGHT = {
+  'a run that was resumed': [cutShort(0), resumable(1), ran(300)],
+  'a run that was given up': [cutShort(0), cutShort(1), report('given-up', 200), ran(300)],
+  'a backfill beside the schedule': [backfill, ran(-200, { at: 90 }), ran(-100, { at: 110 })],
   'reported holes': [report('missed', 200, 300), report('abandoned', 400), ran(500)],
   'a folded row': [report('overlap', 200, 400, 2), report('missed', 300), ran(500)],
   'a killed run that was reported': [ran(200)[0], report('abandoned', 200)],

@@ -20,7 +20,15 @@ export type Fact =
       call?: string;
       /** Set under `allowOverlapping()`, where a run does not hold its key alone. */
       mayOverlap?: boolean;
+      /** Set for a resumable task alone. Such a run has finished if it ends with no signal. */
+      resumed?: number;
+      /** The checkpoint that it goes on from. */
+      checkpoint?: number;
     }
+  /** `saveCheckpoint()` resolved. The checkpoints of one occurrence count up from 1. */
+  | { type: 'checkpoint'; run: string; value: number }
+  /** A backfill of the occurrences from `from` to `to`, which no other run is for. */
+  | { type: 'backfill'; key: string; from: number; to: number; step: 'asked' | 'accepted' }
   /** The run looked at its signal, midway or as it ended. */
   | { type: 'look' | 'end'; run: string; signal?: string | undefined }
   /** The library told of `count` occurrences from `from` to `to`. */
@@ -28,7 +36,7 @@ export type Fact =
       type: 'report';
       source: 'event' | 'history';
       key: string;
-      /** `missed`, `abandoned`, `failed`, or the reason for a skip. */
+      /** `missed`, `abandoned`, `failed`, `given-up`, or the reason for a skip. */
       what: string;
       from: number;
       to: number;
@@ -53,6 +61,8 @@ export type Fact =
   | { type: 'exit'; of: number; isGraceful: boolean }
   /** For so long, that process or every one is stalled or has trouble reaching the store. */
   | { type: 'trouble'; of: number | 'all'; lastsMs: number }
+  /** For so long, the event loop of that process is blocked while its other threads go on. */
+  | { type: 'blocked'; of: number; lastsMs: number }
   | { type: 'data-lost' }
   /** The store took a write for this task or lock, and its sender learnt so late or never. */
   | { type: 'unanswered'; key: string }

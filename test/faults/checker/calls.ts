@@ -87,7 +87,8 @@ function wasLeftWaiting(fleet: Fleet, { key, at, waitedUntil }: Call): boolean {
 export function starvedHolders({ runs, fleet }: Evidence) {
   return runs
     .filter(({ end }) => end?.signal === 'LOCK_LOST')
-    .filter(({ pid, at, end }) => fleet.isWell(pid, at, end!.at) && !fleet.hasLostData(at, end!.at))
+    .filter(({ pid, at, end }) => fleet.isWell(pid, at, end!.at))
+    .filter(({ key, at, end }) => !fleet.hasLostData(at, end!.at, key))
     .map(({ key, run, at }) => `${key} at ${at}: run ${run} lost its lease for no reason`);
 }
 

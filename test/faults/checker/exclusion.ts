@@ -1,4 +1,5 @@
 import { type Entry, ofType } from '../history.js';
+import type { Fleet } from './fleet.js';
 import type { Workload } from './plan.js';
 import { byKey, groupBy, type Run, startedHolding } from './runs.js';
 
@@ -19,10 +20,33 @@ export function overlaps(runs: Run[]): [older: Run, newer: Run][] {
 }
 
 /** There is no allowance: from the newer run's start, the older must find its signal aborted. */
-export function overlappedUnsignalled({ runs }: { runs: Run[] }) {
+export function overlappedUnsignalled({ runs, fleet }: { runs: Run[]; fleet: Fleet }) {
+  // A signal keeps its first reason, so one that has aborted already cannot tell of the loss.
+  const hasLostLock = ({ pid, at, end }: Run) =>
+    end?.signal === 'LOCK_LOST' || (end?.signal && fleet.mayHaveLostLocks(pid, at, end.at));
   return overlaps(runs)
-    .filter(([older, newer]) => older.heldUntil! > newer.at || older.end?.signal !== 'LOCK_LOST')
-    .map(([older, newer]) => `${newer.key}: run ${newer.run} started beside ${older.run}`);
+    .filter(([older, newer]) => older.heldUntil! > newer.at || !hasLostLock(older))
+    .map(describeOverlap);
+}
+
+/** Within `maxStall`, a blocked process neither loses a lock nor finds another run beside its own. */
+export function lostToBlockedLoop({ runs, fleet }: { runs: Run[]; fleet: Fleet }) {
+  const wasOnlyBlocked = ({ key, pid, at, end }: Run) =>
+    end !== undefined &&
+    fleet.wasInTrouble(pid, at, end.at) &&
+    !fleet.mayHaveLostLocks(pid, at, end.at) &&
+    !fleet.hasLostData(at, end.at, key);
+  const lost = runs.filter((run) => run.end?.signal === 'LOCK_LOST' && wasOnlyBlocked(run));
+  return [
+    ...overlaps(runs)
+      .filter(([older]) => wasOnlyBlocked(older))
+      .map(describeOverlap),
+    ...lost.map(({ key, at, run }) => `${key} at ${at}: run ${run} lost its lease while blocked`),
+  ];
+}
+
+function describeOverlap([older, newer]: [Run, Run]) {
+  return `${newer.key} at ${newer.at}: run ${newer.run} started beside ${older.run}`;
 }
 
 export function overlappedItself({ runs }: { runs: Run[] }) {

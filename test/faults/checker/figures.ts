@@ -2,11 +2,12 @@ import { ofType } from '../history.js';
 import { overlaps } from './exclusion.js';
 import type { Evidence } from './index.js';
 import { identities } from './jobs.js';
+import { resumableIn } from './resumptions.js';
 import { groupBy } from './runs.js';
 
 /** How much was put to the test. A pass means little unless these are well above zero. */
 export function figuresOf(evidence: Evidence) {
-  const { history, runs, occurrences, dispatches, duties, calls } = evidence;
+  const { history, runs, occurrences, dispatches, duties, calls, fleet } = evidence;
   const faults = ofType(history, 'fault');
   const unstarted = occurrences.filter((occurrence) => occurrence.runs.length === 0);
   const reports = unstarted.flatMap((occurrence) => [...occurrence.reports].slice(0, 1));
@@ -23,6 +24,21 @@ export function figuresOf(evidence: Evidence) {
     'runs under a lock or by hand': runs.filter((run) => run.token && !run.scheduledAt).length,
     'runs cut short by a kill': runs.filter((run) => !run.end).length,
     'runs that lost their lease': runs.filter((run) => run.end?.signal === 'LOCK_LOST').length,
+    'runs that were replaced': runs.filter((run) => run.end?.signal === 'RUN_REPLACED').length,
+    'runs that outlasted their lease in a blocked loop': ofType(history, 'blocked').flatMap(
+      ({ of, at, lastsMs }) =>
+        runs.filter(
+          ({ key, pid, at: startedAt, heldUntil = 0 }) =>
+            pid === of && startedAt < at && heldUntil > at && lastsMs > fleet.leaseOf(key),
+        ),
+    ).length,
+    'resumable occurrences': resumableIn(runs).length,
+    resumptions: runs.filter((run) => run.resumed).length,
+    'resumptions from a checkpoint': runs.filter((run) => run.checkpoint).length,
+    'resumable occurrences given up': ofType(history, 'report').filter(
+      ({ what }) => what === 'given-up',
+    ).length,
+    'backfilled runs': runs.filter((run) => run.backfill).length,
     overlaps: overlaps(runs).length,
     dispatches: dispatches.length,
     'dispatches with no answer': dispatches.filter(({ outcome }) => !outcome).length,

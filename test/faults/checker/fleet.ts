@@ -1,6 +1,6 @@
 import { type Entry, type EntryOf, ofType } from '../history.js';
-import type { Workload } from './plan.js';
-import { byKey, type Run } from './runs.js';
+import type { TaskPlan, Workload } from './plan.js';
+import { byKey, isResumable, type Run } from './runs.js';
 
 export interface Span {
   from: number;
@@ -16,6 +16,8 @@ export type Process = EntryOf<'boot'> & {
   forgottenAt: number;
   /** When it was in trouble, or had yet to recover from it. */
   unwell: Span[];
+  /** The same, but for a blocked event loop that `maxStall` covers. */
+  mayLoseLocks: Span[];
 };
 
 /** From `from` to `to` a task may have been paused, and within `sure` it was. */
@@ -40,18 +42,28 @@ export class Fleet {
   readonly schedulers: Process[];
   readonly pauses: Pause[];
   readonly losses: number[];
-  readonly leaseMs: number;
+  readonly concurrency: number;
   readonly roundTripMs: number;
+  /** How long it takes a process that is well to take or free a lock. */
+  readonly slackMs: number;
   readonly endAt: number;
+  private readonly leaseMs: number;
+  private readonly keepsLocksInStall: boolean;
+  private readonly plans: Map<string, TaskPlan>;
   private readonly byPid: Map<number, Process>;
   private readonly holds: Map<string, Hold[]>;
 
-  constructor(history: Entry[], runs: Run[], { leaseMs = 30_000, roundTripMs = 100 }: Workload) {
+  constructor(history: Entry[], runs: Run[], workload: Workload) {
+    const { leaseMs = 30_000, roundTripMs = 100, maxStallMs = 0 } = workload;
     this.leaseMs = leaseMs;
+    this.keepsLocksInStall = maxStallMs > 0;
+    this.plans = new Map(workload.tasks.map((task) => [task.name, task]));
+    this.concurrency = workload.concurrency ?? Infinity;
+    this.slackMs = 3 * roundTripMs;
     this.roundTripMs = roundTripMs;
     this.endAt = history.at(-1)?.at ?? 0;
     this.losses = ofType(history, 'data-lost').map(({ at }) => at);
-    this.processes = processesIn(history, roundTripMs);
+    this.processes = processesIn(history, roundTripMs, maxStallMs);
     this.byPid = new Map(this.processes.map((process) => [process.pid, process]));
     this.schedulers = this.processes.filter(
       ({ role, environment }) => role === 'scheduler' && environment === 'production',
@@ -62,6 +74,23 @@ export class Fleet {
 
   processOf(pid: number): Process | undefined {
     return this.byPid.get(pid);
+  }
+
+  planOf(key: string): TaskPlan | undefined {
+    return this.plans.get(key);
+  }
+
+  leaseOf(key: string): number {
+    return this.planOf(key)?.leaseMs ?? this.leaseMs;
+  }
+
+  wasInTrouble(pid: number, from: number, to: number): boolean {
+    return meets(this.byPid.get(pid)?.unwell ?? [], from, to);
+  }
+
+  /** Whether the process is known to have been where it could not keep its locks. */
+  mayHaveLostLocks(pid: number, from: number, to: number): boolean {
+    return meets(this.byPid.get(pid)?.mayLoseLocks ?? [], from, to);
   }
 
   /** Whether the process had joined, and nothing kept it from the store, for all of that time. */
@@ -104,43 +133,68 @@ export class Fleet {
   }
 
   /** Whether the store lost its data then, or so shortly before that a restored lock could be left. */
-  hasLostData(from: number, to: number): boolean {
-    return this.losses.some((at) => at <= to && from <= at + RECOVERY_MS + this.leaseMs);
+  hasLostData(from: number, to: number, key = ''): boolean {
+    return this.losses.some((at) => at <= to && from <= at + RECOVERY_MS + this.leaseOf(key));
   }
 
   private holdsIn(history: Entry[], runs: Run[]) {
-    const slackMs = 3 * this.roundTripMs;
-    const ofRuns = runs
-      .filter(({ mayOverlap }) => !mayOverlap)
-      .map(({ key, pid, at, end, scheduledAt }) => {
-        const endAt = end?.at ?? this.byPid.get(pid)?.diedAt ?? Infinity;
-        const isReleased = this.isWell(pid, endAt, endAt + slackMs);
-        const to = endAt + slackMs + (isReleased ? 0 : this.leaseMs);
-        return { key, scheduledAt, from: at - slackMs, to };
-      });
-    const unknown = ofType(history, 'unanswered').map(({ key, at }) => ({
+    const { slackMs } = this;
+    const ofRuns = [...byKey(runs.filter(({ mayOverlap }) => !mayOverlap)).values()].flatMap(
+      (ofKey) => ofKey.map((run, index) => this.holdOf(run, ofKey[index + 1])),
+    );
+    const unknown = ofType(history, 'unanswered').map(({ key, pid, at }) => ({
       key,
       from: at - slackMs,
-      to: at + this.leaseMs + slackMs,
+      to: this.lapseAfter(key, pid, at),
     }));
     return byKey([...ofRuns, ...unknown].sort((a, b) => a.from - b.from));
   }
+
+  /** A run that is to be resumed keeps its lock until it is. */
+  private holdOf(run: Run, next: Run | undefined) {
+    const { key, pid, at, end, scheduledAt } = run;
+    const endAt = end?.at ?? this.byPid.get(pid)?.diedAt ?? Infinity;
+    const isReleased = this.isWell(pid, endAt, endAt + this.slackMs);
+    const freeAt = isReleased ? endAt + this.slackMs : this.lapseAfter(key, pid, endAt);
+    const resumedAt = isResumable(run) && next?.resumed ? next.at : 0;
+    return { key, scheduledAt, from: at - this.slackMs, to: Math.max(freeAt, resumedAt) };
+  }
+
+  /** When a lease that was good at `at` is over. The stall thread can keep it while the trouble lasts. */
+  private lapseAfter(key: string, pid: number, at: number): number {
+    const { unwell = [], diedAt = Infinity } = this.byPid.get(pid) ?? {};
+    const troubleEnd = Math.min(endOfStretch(unwell, at + this.slackMs) - RECOVERY_MS, diedAt);
+    const keptUntil = this.keepsLocksInStall ? Math.max(at, troubleEnd) : at;
+    return keptUntil + this.leaseOf(key) + this.slackMs;
+  }
 }
 
-function processesIn(history: Entry[], roundTripMs: number): Process[] {
-  const [troubles, exits] = [ofType(history, 'trouble'), ofType(history, 'exit')];
+/** The first time from `at` on that none of the spans covers. */
+export function endOfStretch(spans: Span[], at: number): number {
+  const inOrder = spans.toSorted((a, b) => a.from - b.from);
+  return inOrder.reduce((end, { from, to }) => (from <= end ? Math.max(end, to) : end), at);
+}
+
+function processesIn(history: Entry[], roundTripMs: number, maxStallMs: number): Process[] {
+  const [troubles, blocks] = [ofType(history, 'trouble'), ofType(history, 'blocked')];
+  const exits = ofType(history, 'exit');
   return ofType(history, 'boot').map((boot) => {
-    const unwell = troubles
-      .filter(({ of, at, lastsMs }) => (of === 'all' || of === boot.pid) && at + lastsMs >= boot.at)
-      .map(({ at, lastsMs }) => ({ from: at, to: at + lastsMs + RECOVERY_MS }));
-    unwell.push({ from: boot.at, to: boot.at + JOIN_TRIPS * roundTripMs });
+    const spansOf = (entries: EntryOf<'trouble' | 'blocked'>[]) =>
+      entries
+        .filter(({ of, at, lastsMs }) => [boot.pid, 'all'].includes(of) && at + lastsMs >= boot.at)
+        .map(({ at, lastsMs }) => ({ from: at, to: at + lastsMs + RECOVERY_MS }));
+    const joining = { from: boot.at, to: boot.at + JOIN_TRIPS * roundTripMs };
+    const [troubled, blocked] = [[joining, ...spansOf(troubles)], spansOf(blocks)];
+    const unwell = [...troubled, ...blocked];
+    const tooLong = blocked.filter(({ from }) => endOfStretch(blocked, from) - from > maxStallMs);
     const own = exits.filter(({ of }) => of === boot.pid);
     const exitAt = own[0]?.at ?? Infinity;
     const diedAt = own.find(({ isGraceful }) => !isGraceful)?.at ?? Infinity;
     const goodbyeAt = exitAt + 4 * roundTripMs;
     const saidGoodbye = diedAt > goodbyeAt && !meets(unwell, exitAt, goodbyeAt);
     const forgottenAt = saidGoodbye ? goodbyeAt : exitAt + DETECTION_MS;
-    return { ...boot, exitAt, diedAt, forgottenAt, unwell };
+    const mayLoseLocks = [...troubled, ...tooLong];
+    return { ...boot, exitAt, diedAt, forgottenAt, unwell, mayLoseLocks };
   });
 }
 

@@ -1,4 +1,5 @@
 import { type Entry, ofType } from '../history.js';
+import { backfilledInPart, backfilledOutOfOrder } from './backfills.js';
 import {
   callsIn,
   type Call,
@@ -8,6 +9,7 @@ import {
   waitedWrongly,
 } from './calls.js';
 import {
+  lostToBlockedLoop,
   overlappedItself,
   overlappedUnsignalled,
   startedOnLostLease,
@@ -35,14 +37,16 @@ import {
   vanished,
 } from './occurrences.js';
 import type { Workload } from './plan.js';
-import { type Duty, dutiesIn, neverStarted, startedLate } from './progress.js';
+import { type Duty, dutiesIn, lostForWaiting, neverStarted, startedLate } from './progress.js';
 import {
   followedOldSchedule,
   ranWhilePaused,
   robbedProduction,
   stretchedWaits,
 } from './replicas.js';
+import { checkpointsFell, leftUnfinished, resumedLate, resumedWrongly } from './resumptions.js';
 import { type Run, runsIn } from './runs.js';
+import { exceededCap, neverReplaced, queuedInVain } from './waiting.js';
 
 export interface Evidence {
   workload: Workload;
@@ -59,7 +63,7 @@ export interface Verdict {
   /** What each check found wrong. */
   violations: Record<string, string[]>;
   figures: Record<string, number>;
-  /** Whether some task or lock has yet to run again after the last fault. */
+  /** Whether some task or lock has yet to run again after the last fault, or some work to finish. */
   isRecovering: boolean;
 }
 
@@ -72,6 +76,8 @@ export const CHECKS_WITHOUT_DATA = {
   'fencing tokens rose': tokensFell,
   'no lock is stuck': stuckLocks,
   'no unique claim is stuck': stuckClaims,
+  'no checkpoint went backwards': checkpointsFell,
+  'no process ran more than its cap': exceededCap,
   'no process crashed': ({ history }) =>
     ofType(history, 'crash').map(({ cause, log }) => `${cause}, see ${log}`),
 } satisfies Checks;
@@ -86,6 +92,10 @@ export const CHECKS = {
   'no last debounced payload was lost': lostLastPayloads,
   'no debounced payload ran after a newer one': ranOutOfOrder,
   'no queued job was lost': lostJobs,
+  'every resumable run finished or was given up': leftUnfinished,
+  'no run was resumed too often or needlessly': resumedWrongly,
+  'every backfilled occurrence started': backfilledInPart,
+  'backfills ran oldest first': backfilledOutOfOrder,
 } satisfies Checks;
 
 /** These need the entries that say which process was well at what time, and find nothing without. */
@@ -99,11 +109,16 @@ export const FLEET_CHECKS_WITHOUT_DATA = {
   'waiters were served in order': passedOver,
   'a waiter got its turn or its whole wait': waitedWrongly,
   'no holder that was well lost its lease': starvedHolders,
+  'a blocked loop lost no lock and caused no overlap': lostToBlockedLoop,
+  'no occurrence was lost for waiting under a cap': lostForWaiting,
+  'a queued occurrence followed the run in its way': queuedInVain,
+  'a run that was replaced was told to stop': neverReplaced,
 } satisfies Checks;
 
 export const FLEET_CHECKS = {
   ...FLEET_CHECKS_WITHOUT_DATA,
   'no change of schedule lost a run': stretchedWaits,
+  'a run that was cut short went on within five seconds': resumedLate,
 } satisfies Checks;
 
 /** A real process can be stopped between the library's last look at a lease and the first line of a run. */
@@ -111,6 +126,9 @@ export const SIMULATION_CHECKS = {
   'nothing started on a lost lease': startedOnLostLease,
   'no process overlapped its own run': overlappedItself,
 } satisfies Checks;
+
+/** What these find can still come right, given more time. */
+const RECOVERY_CHECKS: Checks[string][] = [stuckLocks, leftUnfinished, backfilledInPart];
 
 /** Judges a history. It knows what the processes recorded, and nothing of what the store holds. */
 export function check(history: Entry[], workload: Workload, checks: Checks): Verdict {
@@ -131,6 +149,8 @@ export function check(history: Entry[], workload: Workload, checks: Checks): Ver
   return {
     violations: Object.fromEntries(found),
     figures: figuresOf(evidence),
-    isRecovering: stuckLocks(evidence).length > 0,
+    isRecovering: Object.values(checks).some(
+      (find) => RECOVERY_CHECKS.includes(find) && find(evidence).length > 0,
+    ),
   };
 }

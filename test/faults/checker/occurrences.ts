@@ -1,7 +1,7 @@
 import { type Entry, type EntryOf, ofType } from '../history.js';
 import type { Fleet } from './fleet.js';
 import type { TaskPlan, Workload } from './plan.js';
-import { byKey, groupBy, isScheduled, type Run } from './runs.js';
+import { byKey, groupBy, isResumable, isScheduled, type Run } from './runs.js';
 
 type Report = EntryOf<'report'>;
 
@@ -17,7 +17,7 @@ export interface Occurrence {
 
 /** A replica's own reason for standing aside, such as `shutting-down`, settles nothing. */
 const NEVER_RAN = ['missed', 'overlap'];
-const ACCOUNTS = [...NEVER_RAN, 'abandoned', 'failed', 'filter'];
+const ACCOUNTS = [...NEVER_RAN, 'abandoned', 'failed', 'given-up', 'filter', 'replaced'];
 
 /** Every instant on each task's schedule from its first run to its last. */
 export function occurrencesIn(history: Entry[], runs: Run[], { tasks }: Workload): Occurrence[] {
@@ -75,7 +75,9 @@ export const label = ({ key, scheduledAt }: { key: string; scheduledAt?: number 
   `${key} at ${scheduledAt}`;
 
 export function startedTwice({ runs }: { runs: Run[] }) {
-  return [...groupBy(runs.filter(isScheduled), label)]
+  const starts = runs.filter(({ scheduledAt }) => scheduledAt !== undefined);
+  const nameOf = (run: Run) => label(run) + (run.resumed ? `, resumption ${run.resumed},` : '');
+  return [...groupBy(starts, nameOf)]
     .filter(([, starts]) => starts.length > 1)
     .map(([name, starts]) => `${name} started on pids ${starts.map(({ pid }) => pid).join(', ')}`);
 }
@@ -96,7 +98,8 @@ export function vanished({ occurrences, fleet }: { occurrences: Occurrence[]; fl
 
 export function diedUnreported({ occurrences }: { occurrences: Occurrence[] }) {
   return occurrences
-    .filter(({ runs, reports }) => runs.some((run) => !run.end) && !reports.has('abandoned'))
+    .filter(({ runs }) => runs.some((run) => !run.end && !isResumable(run)))
+    .filter(({ reports }) => !reports.has('abandoned'))
     .map((occurrence) => `${label(occurrence)} never ended, and was not reported as abandoned`);
 }
 

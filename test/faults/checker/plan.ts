@@ -4,6 +4,11 @@ export interface TaskPlan {
   periodMs: number;
   catchesUp?: boolean;
   jitterMs?: number;
+  /** From `lease()`. */
+  leaseMs?: number;
+  /** The `max` of `resumable()`. */
+  maxResumes?: number;
+  whenOverlapping?: 'queue' | 'replace';
   /** What the task's filter says on the process with that pid. */
   allows?(pid: number, scheduledAt: number): boolean;
   /** Under `onEveryServer()` each process has a plan of its own, named `task@pid`. */
@@ -17,6 +22,10 @@ export interface Workload {
   locks: string[];
   /** The `lease` option. */
   leaseMs?: number;
+  /** The `maxStall` option. */
+  maxStallMs?: number;
+  /** The `concurrency` option. */
+  concurrency?: number;
   /** The longest that a store call of a process that is well can take. */
   roundTripMs?: number;
 }

@@ -7,8 +7,8 @@ import { byKey, isScheduled, type Run } from './runs.js';
 export interface Duty {
   key: string;
   scheduledAt: number;
-  /** `at once`, or `in the end` if the replicas were in trouble at first. */
-  when: 'at once' | 'in the end';
+  /** `in the end` if the replicas were in trouble at first, and `given room` under a cap on runs. */
+  when: 'at once' | 'in the end' | 'given room';
   startBy: number;
   run: Run | undefined;
 }
@@ -21,22 +21,26 @@ const MINUTE = 60_000;
 export function dutiesIn(fleet: Fleet, runs: Run[], { tasks }: Workload): Duty[] {
   const runsOf = byKey(runs.filter(isScheduled));
   return tasks.flatMap((task) => {
-    const runAt = new Map(runsOf.get(task.name)?.map((run) => [run.scheduledAt!, run]));
-    const [first] = runAt.keys();
-    return steps(first, fleet.endAt - MINUTE, task.periodMs).flatMap((scheduledAt) => {
-      const run = runAt.get(scheduledAt);
-      const duty = dutyAt(fleet, task, scheduledAt);
+    const inOrder = (runsOf.get(task.name) ?? []).sort((a, b) => a.scheduledAt! - b.scheduledAt!);
+    let index = 0;
+    const instants = steps(inOrder[0]?.scheduledAt as number, fleet.endAt - MINUTE, task.periodMs);
+    return instants.flatMap((scheduledAt) => {
+      while (index < inOrder.length && inOrder[index].scheduledAt! < scheduledAt) index++;
+      const next: Run | undefined = inOrder[index];
+      const run = next?.scheduledAt === scheduledAt ? next : undefined;
+      const duty = dutyAt(fleet, task, scheduledAt, next);
       return duty ? { key: task.name, scheduledAt, run, ...duty } : [];
     });
   });
 }
 
-function dutyAt(fleet: Fleet, task: TaskPlan, at: number) {
+/** `next` is the run for this occurrence or, failing that, for the first one after it. */
+function dutyAt(fleet: Fleet, task: TaskPlan, at: number, next: Run | undefined) {
   const { periodMs, jitterMs = 0 } = task;
   const promptMs = 1000 + 4 * fleet.roundTripMs;
   const isFree = (to: number) =>
     !fleet.mayBePaused(task, at, to) &&
-    !fleet.hasLostData(at, to) &&
+    !fleet.hasLostData(at, to, task.name) &&
     !fleet.mayBeLocked(task.name, at, to);
   const able = (from: number, to: number) =>
     fleet
@@ -49,6 +53,10 @@ function dutyAt(fleet: Fleet, task: TaskPlan, at: number) {
   const startBy = at + jitterMs + promptMs;
   const lastChance = at + Math.min(periodMs, Math.max(periodMs / 2, MINUTE));
   if (!isFree(startBy)) return undefined;
+  if (fleet.concurrency < Infinity) {
+    const isBound = next && isServed(at, startBy) && isFree(next.at);
+    return isBound ? ({ when: 'given room', startBy: Infinity } as const) : undefined;
+  }
   if (!task.catchesUp && isServed(at, startBy)) return { when: 'at once', startBy } as const;
 
   const hasLastChance =
@@ -60,8 +68,14 @@ function dutyAt(fleet: Fleet, task: TaskPlan, at: number) {
 
 export function neverStarted({ duties }: { duties: Duty[] }) {
   return duties
-    .filter(({ run }) => !run)
+    .filter(({ run, when }) => !run && when !== 'given room')
     .map((duty) => `${label(duty)} was bound to start ${duty.when}, and never did`);
+}
+
+export function lostForWaiting({ duties }: { duties: Duty[] }) {
+  return duties
+    .filter(({ run, when }) => !run && when === 'given room')
+    .map((duty) => `${label(duty)} had only room to wait for, and never started`);
 }
 
 export function startedLate({ duties }: { duties: Duty[] }) {

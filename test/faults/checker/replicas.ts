@@ -1,5 +1,12 @@
 import { type Entry, type Instants, ofType } from '../history.js';
-import { DETECTION_MS, type Fleet, meets, type Pause, type Process } from './fleet.js';
+import {
+  DETECTION_MS,
+  endOfStretch,
+  type Fleet,
+  meets,
+  type Pause,
+  type Process,
+} from './fleet.js';
 import { label } from './occurrences.js';
 import { byKey, isScheduled, type Run } from './runs.js';
 
@@ -18,8 +25,7 @@ function aliveIn(fleet: Fleet, from: number, to: number): Process[] {
 
 /** A replica declares its schedules with its first heartbeat, which trouble can put off. */
 function declaredBy({ at, unwell }: Process): number {
-  const inOrder = unwell.toSorted((a, b) => a.from - b.from);
-  return inOrder.reduce((by, { from, to }) => (from <= by ? Math.max(by, to) : by), at);
+  return endOfStretch(unwell, at);
 }
 
 export function followedOldSchedule({ runs, fleet }: Evidence) {
