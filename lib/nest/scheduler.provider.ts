@@ -19,7 +19,7 @@ export const schedulerProvider: FactoryProvider<Scheduler> = {
     modules: ModulesContainer,
     choice: StoreChoice,
   ) {
-    const wrappers = [...(await startTelemetry(runtime.events)), ...settings.wrappers];
+    const tracing = await startTelemetry(runtime.events);
     const host = {
       mail: settings.mail,
       commandEntry: settings.commandEntry,
@@ -33,6 +33,6 @@ export const schedulerProvider: FactoryProvider<Scheduler> = {
       entry: relative(process.cwd(), process.argv[1] ?? ''),
       queuePrefix: choice.queuePrefix,
     };
-    return new Scheduler(runtime, { ...settings, wrappers, profile }, host);
+    return new Scheduler(runtime, { ...settings, tracing, profile }, host);
   },
 };

@@ -1,4 +1,4 @@
-/** Why an occurrence or a manual run did not start on this process, or dispatched no job. */
+/** Why an occurrence or a manual run did not start on this process, was replaced, or dispatched no job. */
 export type SkipReason =
   | 'overlap'
   | 'already-claimed'
@@ -12,6 +12,9 @@ export type SkipReason =
   | 'no-replica'
   | 'store-unavailable'
   | 'shutting-down';
+
+/** Where a run came from. A catch-up run makes later occurrences wait instead of skipping them. */
+export type Trigger = 'schedule' | 'catch-up' | 'backfill' | 'manual';
 
 /** Why a resumable run was cut short: its process `died` or went into `shutdown`, or it lost its lock. */
 export type InterruptionCause = 'died' | 'shutdown' | 'lock-lost';
@@ -49,7 +52,11 @@ export interface JobEvent {
 /** Each event's payload. An event fires on the process where the thing happened. */
 export interface SchedulingEventMap {
   /** It fires again each time that a run is resumed, and `resumed` counts those. */
-  TaskStarted: TaskRunEvent & { readonly latenessMs: number; readonly resumed: number };
+  TaskStarted: TaskRunEvent & {
+    readonly trigger: Trigger;
+    readonly latenessMs: number;
+    readonly resumed: number;
+  };
   TaskSucceeded: TaskRunEvent & { readonly durationMs: number };
   TaskFailed: TaskRunEvent & { readonly durationMs: number; readonly error: unknown };
   /** A run's lease ended without a result. Fires once across the cluster. */

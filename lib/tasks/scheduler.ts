@@ -10,12 +10,15 @@ import type { TaskDraft } from './definition/task-draft.js';
 import type { Host } from './host.js';
 import { runByHand } from './run/attempt.js';
 import { chainFor } from './run/interceptors.js';
+import type { Interceptor } from './run/run.js';
 import { Slots } from './run/slots.js';
 import type { RunResult, WrapRun } from './run/task-context.js';
 import { LocalTask, type Task } from './task.js';
 
 export interface SchedulerSettings {
   readonly timezone: string;
+  /** The step around all others, if the app reports to OpenTelemetry. */
+  readonly tracing?: Interceptor | undefined;
   /** Outermost first. */
   readonly wrappers: readonly WrapRun[];
   /** The most runs at once in this process. */
@@ -137,7 +140,7 @@ export class Scheduler {
   }
 
   private bind(definition: TaskDefinition): LocalTask {
-    const { profile, wrappers } = this.settings;
+    const { profile, tracing, wrappers } = this.settings;
     return naming(`Task "${definition.name}"`, () => {
       const cluster = this.clusterOf.get(this.runtime.backend(definition.storeName))!;
       const declaration = declarationOf(definition, profile.environment);
@@ -146,7 +149,8 @@ export class Scheduler {
         definition.action.kind,
         declaration.status === 'active',
       );
-      return new LocalTask(cluster, declaration, definition, chainFor(definition, wrappers));
+      const chain = chainFor(definition, wrappers, tracing);
+      return new LocalTask(cluster, declaration, definition, chain);
     });
   }
 }

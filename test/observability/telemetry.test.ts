@@ -5,8 +5,9 @@ import {
   InMemorySpanExporter,
   SimpleSpanProcessor,
 } from '@opentelemetry/sdk-trace-base';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { DebounceFor } from '../../lib/index.js';
+import { fleetOf } from '../finishing/fleet.js';
 import { boot, createCluster, defining } from '../support/app.js';
 
 class OnDemandReader extends MetricReader {
@@ -21,11 +22,21 @@ class Search {
   async reindex(): Promise<void> {}
 }
 
-it('reports a span for each run, and metrics for runs, skips and collapsed calls', async () => {
+function startSdk() {
   const [spans, reader] = [new InMemorySpanExporter(), new OnDemandReader()];
   const spanProcessors = [new SimpleSpanProcessor(spans)];
   trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors }));
   metrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader] }));
+  onTestFinished(() => [trace, metrics].forEach((api) => api.disable()));
+  const points = async () => {
+    const collected = (await reader.collect()).resourceMetrics.scopeMetrics[0].metrics;
+    return Object.fromEntries(collected.map((m) => [m.descriptor.name, m.dataPoints]));
+  };
+  return { spans, points };
+}
+
+it('reports a span for each run, and metrics for runs, skips and collapsed calls', async () => {
+  const { spans, points } = startSdk();
   const cluster = createCluster();
   const tasks = defining((schedule) => {
     schedule.call('slow', () => cluster.clock.sleep('90s')).everyMinute();
@@ -45,9 +56,7 @@ it('reports a span for each run, and metrics for runs, skips and collapsed calls
     { name: 'slow', attributes: { 'task.scheduled_at': '2027-03-01T12:00:00.000Z' } },
   ]);
   expect(cluster.runs('bad')).toMatchObject([{ status: 'failed' }]);
-  const collected = (await reader.collect()).resourceMetrics.scopeMetrics[0].metrics;
-  const points = Object.fromEntries(collected.map((m) => [m.descriptor.name, m.dataPoints]));
-  expect(points).toMatchObject({
+  expect(await points()).toMatchObject({
     'scheduling.task.duration': [
       { attributes: { 'task.name': 'bad', status: 'failed', 'error.type': 'BillingError' } },
       { attributes: { 'task.name': 'slow', status: 'succeeded' }, value: { sum: 90 } },
@@ -55,5 +64,59 @@ it('reports a span for each run, and metrics for runs, skips and collapsed calls
     'scheduling.task.lateness': [{ value: { count: 1 } }, { value: { count: 1 } }],
     'scheduling.task.skipped': [{ attributes: { reason: 'overlap' }, value: 1 }],
     'scheduling.job.collapsed': [{ attributes: { 'job.name': 'Search.reindex' }, value: 2 }],
+  });
+});
+
+it('counts a resumed run as neither failed nor late', async () => {
+  const { spans, points } = startSdk();
+  const { cluster, join, stop } = fleetOf((schedule, { work }) => {
+    schedule
+      .call('bill', ({ signal }) => work('5m', signal))
+      .dailyAt('12:00')
+      .resumable();
+  });
+  const first = await join();
+  await cluster.advance('2m');
+  await stop(first);
+  await join();
+  await cluster.advance('6m');
+
+  expect(spans.getFinishedSpans()).toMatchObject([
+    {
+      attributes: { 'task.status': 'interrupted', 'task.resumed': 0 },
+      status: { code: SpanStatusCode.UNSET },
+    },
+    { attributes: { 'task.status': 'succeeded', 'task.resumed': 1 } },
+  ]);
+  expect(await points()).toMatchObject({
+    'scheduling.task.duration': [{ attributes: { status: 'succeeded' } }],
+    'scheduling.task.interrupted': [{ attributes: { cause: 'shutdown' }, value: 1 }],
+    'scheduling.task.lateness': [{ value: { count: 1, sum: 0 } }],
+  });
+});
+
+it('counts a replaced run as a skip, and a backfill as not late', async () => {
+  const { spans, points } = startSdk();
+  const { cluster, join } = fleetOf((schedule, { work }) => {
+    schedule
+      .call('sync', ({ signal }) => work('5m', signal))
+      .everyMinute()
+      .whenOverlapping('replace');
+    schedule.call('bill', () => {}).daily();
+  });
+  const { registry } = await join();
+  await registry.backfill('bill', { from: new Date('2027-01-01'), to: new Date('2027-01-01') });
+  await cluster.advance('100s');
+
+  expect(spans.getFinishedSpans()).toMatchObject([
+    { attributes: { 'task.trigger': 'backfill' } },
+    {
+      attributes: { 'task.status': 'skipped', 'task.reason': 'replaced' },
+      status: { code: SpanStatusCode.UNSET },
+    },
+  ]);
+  expect(await points()).toMatchObject({
+    'scheduling.task.skipped': [{ attributes: { reason: 'replaced' }, value: 1 }],
+    'scheduling.task.lateness': [{ attributes: { 'task.name': 'sync' } }],
   });
 });

@@ -7,11 +7,11 @@ import { isOutage, SchedulingError, shuttingDown } from '../../support/errors.js
 import type { SkipReason } from '../../support/event-types.js';
 import { messageOf } from '../../support/text.js';
 import type { Cluster } from '../cluster.js';
-import { openRunsIn, readTask } from '../registry/task-reading.js';
+import { historyRows } from '../registry/history-rows.js';
+import type { HistoryRow } from '../registry/row-types.js';
 import { reportSkip } from '../reports.js';
 import { runByHand } from '../run/attempt.js';
 import type { RunResult } from '../run/task-context.js';
-import { isLive, runIdOf } from '../state/task-state.js';
 import type { LocalTask, Task } from '../task.js';
 import { standsBack } from './assignment.js';
 
@@ -156,9 +156,10 @@ export class Requests {
       if (stored.status === 'withdrawn') return undefined;
       if (stored.result) return resultOf(stored.result);
       if (stored.status === 'running' && known.status !== 'running') onStart();
-      if (stored.status !== known.status || (isLate && (await isRunning(task, stored.runId)))) {
-        aliveAt = clock.monotonic();
-      }
+      const run = isLate ? await findRun(task, stored.runId) : undefined;
+      // The replica that resumes a run knows nothing of the request, so no result would come.
+      if (run?.status === 'interrupted' || run?.resumed) return { status: 'interrupted' };
+      if (stored.status !== known.status || run?.status === 'running') aliveAt = clock.monotonic();
       if (clock.monotonic() - aliveAt > WAIT_MS + settings.leaseMs) return lostTouchWith(task);
       known = stored;
     }
@@ -193,9 +194,9 @@ function withdrawn(stored: RequestRecord | undefined, now: number): RequestRecor
   return isOpen ? moved(stored, now, { status: 'withdrawn' }) : undefined;
 }
 
-async function isRunning(task: Task, runId: string | undefined): Promise<boolean> {
-  const runs = openRunsIn(await readTask(task).catch(() => []));
-  return runs.some((run) => runIdOf(run) === runId && isLive(run, task.cluster.session.now()));
+async function findRun(task: Task, runId: string | undefined): Promise<HistoryRow | undefined> {
+  const rows = runId === undefined ? [] : await historyRows(task).catch(() => []);
+  return rows.find((row) => row.runId === runId);
 }
 
 function resultOf({ status, reason, error }: NonNullable<RequestRecord['result']>): RunResult {

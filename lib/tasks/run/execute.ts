@@ -2,6 +2,7 @@ import { outsideContext } from '../../support/context.js';
 import type { InterruptionCause } from '../../support/event-types.js';
 import { messageOf } from '../../support/text.js';
 import type { RunEnd } from '../history.js';
+import { givenUp, iso } from '../reports.js';
 import type { LocalTask } from '../task.js';
 import type { RunLease } from './run-lease.js';
 import { Run } from './run.js';
@@ -31,9 +32,8 @@ export async function execute(
   // The writes are under way before listeners hear of the end, so what they ask next sees them.
   const { status } = result;
   const cause = status === 'succeeded' ? undefined : run.interruptionCause;
-  if (status !== 'interrupted') {
-    lease.recordEnd(endOf(run, { ...result, status }, durationMs, cause));
-  }
+  const end = status !== 'interrupted' && endOf(run, { ...result, status }, durationMs, cause);
+  if (end) lease.recordEnd(end);
   const release = (): Promise<void> => {
     slot.release();
     return status === 'interrupted'
@@ -43,7 +43,8 @@ export async function execute(
   // A handler that has outlived its timeout keeps the lock, but not its caller waiting.
   if (run.lingering) void runtime.workload.track(run.lingering.then(release), { kind: 'task' });
   const released = run.lingering ? undefined : release();
-  if (status !== 'interrupted') announceEnd(run, result, durationMs);
+  if (end) announceEnd(run, result, durationMs);
+  if (end) logIfCutShort(run, end);
   await released;
   return result;
 }
@@ -71,11 +72,17 @@ function endOf(
   return { status, reason, isGivenUp, durationMs, error: message, output: run.storedOutput };
 }
 
-function announceStart({ runtime, cluster }: LocalTask, { context }: Run): void {
+function announceStart({ runtime, cluster }: LocalTask, run: Run): void {
+  const { context, lease } = run;
+  if (context.resumed > 0) {
+    const from = context.checkpoint === undefined ? 'the beginning' : 'its checkpoint';
+    const count = `resumption ${context.resumed} of ${lease.holder.maxResumes} at most`;
+    runtime.log.log(`${subjectOf(run)} goes on from ${from}: ${count}.`);
+  }
   runtime.events.emit('TaskStarted', () => {
     const { name, runId, scheduledAt, resumed } = context;
     const latenessMs = Math.max(cluster.session.now() - scheduledAt.getTime(), 0);
-    return { name, runId, scheduledAt, latenessMs, resumed };
+    return { name, runId, scheduledAt, trigger: lease.holder.trigger, latenessMs, resumed };
   });
 }
 
@@ -90,4 +97,14 @@ function announceEnd(run: Run, { status, reason, error }: RunResult, durationMs:
     report(error, { name, runId, source: 'task' });
     events.emit('TaskFailed', () => ({ name, runId, scheduledAt, durationMs, error }));
   }
+}
+
+function logIfCutShort(run: Run, { isGivenUp, reason }: RunEnd): void {
+  const { log } = run.runtime;
+  if (isGivenUp) log.error(`${subjectOf(run)} is given up: ${givenUp(run.context.resumed)}`);
+  if (reason === 'replaced') log.warn(`${subjectOf(run)} was replaced by a newer occurrence.`);
+}
+
+function subjectOf({ task, lease }: Run): string {
+  return `The run of "${task.name}" for ${iso(lease.holder.scheduledAt)}`;
 }

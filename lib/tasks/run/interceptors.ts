@@ -12,8 +12,13 @@ import type { WrapRun } from './task-context.js';
 export type Chain = (run: Run) => unknown;
 
 /** The steps between a granted lease and the task's action. A task pays only for those it uses. */
-export function chainFor(task: TaskDefinition, wrappers: readonly WrapRun[]): Chain {
+export function chainFor(
+  task: TaskDefinition,
+  wrappers: readonly WrapRun[],
+  tracing?: Interceptor,
+): Chain {
   const steps = [
+    tracing !== undefined && tracing,
     ...wrappers.map(wrapped),
     task.extras !== undefined && surround(task.extras),
     task.timeoutMs !== undefined && timeout(task.timeoutMs),

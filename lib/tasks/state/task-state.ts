@@ -2,7 +2,7 @@ import type { CalendarPool } from '../../calendar/calendar-pool.js';
 import type { CalendarSpec } from '../../calendar/calendar-spec.js';
 import type { Calendar } from '../../calendar/calendar.js';
 import type { Versioned } from '../../coordination/record-format.js';
-import type { InterruptionCause, SkipReason } from '../../support/event-types.js';
+import type { InterruptionCause, SkipReason, Trigger } from '../../support/event-types.js';
 import type { Ranges } from './ranges.js';
 
 // Every time in this file is in epoch milliseconds on the store's clock.
@@ -88,8 +88,7 @@ export interface Backfill {
   readonly restsUntil?: number;
 }
 
-/** Where a run came from. A catch-up run makes later occurrences wait instead of skipping them. */
-export type Trigger = 'schedule' | 'catch-up' | 'backfill' | 'manual';
+export type { Trigger };
 
 /** A start of a resumable run that did not get to the end. */
 export interface Interruption {
