@@ -56,6 +56,12 @@ function outcomeOf(name: string, { status, reason = 'overlap', error }: RunResul
   if (status === 'failed') {
     return { ok: false, message: `${name} failed: ${messageOf(error).slice(0, LONGEST_ERROR)}` };
   }
+  if (status === 'interrupted') {
+    return { ok: false, message: `${name} was cut short, and a replica will resume it.` };
+  }
+  if (reason === 'replaced') {
+    return { ok: false, message: `${name} was stopped: ${SKIP_REASONS[reason]}.` };
+  }
   if (reason === 'job-dropped') {
     return { ok: false, message: `${name} queued nothing: ${SKIP_REASONS[reason]}.` };
   }

@@ -31,7 +31,7 @@ export interface TaskState extends Omit<TaskRow, 'lastRun'> {
 /** A history row without its long texts. */
 export type RunMark = Pick<
   HistoryRow,
-  'status' | 'scheduledAt' | 'startedAt' | 'durationMs' | 'count'
+  'status' | 'scheduledAt' | 'startedAt' | 'durationMs' | 'count' | 'reason' | 'givenUp'
 >;
 
 export interface Counts extends Readonly<Record<Flag, number>> {

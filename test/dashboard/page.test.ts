@@ -1,6 +1,7 @@
 import axe from 'axe-core';
 import { expect, it } from 'vitest';
 import { ShouldBeUnique } from '../../lib/index.js';
+import { boot } from '../support/app.js';
 import { button, sees, useBrowser } from './browser.js';
 import { serve, throwing, untilAborted } from './serve.js';
 
@@ -188,4 +189,36 @@ it.each([
     () => getComputedStyle(document.documentElement).backgroundColor,
   );
   expect(Number(background.match(/\d+/)[0]) < 128).toBe(colorScheme === 'dark');
+});
+
+it('tells of runs that were interrupted, resumed, given up, replaced or queued', async () => {
+  const tasks = (schedule) => {
+    schedule.call('bill', untilAborted).dailyAt('12:00').resumable({ max: 1 });
+  };
+  const api = await serve((schedule) => {
+    schedule.call('sync', untilAborted).everyMinute().whenOverlapping('replace');
+    schedule.call('export', untilAborted).everyMinute().whenOverlapping('queue');
+  });
+  const { cluster } = api;
+  const advance = (duration) => cluster.advance(duration, { awaitRuns: false });
+  const workForAMinute = async () => {
+    const { app } = await boot(tasks, { cluster, namespace: 'shop', shutdownTimeout: '1s' });
+    await advance('1m');
+    await Promise.all([app.close(), advance('5s')]);
+  };
+  await boot(tasks, { cluster, namespace: 'shop', enabled: false });
+
+  await workForAMinute();
+  const page = await open(api.url);
+  await sees(row(page, 'bill'), 'Interrupted');
+  await workForAMinute();
+  await sees(row(page, 'bill'), 'Given up');
+  await sees(row(page, 'export'), 'Queued');
+
+  await page.getByRole('link', { name: 'bill' }).click();
+  await sees(page, 'Resumed after a shutdown');
+  await sees(page, 'the "max" of resumable()');
+  await page.goBack();
+  await page.getByRole('link', { name: 'sync' }).click();
+  await sees(page, 'It was stopped: a newer occurrence took its place.');
 });

@@ -28,6 +28,7 @@ export async function recentRuns(task: Task, row: TaskRow): Promise<RunMark[]> {
   }
 }
 
-export function markOf({ status, scheduledAt, startedAt, durationMs, count }: HistoryRow): RunMark {
-  return { status, scheduledAt, startedAt, durationMs, count };
+export function markOf(row: HistoryRow): RunMark {
+  const { status, scheduledAt, startedAt, durationMs, count, reason, givenUp } = row;
+  return { status, scheduledAt, startedAt, durationMs, count, reason, givenUp };
 }

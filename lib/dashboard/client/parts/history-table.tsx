@@ -1,6 +1,6 @@
 import type { HistoryRow } from '../../api-types.js';
 import { duration, moment, plural } from '../format.js';
-import { Status } from './status.js';
+import { Status, statusOf } from './status.js';
 
 const REASONS: Record<NonNullable<HistoryRow['reason']>, string> = {
   overlap: 'an earlier run held the lock',
@@ -24,6 +24,12 @@ const TRIGGERS = {
   manual: 'By hand',
 };
 
+const CAUSES = {
+  died: 'its process died',
+  shutdown: 'a shutdown',
+  'lock-lost': 'it lost its lock',
+};
+
 export function HistoryTable({ history, now }: { history: readonly HistoryRow[]; now: number }) {
   return (
     <table class="history">
@@ -41,14 +47,14 @@ export function HistoryTable({ history, now }: { history: readonly HistoryRow[];
         <tbody key={row.runId ?? `${row.status} ${row.reason} ${row.firstScheduledAt}`}>
           <tr>
             <td>
-              <Status is={row.status} />
+              <Status is={statusOf(row)} />
             </td>
             <td>
               <time dateTime={row.scheduledAt}>{moment(row.scheduledAt, now)}</time>
             </td>
             {row.runId ? <RunCells run={row} /> : <td colSpan={4}>{explainGap(row, now)}</td>}
           </tr>
-          <Notes row={row} />
+          <Notes row={row} now={now} />
         </tbody>
       ))}
     </table>
@@ -71,19 +77,19 @@ function RunCells({ run }: { run: HistoryRow }) {
   );
 }
 
-function Notes({ row: { status, reason, runId, error, output } }: { row: HistoryRow }) {
+function Notes({ row, now }: { row: HistoryRow; now: number }) {
+  const { error, output } = row;
   // A row for skipped occurrences gives its reason in place of a run's cells.
-  const skipped = runId && reason;
-  if (!error && !output && !skipped && status !== 'abandoned') return null;
+  const remarks = row.runId ? remarksOn(row, now) : [];
+  if (!error && !output && remarks.length === 0) return null;
   return (
     <tr class="notes">
       <td colSpan={6}>
-        {status === 'abandoned' && <small>Its lock ended before it left a result.</small>}
-        {skipped && (
-          <small>
-            {reason === 'replaced' ? 'It was stopped' : 'Nothing was queued'}: {REASONS[skipped]}.
-          </small>
-        )}
+        {remarks.map((remark) => (
+          <div>
+            <small>{remark}</small>
+          </div>
+        ))}
         {error && <pre class="error">{error}</pre>}
         {output && (
           <details>
@@ -96,6 +102,18 @@ function Notes({ row: { status, reason, runId, error, output } }: { row: History
       </td>
     </tr>
   );
+}
+
+function remarksOn({ status, reason, resumptions = [] }: HistoryRow, now: number): string[] {
+  const remarks = resumptions.map(
+    ({ cause, startedAt, host, pid }) =>
+      `Resumed after ${CAUSES[cause]}: ${moment(startedAt, now)} on ${host}, pid ${pid}.`,
+  );
+  if (status === 'interrupted') remarks.push('It was cut short, and waits to be resumed.');
+  if (status === 'abandoned') remarks.push('Its lock ended before it left a result.');
+  if (reason === 'replaced') remarks.push(`It was stopped: ${REASONS[reason]}.`);
+  else if (reason) remarks.push(`Nothing was queued: ${REASONS[reason]}.`);
+  return remarks;
 }
 
 function explainGap(gap: HistoryRow, now: number): string {

@@ -14,6 +14,9 @@ export const LOOKS = {
   succeeded: { label: 'Succeeded', icon: 'check', tone: 'good' },
   failed: { label: 'Failed', icon: 'failed', tone: 'bad' },
   abandoned: { label: 'Abandoned', icon: 'alert', tone: 'bad' },
+  givenUp: { label: 'Given up', icon: 'alert', tone: 'bad' },
+  replaced: { label: 'Replaced', icon: 'skipped', tone: 'quiet' },
+  queued: { label: 'Queued', icon: 'clock', tone: 'busy' },
   skipped: { label: 'Skipped', icon: 'skipped', tone: 'quiet' },
   missed: { label: 'Missed', icon: 'missed', tone: 'warn' },
   rescheduled: { label: 'Rescheduled', icon: 'clock', tone: 'quiet' },
@@ -25,6 +28,12 @@ export const LOOKS = {
 } satisfies Record<RunMark['status'], Look> & Record<string, Look>;
 
 type StatusName = keyof typeof LOOKS;
+
+/** The most telling word for a row of the history. */
+export function statusOf({ status, reason, givenUp }: RunMark): StatusName {
+  if (givenUp) return 'givenUp';
+  return reason === 'replaced' ? reason : status;
+}
 
 export function Status({ is }: { is: StatusName }) {
   const { label, icon, tone } = LOOKS[is];
@@ -38,7 +47,7 @@ export function Status({ is }: { is: StatusName }) {
 
 /** How the task's latest run stands, and whether it is overdue. */
 export function TaskStatus({ task }: { task: TaskState }) {
-  const latest = task.running ? 'running' : (task.lastRun?.status ?? 'new');
+  const latest = task.running ? 'running' : task.lastRun ? statusOf(task.lastRun) : 'new';
   return (
     <span class="statuses">
       <Status is={task.storeError ? 'unknown' : latest} />

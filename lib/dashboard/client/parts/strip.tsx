@@ -1,8 +1,16 @@
 import type { RunMark } from '../../api-types.js';
 import { count, duration, moment } from '../format.js';
-import { LOOKS } from './status.js';
+import { LOOKS, statusOf } from './status.js';
 
-const IN_LEGEND = ['succeeded', 'failed', 'abandoned', 'running', 'skipped', 'missed'] as const;
+const IN_LEGEND = [
+  'succeeded',
+  'failed',
+  'abandoned',
+  'running',
+  'interrupted',
+  'skipped',
+  'missed',
+] as const;
 
 /** Recent runs, oldest on the left. `marks` come newest first. */
 export function Strip({ marks, now }: { marks: readonly RunMark[]; now: number }) {
@@ -31,7 +39,7 @@ export function StripLegend() {
 export function describeRun(run: RunMark, now: number): string {
   const times = (run.count ?? 1) > 1 ? ` ${count(run.count!)} times` : '';
   const took = run.durationMs === undefined ? '' : ` in ${duration(run.durationMs)}`;
-  return `${LOOKS[run.status].label}${times}${took} · ${moment(run.scheduledAt, now)}`;
+  return `${LOOKS[statusOf(run)].label}${times}${took} · ${moment(run.scheduledAt, now)}`;
 }
 
 function summarize(marks: readonly RunMark[]): string {

@@ -22,6 +22,16 @@ export function Schedule({ task }: Pick<Props, 'task'>) {
 export function NextRun({ task, now }: Props) {
   const hold = heldBy(task);
   if (hold) return <Status is={hold} />;
+  if (task.queuedAt) {
+    return (
+      <>
+        <Status is="queued" />
+        <small class="line">
+          <time dateTime={task.queuedAt}>{moment(task.queuedAt, now)}</time>
+        </small>
+      </>
+    );
+  }
   if (!task.nextRunAt) return <span class="line">Never</span>;
   return (
     <>
