@@ -1,21 +1,32 @@
+import { Option } from 'commander';
 import type { Controls } from '../nest/controls.js';
+import { backfill } from './backfill.js';
 import { list } from './list.js';
 import { requireReach } from './reach.js';
 import { run, test, work } from './running.js';
 import type { Terminal } from './terminal.js';
+
+/** The options on the command line. */
+export interface Flags {
+  readonly json?: boolean;
+  readonly from?: string;
+  readonly to?: string;
+  readonly detach?: boolean;
+  readonly cancel?: boolean;
+}
 
 /** A booted app, and what the command line asks of it. */
 export interface Invocation extends Controls {
   readonly terminal: Terminal;
   /** The task that was named, if any. */
   readonly name: string | undefined;
-  readonly json: boolean;
+  readonly flags: Flags;
 }
 
 export interface CommandSpec {
   readonly usage: string;
   readonly description: string;
-  readonly option?: readonly [flags: string, description: string];
+  readonly options?: readonly Option[];
   /** Resolves to whether it succeeded. */
   perform(invocation: Invocation): Promise<boolean>;
 }
@@ -34,13 +45,24 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: 'list',
     description: 'show each task with its schedule, next run and lock',
-    option: ['--json', 'print JSON instead of a table'],
+    options: [new Option('--json', 'print JSON instead of a table')],
     perform: list,
   },
   {
     usage: 'test <name>',
     description: 'run one task now, whatever its schedule says',
     perform: test,
+  },
+  {
+    usage: 'backfill <name>',
+    description: 'have each occurrence of a past range run, and show the progress',
+    options: [
+      new Option('--from <date>', "the start, such as 2027-03-01, in the task's zone"),
+      new Option('--to <date>', 'the end, which is included (default: now)'),
+      new Option('--detach', 'exit without waiting for the runs'),
+      new Option('--cancel', "stop the task's backfills").conflicts(['from', 'to', 'detach']),
+    ],
+    perform: backfill,
   },
   {
     usage: 'pause [name]',

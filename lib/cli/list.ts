@@ -1,15 +1,16 @@
-import type { TaskRow } from '../tasks/registry/row-types.js';
+import type { HistoryRow, TaskRow } from '../tasks/registry/row-types.js';
 import { formatDuration } from '../support/duration.js';
+import { describeProgress, isUnfinished } from './backfill.js';
 import type { Invocation } from './commands.js';
 import { noteReach } from './reach.js';
 
 const HEAD = ['Task', 'Schedule', 'Zone', 'Next run (UTC)', 'Last run', 'Lock'];
 
 export async function list(invocation: Invocation): Promise<boolean> {
-  const { registry, scheduler, terminal, json } = invocation;
+  const { registry, scheduler, terminal, flags } = invocation;
   const rows = await registry.list();
   const now = scheduler.runtime.backend().session.now();
-  terminal.print(json ? JSON.stringify(rows, null, 2) : await tableOf(rows, now));
+  terminal.print(flags.json ? JSON.stringify(rows, null, 2) : await tableOf(rows, now));
   noteReach(invocation);
   const errors = new Set(rows.flatMap((row) => row.storeError ?? []));
   for (const error of errors) terminal.warn(`error: ${error}`);
@@ -25,8 +26,8 @@ async function tableOf(rows: TaskRow[], now: number): Promise<string> {
       lines(row.name, row.description),
       lines(row.schedule, row.expression),
       row.timezone,
-      nextRunOf(row, now),
-      lines(row.lastRun?.status, row.overdueSince && 'overdue'),
+      lines(nextRunOf(row, now), ...waitingWorkOf(row)),
+      lines(row.lastRun && lastRunOf(row.lastRun), row.overdueSince && 'overdue'),
       lockOf(row),
     ]);
   }
@@ -37,12 +38,29 @@ function nextRunOf({ nextRunAt, paused, inMaintenance }: TaskRow, now: number): 
   if (nextRunAt === null) return 'never';
   const wait = `in ${formatDuration(Math.max(Date.parse(nextRunAt) - now, 0))}`;
   const remark = inMaintenance ? 'in maintenance' : paused ? 'paused' : wait;
-  return lines(nextRunAt.slice(0, 19).replace('T', ' '), remark);
+  return lines(shortTime(nextRunAt), remark);
 }
 
-function lockOf({ holder, storeError }: TaskRow): string {
+function waitingWorkOf({ queuedAt, backfills }: TaskRow): string[] {
+  return [
+    ...(queuedAt ? [`queued: ${shortTime(queuedAt)}`] : []),
+    ...backfills.filter(isUnfinished).map((row) => `backfill: ${describeProgress(row)}`),
+  ];
+}
+
+function lastRunOf({ status, reason, givenUp, resumed }: HistoryRow): string {
+  const ending = givenUp ? 'given up' : reason === 'replaced' ? reason : status;
+  return lines(ending, resumed ? `resumed ${resumed === 1 ? 'once' : `${resumed} times`}` : null);
+}
+
+function lockOf({ holder, lastRun, storeError }: TaskRow): string {
+  if (!holder && lastRun?.status === 'interrupted') return 'kept until resumed';
   if (!holder) return storeError ? 'unknown' : 'free';
   return lines(`held for ${formatDuration(holder.ageMs)}`, `${holder.host}, pid ${holder.pid}`);
+}
+
+function shortTime(iso: string): string {
+  return iso.slice(0, 19).replace('T', ' ');
 }
 
 function lines(...texts: (string | null | undefined)[]): string {

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Command, CommanderError } from 'commander';
 import { announceCliCommand } from '../support/passive.js';
 import { type CliOptions, controlsOf, loadModule, startApp } from './application.js';
-import { type CommandSpec, COMMANDS } from './commands.js';
+import { type CommandSpec, COMMANDS, type Flags } from './commands.js';
 import { Terminal } from './terminal.js';
 
 const CRONTAB_HELP = `
@@ -40,7 +40,7 @@ function createProgram(
   }
   for (const spec of COMMANDS) {
     const command = program.command(spec.usage).description(spec.description);
-    if (spec.option) command.option(...spec.option);
+    for (const option of spec.options ?? []) command.addOption(option);
     command.action(() => onCommand(spec, command));
   }
   return program;
@@ -52,7 +52,7 @@ async function perform(
   source: CliOptions | undefined,
   terminal: Terminal,
 ): Promise<boolean> {
-  const { module, json = false } = command.optsWithGlobals<{ module: string; json?: boolean }>();
+  const { module, ...flags } = command.optsWithGlobals<{ module: string } & Flags>();
   announceCliCommand(command.name());
   if (command.name() === 'list') terminal.reserveStdout();
   const isQuiet = command.name() !== 'work';
@@ -65,7 +65,7 @@ async function perform(
     .then(close)
     .then(() => nextTurn(false));
   try {
-    const invocation = { ...controlsOf(app), terminal, name: command.args[0], json };
+    const invocation = { ...controlsOf(app), terminal, name: command.args[0], flags };
     return await Promise.race([cutOff, spec.perform(invocation)]);
   } finally {
     await close();

@@ -6,8 +6,14 @@ import { messageOf } from '../support/text.js';
 import type { Invocation } from './commands.js';
 import { lookUpTask, noteReach, requireSharedStore } from './reach.js';
 
-/** Skips that nobody asked for. */
-const MISHAPS: readonly unknown[] = ['filter-error', 'store-unavailable', 'shutting-down'];
+/** Endings and skips that nobody asked for. */
+const MISHAPS: readonly unknown[] = [
+  'failed',
+  'interrupted',
+  'filter-error',
+  'store-unavailable',
+  'shutting-down',
+];
 
 export async function run(invocation: Invocation): Promise<boolean> {
   const { scheduler, terminal } = invocation;
@@ -17,7 +23,7 @@ export async function run(invocation: Invocation): Promise<boolean> {
   let isAllWell = true;
   await invocation.runCrontab(launchedAt, (name, result) => {
     wasAnythingDue = true;
-    isAllWell &&= result.status !== 'failed' && !MISHAPS.includes(result.reason);
+    isAllWell &&= !MISHAPS.includes(result.reason ?? result.status);
     terminal.print(`${new Date().toISOString()} ${describe(name, result)}`);
   });
   if (!wasAnythingDue) terminal.print('No tasks are due.');
@@ -51,6 +57,8 @@ function leftToProduction({ name, scheduler }: Invocation): string {
 }
 
 function describe(name: string, { status, reason, error }: RunResult): string {
+  if (status === 'interrupted') return `"${name}" was cut short, and will be resumed`;
+  if (reason === 'replaced') return `"${name}" was stopped (${reason}): ${SKIP_REASONS[reason]}`;
   if (reason) return `"${name}" was skipped (${reason}): ${SKIP_REASONS[reason]}`;
   return status === 'failed' ? `"${name}" failed: ${messageOf(error)}` : `"${name}" succeeded`;
 }

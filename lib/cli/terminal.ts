@@ -2,9 +2,12 @@ import { inspect } from 'node:util';
 import { ignore } from '../support/contain.js';
 import { messageOf } from '../support/text.js';
 
+const ERASE_LINE = '\r\x1b[K';
+
 /** The process's output and exit. */
 export class Terminal {
   private readonly writeOut = process.stdout.write.bind(process.stdout);
+  private status: string | undefined;
 
   // A reader that goes away, as `head` does, must not crash a run.
   constructor() {
@@ -12,12 +15,26 @@ export class Terminal {
     process.stderr.on('error', ignore);
   }
 
+  /** Whether stdout is a screen on which a line can be drawn again. */
+  get isInteractive(): boolean {
+    return process.stdout.isTTY && process.env.TERM !== 'dumb';
+  }
+
   print(text: string): void {
+    this.clearStatus();
     this.writeOut(`${text}\n`);
+  }
+
+  /** Draws a line in place of the last such line. It needs `isInteractive`. */
+  showStatus(text: string): void {
+    // A line that wrapped could not be erased.
+    this.status = text.slice(0, (process.stdout.columns || Infinity) - 1);
+    this.writeOut(`${ERASE_LINE}${this.status}`);
   }
 
   /** For remarks that are no part of the command's answer. */
   warn(text: string): void {
+    this.clearStatus();
     process.stderr.write(`${text}\n`);
   }
 
@@ -38,5 +55,10 @@ export class Terminal {
     await new Promise((flushed) => this.writeOut('', flushed));
     await new Promise((flushed) => process.stderr.write('', flushed));
     return process.exit(code);
+  }
+
+  private clearStatus(): void {
+    if (this.status !== undefined) this.writeOut(ERASE_LINE);
+    this.status = undefined;
   }
 }

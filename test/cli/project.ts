@@ -20,7 +20,7 @@ export function createProject(settings = {}, env = {}) {
   writeFileSync(join(directory, 'package.json'), '{ "name": "@acme/shop" }');
   onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
 
-  function start(script: string, args: string[]) {
+  function start(script: string, args: string[], ownSettings = {}) {
     const child = execFile(
       process.execPath,
       ['--import', import.meta.resolve('tsx'), script, ...args],
@@ -31,7 +31,7 @@ export function createProject(settings = {}, env = {}) {
           NO_COLOR: '1',
           HOME: join(directory, 'home'),
           TSX_TSCONFIG_PATH: here('../../tsconfig.json'),
-          FIXTURE: JSON.stringify({ journal, ...settings }),
+          FIXTURE: JSON.stringify({ journal, ...settings, ...ownSettings }),
           ...env,
         },
         maxBuffer: Infinity,

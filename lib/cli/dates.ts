@@ -1,0 +1,133 @@
+import { readTimeOfDay, startOfDay } from '../calendar/time-of-day.js';
+import type { Zone } from '../calendar/zone-offsets.js';
+import { readTimezone, readZone } from '../calendar/zone.js';
+import { DAY, HOUR, parseDuration, SECOND } from '../support/duration.js';
+import { SchedulingError } from '../support/errors.js';
+import { show } from '../support/text.js';
+
+/** A month, a day or an instant, by its first and last millisecond. */
+export interface Period {
+  readonly first: number;
+  readonly last: number;
+}
+
+/** The same on the wall clock: instants plus their zone's offset. */
+type WallPeriod = Period;
+
+const MONTH_NAMES = Array.from({ length: 12 }, (_, month) =>
+  new Date(Date.UTC(2000, month))
+    .toLocaleString('en', { month: 'long', timeZone: 'UTC' })
+    .toLowerCase(),
+);
+
+/** A date, then a time of day, then its zone if it has one. */
+const WITH_TIME =
+  /^(?<date>.+?)(?:(?<=\d)t|,? (?:at )?)(?<time>\d\d?(?:(?::\d\d){1,2}(?: ?[ap]m)?| ?[ap]m))(?<fraction>[.,]\d+)? ?(?<zone>\S+)?$/;
+
+const DATE_FORMS = [
+  /^(?<year>\d{4})[-/.](?<month>\d\d?)(?:[-/.](?<day>\d\d?))?$/,
+  /^(?<year>\d{4})(?<month>\d\d)(?<day>\d\d)$/,
+  /^(?<day>\d\d?)\. ?(?<month>\d\d?)\. ?(?<year>\d{4})$/,
+  /^(?:(?<day>\d\d?)(?:st|nd|rd|th|\.)?[ -])?(?<month>[a-z]{3,})[.,]?[ -](?<year>\d{4})$/,
+  /^(?<month>[a-z]{3,})\.? (?<day>\d\d?)(?:st|nd|rd|th)?,? (?<year>\d{4})$/,
+];
+const DAY_OR_MONTH_FIRST = /^(\d\d?)[-/](\d\d?)[-/](\d{4})$/;
+
+/** Reads the value of an option. A date or time that names no zone of its own is in `zone`. */
+export function readPeriod(option: string, typed: string, zone: Zone, now: number): Period {
+  const text = typed
+    .normalize('NFKC')
+    .replace(/\p{Dash}/gu, '-')
+    .replace(/\s+/g, ' ')
+    .trim();
+  if (/^now$/i.test(text)) return instant(now);
+  if (/ ago$/i.test(text))
+    return instant(now - parseDuration(option, text.slice(0, -' ago'.length)));
+
+  const subject = `${option} is ${show(typed)}`;
+  const parts: Partial<Record<string, string>> = WITH_TIME.exec(text.toLowerCase())?.groups ?? {};
+  const ownZone = parts.zone
+    ? readZone(parts.zone === 'z' ? 'UTC' : readTimezone(parts.zone))
+    : zone;
+  const today = startOfDay(wallTimeOf(now, ownZone));
+  const { first, last } = readDate(subject, parts.date ?? text.toLowerCase(), today);
+  if (parts.time === undefined) {
+    return { first: instantOf(first, zone), last: instantOf(last + 1, zone) - 1 };
+  }
+  if (last - first >= DAY) throw notADate(subject);
+  const fraction = Math.floor(Number(parts.fraction?.replace(',', '.') ?? 0) * SECOND);
+  return instant(instantOf(first + readTime(subject, parts.time) + fraction, ownZone));
+}
+
+/** Such as `2027-03-01 02:00:00`. */
+export function formatInZone(at: number, zone: Zone): string {
+  return new Date(wallTimeOf(at, zone)).toISOString().slice(0, 19).replace('T', ' ');
+}
+
+function readDate(subject: string, text: string, today: number): WallPeriod {
+  if (text === 'today') return wholeDay(today);
+  if (text === 'yesterday') return wholeDay(today - DAY);
+  const fields = DATE_FORMS.map((form) => form.exec(text)?.groups).find(Boolean);
+  const { year, month = '', day } = fields ?? readEitherOrder(subject, text);
+  const monthIndex = /^\d/.test(month)
+    ? Number(month) - 1
+    : MONTH_NAMES.findIndex((name) => name.startsWith(month));
+  const first = Date.UTC(Number(year), monthIndex, Number(day ?? 1));
+  // `Date` turns 30 February into a day of March, and the year 27 into 1927.
+  const found = new Date(first);
+  if (found.getUTCMonth() !== monthIndex || found.getUTCFullYear() !== Number(year)) {
+    throw notADate(subject);
+  }
+  return day ? wholeDay(first) : { first, last: Date.UTC(Number(year), monthIndex + 1) - 1 };
+}
+
+/** Takes `25/03/2027` and `03/25/2027`, which each have one meaning. */
+function readEitherOrder(subject: string, text: string): Partial<Record<string, string>> {
+  const [, one, other, year] = DAY_OR_MONTH_FIRST.exec(text) ?? [];
+  if (!one || !other) throw notADate(subject);
+  if (Number(one) > 12) return { year, month: other, day: one };
+  if (Number(other) > 12 || Number(one) === Number(other)) return { year, month: one, day: other };
+  const [a, b] = [one.padStart(2, '0'), other.padStart(2, '0')];
+  throw new SchedulingError(
+    'INVALID_OPTION',
+    `${subject}, where the day or the month could come first. ` +
+      `Write ${year}-${b}-${a} or ${year}-${a}-${b}.`,
+  );
+}
+
+function readTime(subject: string, text: string): number {
+  try {
+    return readTimeOfDay(subject, text);
+  } catch {
+    throw notADate(subject);
+  }
+}
+
+function wallTimeOf(at: number, zone: Zone): number {
+  const { before, changeAt, after } = zone.offsetsAround(at);
+  return at + (at >= changeAt ? after : before);
+}
+
+/** As for a schedule, a time that the clocks skip is when they change, and one that they repeat is the first. */
+function instantOf(wallTime: number, zone: Zone): number {
+  const estimate = wallTime - zone.offsetsAround(wallTime).before;
+  // The offsets hold for a day back, so this covers a change on either side of the estimate.
+  const { before, changeAt, after } = zone.offsetsAround(estimate + 12 * HOUR);
+  return wallTime - before < changeAt ? wallTime - before : Math.max(wallTime - after, changeAt);
+}
+
+function instant(at: number): Period {
+  return { first: at, last: at };
+}
+
+function wholeDay(first: number): WallPeriod {
+  return { first, last: first + DAY - 1 };
+}
+
+function notADate(subject: string): SchedulingError {
+  return new SchedulingError(
+    'INVALID_OPTION',
+    `${subject}, which is not a date. Write one such as 2027-03-01, '2027-03-01 14:30', ` +
+      `'1 March 2027', yesterday or '3 days ago'.`,
+  );
+}
