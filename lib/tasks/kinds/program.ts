@@ -45,7 +45,7 @@ export async function runProgram(program: Program, run: Run): Promise<void> {
   const { file, args, label } = program;
   const env = environmentOf(program, run);
   // If the app dies, the program must be gone before the lease passes on.
-  const graceMs = Math.min(LONGEST_GRACE_MS, run.runtime.settings.leaseMs / 4);
+  const graceMs = Math.min(LONGEST_GRACE_MS, run.lease.terms.leaseMs / 4);
   const user = run.task.extras?.user;
   const news = await runSupervised({ file, args, env, user, graceMs }, run.context);
   if (news.exitCode === 0) return;
