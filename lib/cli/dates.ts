@@ -41,8 +41,9 @@ export function readPeriod(option: string, typed: string, zone: Zone, now: numbe
     .replace(/\s+/g, ' ')
     .trim();
   if (/^now$/i.test(text)) return instant(now);
-  if (/ ago$/i.test(text))
+  if (/ ago$/i.test(text)) {
     return instant(now - parseDuration(option, text.slice(0, -' ago'.length)));
+  }
 
   const subject = `${option} is ${show(typed)}`;
   const parts: Partial<Record<string, string>> = WITH_TIME.exec(text.toLowerCase())?.groups ?? {};
