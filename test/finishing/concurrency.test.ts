@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { hashOf } from '../../lib/coordination/keys.js';
 import { times } from '../support/app.js';
 import { fleetOf } from './fleet.js';
 
@@ -39,6 +40,29 @@ describe('concurrency', () => {
     await cluster.advance('31s');
 
     expect(peaks).toEqual([1, 19]);
+  });
+
+  it('reaches the room of replicas that do not follow the task', async () => {
+    const { cluster, join } = fleetOf(
+      (schedule, { work }) => {
+        // All five prefer the same replica, and so have the same two backups.
+        const names = Array.from({ length: 100 }, (_, number) => `task-${number}`);
+        for (const name of names.filter((one) => hashOf(one) % 5 === 0).slice(0, 5)) {
+          schedule.call(name, () => work('10m')).dailyAt('12:00');
+        }
+      },
+      { concurrency: 1 },
+    );
+    for (let replica = 0; replica < 5; replica++) await join();
+
+    await cluster.advance('36s');
+
+    expect(
+      cluster
+        .runs()
+        .map(({ replica }) => replica)
+        .sort(),
+    ).toEqual([0, 1, 2, 3, 4]);
   });
 
   it('keeps what is waiting through a restart that takes hours', async () => {

@@ -2,7 +2,7 @@ import type { Calendar } from '../../calendar/calendar.js';
 import { hashOf } from '../../coordination/keys.js';
 import type { Cluster } from '../cluster.js';
 import type { Declaration, Peer, Profile } from '../declaration.js';
-import type { LocalTask } from '../task.js';
+import type { LocalTask, Task } from '../task.js';
 
 /**
  * A replica's part in one task.
@@ -64,6 +64,16 @@ export function latestDeclared(
 /** Whether a replica with this profile must leave a task to production, which would run it. */
 export function standsBack(profile: Profile, name: string, peers: readonly Peer[]): boolean {
   return yieldsToProduction(profile) && runnersAmong(offersOf(name, peers)).some(isProduction);
+}
+
+/** Whether more replicas would run the task than follow its occurrences. */
+export function hasSpares({ name, cluster }: LocalTask): boolean {
+  return runnersAmong(offersOf(name, cluster.replica.view.members)).length > 1 + BACKUPS;
+}
+
+/** Whether any live replica runs the task unasked, by its timer or from the crontab. */
+export function hasRunner({ name, cluster }: Task): boolean {
+  return runnersAmong(offersOf(name, cluster.replica.view.members)).length > 0;
 }
 
 function roleOf({ name, definition }: LocalTask, own: Offer, runners: readonly Offer[]): Role {

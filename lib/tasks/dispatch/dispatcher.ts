@@ -12,6 +12,7 @@ import { nextCheckAt, type Occurrence, scheduledOccurrence } from '../state/due.
 import { calendarOf } from '../state/schedule.js';
 import type { LocalTask } from '../task.js';
 import { Agenda } from './agenda.js';
+import { hasSpares } from './assignment.js';
 import { followUp, hasRunsElsewhere } from './follow-up.js';
 
 /** How long a backup leaves an occurrence to the preferred replica. */
@@ -32,6 +33,7 @@ export class Dispatcher {
   /** When to look at the runs of each task that have records of their own. */
   private readonly followUpAt = new WeakMap<LocalTask, number>();
   private readonly waitingForRoom = new Set<LocalTask>();
+  private spareCall: Timer | undefined;
   private alarm: { readonly at: number; readonly timer: Timer } | undefined;
 
   constructor(private readonly cluster: Cluster) {}
@@ -42,6 +44,7 @@ export class Dispatcher {
     this.cluster.runtime.workload.stopping.addEventListener('abort', () => {
       this.state = 'off';
       this.alarm?.timer.cancel();
+      this.spareCall?.cancel();
     });
     this.setAlarm();
   }
@@ -169,6 +172,7 @@ export class Dispatcher {
     const { slots, replica, runtime } = this.cluster;
     if (this.waitingForRoom.has(task)) return;
     this.waitingForRoom.add(task);
+    if (task.assignment.role === 'backup') this.callSpares(task);
     const slot = await slots.take();
     this.waitingForRoom.delete(task);
     if (!slot) return;
@@ -182,6 +186,16 @@ export class Dispatcher {
       slot.release();
       this.fail(task, error);
     }
+  }
+
+  /** Spares do not follow the task, so they must be told that its backups are full. One call serves a burst. */
+  private callSpares(task: LocalTask): void {
+    if (this.spareCall || this.state === 'off' || !hasSpares(task)) return;
+    const call = (): void => {
+      this.spareCall = undefined;
+      void this.cluster.announceChange(task);
+    };
+    this.spareCall = this.cluster.runtime.clock.setTimer(call, BACKUP_DELAY_MS, false);
   }
 
   /** Whatever was due by `handledAt` and still is must wait a moment, lest we spin. */
