@@ -1,4 +1,5 @@
 import { readZone } from '../calendar/zone.js';
+import { hasRunner } from '../tasks/dispatch/assignment.js';
 import type { BackfillRange } from '../tasks/registry/backfill.js';
 import type { BackfillRow, TaskRow } from '../tasks/registry/row-types.js';
 import { taskRows } from '../tasks/registry/task-rows.js';
@@ -100,13 +101,7 @@ function obstacleOf(task: Task, state: TaskRow, { id }: BackfillRow): string | u
   if (state.storeError) return 'the store is unavailable';
   if (state.paused) return 'the task is paused';
   if (state.inMaintenance) return 'maintenance mode is on';
-  const isRun = task.cluster
-    .peers()
-    .some(
-      ({ profile, declarations }) =>
-        profile.role !== 'observer' && declarations.get(task.name)?.status === 'active',
-    );
-  if (!isRun) return 'no live replica runs the task';
+  if (!hasRunner(task)) return 'no live replica runs the task';
   return state.backfills.find(isUnfinished)?.id === id
     ? undefined
     : 'an earlier backfill goes first';

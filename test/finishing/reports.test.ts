@@ -60,17 +60,33 @@ describe('the reports of a resumable run', () => {
 
   it('raise no alarm for a long run that a deploy moves', async () => {
     const { cluster, join, stop, replicas, runner } = billing();
-    await Promise.all([join(), join(), join()]);
+    await Promise.all([1, 2, 3].map(() => join({ concurrency: 1 })));
     const alarms = replicas.map((replica) => replica.heard('TaskOverdue'));
     await cluster.advance('8m');
 
     const stopped = runner();
+    const watcher = replicas.find((replica) => replica !== stopped);
+    // Without room the run stays between two replicas for as long as the test needs.
+    const slots = replicas.map(({ app }) => app.get(SCHEDULER).clusters[0].slots.takeAnyway());
     await stop(stopped);
+    expect(cluster.runs()).toMatchObject([{ status: 'interrupted' }]);
+    expect(await healthOf(watcher)).toEqual({ status: 'up' });
+    for (const slot of slots) slot.release();
     await cluster.advance('5s');
 
     expect(runner()).not.toBe(stopped);
     expect(await healthOf(runner())).toEqual({ status: 'up' });
     expect(alarms.flat()).toEqual([]);
+  });
+
+  it('call it overdue while no replica is there to resume it', async () => {
+    const { cluster, join, stop } = billing();
+    const [worker, api] = [await join(), await join({ enabled: false })];
+    await cluster.advance('8m');
+
+    await stop(worker);
+
+    expect(await healthOf(api)).toMatchObject({ status: 'down', overdue: ['bill'] });
   });
 
   it('tell a process that asked for the run that another replica has it now', async () => {

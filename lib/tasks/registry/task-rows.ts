@@ -1,12 +1,13 @@
 import { inSlices } from '../../support/slices.js';
 import { messageOf } from '../../support/text.js';
 import type { Cluster } from '../cluster.js';
+import { hasRunner } from '../dispatch/assignment.js';
 import { type RunEntry, RunHistory } from '../history.js';
 import { describeHolder, iso } from '../reports.js';
 import type { Failures } from '../scheduler.js';
 import { overdueSince } from '../state/due.js';
 import { withScheduleInForce } from '../state/schedule.js';
-import { type Conditions, isLive, type OpenRun } from '../state/task-state.js';
+import { type Conditions, isLive, type OpenRun, type TaskState } from '../state/task-state.js';
 import type { Task } from '../task.js';
 import { backfillRows } from './backfill.js';
 import { runRow, unfinishedRow } from './history-rows.js';
@@ -124,8 +125,18 @@ function overdueOf(task: Task, parts: readonly Part[], conditions: Conditions): 
     : parts.slice(0, 1);
   // Reading changes nothing, so the stored schedule counts even where ours would replace it.
   const reader = { ...conditions, viewAt: -1, startsAfter: conditions.now };
-  const since = judged.map(({ state }) => overdueSince(withScheduleInForce(state, reader), reader));
+  const since = judged.map(({ state }) =>
+    overdueSince(withScheduleInForce(asIfResumed(task, state), reader), reader),
+  );
   return Math.min(...since.map((instant) => instant ?? Infinity));
+}
+
+/** A long run is not overdue for the seconds in which it passes from one replica to the next. */
+function asIfResumed(task: Task, state: TaskState): TaskState {
+  const isInterrupted = (run: OpenRun): boolean => run.status === 'interrupted';
+  if (!state.open.some(isInterrupted) || !hasRunner(task)) return state;
+  const open = state.open.map((run) => (isInterrupted(run) ? { ...run, until: Infinity } : run));
+  return { ...state, open };
 }
 
 /** The latest run that has ended, be it by dying, or else the latest that is running. */
