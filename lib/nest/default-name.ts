@@ -30,9 +30,14 @@ export function checkGuardedName(type: Type, member: string | symbol, decorator:
   );
 }
 
-function whyUnstable({ name }: Type): string | undefined {
-  if (!MINIFIED.test(name)) return undefined;
-  return name === '' ? 'has no name' : `name "${name}" looks minified`;
+/** Whether a class has the name that its author gave it. */
+export function hasStableName({ name }: Type): boolean {
+  return !MINIFIED.test(name);
+}
+
+function whyUnstable(type: Type): string | undefined {
+  if (hasStableName(type)) return undefined;
+  return type.name === '' ? 'has no name' : `name "${type.name}" looks minified`;
 }
 
 /** A short digest of a method's code, or of its class's if a decorator has wrapped the method. */

@@ -10,6 +10,7 @@ import {
   type Wrapper,
   wrappersOf,
 } from './compat/container.js';
+import { hasStableName } from './default-name.js';
 import { allTaskMarks, isTaskMark, type Mark, marksOf } from './marks.js';
 import {
   classOf,
@@ -36,10 +37,10 @@ export class StrayTasks {
     for (const mark of providers.flatMap(({ type }) => marksOf(type))) this.known.add(mark);
     for (const enhancer of enhancersOf(modules)) this.checkEnhancer(enhancer);
     const factories = wrappersOf(modules).filter(isLateFactory);
+    this.checkUnprovided(factories);
     for (const factory of factories) {
       watchFactory(factory, (instance) => this.checkInstance(factory, instance));
     }
-    this.warnOfUnprovided(factories);
   }
 
   private checkEnhancer(enhancer: Wrapper): void {
@@ -55,18 +56,26 @@ export class StrayTasks {
     const type = classOfInstance(instance);
     for (const mark of this.straysOf(type)) {
       this.known.add(mark);
-      const why = `has no effect, because the factory of "${tokenOf(factory)}" makes its class.`;
       const origin = { name: labelOf(type!, mark.member), source: 'task' } as const;
-      this.runtime.report(misplaced(type!, mark, `${why} ${ADVICE}`), origin);
+      this.runtime.report(hiddenBy(factory, type!, mark), origin);
     }
   }
 
-  // This cannot fail the boot: an app may load a class that it does not provide, on purpose.
-  private warnOfUnprovided(factories: readonly Wrapper[]): void {
-    if (factories.length === 0) return;
-    const strays = allTaskMarks().filter((mark) => !this.known.has(mark));
+  // Calling a factory to learn its class would run the app's code for a request that nobody made.
+  private checkUnprovided(factories: readonly Wrapper[]): void {
     const suspects = factories.filter((factory) => !marksOf(classOf(factory) ?? null).length);
-    if (strays.length === 0 || suspects.length === 0) return;
+    if (suspects.length === 0) return;
+    const strays = allTaskMarks().filter((mark) => !this.known.has(mark));
+    for (const mark of strays) {
+      const type = mark.declaredIn as Type;
+      const maker = suspects.find((factory) => constructs(factory, type));
+      if (maker) throw hiddenBy(maker, type, mark);
+    }
+    if (strays.length > 0) this.warnOfUnprovided(strays, suspects);
+  }
+
+  // This cannot fail the boot: an app may load a class that it does not provide, on purpose.
+  private warnOfUnprovided(strays: readonly Mark[], suspects: readonly Wrapper[]): void {
     const decorators = strays.map(
       ({ decorator, declaredIn, member }) =>
         `@${decorator} on ${labelOf(declaredIn as Type, member)}`,
@@ -87,4 +96,15 @@ export class StrayTasks {
 function isLateFactory(wrapper: Wrapper): boolean {
   const isNests = wrapper.token === REQUEST || wrapper.token === INQUIRER;
   return isFactory(wrapper) && !isSingleton(wrapper) && !isNests;
+}
+
+/** Whether the factory's own code says `new TheClass`, or `new some_module.TheClass`. */
+function constructs({ metatype }: Wrapper, type: Type): boolean {
+  const constructed = [...String(metatype).matchAll(/\bnew\s+(?:[\w$]+\.)*([\w$]+)/g)];
+  return hasStableName(type) && constructed.some(([, name]) => name === type.name);
+}
+
+function hiddenBy(factory: Wrapper, type: Type, mark: Mark): Error {
+  const why = `has no effect, because the factory of "${tokenOf(factory)}" makes its class.`;
+  return misplaced(type, mark, `${why} ${ADVICE}`);
 }

@@ -141,6 +141,35 @@ describe('a lazily loaded module', () => {
 });
 
 describe('a task that cannot be scheduled', () => {
+  it.each([{ inject: [REQUEST] }, { scope: Scope.TRANSIENT }])(
+    'fails the boot if a factory with %o constructs its class under another token',
+    async (scope) => {
+      class Invoices {
+        @Scheduled('* * * * *')
+        send() {}
+      }
+      const imported = { Invoices };
+
+      for (const useFactory of [() => new Invoices(), async () => new imported.Invoices()]) {
+        await expect(boot([{ provide: 'invoices', useFactory, ...scope }])).rejects.toThrow(
+          /@Scheduled on Invoices.send has no effect.*factory of "invoices".*provide: TheClass/,
+        );
+      }
+    },
+  );
+
+  it('is not suspected of a factory that constructs a class which is also provided', async () => {
+    class Receipts {
+      @Scheduled('* * * * *')
+      send() {}
+    }
+    const copy = { provide: 'copy', useFactory: () => new Receipts(), inject: [REQUEST] };
+
+    const { registry } = await boot([Receipts, copy]);
+
+    expect(await registry.list()).toMatchObject([{ name: 'Receipts.send' }]);
+  });
+
   it('is reported if a request-scoped factory hides its class', async () => {
     class Hidden {
       @Scheduled('* * * * *')
