@@ -3,7 +3,7 @@ import type { ModulesContainer } from '@nestjs/core';
 import { memoryStore } from '../stores/memory.js';
 import type { SchedulingStore } from '../stores/store.js';
 import { SchedulingError } from '../support/errors.js';
-import { isPassive } from '../support/passive.js';
+import { cliCommand, isPassive } from '../support/passive.js';
 import { bullDatabase } from './bull-store.js';
 import { type BullConfig, type BullSetup, readBullSetup } from './compat/bull-connections.js';
 import { crontabStore } from './crontab-store.js';
@@ -77,28 +77,28 @@ function prefixesOf(configs: readonly BullConfig[]): string[] {
 }
 
 function lastResort({ options, clock }: Settings): Choice {
-  if (!isPassive()) {
-    checkMemoryIsSafe();
-    return { store: memoryStore({ clock }) };
-  }
-  // A passive process schedules nothing, and a command that must reach others refuses memory.
-  const crontab = crontabStore(options.namespace);
-  return crontab ? { store: crontab, isCrontabOnly: true } : { store: memoryStore({ clock }) };
+  const crontab = isPassive() ? crontabStore(options.namespace) : undefined;
+  if (crontab) return { store: crontab, isCrontabOnly: true };
+  // `list` runs nothing, and says itself what memory cannot show.
+  if (cliCommand() !== 'list') checkMemoryIsSafe();
+  return { store: memoryStore({ clock }) };
 }
 
 function checkMemoryIsSafe(): void {
   const environment = process.env.NODE_ENV?.trim() ?? '';
   if (['development', 'test'].includes(environment.toLowerCase())) return;
+  const harm = isPassive()
+    ? 'this process would share no lock or pause with the app'
+    : 'every replica would run every task';
   if (environment !== '') {
     throw new SchedulingError(
       'STORE_REQUIRED',
-      `SchedulingModule has no store and NODE_ENV is "${environment}", so every replica would ` +
-        `run every task. ${PASS_A_STORE}`,
+      `SchedulingModule has no store and NODE_ENV is "${environment}", so ${harm}. ${PASS_A_STORE}`,
     );
   }
   new Logger('Scheduling').warn(
-    `SchedulingModule has no store and NODE_ENV is not set, so it uses memory, and every replica ` +
-      `runs every task. ${PASS_A_STORE}`,
+    `SchedulingModule has no store and NODE_ENV is not set, so it uses memory, where ${harm}. ` +
+      PASS_A_STORE,
   );
 }
 

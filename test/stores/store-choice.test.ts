@@ -16,6 +16,7 @@ import { LockService, memoryStore } from '../../lib/index.js';
 import { STORE_CHOICE } from '../../lib/nest/tokens.js';
 import { postgresStore } from '../../lib/stores/postgres/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
+import { announceCliCommand, PASSIVE_VARIABLE } from '../../lib/support/passive.js';
 import { boot } from '../support/app.js';
 import { startPostgres } from '../support/postgres-server.js';
 import { startRedis } from '../support/redis-server.js';
@@ -185,6 +186,43 @@ describe('with no store and no BullMQ, memory serves', () => {
     expect(warn.mock.calls.filter(([line]) => /NODE_ENV is not set/.test(line))).toHaveLength(
       count,
     );
+  });
+});
+
+describe('with no store, no BullMQ and no crontab', () => {
+  afterEach(() => announceCliCommand(undefined));
+  const options = { namespace: 'never run by a crontab' };
+
+  describe.each([
+    ['the command "test"', () => announceCliCommand('test')],
+    ["Nest's REPL", () => announceCliCommand('repl')],
+    ['a child of schedule.command()', () => vi.stubEnv(PASSIVE_VARIABLE, '1')],
+  ])('%s', (_process, becomeIt) => {
+    it('does not boot in production', async () => {
+      becomeIt();
+      vi.stubEnv('NODE_ENV', 'production');
+
+      await expect(boot([], options)).rejects.toThrow('would share no lock or pause with the app');
+    });
+
+    it('warns of memory if NODE_ENV is not set', async () => {
+      becomeIt();
+      vi.stubEnv('NODE_ENV', undefined);
+      const warn = vi.spyOn(Logger.prototype, 'warn');
+
+      await boot([], options);
+
+      expect(warn.mock.calls).toEqual([[expect.stringContaining('so it uses memory')]]);
+    });
+  });
+
+  it('the command "list" boots in production', async () => {
+    announceCliCommand('list');
+    vi.stubEnv('NODE_ENV', 'production');
+
+    const { app } = await boot([], options);
+
+    expect(app.get(STORE_CHOICE).store.name).toBe('memory');
   });
 });
 
