@@ -2,11 +2,13 @@ import { BullModule } from '@nestjs/bullmq';
 import { Module } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { Cron, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
+import { createTransport } from 'nodemailer';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { bullInternals } from '../../lib/nest/compat/bull-internals.js';
 import { checkContainer } from '../../lib/nest/compat/container.js';
 import { startupNodesOf } from '../../lib/nest/compat/ioredis.js';
 import { aroundLazyLoads } from '../../lib/nest/compat/lazy-modules.js';
+import { settledProviders } from '../../lib/nest/compat/settled-providers.js';
 import { PASSIVE_VARIABLE } from '../../lib/support/passive.js';
 import { decorated, replica } from '../cron/support.js';
 import { boot, createCluster } from '../support/app.js';
@@ -28,6 +30,21 @@ describe('a package whose internals have changed fails the boot by name', () => 
     const changed = new Map([['core', { imports, providers, controllers }]]);
 
     expect(() => checkContainer(changed)).toThrow(expect.objectContaining(refusal('@nestjs/core')));
+  });
+
+  it('@nestjs/core, without a way to wait for a provider', async () => {
+    const providers = new Map(['asker', 'config'].map((token) => [token, { token }]));
+    const waiting = settledProviders(new Map([['app', { providers }]]), 'asker', /config/);
+
+    await expect(waiting).rejects.toMatchObject(refusal('@nestjs/core'));
+  });
+
+  it('nodemailer, unless the app names a sender', async () => {
+    const mailer = createTransport({ jsonTransport: true });
+    delete mailer._defaults;
+
+    await expect(boot([], { mailer })).rejects.toMatchObject(refusal('nodemailer'));
+    await expect(boot([], { mailer, mailFrom: 'ops@example.com' })).resolves.toBeDefined();
   });
 
   it('@nestjs/schedule, without its table of jobs', async () => {

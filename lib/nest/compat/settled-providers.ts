@@ -1,6 +1,7 @@
-import type { ForwardReference, InjectionToken } from '@nestjs/common';
+import { type ForwardReference, Inject, type InjectionToken } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import type { Wrapper } from '../providers.js';
+import { unsupported } from './unsupported.js';
 
 /** The providers that a factory asked for. */
 export interface SettledProviders {
@@ -20,7 +21,9 @@ export async function settledProviders(
 ): Promise<SettledProviders> {
   const all = [...modules.values()].flatMap((module) => [...module.providers.values()]);
   const wanted = all.filter(({ token }) => typeof token === 'string' && tokens.test(token));
-  const dependents = wanted.length > 0 ? dependentsOf(asker, all) : new Set();
+  if (wanted.length === 0) return { values: [], waiting: [] };
+  checkInjector(all.find(({ token }) => token === asker));
+  const dependents = dependentsOf(asker, all);
   const free = wanted.filter((wrapper) => !dependents.has(wrapper));
 
   const values = await Promise.all(
@@ -33,6 +36,18 @@ export async function settledProviders(
   );
   const waiting = wanted.filter((wrapper) => dependents.has(wrapper));
   return { values, waiting: waiting.map(({ token }) => token as string) };
+}
+
+/** `asking` is a provider whose factory is running, so Nest must have given it a signal. */
+function checkInjector(asking: Wrapper | undefined): void {
+  class Probe {
+    @Inject('property') readonly property: unknown;
+    constructor(@Inject('parameter') readonly parameter: unknown) {}
+  }
+  const isKnown =
+    typeof asking?.settlementSignal?.asPromise === 'function' &&
+    injectedBy({ metatype: Probe }).join() === 'parameter,property';
+  if (!isKnown) throw unsupported('@nestjs/core', "wait for BullMQ's configuration");
 }
 
 /** The providers that inject `token`, directly or through others. */
@@ -52,7 +67,7 @@ function dependentsOf(token: InjectionToken, all: Wrapper[]): Set<Wrapper> {
   return dependents;
 }
 
-function injectedBy({ inject, metatype }: Wrapper): unknown[] {
+function injectedBy({ inject, metatype }: Pick<Wrapper, 'inject' | 'metatype'>): unknown[] {
   if (inject) return inject.map((entry) => tokenOf((entry as { token?: unknown })?.token ?? entry));
   if (typeof metatype !== 'function') return [];
   const read = <Item>(key: string): Item[] => (Reflect.getMetadata(key, metatype) as Item[]) ?? [];
