@@ -6,6 +6,7 @@ import {
   isFactory,
   isSingleton,
   type Module,
+  sourceOfFactory,
   watchFactory,
   type Wrapper,
   wrappersOf,
@@ -99,8 +100,8 @@ function isLateFactory(wrapper: Wrapper): boolean {
 }
 
 /** Whether the factory's own code says `new TheClass`, or `new some_module.TheClass`. */
-function constructs({ metatype }: Wrapper, type: Type): boolean {
-  const constructed = [...String(metatype).matchAll(/\bnew\s+(?:[\w$]+\.)*([\w$]+)/g)];
+function constructs(factory: Wrapper, type: Type): boolean {
+  const constructed = [...sourceOfFactory(factory).matchAll(/\bnew\s+(?:[\w$]+\.)*([\w$]+)/g)];
   return hasStableName(type) && constructed.some(([, name]) => name === type.name);
 }
 

@@ -103,12 +103,21 @@ export function someInstanceOf(wrapper: Wrapper): unknown {
   return wrapper.instance ?? wrapper.getStaticTransientInstances()[0]?.instance;
 }
 
+/** The factories as the app wrote them, for those that are being watched. */
+const ownFactories = new WeakMap<Wrapper, unknown>();
+
+/** The source code of a provider's `useFactory`. */
+export function sourceOfFactory(wrapper: Wrapper): string {
+  return String(ownFactories.get(wrapper) ?? wrapper.metatype);
+}
+
 /** Shows `listener` each instance that a `useFactory` provider makes from now on. */
 export function watchFactory(wrapper: Wrapper, listener: (instance: unknown) => void): void {
   const show = (instance: unknown): unknown => {
     listener(instance);
     return instance;
   };
+  if (!ownFactories.has(wrapper)) ownFactories.set(wrapper, wrapper.metatype);
   wrapper.metatype = new Proxy(wrapper.metatype!, {
     apply(factory, self, args) {
       const made: unknown = Reflect.apply(factory, self, args);
