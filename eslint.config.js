@@ -12,6 +12,8 @@ const layers = [
   ['calendar', 'stores'],
   ['support'],
 ];
+/** It lies with the other uses of internals, but is for the stores and knows nothing of Nest. */
+const DRIVERS = 'nest/compat/drivers';
 const nestLayer = layers.findIndex((folders) => folders.includes('nest'));
 
 function importDirection(folder, depth) {
@@ -21,7 +23,7 @@ function importDirection(folder, depth) {
     .filter((other) => other !== folder);
   const patterns = [
     {
-      regex: `^(\\.\\./)+(${forbidden.join('|')})/`,
+      regex: `^(\\.\\./)+(?!${DRIVERS}/)(${forbidden.join('|')})/`,
       message: 'Imports point down the layers only. See docs/architecture.md.',
     },
   ];
@@ -62,4 +64,5 @@ export default defineConfig(
     rules: { '@typescript-eslint/no-floating-promises': 'error' },
   },
   layers.flatMap((folders, depth) => folders.map((folder) => importDirection(folder, depth))),
+  importDirection(DRIVERS, layers.findIndex((folders) => folders.includes('stores')) - 1),
 );

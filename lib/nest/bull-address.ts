@@ -1,6 +1,6 @@
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import type { NodeRedis } from '../stores/redis/node-redis-server.js';
-import { startupNodesOf } from './compat/ioredis.js';
+import { startupNodesOf } from './compat/drivers/ioredis.js';
 
 // Each function names a database in one spelling, and without credentials. So two connections to
 // one database compare equal, and the name is fit for a message.

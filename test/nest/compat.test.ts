@@ -6,7 +6,8 @@ import { createTransport } from 'nodemailer';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { bullInternals } from '../../lib/nest/compat/bull-internals.js';
 import { checkContainer } from '../../lib/nest/compat/container.js';
-import { startupNodesOf } from '../../lib/nest/compat/ioredis.js';
+import { startupNodesOf } from '../../lib/nest/compat/drivers/ioredis.js';
+import { sendOnceThrough } from '../../lib/nest/compat/drivers/node-redis.js';
 import { aroundLazyLoads } from '../../lib/nest/compat/lazy-modules.js';
 import { settledProviders } from '../../lib/nest/compat/settled-providers.js';
 import { PASSIVE_VARIABLE } from '../../lib/support/passive.js';
@@ -89,6 +90,7 @@ describe('a package whose internals have changed fails the boot by name', () => 
     ['@nestjs/core', () => aroundLazyLoads({}, vi.fn(), vi.fn())],
     ['bullmq', () => bullInternals.extendJobs({}, vi.fn())],
     ['ioredis', () => startupNodesOf({})],
+    ['@redis/client', () => sendOnceThrough({})],
   ])('%s, without a private member', (packageName, use) => {
     expect(use).toThrow(expect.objectContaining(refusal(packageName)));
   });

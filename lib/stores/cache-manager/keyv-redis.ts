@@ -1,17 +1,11 @@
-import { SchedulingError } from '../../support/errors.js';
+import { sendOnceThrough } from '../../nest/compat/drivers/node-redis.js';
 import { isNodeRedisClient, type NodeRedis, nodeRedisServer } from '../redis/node-redis-server.js';
-import type { Reply } from '../redis/script.js';
 import type { RedisServer } from '../redis/script-store.js';
-
-/** A sentinel of node-redis, which cannot be copied. */
-interface Sentinel {
-  /** Calls `command` with the master's client, and calls it again if that connection breaks. */
-  _execute(isReadonly: boolean, command: (master: NodeRedis) => Promise<Reply>): Promise<Reply>;
-}
 
 /** The adapter of @keyv/redis 4 or 5. */
 export interface KeyvRedis {
-  readonly client: NodeRedis | Sentinel;
+  /** A client, a cluster or a sentinel of node-redis. A sentinel cannot be copied. */
+  readonly client: object;
   readonly namespace?: string | undefined;
   readonly keyPrefixSeparator: string;
   readonly noNamespaceAffectsAll?: boolean;
@@ -26,24 +20,12 @@ export function isKeyvRedis(adapter: unknown): adapter is KeyvRedis {
 export function keyvRedisServer(adapter: KeyvRedis): RedisServer {
   const { client } = adapter;
   if (isNodeRedisClient(client)) return nodeRedisServer(client);
-  if (typeof client._execute !== 'function') {
-    throw new SchedulingError(
-      'UNSUPPORTED_VERSION',
-      'cacheManagerStore() cannot keep this Sentinel client of node-redis from sending a command ' +
-        'twice. Upgrade nestjs-scheduling, or use redisStore() with the same sentinels.',
-    );
-  }
+  const send = sendOnceThrough(client);
   return {
     open: () => ({
-      client: (args) => evaluateOnce(client, args),
+      client: (args) => send(['EVAL', ...args]),
       ready: adapter.getClient(),
       close: () => undefined,
     }),
   };
-}
-
-/** The sentinel's own `sendCommand` sends again after a lost reply, so a swap could land twice. */
-function evaluateOnce(sentinel: Sentinel, args: string[]): Promise<Reply> {
-  let reply: Promise<Reply> | undefined;
-  return sentinel._execute(false, (master) => (reply ??= master.sendCommand(['EVAL', ...args])));
 }

@@ -1,3 +1,4 @@
+import { unwrapCluster } from '../../nest/compat/drivers/mysql2.js';
 import { readUrl, refuseTarget, type Usage } from '../shared/url.js';
 import { readTable, type SqlStoreOptions } from '../sql/dialect.js';
 import type { SchedulingStore } from '../store.js';
@@ -26,14 +27,15 @@ export function mysqlStore(
 ): SchedulingStore {
   const table = readTable(USAGE.factory, options, '`');
   if (isPool(target)) {
-    if ('of' in target) {
+    const pool = unwrapCluster(target);
+    if ('of' in pool) {
       refuseTarget(
         USAGE,
         'it was given a whole PoolCluster, whose servers could each grant the same lock. ' +
           "Name the primary, as in cluster.of('primary')",
       );
     }
-    return lentPoolStore(target, table);
+    return lentPoolStore(pool, table);
   }
 
   const url = readUrl(USAGE, target);

@@ -1,7 +1,8 @@
 import { connect, type Socket } from 'node:net';
-import { promisify } from 'node:util';
 import type { Pool as CallbackPool, PoolNamespace } from 'mysql2';
 import { type ConnectionOptions, createPool, type Pool, type PoolConnection } from 'mysql2/promise';
+import { connectionConfigOf } from '../../nest/compat/drivers/mysql2.js';
+import { isThenable } from '../../support/contain.js';
 import { plainOptions, type Recipe, withRecipe } from '../recipe.js';
 import { type Borrowed, lentPoolSession, ownPoolSession } from '../sql/pool-session.js';
 import { sqlStore } from '../sql/sql-store.js';
@@ -58,22 +59,25 @@ function recipeFor(options: object, table: string): Recipe {
 }
 
 function optionsOf(pool: AnyPool): object {
-  const { config } = ('pool' in pool ? pool.pool : pool) as {
-    config?: { connectionConfig?: object };
-  };
-  if (!config?.connectionConfig) throw new Error('another thread cannot open a PoolCluster');
-  const given = Object.entries(config.connectionConfig).filter(([, value]) => value);
+  const config = connectionConfigOf(pool);
+  if (!config) throw new Error('another thread cannot open a PoolCluster');
+  const given = Object.entries(config).filter(([, value]) => value);
   return Object.fromEntries(given.filter(([name]) => CONNECTION_OPTIONS.includes(name)));
 }
 
 function withPromises(pool: AnyPool): Lender {
   if ('promise' in pool) return pool.promise();
-  // With callbacks, what `of()` gives has no `promise()`, but its connections do.
-  if (!('_cluster' in pool)) return pool as Pool;
-  const getConnection = promisify((pool as PoolNamespace).getConnection).bind(pool);
-  return {
-    getConnection: async () => (await getConnection()).promise() as unknown as PoolConnection,
-  };
+  return { getConnection: () => connectionOf(pool as PoolNamespace) };
+}
+
+// Nothing public tells an `of()` with callbacks from one with promises, so it may answer either way.
+function connectionOf(pool: PoolNamespace): Promise<PoolConnection> {
+  return new Promise((resolve, reject) => {
+    const promised: unknown = pool.getConnection((error, connection) =>
+      error ? reject(error) : resolve(connection.promise() as unknown as PoolConnection),
+    );
+    if (isThenable(promised)) resolve(promised as Promise<PoolConnection>);
+  });
 }
 
 function openSocket({ socketPath, host, port = 3306 }: ConnectionOptions): Socket {

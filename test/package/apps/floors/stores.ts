@@ -31,6 +31,15 @@ const { redis, postgres, memcached, dynamodb } = servers;
 const overCache = (adapter: object) =>
   cacheManagerStore(createCache({ stores: [new Keyv({ store: adapter })] }));
 
+// The types of the oldest mysql2/promise lack its PoolCluster.
+function overPrimary(driver: object) {
+  const cluster = (driver as typeof mysql).createPoolCluster();
+  const options: mysql.PoolOptions = { uri: servers.mysql.url };
+  cluster.add('primary', options);
+  assert.throws(() => mysqlStore(cluster), /whole PoolCluster/);
+  return mysqlStore(cluster.of('primary'));
+}
+
 // The clients that are lent here stay open until the test runner ends the process.
 const STORES: Record<string, () => SchedulingStore> = {
   'Redis by URL': () => redisStore(redis.url),
@@ -41,6 +50,8 @@ const STORES: Record<string, () => SchedulingStore> = {
   'a pool of mysql2': () => mysqlStore(mysql.createPool({ uri: servers.mysql.url })),
   'a pool of mysql2/promise': () =>
     mysqlStore(mysqlWithPromises.createPool({ uri: servers.mysql.url })),
+  'one server of a mysql2 PoolCluster': () => overPrimary(mysql),
+  'one server of a mysql2/promise PoolCluster': () => overPrimary(mysqlWithPromises),
   Memcached: () => memcachedStore(memcached.url),
   DynamoDB: () =>
     dynamodbStore(
