@@ -7,14 +7,16 @@ import { root } from './scripts/shared/run.js';
 
 const cores = availableParallelism();
 
-/** The groups run one after the other, each with this many files at a time. */
-const WORKERS = {
-  // Needs no server and no build.
-  quick: cores,
+/** The groups run one after the other, each with `maxWorkers` files at a time. */
+const GROUPS = {
+  // Needs no server and no build. Its files take turns in a few processes, since loading Nest and
+  // the library anew would cost more than most of them do. So each must undo what it changes there.
+  // A larger young heap spares a fast-forwarded clock most of its garbage collection.
+  quick: { maxWorkers: cores, isolate: false, execArgv: ['--max-semi-space-size=64'] },
   // Runs servers, a browser or replicas on the real clock, which need a core to keep time.
-  processes: Math.max(1, cores - 1),
+  processes: { maxWorkers: Math.max(1, cores - 1) },
   // Builds, packs and installs the library.
-  package: cores,
+  package: { maxWorkers: cores },
 };
 
 const paths = ['test', 'sample/test'].flatMap((folder) =>
@@ -27,11 +29,11 @@ const files = await Promise.all(paths.map(async (path) => ({ path, ...(await nee
 export default defineConfig({
   test: {
     globalSetup: ['scripts/dashboard-assets.js'],
-    projects: Object.entries(WORKERS).map(([name, maxWorkers], groupOrder) => ({
+    projects: Object.entries(GROUPS).map(([name, settings], groupOrder) => ({
       test: {
         name,
         include: files.filter(({ group }) => group === name).map(({ path }) => path),
-        maxWorkers,
+        ...settings,
         sequence: { groupOrder },
         setupFiles: ['reflect-metadata'],
         testTimeout: 60_000,

@@ -1,6 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { CalendarPool } from '../../lib/calendar/calendar-pool.js';
 import { CronRecurrence } from '../../lib/calendar/cron-recurrence.js';
 import { FrequencyBuilder } from '../../lib/calendar/frequency-builder.js';
@@ -106,6 +106,7 @@ describe('nextAfter', () => {
   it('jumps over a closed window, and remembers the answer', () => {
     const calendar = calendarOf((s) => s.everySecond().between('23:00', '23:05'));
     const search = vi.spyOn(CronRecurrence.prototype, 'firstFrom');
+    onTestFinished(() => search.mockRestore());
 
     const answers = [0, 5000, 0].map((from) => calendar.nextAfter(from));
 

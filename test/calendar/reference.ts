@@ -4,19 +4,44 @@ const DAY = 86_400_000;
 const NAMES = 'SUN MON TUE WED THU FRI SAT'.split(' ');
 const MONTHS = 'JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC'.split(' ');
 
-function inField(field: string, value: number, first: number, last: number) {
-  return field.split(',').some((item) => {
+/** The same few fields and months are asked about millions of times. */
+function remembering<Key, Value>(compute: (key: Key) => Value) {
+  const known = new Map<Key, Value>();
+  return (key: Key) => known.get(key) ?? known.set(key, compute(key)).get(key)!;
+}
+
+const fieldsOf = remembering(
+  (expression: string) =>
+    expression
+      .toUpperCase()
+      .replaceAll('?', '*')
+      .replace(new RegExp(NAMES.join('|'), 'g'), (name) => String(NAMES.indexOf(name)))
+      .replace(new RegExp(MONTHS.join('|'), 'g'), (name) => String(MONTHS.indexOf(name) + 1))
+      .split(' ') as [string, string, string, string, string],
+);
+
+const itemsOf = remembering((field: string) =>
+  field.split(',').map((item) => {
     const [range, step] = item.split('/');
-    const [from, to] = range === '*' ? [first, last] : range!.split('-').map(Number);
+    return { ends: range === '*' ? undefined : range!.split('-').map(Number), step };
+  }),
+);
+
+function inField(field: string, value: number, first: number, last: number) {
+  return itemsOf(field).some(({ ends, step }) => {
+    const [from, to] = ends ?? [first, last];
     const end = to ?? (step ? last : from!);
     return value >= from! && value <= end && (value - from!) % Number(step ?? 1) === 0;
   });
 }
 
+const datesFrom = remembering((firstDay: number) => {
+  const dates = Array.from({ length: 31 }, (_, index) => new Date(firstDay + index * DAY));
+  return dates.filter((date) => date.getUTCMonth() === dates[0]!.getUTCMonth());
+});
+
 function datesOfMonth(date: Date) {
-  const dateOf = (day: number) => new Date(new Date(date).setUTCDate(day));
-  const dates = Array.from({ length: 31 }, (_, index) => dateOf(index + 1));
-  return dates.filter((other) => other.getUTCMonth() === date.getUTCMonth());
+  return datesFrom(Date.UTC(date.getUTCFullYear(), date.getUTCMonth()));
 }
 
 function isDayOfMonth(item: string, date: Date) {
@@ -43,12 +68,7 @@ function isDayOfWeek(item: string, date: Date) {
 /** Whether a five-field expression allows a wall time, given as if it were UTC. */
 export function matches(expression: string, wallTime: number) {
   const date = new Date(wallTime);
-  const [minute, hour, day, month, weekday] = expression
-    .toUpperCase()
-    .replaceAll('?', '*')
-    .replace(new RegExp(NAMES.join('|'), 'g'), (name) => String(NAMES.indexOf(name)))
-    .replace(new RegExp(MONTHS.join('|'), 'g'), (name) => String(MONTHS.indexOf(name) + 1))
-    .split(' ') as [string, string, string, string, string];
+  const [minute, hour, day, month, weekday] = fieldsOf(expression);
   if (!inField(minute, date.getUTCMinutes(), 0, 59)) return false;
   if (!inField(hour, date.getUTCHours(), 0, 23)) return false;
   if (!inField(month, date.getUTCMonth() + 1, 1, 12)) return false;

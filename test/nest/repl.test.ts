@@ -1,12 +1,18 @@
 import { PassThrough } from 'node:stream';
-import { Module } from '@nestjs/common';
+import { ConsoleLogger, Logger, Module } from '@nestjs/common';
 import { repl } from '@nestjs/core';
 import { Cron, ScheduleModule } from '@nestjs/schedule';
-import { expect, it, onTestFinished, vi } from 'vitest';
+import { afterAll, expect, it, onTestFinished, vi } from 'vitest';
 import { Scheduled, ScheduleRegistry, SchedulingModule } from '../../lib/index.js';
+import { announceCliCommand } from '../../lib/support/passive.js';
 import { settleRealTimers } from '../cron/support.js';
 
-// In a file of its own, because the REPL makes the whole process passive.
+// The REPL makes the whole process passive, for as long as its logger is Nest's.
+afterAll(() => {
+  Logger.overrideLogger(new ConsoleLogger());
+  announceCliCommand(undefined);
+});
+
 it("fires no timer in Nest's REPL, where a task can be run by hand", async () => {
   const fired = vi.fn();
   class Billing {

@@ -1,5 +1,13 @@
 import { memoryStore } from '../../lib/index.js';
 
+// Made once, since a day of downtime would otherwise spend seconds on stack traces.
+const REFUSED = new Error('ECONNREFUSED');
+
+function sizeOf(value) {
+  if (typeof value !== 'object' || value === null) return String(value).length;
+  return Object.values(value).reduce((size, item) => size + sizeOf(item), 0);
+}
+
 /** One memory store that can lose its data, reached through links that can each be cut. */
 export function unreliableStore(clock) {
   let data = memoryStore({ clock });
@@ -25,12 +33,12 @@ export function unreliableStore(clock) {
       (method) =>
       async (...args) => {
         calls[method]++;
-        if (faults.isDown) throw new Error('ECONNREFUSED');
+        if (faults.isDown) throw REFUSED;
         if (faults.isSilent) await new Promise(() => {});
         if (faults.roundTripMs > 0) await travel();
         if (faults.heldUntil) await faults.heldUntil;
         const reply = await data[method](...args);
-        traffic.size += JSON.stringify([args, reply]).length;
+        traffic.size += sizeOf([args, reply]);
         if (method === 'swap') await faults.afterSwap?.(...args);
         if (faults.roundTripMs > 0) await travel();
         return reply;
