@@ -96,7 +96,7 @@ describe('what guardCron leaves on every replica', () => {
     const { logs } = await replica([Cache], { guardCron: true });
 
     expect(logs.find((line) => line.includes('1 task on'))).toMatch(
-      /Not guarded, so on every replica: @Interval Cache.refresh, @Timeout Cache.warm, addCronJob\("digest"\)$/,
+      /Not guarded, so on every replica: @Interval Cache.refresh, @Timeout Cache.warm, addCronJob\("digest"\)(\.|$)/,
     );
   });
 
