@@ -10,6 +10,10 @@ import { root } from './run.js';
  */
 const NEEDS = {
   'node:child_process': { group: 'processes' },
+  // A compiler takes many seconds, and an SDK would stay registered for the next quick file.
+  esbuild: { group: 'processes' },
+  typescript: { group: 'processes' },
+  '@opentelemetry/sdk-': { group: 'processes' },
   'test/support/redis-server.ts': { programs: ['redis-server'] },
   'test/support/postgres-server.ts': { programs: ['initdb'] },
   'test/support/mysql-server.ts': { programs: ['mariadbd'] },

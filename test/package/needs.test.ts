@@ -55,3 +55,12 @@ it.each(servers)('keeps %s out of the quick run, and knows its program', async (
   // Dynalite comes from npm.
   expect(programs).toHaveLength(name === 'dynamodb-server.ts' ? 0 : 1);
 });
+
+it.each(['typescript', 'esbuild', '@opentelemetry/sdk-metrics'])(
+  'keeps a test that uses %s out of the processes that quick tests share',
+  async (name) => {
+    const test = await write(`import * as used from '${name}'; console.log(used);`);
+
+    expect(await needsOf(test)).toMatchObject({ group: 'processes' });
+  },
+);
