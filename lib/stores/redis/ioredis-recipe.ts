@@ -1,5 +1,6 @@
 import { lookup } from 'node:dns';
 import type { Cluster, ClusterOptions, Redis, RedisOptions } from 'ioredis';
+import { startupNodesOf } from '../../nest/compat/drivers/ioredis.js';
 import { plainOptions, type Recipe } from '../recipe.js';
 
 const NEEDLESS = [
@@ -21,12 +22,10 @@ export function recipeOfOptions(options: RedisOptions, url?: string): Recipe {
 
 export function recipeOfClient(client: Redis | Cluster): Recipe {
   if (!client.isCluster) return recipeOfOptions(client.options as RedisOptions);
-  const { options, startupNodes } = client as unknown as {
-    options: ClusterOptions;
-    startupNodes: unknown[];
-  };
+  const { options } = client as Cluster;
+  const nodes = startupNodesOf(client as Cluster);
   const needless = isUsualLookup(options) ? [...NEEDLESS, 'dnsLookup'] : NEEDLESS;
-  const redis = plainOptions({ options, nodes: startupNodes }, needless) as { options: object };
+  const redis = plainOptions({ options, nodes }, needless) as { options: object };
   return { driver: 'ioredis', redis };
 }
 
