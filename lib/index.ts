@@ -37,10 +37,19 @@ export type { Lock } from './coordination/held-lock.js';
 
 export { fileStore } from './stores/file/index.js';
 export { memoryStore } from './stores/memory.js';
+export { partitionOf, PARTITIONS } from './stores/partitions.js';
 export {
+  type CountOptions,
+  type IndexEntry,
+  type ListOptions,
+  type ListResult,
   type ReadResult,
+  type ScanOptions,
+  type ScanResult,
   SCHEDULING_STORE,
   type SchedulingStore,
+  type ScoredValue,
+  type StoreIndex,
   type SwapResult,
 } from './stores/store.js';
 

@@ -1,4 +1,5 @@
 import { type Clock, systemClock } from '../support/clock.js';
+import { MemoryIndex } from './memory-index.js';
 import type { ReadResult, SchedulingStore, SwapResult } from './store.js';
 
 interface Entry {
@@ -11,10 +12,13 @@ const FIRST_SWEEP_AT_SIZE = 1024;
 class MemoryStore implements SchedulingStore {
   readonly name = 'memory';
   readonly scope = 'process';
+  readonly index: MemoryIndex;
   private readonly entries = new Map<string, Entry>();
   private sweepAtSize = FIRST_SWEEP_AT_SIZE;
 
-  constructor(private readonly clock: Pick<Clock, 'now'>) {}
+  constructor(private readonly clock: Pick<Clock, 'now'>) {
+    this.index = new MemoryIndex(clock);
+  }
 
   async read(keys: readonly string[]): Promise<ReadResult> {
     const now = this.clock.now();

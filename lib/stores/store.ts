@@ -38,6 +38,9 @@ export interface SchedulingStore {
   /** Writes whatever the key holds. */
   write(key: string, value: string, ttlMs: number): Promise<void>;
 
+  /** The optional second part of the port, which stored schedules need. */
+  readonly index?: StoreIndex | undefined;
+
   /**
    * Called at boot. Throws if the configuration can never work, which fails the boot. It must not
    * connect: a store connects on first use, and an outage is not a mistake.
@@ -47,4 +50,89 @@ export interface SchedulingStore {
   unref?(): void;
   /** Closes what the store opened, never a client that it was lent. A later call reopens it. */
   close?(): Promise<void>;
+}
+
+/** What an index keeps under an id. */
+export interface ScoredValue {
+  readonly value: string;
+  /** A safe integer of epoch milliseconds. */
+  readonly score: number;
+}
+
+/** One entry of a collection. */
+export interface IndexEntry extends ScoredValue {
+  readonly id: string;
+}
+
+/** Which entries a scan looks for. */
+export interface ScanOptions {
+  /** One or more different numbers, each from 0 to `PARTITIONS - 1`. */
+  readonly partitions: readonly number[];
+  /** The highest score to return. It may have a fraction, or be infinite. */
+  readonly through: number;
+  /** The most entries to return. With 0, the scan only asks for `nextScore`. */
+  readonly limit: number;
+}
+
+/** What a scan found. */
+export interface ScanResult extends ListResult {
+  /** The lowest score in those partitions among the entries that were not returned. */
+  readonly nextScore: number | undefined;
+}
+
+/** Which page of a collection to list. */
+export interface ListOptions {
+  /** Only ids that start with this text. */
+  readonly prefix?: string | undefined;
+  /** Only ids that come after this one, which need not exist. */
+  readonly after?: string | undefined;
+  readonly limit: number;
+}
+
+/** A page of entries. */
+export interface ListResult {
+  readonly entries: readonly IndexEntry[];
+  /** The store's clock while it answered, in epoch milliseconds. Keep any fraction. */
+  readonly now: number;
+}
+
+/** Which entries to count. */
+export interface CountOptions {
+  /** The highest score to count. Without it, every entry counts. */
+  readonly through?: number | undefined;
+}
+
+/**
+ * Collections of entries that never expire, sorted both by score and by id.
+ *
+ * A collection is named as a key is, and a value is what a key can hold. An id is any well-formed
+ * text of 1 to 200 UTF-16 units, and every character of it counts. Each entry lies in the partition
+ * that `partitionOf(id)` gives.
+ */
+export interface StoreIndex {
+  /** Reads the values of any number of ids, none included. */
+  read(collection: string, ids: readonly string[]): Promise<ReadResult>;
+  /**
+   * If the entry's value is `expected`, changes its value and its score in one atomic step. On
+   * either side `undefined` means absent, so a `next` of `undefined` deletes.
+   */
+  swap(
+    collection: string,
+    id: string,
+    expected: string | undefined,
+    next: ScoredValue | undefined,
+  ): Promise<SwapResult>;
+  /**
+   * Finds entries with a score of at most `through`, lowest first, at a cost that does not depend
+   * on the size of the collection. A store may take only a share of `limit` from each partition,
+   * but never leaves out the lowest entry of all. So it is `nextScore` that tells whether more are
+   * due, and not the number of entries.
+   */
+  scan(collection: string, options: ScanOptions): Promise<ScanResult>;
+  /** Lists entries in the order of their ids' UTF-8 bytes. Only the last page is short. */
+  list(collection: string, options: ListOptions): Promise<ListResult>;
+  /** Counts entries. This may take longer the more there are. */
+  count(collection: string, options?: CountOptions): Promise<number>;
+  /** Rejects with the code `STORE_UNSUPPORTED` if the backend is set up to evict entries. */
+  checkDurable?(): Promise<void>;
 }
