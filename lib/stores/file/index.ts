@@ -7,6 +7,7 @@ import { SchedulingError } from '../../support/errors.js';
 import { readText } from '../../support/options.js';
 import { chunks } from '../shared/chunks.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
+import { FileIndex } from './file-index.js';
 import { discard, KeyDirectory, listDirectory, type Version } from './key-directory.js';
 import { ensurePrivateDirectory } from './private-directory.js';
 
@@ -19,6 +20,7 @@ const MOST_ATTEMPTS = 1000;
 class FileStore implements SchedulingStore {
   readonly name = 'file';
   readonly scope = 'host';
+  readonly index: FileIndex;
   private readonly keys: string;
   private readonly scratch: string;
   private readonly sweepMarker: string;
@@ -28,6 +30,7 @@ class FileStore implements SchedulingStore {
     this.keys = `${directory}/keys-v1`;
     this.scratch = `${directory}/scratch-v1`;
     this.sweepMarker = `${directory}/swept-v1`;
+    this.index = new FileIndex(directory);
   }
 
   /** Also runs before each operation, since a cleaner of temporary files can strike at any time. */
@@ -61,6 +64,7 @@ class FileStore implements SchedulingStore {
 
   /** Waits for a sweep, or a directory that only short-lived processes use would never get one. */
   async close(): Promise<void> {
+    this.index.close();
     await this.sweeping;
   }
 

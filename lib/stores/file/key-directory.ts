@@ -20,7 +20,7 @@ export interface Version {
 const RACE_CODES = ['ENOENT', 'ENOTEMPTY', 'EEXIST'];
 
 /** What `step` returns, or undefined if it lost a race. */
-function unlessRaced<Result>(step: () => Result): Result | undefined {
+export function unlessRaced<Result>(step: () => Result): Result | undefined {
   try {
     return step();
   } catch (error) {

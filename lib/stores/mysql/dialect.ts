@@ -1,36 +1,39 @@
-import type { ResultSetHeader } from 'mysql2';
-import { type Change, type Dialect, toHex, toSnapshot } from '../sql/dialect.js';
+import { type Change, type Dialect, toSnapshot } from '../sql/dialect.js';
+import { indexTableOf } from '../sql/index-dialect.js';
+import { mysqlIndexDialect } from './index-dialect.js';
+import {
+  BATCH_SIZE,
+  bytes,
+  CLOCK,
+  CODES,
+  isReported,
+  NOW,
+  readReport,
+  report,
+  type Result,
+  type Rows,
+  startingReport,
+} from './sql.js';
 
-type Rows = [Buffer | null, Buffer][];
-/** The rows of a SELECT, with every column as bytes, or the summary of another statement. */
-export type Result = Rows | ResultSetHeader;
+export type { Result } from './sql.js';
 
-const NOW = 'UTC_TIMESTAMP(6)';
-const BATCH_SIZE = 32;
-/** Proves that the server, or a proxy in front of it, passed the report on. */
-const REPORT_MARK = 2 ** BATCH_SIZE;
-
-const bytes = (text: string): string => `x'${toHex(text)}'`;
 const expiry = ({ ttlMs }: Change): string => `${NOW} + INTERVAL ${ttlMs * 1000} MICROSECOND`;
 
-// MySQL has no RETURNING, and a transaction would hold its row locks for as long as this process
-// stalls. So the one statement reports through LAST_INSERT_ID(x), which comes back in its reply: bit
-// n is set if change n found its key live, and holding the expected value if there is one. As in
-// Postgres, a swap that expects a value and finds no row inserts one that has already expired.
+// Reports each change that found its key live, and holding the expected value if there is one. As
+// in Postgres, a swap that expects a value and finds no row inserts one that has already expired.
 function upsert(table: string, changes: readonly Change[]): string {
   const rows = changes.map((change, index) => {
     const key = bytes(change.key);
-    return `(${index === 0 ? `IF(LAST_INSERT_ID(${REPORT_MARK}), ${key}, NULL)` : key},
+    return `(${index === 0 ? startingReport(key) : key},
       ${bytes(change.next)}, ${change.expected === undefined ? expiry(change) : `'1970-01-02'`})`;
   });
   const values = changes.map((change, index) => {
     const matches = change.expected === undefined ? '' : `AND value = ${bytes(change.expected)}`;
-    const report = `LAST_INSERT_ID(LAST_INSERT_ID() | ${2 ** index})`;
-    const found = `IF(expires_at > ${NOW} ${matches}, ${report}, 0)`;
+    const found = `IF(expires_at > ${NOW} ${matches}, ${report(index)}, 0)`;
     return `WHEN ${bytes(change.key)} THEN IF(${applies(change, found)}, VALUES(value), value)`;
   });
   const expiries = changes.map((change, index) => {
-    const found = `(LAST_INSERT_ID() & ${2 ** index})`;
+    const found = isReported(index);
     return `WHEN ${bytes(change.key)} THEN IF(${applies(change, found)}, ${expiry(change)}, expires_at)`;
   });
   return `
@@ -48,7 +51,9 @@ export function mysqlDialect(table: string): Dialect<Result> {
   return {
     name: 'mysql',
     batchSize: BATCH_SIZE,
-    codes: { missingTable: 'ER_NO_SUCH_TABLE', deadlock: 'ER_LOCK_DEADLOCK' },
+    table,
+    codes: CODES,
+    index: mysqlIndexDialect(indexTableOf(table)),
 
     createTable: (query) =>
       query(`
@@ -59,7 +64,7 @@ export function mysqlDialect(table: string): Dialect<Result> {
         ) ENGINE = InnoDB`),
 
     async select(query, keys) {
-      const clock = `SELECT NULL, CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', ${NOW}) AS BINARY)`;
+      const clock = `SELECT NULL, ${CLOCK}`;
       const values = `
         SELECT id, HEX(value) FROM ${table}
         WHERE id IN (${keys.map(bytes).join()}) AND expires_at > ${NOW}`;
@@ -68,14 +73,9 @@ export function mysqlDialect(table: string): Dialect<Result> {
     },
 
     async apply(query, changes) {
-      const { insertId } = (await query(upsert(table, changes))) as ResultSetHeader;
-      const report = BigInt(insertId);
-      if (report >> BigInt(BATCH_SIZE) !== 1n) {
-        throw new Error('This server does not report LAST_INSERT_ID(x) as MySQL and MariaDB do.');
-      }
+      const wasFound = readReport(await query(upsert(table, changes)));
       const written = changes.filter(({ isWrite, expected }, index) => {
-        const wasFound = ((report >> BigInt(index)) & 1n) === 1n;
-        return isWrite || wasFound === (expected !== undefined);
+        return isWrite || wasFound(index) === (expected !== undefined);
       });
       return { written: new Set(written.map(({ key }) => key)) };
     },

@@ -1,17 +1,11 @@
-import { type Change, type Dialect, toHex, toSnapshot } from '../sql/dialect.js';
+import { type Change, type Dialect, toSnapshot } from '../sql/dialect.js';
+import { indexTableOf } from '../sql/index-dialect.js';
+import { postgresIndexDialect } from './index-dialect.js';
+import { bytes, CLOCK, CODES, literal, type Rows, SETTINGS } from './sql.js';
 
-/** The rows of the last statement. Every column is text, whatever type parsers the app has set. */
-export type Rows = [string | null, string][];
+export type { Rows } from './sql.js';
 
-// These last for one implicit transaction, so a pooler sees no session state. Without the timeout,
-// statements that we have given up on would pile up behind a lock until the server is full.
-const SETTINGS = `SET LOCAL lock_timeout = '5s'; SET TRANSACTION ISOLATION LEVEL READ COMMITTED;`;
-const CLOCK_ROW = `SELECT NULL, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint::text`;
-
-const bytes = (text: string): string => `E'\\\\x${toHex(text)}'::bytea`;
-
-// Not pg's `escapeLiteral`, because the root entry loads this file and pg is optional.
-const literal = (text: string): string => `E'${text.replace(/['\\]/g, '$&$&')}'`;
+const CLOCK_ROW = `SELECT NULL, ${CLOCK}`;
 
 function inputRow({ key, isWrite, expected, next, ttlMs }: Change): string {
   const expectedBytes = expected === undefined ? 'NULL::bytea' : bytes(expected);
@@ -43,7 +37,9 @@ export function postgresDialect(table: string): Dialect<Rows> {
   return {
     name: 'postgres',
     batchSize: 32,
-    codes: { missingTable: '42P01', deadlock: '40P01' },
+    table,
+    codes: CODES,
+    index: postgresIndexDialect(indexTableOf(table)),
 
     createTable: (query) =>
       query(`

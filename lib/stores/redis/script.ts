@@ -43,7 +43,7 @@ const WINDOW = 1000;
 //
 // The text travels with every call. After a SCRIPT FLUSH or a failover, retrying a refused EVALSHA
 // would let later batches overtake it.
-const SCRIPT = `
+const SCRIPT = compact(`
 local call, time = redis.call, redis.pcall('TIME')
 local reply, written, at = {time.err and 0 or time[1] * 1e6 + time[2]}, {}, 1
 for first = 1, #KEYS, ${WINDOW} do
@@ -63,17 +63,24 @@ for first = 1, #KEYS, ${WINDOW} do
     end
   end
 end
-return reply[2] and reply or reply[1]`
-  .replace(/\n */g, ' ')
-  .replace(/ ?([,=+*~>]) ?/g, '$1');
+return reply[2] and reply or reply[1]`);
 
-/** Frees NUL and \x01 for the script's own use. JSON holds neither, so records stay readable. */
-function escape(value: string): string {
+/** Lua without the spaces that only a reader needs. */
+export function compact(script: string): string {
+  return script.replace(/\n */g, ' ').replace(/ ?([,=+*~>]) ?/g, '$1');
+}
+
+/**
+ * Frees NUL and \x01 for the script's own use. JSON holds neither, so records stay readable.
+ * Escaped texts sort as the originals do.
+ */
+export function escape(value: string): string {
   if (!value.includes('\0') && !value.includes('\x01')) return value;
   return value.replaceAll('\x01', '\x011').replaceAll('\0', '\x010');
 }
 
-function unescape(stored: string): string {
+export function unescape(stored: string): string {
+  if (!stored.includes('\x01')) return stored;
   return stored.replaceAll('\x010', '\0').replaceAll('\x011', '\x01');
 }
 

@@ -1,8 +1,7 @@
 import calculateSlot from 'cluster-key-slot';
 import { messageOf } from '../../support/text.js';
 import { CLOCK_KEY } from './clock-script.js';
-import type { Operation } from './script.js';
-import type { Evaluate } from './script-store.js';
+import type { Evaluate } from './script-runner.js';
 
 export function isCrossSlot(error: unknown): boolean {
   return /\bCROSSSLOT\b/.test(messageOf(error));
@@ -25,14 +24,13 @@ export async function needsOneSlot(evaluate: Evaluate, keyPrefix: string): Promi
   }
 }
 
-/** Groups operations of at most one key each, and keeps their order within a group. */
-export function groupBySlot(batch: readonly Operation[], keyPrefix: string): Operation[][] {
-  const groups = new Map<number, Operation[]>();
-  for (const operation of batch) {
-    const key = operation.kind === 'read' ? (operation.keys[0] ?? '') : operation.key;
-    const slot = calculateSlot(keyPrefix + key);
-    if (groups.has(slot)) groups.get(slot)!.push(operation);
-    else groups.set(slot, [operation]);
+/** Groups items by the slot of their key, and keeps their order within a group. */
+export function groupBySlot<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
+  const groups = new Map<number, Item[]>();
+  for (const item of items) {
+    const slot = calculateSlot(keyOf(item));
+    if (groups.has(slot)) groups.get(slot)!.push(item);
+    else groups.set(slot, [item]);
   }
   return [...groups.values()];
 }

@@ -32,3 +32,8 @@ export function lowestScore(scores: readonly (number | undefined)[]): number | u
   const lowest = Math.min(...scores.map((score) => score ?? Infinity));
   return lowest === Infinity ? undefined : lowest;
 }
+
+/** One text for an entry. No key or collection has a space, so it names nothing else. */
+export function entryKey(collection: string, id: string): string {
+  return `${collection} ${id}`;
+}

@@ -1,4 +1,5 @@
 import { checkOptions, checkValue } from '../../support/options.js';
+import type { IndexDialect } from './index-dialect.js';
 
 /** Runs SQL outside any transaction, on whichever connection is free. */
 export type Query<Result> = (sql: string) => Promise<Result>;
@@ -18,12 +19,25 @@ export interface Snapshot {
   readonly now: number;
 }
 
+/** Longer values travel alone, so that no statement nears a server's packet limit. */
+export const LONGEST_BATCHED_TEXT = 8000;
+export const KEYS_PER_SELECT = 2000;
+
+/** A table that is created when a statement misses it. */
+export interface Table<Result> {
+  /** Its name, ready to be put in SQL. */
+  readonly table: string;
+  /** The `code` of the error for a missing table, and for a statement undone by a deadlock. */
+  readonly codes: { readonly missingTable: string; readonly deadlock: string };
+  createTable(query: Query<Result>): Promise<unknown>;
+}
+
 /** What differs between databases. */
-export interface Dialect<Result> {
+export interface Dialect<Result> extends Table<Result> {
   readonly name: string;
+  readonly index: IndexDialect<Result>;
   /** The most changes that `apply` takes. */
   readonly batchSize: number;
-  createTable(query: Query<Result>): Promise<unknown>;
   select(query: Query<Result>, keys: readonly string[]): Promise<Snapshot>;
   /**
    * Makes the changes, whose keys differ, in one statement that locks their rows in the order given.
@@ -35,8 +49,6 @@ export interface Dialect<Result> {
   ): Promise<{ written: ReadonlySet<string>; now?: number }>;
   /** Deletes up to `limit` expired rows, and says how many. */
   sweep(query: Query<Result>, limit: number): Promise<number>;
-  /** The `code` of the error for a missing table, and for a statement undone by a deadlock. */
-  readonly codes: { readonly missingTable: string; readonly deadlock: string };
 }
 
 /** Options of the SQL stores. */

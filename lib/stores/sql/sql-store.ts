@@ -1,11 +1,18 @@
 import { systemClock } from '../../support/clock.js';
-import { messageOf } from '../../support/text.js';
 import { Batcher, type Waiting } from '../shared/batcher.js';
 import { chunks } from '../shared/chunks.js';
 import { Connection, type OpenSession } from '../shared/connection.js';
 import { KeyOrderedStore, type UnorderedStore } from '../shared/key-order.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
-import type { Change, Dialect, Query } from './dialect.js';
+import {
+  type Change,
+  type Dialect,
+  KEYS_PER_SELECT,
+  LONGEST_BATCHED_TEXT,
+  type Query,
+} from './dialect.js';
+import { SqlIndex } from './sql-index.js';
+import { runOnTable, type Statement } from './statement.js';
 
 interface PendingRead extends Waiting {
   readonly keys: readonly string[];
@@ -21,16 +28,13 @@ interface PendingChange extends Change, Waiting {
   resolve(outcome: Outcome): void;
 }
 
-/** Longer values travel alone, so that no statement nears a server's packet limit. */
-const LONGEST_BATCHED_TEXT = 8000;
-const KEYS_PER_SELECT = 2000;
-const MOST_ATTEMPTS = 5;
 const SWEEP_EVERY_MS = 5 * 60_000;
 const ROWS_PER_SWEEP = 1000;
 
 class SqlStore<Result> implements UnorderedStore {
   readonly name: string;
   readonly scope = 'cluster';
+  readonly index: SqlIndex<Result>;
   private readonly connection: Connection<Query<Result>>;
   private readonly reads: Batcher<PendingRead>;
   private readonly changes: Batcher<PendingChange>;
@@ -45,6 +49,7 @@ class SqlStore<Result> implements UnorderedStore {
     const apply = (batch: PendingChange[]): Promise<void> => this.apply(batch);
     this.name = dialect.name;
     this.connection = new Connection('The database', open);
+    this.index = new SqlIndex(dialect.index, this.connection);
     this.reads = new Batcher({ size: 256, concurrency: 2 }, (batch) => this.select(batch));
     this.changes = new Batcher({ size: dialect.batchSize, concurrency: 3 }, apply);
     this.longChanges = new Batcher({ size: 1, concurrency: 1 }, apply);
@@ -83,7 +88,7 @@ class SqlStore<Result> implements UnorderedStore {
     this.isSweeping = false;
     await this.connection.drain();
     const closed = new Error(`The ${this.name} store was closed.`);
-    for (const batcher of [this.reads, this.changes, this.longChanges]) {
+    for (const batcher of [this.reads, this.changes, this.longChanges, ...this.index.batchers]) {
       batcher.rejectWaiting(closed);
     }
     this.connection.close();
@@ -115,30 +120,8 @@ class SqlStore<Result> implements UnorderedStore {
     if (systemClock.monotonic() - this.sweptAt > SWEEP_EVERY_MS) void this.sweep();
   }
 
-  /** Tries again only after failures that are known to have changed nothing. */
-  private run<Answer>(statement: (query: Query<Result>) => Promise<Answer>): Promise<Answer> {
-    const { codes } = this.dialect;
-    return this.connection.use(async (query) => {
-      let refusal: unknown;
-      for (let attempt = 1; ; attempt++) {
-        try {
-          return await statement(query);
-        } catch (error) {
-          const { code } = error as { code?: unknown };
-          if (code === codes.missingTable && refusal) throw cannotCreateTable(refusal);
-          if (
-            attempt === MOST_ATTEMPTS ||
-            (code !== codes.missingTable && code !== codes.deadlock)
-          ) {
-            throw error;
-          }
-          // Losing a race to create the table is an error too, so the next attempt is the judge.
-          if (code === codes.missingTable) {
-            await this.dialect.createTable(query).catch((cause: unknown) => (refusal = cause));
-          }
-        }
-      }
-    });
+  private run<Answer>(statement: Statement<Result, Answer>): Promise<Answer> {
+    return this.connection.use((query) => runOnTable(this.dialect, query, statement));
   }
 
   private async sweep(): Promise<void> {
@@ -153,13 +136,6 @@ class SqlStore<Result> implements UnorderedStore {
       // Expired rows are absent whether swept or not, and the next sweep tries again.
     }
   }
-}
-
-function cannotCreateTable(cause: unknown): Error {
-  return new Error(
-    `The store's table is missing and cannot be created: ${messageOf(cause)}. ` +
-      `Create it with the SQL in docs/stores.md.`,
-  );
 }
 
 /** Batches reads and changes, creates the table when it is missed, and sweeps it now and then. */

@@ -1,0 +1,37 @@
+import { messageOf } from '../../support/text.js';
+import type { Query, Table } from './dialect.js';
+
+export type Statement<Result, Answer> = (query: Query<Result>) => Promise<Answer>;
+
+const MOST_ATTEMPTS = 5;
+
+/** Creates the table if it is missed. Tries again only after failures that changed nothing. */
+export async function runOnTable<Result, Answer>(
+  { table, codes, createTable }: Table<Result>,
+  query: Query<Result>,
+  statement: Statement<Result, Answer>,
+): Promise<Answer> {
+  let refusal: unknown;
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await statement(query);
+    } catch (error) {
+      const { code } = error as { code?: unknown };
+      if (code === codes.missingTable && refusal) throw cannotCreate(table, refusal);
+      if (attempt === MOST_ATTEMPTS || (code !== codes.missingTable && code !== codes.deadlock)) {
+        throw error;
+      }
+      // Losing a race to create the table is an error too, so the next attempt is the judge.
+      if (code === codes.missingTable) {
+        await createTable(query).catch((cause: unknown) => (refusal = cause));
+      }
+    }
+  }
+}
+
+function cannotCreate(table: string, cause: unknown): Error {
+  return new Error(
+    `The store's table ${table} is missing and cannot be created: ${messageOf(cause)}. ` +
+      `Create it with the SQL in docs/stores.md.`,
+  );
+}
