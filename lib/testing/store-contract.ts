@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { SchedulingStore } from '../stores/store.js';
 import { CHECKS } from './store-contract-checks.js';
+import { INDEX_CHECKS } from './store-contract-index.js';
 
 /** One requirement of the store port. */
 export interface StoreCheck {
@@ -16,12 +17,13 @@ export interface StoreCheck {
  *
  * Each call of `createStore` must give a new store on the same data, as a second replica would have,
  * unless its scope is `process`. The checks need real timers, use keys of their own that start with
- * `contract:`, and close the stores that they asked for.
+ * `contract:`, and close the stores that they asked for. A store with no `index` passes the checks
+ * of the index, and those delete the entries that they make.
  */
 export function storeContract(
   createStore: () => SchedulingStore | Promise<SchedulingStore>,
 ): StoreCheck[] {
-  return Object.entries(CHECKS).map(([name, check]) => ({
+  return Object.entries({ ...CHECKS, ...INDEX_CHECKS }).map(([name, check]) => ({
     name,
     async run() {
       const store = await createStore();
