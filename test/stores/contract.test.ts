@@ -1,6 +1,7 @@
 import { describe, it } from 'vitest';
 import { memoryStore } from '../../lib/stores/memory.js';
-import type { SchedulingStore } from '../../lib/stores/store.js';
+import { ALL_PARTITIONS } from '../../lib/stores/partitions.js';
+import type { SchedulingStore, StoreIndex } from '../../lib/stores/store.js';
 import { storeContract } from '../../lib/testing/store-contract.js';
 import { describeContract } from './suites.js';
 
@@ -61,6 +62,62 @@ const FAULTS: [string, Fault, RegExp][] = [
   ['rounds the time to seconds', altering({ now: (ms) => ms - (ms % 1000) }), /keeps pace/],
 ];
 
+type IndexFault = (sound: StoreIndex) => Partial<StoreIndex>;
+
+const INDEX_FAULTS: [string, IndexFault, RegExp][] = [
+  [
+    'reads and then swaps',
+    (sound) => ({
+      async swap(collection, id, expected, next) {
+        const { values, now } = await sound.read(collection, [id]);
+        if (values[0] !== expected) return { swapped: false, current: values[0], now };
+        const latest = await sound.read(collection, [id]);
+        await sound.swap(collection, id, latest.values[0], next);
+        return { swapped: true, now };
+      },
+    }),
+    /simultaneous swaps change an entry/,
+  ],
+  [
+    'cuts scores to 32 bits',
+    (sound) => ({
+      swap: (collection, id, expected, next) =>
+        sound.swap(collection, id, expected, next && { ...next, score: next.score | 0 }),
+    }),
+    /any score/,
+  ],
+  [
+    'trims ids',
+    (sound) => ({ swap: (collection, id, ...rest) => sound.swap(collection, id.trim(), ...rest) }),
+    /any ids/,
+  ],
+  [
+    'lists by UTF-16 units',
+    (sound) => ({
+      async list(...args) {
+        const { entries, now } = await sound.list(...args);
+        return { entries: entries.toSorted((a, b) => (a.id < b.id ? -1 : 1)), now };
+      },
+    }),
+    /any ids/,
+  ],
+  [
+    'scans every partition',
+    (sound) => ({
+      scan: (collection, options) =>
+        sound.scan(collection, { ...options, partitions: ALL_PARTITIONS }),
+    }),
+    /by partition and score/,
+  ],
+  [
+    'hides the next score',
+    (sound) => ({
+      scan: async (...args) => ({ ...(await sound.scan(...args)), nextScore: undefined }),
+    }),
+    /by partition and score/,
+  ],
+];
+
 describeContract('memoryStore', memoryStore);
 
 describe('storeContract', () => {
@@ -68,6 +125,18 @@ describe('storeContract', () => {
     const checks = storeContract(() => {
       const sound = memoryStore();
       return { name: 'broken', scope: 'process', ...altering({})(sound), ...fault(sound) } as never;
+    });
+
+    const check = checks.find(({ name }) => checkName.test(name))!;
+
+    await expect(check.run()).rejects.toMatchObject({ code: 'ERR_ASSERTION' });
+  });
+
+  it.for(INDEX_FAULTS)('catches an index that %s', async ([, fault, checkName], { expect }) => {
+    const checks = storeContract(() => {
+      const store = memoryStore();
+      const index = Object.assign(Object.create(store.index!), fault(store.index!));
+      return Object.assign(store, { index });
     });
 
     const check = checks.find(({ name }) => checkName.test(name))!;

@@ -23,6 +23,7 @@ describeOutages('mysql', () => server);
 describeSql('mysqlStore', {
   open: (table, user = 'root') => mysqlStore(server.url.replace('root@', `${user}@`), { table }),
   query,
+  indexMarker: 'part TINYINT',
   createLimitedUser: (table) =>
     query(`CREATE USER limited@localhost;
       GRANT SELECT, INSERT, UPDATE, DELETE ON ${table} TO limited@localhost`),

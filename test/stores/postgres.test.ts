@@ -26,6 +26,7 @@ describeSql('postgresStore', {
   open: (table, user = 'postgres') =>
     postgresStore(server.url.replace('postgres@', `${user}@`), { table }),
   query,
+  indexMarker: 'part smallint',
   createLimitedUser: (table) =>
     query(`CREATE USER limited; GRANT SELECT, INSERT, UPDATE, DELETE ON ${table} TO limited`),
   deadlocks: async () =>

@@ -102,6 +102,26 @@ describeContract('cacheManagerStore on a Cluster', () => {
 describe('redisStore on a Cluster', () => {
   const keys = Array.from({ length: 100 }, (_, n) => `spread${n}`);
 
+  it('spreads a collection of the index over every master', async () => {
+    const index = closedAfterTest(redisStore(lazyCluster({ keyPrefix: 'app:' }))).index!;
+
+    await Promise.all(keys.map((id) => index.swap('wide', id, undefined, { value: id, score: 1 })));
+
+    const held = await Promise.all(nodes.map(({ port }) => ask(port, 'KEYS', 'app:wide:*:values')));
+    expect(held.map((names) => (names as string[]).length)).toEqual([6, 6, 4]);
+  });
+
+  it('finds the one master that could evict the index', async () => {
+    const index = closedAfterTest(redisStore(lazyCluster())).index!;
+    const { port } = nodes[2]!;
+    await index.checkDurable!();
+    onTestFinished(async () => void (await ask(port, 'CONFIG', 'SET', 'maxmemory', 0)));
+
+    await ask(port, 'CONFIG', 'SET', 'maxmemory', '1gb', 'maxmemory-policy', 'allkeys-lfu');
+
+    await expect(index.checkDurable!()).rejects.toThrow(/allkeys-lfu/);
+  });
+
   it.each(['app:', '{app}:'])('honours the key prefix %s', async (keyPrefix) => {
     const store = closedAfterTest(redisStore(lazyCluster({ keyPrefix })));
     const unprefixed = closedAfterTest(redisStore(lazyCluster()));

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { memoryStore } from '../../lib/stores/memory.js';
+import { ALL_PARTITIONS } from '../../lib/stores/partitions.js';
 import type { SchedulingStore } from '../../lib/stores/store.js';
 import { closedAfterTest, eventually, MINUTE, valueOf } from './suites.js';
 
@@ -12,8 +13,11 @@ interface Database {
   /** Creates the user `limited`, who may use this table and create none. */
   createLimitedUser(table: string): Promise<unknown>;
   deadlocks(): Promise<number>;
+  /** Text that only this database's SQL for the index has in the docs. */
+  indexMarker: string;
 }
 
+const entry = { value: 'first', score: 1 };
 const value = fc.constantFrom('a', 'b');
 const operation = fc.record({
   key: fc.nat(40),
@@ -42,6 +46,7 @@ export function describeSql(name: string, database: Database) {
       const store = open('granted', 'limited');
 
       expect(await store.swap('key', 'old', 'new', MINUTE)).toMatchObject({ swapped: true });
+      await expect(store.index!.count('c')).rejects.toThrow(/denied/);
       await database.query('DROP TABLE granted');
       await expect(store.read(['key'])).rejects.toThrow(/cannot be created.*denied.*stores\.md/);
     });
@@ -92,6 +97,56 @@ export function describeSql(name: string, database: Database) {
       await Promise.all(Array.from({ length: 32 }, (_, n) => store.write(`${n}`, large, MINUTE)));
 
       expect(await valueOf(store, '31')).toHaveLength(300_000);
+    });
+
+    it('creates the table of the index on its first use, once, whatever the name', async () => {
+      await open('lazy').write('key', 'value', MINUTE);
+      await expect(database.query('SELECT * FROM lazy_index')).rejects.toThrow(/exist/);
+
+      for (const table of ['lazy', 'Lazy-2', 'x'.repeat(63)]) {
+        const replicas = Array.from({ length: 6 }, () => open(table));
+        await replicas[0]!.write('key', 'value', MINUTE);
+        const results = await Promise.all(
+          replicas.map((s) => s.index!.swap('c', 'id', undefined, entry)),
+        );
+        expect(results.filter(({ swapped }) => swapped)).toHaveLength(1);
+        await Promise.all(replicas.map((store) => store.close!()));
+      }
+      expect(await database.query('SELECT id FROM lazy_index')).toHaveLength(1);
+    });
+
+    it('keeps its index in the documented table, and leaves no row of an absent entry', async () => {
+      const sql = documentedTable(database.indexMarker);
+      await database.query(sql.replaceAll('scheduling_store', 'migrated'));
+      const index = open('migrated').index!;
+
+      await index.swap('c', 'kept', undefined, entry);
+      await index.swap('c', 'deleted', undefined, entry);
+      await index.swap('c', 'deleted', entry.value, undefined);
+      await index.swap('c', 'never there', entry.value, entry);
+
+      const scan = await index.scan('c', { partitions: ALL_PARTITIONS, through: 1, limit: 5 });
+      expect(scan.entries).toEqual([{ id: 'kept', ...entry }]);
+      expect(await database.query('SELECT id FROM migrated_index')).toHaveLength(1);
+    });
+
+    it('lets replicas create, replace and delete the same entries in opposite orders', async () => {
+      const replicas = Array.from({ length: 4 }, () => open('rivals').index!);
+      const steps = [undefined, entry, { value: 'second', score: 2 }, undefined];
+
+      for (let round = 0; round < 5; round++) {
+        const ids = Array.from({ length: 150 }, (_, n) => `${round}:${n}`);
+        for (const step of [1, 2, 3]) {
+          const swaps = replicas.flatMap((index, n) =>
+            (n % 2 ? ids : ids.toReversed()).map((id) =>
+              index.swap('c', id, steps[step - 1]?.value, steps[step]),
+            ),
+          );
+          expect((await Promise.all(swaps)).filter(({ swapped }) => swapped)).toHaveLength(150);
+        }
+      }
+
+      expect(await database.query('SELECT id FROM rivals_index')).toEqual([]);
     });
 
     it('sweeps expired rows and no others', async () => {

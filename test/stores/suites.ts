@@ -8,6 +8,7 @@ import { openStore, type StoreName } from './open-store.js';
 import { startProxy } from './proxy.js';
 
 export const MINUTE = 60_000;
+const WITHOUT_INDEX = ['memcached', 'dynamodb'];
 
 export function closedAfterTest(store: SchedulingStore) {
   onTestFinished(() => store.close?.());
@@ -46,6 +47,22 @@ export function describeContract(title: string, createStore: () => SchedulingSto
 
       expect(results.filter((result) => result?.swapped)).toHaveLength(20);
       expect(await valueOf(store, key)).toBe('swapped 19');
+    });
+
+    it('and has an index, if its backend can, that keeps the order of the calls too', async () => {
+      const { name, index } = closedAfterTest(createStore());
+      expect(index === undefined).toBe(WITHOUT_INDEX.includes(name));
+      if (index === undefined) return;
+      const collection = randomUUID();
+      const values = Array.from({ length: 20 }, (_, n) => (n % 3 ? `${n}` : undefined));
+
+      const swaps = values.map((value, n) =>
+        index.swap(collection, 'id', values[n - 1], value ? { value, score: n } : undefined),
+      );
+      const read = index.read(collection, ['id']);
+
+      expect((await Promise.all(swaps)).filter(({ swapped }) => !swapped)).toEqual([]);
+      expect((await read).values).toEqual(['19']);
     });
   });
 }
@@ -108,6 +125,21 @@ export function describeOutages(name: StoreName, server: () => Server) {
       expect(await eventually(() => valueOf(store, key))).toBe('unanswered');
       expect(outcome).toBeOneOf(['unknown', expect.objectContaining({ swapped: true })]);
     });
+
+    if (!WITHOUT_INDEX.includes(name))
+      it('never sends a swap of its index twice', async () => {
+        const proxy = await proxied();
+        const index = closedAfterTest(openStore[name](proxy.port)).index!;
+        const collection = randomUUID();
+        await index.swap(collection, 'id', undefined, { value: 'old', score: 1 });
+
+        proxy.loseReplyTo('unanswered');
+        const swap = index.swap(collection, 'id', 'old', { value: 'unanswered', score: 2 });
+
+        await expect(swap).rejects.toThrow();
+        const { entries } = await eventually(() => index.list(collection, { limit: 2 }));
+        expect(entries).toEqual([{ id: 'id', value: 'unanswered', score: 2 }]);
+      });
 
     it.each([
       ['close', 'while the server is frozen'],
