@@ -3,6 +3,7 @@ export { type SchedulingAsyncOptions, SchedulingModule } from './nest/scheduling
 export {
   DefineSchedule,
   OnOneServer,
+  OnSchedule,
   Scheduled,
   type ScheduledOptions,
 } from './nest/task-decorators.js';
@@ -31,6 +32,20 @@ export type {
 export type { BackfillRange } from './tasks/registry/backfill.js';
 export { type NextRunsOptions, ScheduleRegistry } from './tasks/registry/schedule-registry.js';
 export type { RunResult, TaskContext, WrapRun } from './tasks/run/task-context.js';
+
+export type {
+  HandlerBuilder,
+  StoredContext,
+  StoredSubject,
+} from './tasks/stored/handler-builder.js';
+export type { Instant, ScheduleId, ScheduleSpec } from './tasks/stored/spec.js';
+export type { StoredRow } from './tasks/stored/stored-rows.js';
+export {
+  type SchedulePreview,
+  type StoredListOptions,
+  type StoredPage,
+  StoredSchedules,
+} from './tasks/stored/stored-schedules.js';
 
 export { LockService, type LockOptions } from './coordination/lock-service.js';
 export type { Lock } from './coordination/held-lock.js';
@@ -65,6 +80,7 @@ export type {
   SchedulingEventName,
   SkipReason,
   TaskRunEvent,
+  TaskSubject,
 } from './support/event-types.js';
 export { SchedulingEvents } from './support/events.js';
 export type { CronValues } from './calendar/frequency-builder.js';

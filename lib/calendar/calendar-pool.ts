@@ -23,6 +23,8 @@ export class CalendarPool {
   fromSpec(spec: CalendarSpec): Calendar {
     const { timezone, windows = [], ...recurrence } = readSpec(spec);
     const zone = readZone(timezone);
+    // No two timers are likely to have one instant, and there can be millions.
+    if ('at' in recurrence) return new Calendar(new SingleDate(recurrence.at), zone, windows);
     const definition = JSON.stringify([recurrence, zone.name, ...windows]);
     return this.share(definition, () => new Calendar(toRecurrence(recurrence), zone, windows));
   }
@@ -38,8 +40,7 @@ export class CalendarPool {
   }
 }
 
-function toRecurrence(spec: RecurrenceSpec): Recurrence {
+function toRecurrence(spec: Exclude<RecurrenceSpec, { at: number }>): Recurrence {
   if ('cron' in spec) return new CronRecurrence(splitCron(spec.cron));
-  if ('every' in spec) return new IntervalRecurrence(spec.every, spec.dayOfWeek);
-  return new SingleDate(spec.at);
+  return new IntervalRecurrence(spec.every, spec.dayOfWeek, spec.offset);
 }

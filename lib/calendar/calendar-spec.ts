@@ -6,7 +6,7 @@ import { invalidSchedule } from './invalid-schedule.js';
 /** A cron expression, a period on some days of the week, or one instant. Times are milliseconds. */
 export type RecurrenceSpec =
   | { readonly cron: string }
-  | { readonly every: number; readonly dayOfWeek?: string }
+  | { readonly every: number; readonly dayOfWeek?: string; readonly offset?: number }
   | { readonly at: number };
 
 /** All that decides a calendar's instants and its description, as JSON that other replicas read. */
@@ -34,12 +34,13 @@ export function readSpec(value: unknown): CalendarSpec {
   );
 }
 
-function readRecurrence({ cron, every, dayOfWeek = '*', at }: Fields): RecurrenceSpec | undefined {
+function readRecurrence(fields: Fields): RecurrenceSpec | undefined {
+  const { cron, every, dayOfWeek = '*', offset = 0, at } = fields;
   if ([cron, every, at].filter((kind) => kind !== undefined).length > 1) return undefined;
   if (typeof cron === 'string') return { cron };
   if (isWithin(at, -LAST_DATE, LAST_DATE)) return { at };
-  const isPeriod = isWithin(every, 1, Number.MAX_SAFE_INTEGER);
-  return isPeriod && typeof dayOfWeek === 'string' ? { every, dayOfWeek } : undefined;
+  const isPeriod = isWithin(every, 1, Number.MAX_SAFE_INTEGER) && isWithin(offset, 0, every - 1);
+  return isPeriod && typeof dayOfWeek === 'string' ? { every, dayOfWeek, offset } : undefined;
 }
 
 function isWindowList(value: unknown): value is DailyWindow[] {

@@ -2,6 +2,7 @@ import { DAY } from '../support/duration.js';
 import type { CalendarSpec } from './calendar-spec.js';
 import { type DailyWindow, DailyWindows, describeWindow } from './daily-windows.js';
 import type { Recurrence } from './recurrence.js';
+import { SingleDate } from './single-date.js';
 import { endOfBlock, type Offsets, type Zone } from './zone-offsets.js';
 
 /** The rarest date, a given weekday on 29 February, can take 40 years to come round. */
@@ -53,6 +54,11 @@ export class Calendar {
     return this.recurrence.isFixedTime;
   }
 
+  /** Whether it is due at one instant only. */
+  get isOnce(): boolean {
+    return this.recurrence instanceof SingleDate;
+  }
+
   /** Five or six cron fields, or an interval such as `every 90s`. */
   get expression(): string {
     return this.recurrence.expression;
@@ -88,6 +94,7 @@ export class Calendar {
 
   /** Walks through stretches of time in which the zone's offset is constant. */
   private firstFrom(start: number): number {
+    if (this.isOnce && !this.openHours) return this.recurrence.firstFrom(start, 0);
     const limit = Math.min(start + SEARCH_LIMIT, END_OF_TIME);
     let from = start;
     while (from < limit) {

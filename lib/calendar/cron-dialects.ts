@@ -23,7 +23,9 @@ const JENKINS_HASH = /(?<![A-Z])H(?![A-Z])(?:\((\d+)-(\d+)\))?(\/)?/g;
 /** The fields of an expression that a user wrote. Throws unless it has one clear meaning. */
 export function readExpression(expression: unknown): CronFields {
   const refuse = (problem: string | undefined): void => {
-    if (problem) throw invalidSchedule(`cron() got ${show(expression)}. ${problem}`);
+    if (problem) {
+      throw invalidSchedule(`The cron expression ${show(expression)} is refused. ${problem}`);
+    }
   };
   const parts = partsOf(expression);
   refuse(otherNotation(String(expression).trim()) ?? eventBridge(parts) ?? extraParts(parts));
@@ -53,7 +55,7 @@ function otherNotation(text: string): string | undefined {
   const [, inner] = /^cron\((.*)\)$/is.exec(text) ?? [];
   if (inner) return eventBridge(partsOf(inner)) ?? `Write only the fields: ${show(inner)}.`;
   if (!/^@reboot$/i.test(text)) return undefined;
-  return `To run at each start, call the method from Nest's onApplicationBootstrap().`;
+  return `It names no time. To run at each start, call the method from Nest's onApplicationBootstrap().`;
 }
 
 /** EventBridge has six fields too, but the minute first, the year last and `?` in a day field. */
@@ -82,7 +84,7 @@ function extraParts(parts: readonly string[]): string | undefined {
 }
 
 function noYears(year: string): string {
-  return `A schedule cannot be limited to years (${year}). Leave that field out, and test the year in when().`;
+  return `A schedule cannot be limited to years (${year}). Leave that field out. Test the year in when().`;
 }
 
 function jenkinsHash(fields: CronFields): string | undefined {
@@ -95,8 +97,8 @@ function jenkinsHash(fields: CronFields): string | undefined {
   }
   if (joinCron(example) === joinCron(fields)) return undefined;
   return (
-    `H is Jenkins's way to spread the load. Choose the values, as in ${show(joinCron(example))}, ` +
-    'and add jitter() to spread the starts.'
+    `H is Jenkins's way to spread the load. Choose the values, as in ${show(joinCron(example))}. ` +
+    'Add jitter() to spread the starts.'
   );
 }
 
@@ -139,7 +141,7 @@ function bothDayFields(fields: CronFields): string | undefined {
   if (valuesOf('dayOfWeek', dayOfWeek).length === 7) return `${reason} Write ${byDate}.`;
   const nth = asNthWeekdays(fields);
   return (
-    `${reason} For dates that match both, write ` +
+    `${reason} Use only one of the two. For dates that match both, write ` +
     `${nth ? byWeekday(nth) : `${byWeekday(dayOfWeek)} and test the date in when()`}. ` +
     `For dates that match either, write cron(${byDate}).days(${show(dayOfWeek)}).`
   );

@@ -56,7 +56,7 @@ export function splitCron(expression: unknown): CronFields {
   const parts = partsOf(expression);
   if (parts.length !== 5 && parts.length !== 6) {
     throw invalidSchedule(
-      `cron() got ${show(expression)}, which is not a cron expression. Write five fields as in ` +
+      `${show(expression)} is not a cron expression. Write five fields as in ` +
         `'30 2 * * *', six with the second first, or a macro such as '@daily'.`,
     );
   }
@@ -73,7 +73,7 @@ export function joinCron({ second, minute, hour, day, month, dayOfWeek }: CronFi
 export function checkCron(fields: CronFields): void {
   if (isValid(fields)) return;
   const field = FIELD_NAMES.find((name) => !isValid({ [name]: fields[name] }))!;
-  throw invalidField(`cron(${show(joinCron(fields))}) has`, field, fields[field]);
+  throw invalidField(`The cron expression ${show(joinCron(fields))} has`, field, fields[field]);
 }
 
 /** The text of one field, from a method's argument: a number, cron syntax or a list of either. */

@@ -15,7 +15,7 @@ const UNITS = [
   { size: 1, symbol: 'ms', name: 'millisecond' },
 ];
 
-/** Every multiple of a period since the epoch, so that all replicas agree on the instants. */
+/** Every multiple of a period since the epoch, plus `offset`, so that all replicas agree on the instants. */
 export class IntervalRecurrence implements Recurrence {
   readonly isFixedTime = false;
   readonly expression: string;
@@ -24,6 +24,7 @@ export class IntervalRecurrence implements Recurrence {
   constructor(
     private readonly period: number,
     private readonly dayOfWeek = '*',
+    private readonly offset = 0,
   ) {
     const { size, symbol } = unitOf(period);
     this.expression = `every ${period / size}${symbol}`;
@@ -32,20 +33,20 @@ export class IntervalRecurrence implements Recurrence {
   }
 
   get key(): string {
-    return `every ${this.period} ${this.days.key}`;
+    return `${this.instants} ${this.days.key}`;
   }
 
   get spec(): RecurrenceSpec {
-    const { period: every, dayOfWeek } = this;
-    return dayOfWeek === '*' ? { every } : { every, dayOfWeek };
+    const { period: every, dayOfWeek, offset } = this;
+    return { every, ...(dayOfWeek !== '*' && { dayOfWeek }), ...(offset > 0 && { offset }) };
   }
 
   identityIn(zone: Zone): string {
-    return this.days.isEveryDay ? `every ${this.period}` : `${this.key} ${zone.canonicalName}`;
+    return this.days.isEveryDay ? this.instants : `${this.key} ${zone.canonicalName}`;
   }
 
   firstFrom(instant: number): number {
-    return Math.ceil(instant / this.period) * this.period;
+    return Math.ceil((instant - this.offset) / this.period) * this.period + this.offset;
   }
 
   firstOpenTime(wallTime: number): number {
@@ -56,6 +57,10 @@ export class IntervalRecurrence implements Recurrence {
     const { size, name } = unitOf(this.period);
     const period = this.period === size ? name : `${this.period / size} ${name}s`;
     return [`Every ${period}`, ...describeDays(this.days)].join(', ');
+  }
+
+  private get instants(): string {
+    return `every ${this.period}${this.offset > 0 ? `+${this.offset}` : ''}`;
   }
 }
 

@@ -8,7 +8,7 @@ import { sleep } from '../support/clock.js';
 import { SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import type { Flags, Invocation } from './commands.js';
-import { formatInZone, readPeriod } from './dates.js';
+import { formatInZone, readPeriod } from '../calendar/typed-dates.js';
 import { ProgressDisplay } from './progress.js';
 import { requireReach } from './reach.js';
 

@@ -15,9 +15,10 @@ import type { StoreSession } from './store-session.js';
 import { type Reading, requireReadable, StoredRecord } from './stored-record.js';
 
 /** What the layer above gives a replica, and wants to hear from it. */
-export interface ReplicaHost<Declaration> {
+export interface ReplicaHost<Profile, Declaration> {
   /** Small records that are read along with every heartbeat. */
   readonly companions: readonly StoredRecord<Versioned>[];
+  describe(): Profile;
   declare(now: number): Declaration[];
   /** The companions have been read, and the view may be new. */
   onRead(): void;
@@ -54,7 +55,6 @@ export class Replica<Profile, Declaration extends Named> {
   private readonly membership: Membership<Profile, Declaration>;
   private readonly session: StoreSession;
   private readonly pace: Pace;
-  private profile!: Profile;
   private own: Member<Profile, Declaration> | undefined;
   private publishedRevision = -1;
   private changedAt = -Infinity;
@@ -65,7 +65,7 @@ export class Replica<Profile, Declaration extends Named> {
   constructor(
     private readonly runtime: Runtime,
     backend: Backend,
-    private readonly host: ReplicaHost<Declaration>,
+    private readonly host: ReplicaHost<Profile, Declaration>,
   ) {
     this.id = runtime.owners.processId;
     this.session = backend.session;
@@ -83,8 +83,7 @@ export class Replica<Profile, Declaration extends Named> {
   }
 
   /** Starts the heartbeat. Resolves after the first, even if that failed. */
-  join(profile: Profile): Promise<void> {
-    this.profile = profile;
+  join(): Promise<void> {
     this.state = 'member';
     this.neighbours()?.add(this);
     this.runtime.workload.stopping.addEventListener('abort', () => this.leave());
@@ -92,9 +91,8 @@ export class Replica<Profile, Declaration extends Named> {
   }
 
   /** One heartbeat, under an id that the next start of the same program on this host shares. */
-  async joinAsRecurring(profile: Profile): Promise<void> {
-    this.profile = profile;
-    const manifest = this.membership.manifests.compose(profile, this.host.declare(0));
+  async joinAsRecurring(): Promise<void> {
+    const manifest = this.composeManifest(0);
     this.id = digest(`${hostname()} ${manifest.digest}`).slice(0, 12);
     await this.beat(RECURRING_ALIVE_MS, manifest);
   }
@@ -203,7 +201,7 @@ export class Replica<Profile, Declaration extends Named> {
     const { id, revision, membership } = this;
     const now = Math.floor(this.session.now());
     const stored = membership.heartbeatOf(id).value;
-    const manifest = composed ?? membership.manifests.compose(this.profile, this.host.declare(now));
+    const manifest = composed ?? this.composeManifest(now);
     if (this.own) this.changedAt = this.runtime.clock.monotonic();
     if (what === 'all' || stored?.manifest !== manifest.digest) {
       await membership.manifests.write(id, what);
@@ -222,6 +220,10 @@ export class Replica<Profile, Declaration extends Named> {
     } as const;
     await this.writeHeartbeat({ ...manifest, id, heartbeat }, aliveMs);
     this.publishedRevision = revision;
+  }
+
+  private composeManifest(now: number): Manifest<Profile, Declaration> {
+    return this.membership.manifests.compose(this.host.describe(), this.host.declare(now));
   }
 
   private async writeHeartbeat(own: Member<Profile, Declaration>, aliveMs: number): Promise<void> {

@@ -1,11 +1,13 @@
-import type { ReadResult, SchedulingStore, SwapResult } from '../stores/store.js';
+import type { ReadResult, SchedulingStore, StoreIndex, SwapResult } from '../stores/store.js';
 import { type Clock, setDeadline } from '../support/clock.js';
 import { outsideContext } from '../support/context.js';
 import { formatDuration, SECOND } from '../support/duration.js';
-import { SchedulingError, shuttingDown } from '../support/errors.js';
+import { hasCode, SchedulingError, shuttingDown } from '../support/errors.js';
 import type { Log } from '../support/log.js';
 import { messageOf } from '../support/text.js';
 import { type Access, OutageLog } from './outage-log.js';
+
+type StoreReply = { readonly now?: number; readonly swapped?: boolean } | void;
 
 export const CALL_LIMIT_MS = 5 * SECOND;
 /** After a stall, timers fire before replies are read. So the end of the limit is timed apart. */
@@ -17,6 +19,8 @@ const LAST_CHANCE_MS = SECOND;
  */
 export class StoreSession {
   private readonly outages: OutageLog;
+  /** The index can fail alone, as when its table is missing. */
+  private readonly indexOutages: OutageLog;
   /** The store's clock minus our monotonic one. */
   private offset: number | undefined;
   private isClosed = false;
@@ -27,6 +31,7 @@ export class StoreSession {
     log: Log,
   ) {
     this.outages = new OutageLog(store.name, clock, log);
+    this.indexOutages = new OutageLog(store.name, clock, log);
   }
 
   get knowsTime(): boolean {
@@ -56,29 +61,48 @@ export class StoreSession {
     return this.call('replace', () => this.store.write(key, value, ttlMs));
   }
 
+  /** One call of the store's index. */
+  askIndex<Reply extends StoreReply>(
+    access: Access,
+    send: (index: StoreIndex) => Promise<Reply>,
+  ): Promise<Reply> {
+    return this.call(access, () => send(this.requireIndex()), this.indexOutages);
+  }
+
+  requireIndex(): StoreIndex {
+    if (this.store.index) return this.store.index;
+    throw new SchedulingError(
+      'STORE_UNSUPPORTED',
+      `The ${this.store.name} store has no index, so it cannot hold stored schedules. Make Redis, ` +
+        `Postgres, MySQL, files or memory the "store", or give a store of your own an "index".`,
+    );
+  }
+
   /** Later calls are refused, since they would reopen the store and keep the process alive. */
   async close(): Promise<void> {
     this.isClosed = true;
     await this.store.close?.();
   }
 
-  private async call<Reply extends { now: number; swapped?: boolean } | void>(
+  private async call<Reply extends StoreReply>(
     access: Access,
     send: () => Promise<Reply>,
+    outages = this.outages,
   ): Promise<Reply> {
     if (this.isClosed) throw shuttingDown();
     const askedAt = this.clock.monotonic();
     try {
       // A store shares its connections and batches among callers, so it works for none of them.
       const reply = await outsideContext(() => this.withinLimit(send()));
-      this.outages.answered(reply?.swapped === false ? 'read' : access);
+      outages.answered(reply?.swapped === false ? 'read' : access);
       if (reply?.now !== undefined) this.noteTime(reply.now, askedAt);
       return reply;
     } catch (cause) {
       // Closing the store fails the calls in flight, which is no outage.
       if (this.isClosed) throw shuttingDown();
+      if (outages === this.indexOutages && hasCode(cause, 'STORE_UNSUPPORTED')) throw cause;
       const message = `The ${this.store.name} store is unavailable (${messageOf(cause)}).`;
-      this.outages.failed(access, message);
+      outages.failed(access, message);
       throw new SchedulingError('STORE_UNAVAILABLE', message, { cause });
     }
   }

@@ -1,3 +1,4 @@
+import type { ReadResult, SwapResult } from '../stores/store.js';
 import { formatDuration } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import { decodeRecord, encodeRecord, type RecordFormat, type Versioned } from './record-format.js';
@@ -33,6 +34,18 @@ export interface RecordKind<T extends Versioned> extends RecordFormat<T> {
   repair?(stored: T | undefined, known: T, now: number): T | undefined;
 }
 
+/** Where records are kept. That is under the keys of a session, unless it is in a store's index. */
+export interface RecordPlace<T> {
+  read(keys: readonly string[]): Promise<ReadResult>;
+  swap(
+    key: string,
+    expected: string | undefined,
+    next: string,
+    ttlMs: number,
+    record: T,
+  ): Promise<SwapResult>;
+}
+
 /** The outcome of reading many records, in their order. One that is unreadable has an error. */
 export interface Reading {
   readonly values: readonly (Versioned | undefined)[];
@@ -61,15 +74,17 @@ export class StoredRecord<T extends Versioned> {
     readonly session: StoreSession,
     readonly key: string,
     private readonly kind: RecordKind<T>,
+    private readonly place: RecordPlace<T> = session,
   ) {}
 
-  /** Reads many records of one store in one call. */
+  /** Reads many records of one place in one call. */
   static async readAll(
     session: StoreSession,
     records: readonly StoredRecord<Versioned>[],
   ): Promise<Reading> {
     const revisions = records.map((record) => record.revision);
-    const { values: texts, now } = await session.read(records.map((record) => record.key));
+    const place = records[0]?.place ?? session;
+    const { values: texts, now } = await place.read(records.map((record) => record.key));
     const errors = new Map<StoredRecord<Versioned>, unknown>();
     const values = records.map((record, index) => {
       try {
@@ -114,6 +129,18 @@ export class StoredRecord<T extends Versioned> {
     return this.update((record) => ({ result: record }), { readsFirst: true });
   }
 
+  /** Takes note of what the store held at `now`. */
+  observe(text: string | undefined, now: number): void {
+    this.answeredAt = now;
+    if (text === this.text) return;
+    const stored = this.decode(text, now);
+    const { value: known, kind } = this;
+    this.value = known && kind.repair ? kind.repair(stored, known, now) : stored;
+    this.isRepaired = this.value !== stored;
+    this.text = text;
+    this.revision++;
+  }
+
   private async compareAndSwap<Result>(
     decide: Decide<T, Result>,
     { readsFirst = false, predict }: UpdateOptions<T>,
@@ -141,13 +168,19 @@ export class StoredRecord<T extends Versioned> {
   }
 
   private async fetch(): Promise<void> {
-    const { values, now } = await this.session.read([this.key]);
+    const { values, now } = await this.place.read([this.key]);
     this.observe(values[0], now);
   }
 
   private async swap(next: T, now: number): Promise<boolean> {
     const text = encodeRecord(this.kind, next, now);
-    const reply = await this.session.swap(this.key, this.text, text, this.kind.ttlMs(next, now));
+    const reply = await this.place.swap(
+      this.key,
+      this.text,
+      text,
+      this.kind.ttlMs(next, now),
+      next,
+    );
     if (!reply.swapped) {
       this.observe(reply.current, reply.now);
       return false;
@@ -169,17 +202,6 @@ export class StoredRecord<T extends Versioned> {
     if (this.isBusy || this.revision !== revision) return this.decode(text, now);
     this.observe(text, now);
     return this.value;
-  }
-
-  private observe(text: string | undefined, now: number): void {
-    this.answeredAt = now;
-    if (text === this.text) return;
-    const stored = this.decode(text, now);
-    const { value: known, kind } = this;
-    this.value = known && kind.repair ? kind.repair(stored, known, now) : stored;
-    this.isRepaired = this.value !== stored;
-    this.text = text;
-    this.revision++;
   }
 
   private decode(text: string | undefined, now: number): T | undefined {

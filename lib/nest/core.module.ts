@@ -18,6 +18,7 @@ import { LockService } from '../coordination/lock-service.js';
 import { Runtime } from '../coordination/runtime.js';
 import { ScheduleRegistry } from '../tasks/registry/schedule-registry.js';
 import type { Scheduler } from '../tasks/scheduler.js';
+import { StoredSchedules } from '../tasks/stored/stored-schedules.js';
 import { SCHEDULING_STORE, type SchedulingStore } from '../stores/store.js';
 import { SchedulingError } from '../support/errors.js';
 import { SchedulingEvents } from '../support/events.js';
@@ -72,6 +73,11 @@ const providers = [
   {
     provide: ScheduleRegistry,
     useFactory: (scheduler: Scheduler) => new ScheduleRegistry(scheduler),
+    inject: [SCHEDULER],
+  },
+  {
+    provide: StoredSchedules,
+    useFactory: (scheduler: Scheduler) => new StoredSchedules(scheduler),
     inject: [SCHEDULER],
   },
   {

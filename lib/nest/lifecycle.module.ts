@@ -104,6 +104,7 @@ export class SchedulingLifecycleModule
 
   private bootLine(isEnabled: boolean): string {
     const { local: tasks, runtime } = this.scheduler;
+    const handlers = this.scheduler.handlers.runHere().length;
     const { store, namespace } = runtime.settings;
     const unguarded = (!this.passive.isOn && this.unguarded?.list()) || [];
     const losses = runtime
@@ -113,13 +114,19 @@ export class SchedulingLifecycleModule
           `. A blocked event loop loses its locks in the ${store} store, because ${obstacle}`,
       );
     return (
-      `${tasks.size} ${tasks.size === 1 ? 'task' : 'tasks'} on the ${store.name} store, ` +
+      counted(tasks.size, 'task') +
+      (handlers > 0 ? ` and ${counted(handlers, 'handler')} of stored schedules` : '') +
+      ` on the ${store.name} store, ` +
       `namespace "${namespace}", zone ${this.settings.timezone}` +
       (isEnabled ? '' : ', timers off') +
       (unguarded.length > 0 ? `. Not guarded, so on every replica: ${listOf(unguarded)}` : '') +
       losses.join('')
     );
   }
+}
+
+function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 function loadedLazily(): SchedulingError {

@@ -3,6 +3,7 @@ const MARKS = 'nestjs-scheduling:marks';
 export type DecoratorName =
   | 'Scheduled'
   | 'DefineSchedule'
+  | 'OnSchedule'
   | 'OnOneServer'
   | 'WithoutOverlapping'
   | 'ShouldBeUnique'
@@ -54,7 +55,12 @@ export function marksOf(type: object | null): Mark[] {
 
 /** Whether it is of a decorator that means something on a task only. */
 export function isTaskMark({ decorator }: Mark): boolean {
-  return ['Scheduled', 'DefineSchedule', 'OnOneServer'].includes(decorator);
+  return ['Scheduled', 'DefineSchedule', 'OnSchedule', 'OnOneServer'].includes(decorator);
+}
+
+/** Whether it is of a decorator that has the scheduler call its method. */
+export function isTrigger({ decorator }: Mark): boolean {
+  return decorator === 'Scheduled' || decorator === 'OnSchedule';
 }
 
 /** Those of every class that the process has loaded, whether or not an app provides it. */

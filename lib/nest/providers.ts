@@ -10,7 +10,7 @@ import {
 } from './compat/container.js';
 import { timerOf } from './compat/schedule.js';
 import { groupBy } from './group-by.js';
-import { type Mark, marksOf, withoutReplaced } from './marks.js';
+import { isTrigger, type Mark, marksOf, withoutReplaced } from './marks.js';
 
 export type { Wrapper };
 
@@ -54,7 +54,7 @@ const scheduledByMarks = new WeakMap<readonly Mark[], ReadonlySet<Mark['member']
 // Remembered, since it is asked for once for each mark of a class.
 function scheduledMembers(marks: readonly Mark[]): ReadonlySet<Mark['member']> {
   if (!scheduledByMarks.has(marks)) {
-    const scheduled = marks.filter(({ decorator }) => decorator === 'Scheduled');
+    const scheduled = marks.filter(isTrigger);
     scheduledByMarks.set(marks, new Set(scheduled.map(({ member }) => member)));
   }
   return scheduledByMarks.get(marks)!;

@@ -1,4 +1,5 @@
 import type { Configure } from '../tasks/definition/task-builder.js';
+import type { HandlerBuilder } from '../tasks/stored/handler-builder.js';
 import { type DecoratorName, mark } from './marks.js';
 import { warnIfModuleIsMissing } from './missing-module.js';
 
@@ -24,6 +25,17 @@ export function Scheduled(
 /** Marks a method that defines tasks on the `Schedule` it receives, at boot. It may be async. */
 export function DefineSchedule(): MethodDecorator {
   return markTask('DefineSchedule');
+}
+
+/**
+ * Runs a method for each schedule that `StoredSchedules` keeps under the name `handler`. The method
+ * receives a `StoredContext`, and `configure` sets the rules of its runs.
+ */
+export function OnSchedule<Data = unknown>(
+  handler: string,
+  configure?: (handler: HandlerBuilder<Data>) => unknown,
+): MethodDecorator {
+  return markTask('OnSchedule', handler, configure);
 }
 
 /** Runs each occurrence on one replica. That is the default of `@Scheduled`, but not of `@Cron`. */

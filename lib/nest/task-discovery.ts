@@ -1,7 +1,11 @@
 import { Schedule } from '../tasks/definition/schedule.js';
+import type { Configure } from '../tasks/definition/task-builder.js';
 import { TaskDraft } from '../tasks/definition/task-draft.js';
 import type { Scheduler } from '../tasks/scheduler.js';
-import { SchedulingError } from '../support/errors.js';
+import { handlerDraft } from '../tasks/stored/handler.js';
+import { ignore } from '../support/contain.js';
+import { naming, SchedulingError } from '../support/errors.js';
+import { readFunction } from '../support/options.js';
 import { checkDefaultName, codeOf } from './default-name.js';
 import { identityOf, invoker } from './invoke.js';
 import { isTaskMark, type Mark } from './marks.js';
@@ -36,6 +40,7 @@ export class TaskDiscovery {
       this.checkIsProvidedOnce(provider, member);
       return [methodDraft(provider, member, mark)];
     }
+    if (decorator === 'OnSchedule') return [onScheduleDraft(provider, member, mark)];
     if (decorator === 'OnOneServer') {
       if (isTaskMethod(provider, member)) return [];
       throw misplaced(
@@ -80,4 +85,15 @@ function methodDraft(provider: Provider, member: string | symbol, mark: Mark): T
     if (task.settings.name === undefined) checkDefaultName(provider.type, member, 'Scheduled');
     applyGuards(provider, member, task);
   });
+}
+
+function onScheduleDraft(provider: Provider, member: string | symbol, mark: Mark): TaskDraft {
+  const [name, configure = ignore] = mark.args as [string, Configure?];
+  const origin = labelOf(provider.type, member);
+  const invoke = invoker(provider, member);
+  const draft = naming(`@OnSchedule on ${origin}`, () => {
+    readFunction('Its second argument', configure);
+    return handlerDraft(name, { origin, perform: (run) => invoke([run.context], run.lease) });
+  });
+  return draft.configure(configure).configure((task) => applyGuards(provider, member, task));
 }

@@ -2,7 +2,7 @@ import type { Configure, TaskBuilder } from '../tasks/definition/task-builder.js
 import type { Duration } from '../support/duration.js';
 import { naming } from '../support/errors.js';
 import { checkOptions, checkValue } from '../support/options.js';
-import type { Mark } from './marks.js';
+import { isTrigger, type Mark } from './marks.js';
 import { labelOf, misplaced, type Provider } from './providers.js';
 import type { ScheduledOptions } from './task-decorators.js';
 
@@ -24,7 +24,7 @@ export function scheduleOf({ type }: Provider, mark: Mark): Configure {
 /** Applies the other decorators on a task's method, after its schedule. */
 export function applyGuards(provider: Provider, member: Mark['member'], task: TaskBuilder): void {
   for (const mark of provider.marksOn(member)) {
-    if (mark.decorator === 'Scheduled') continue;
+    if (isTrigger(mark)) continue;
     const refuse = (why: string): Error => misplaced(provider.type, mark, why);
     if (mark.decorator === 'OnOneServer') {
       if (task.settings.onEveryServer) throw refuse('contradicts onEveryServer(). Remove one.');

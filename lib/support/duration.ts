@@ -64,8 +64,8 @@ function checkHasNoMonths(what: string, text: string): void {
       : 'but months differ in length.';
   throw new SchedulingError(
     'INVALID_DURATION',
-    `${what} is ${show(text)}, ${cause} For months, write days, such as '30d', ` +
-      'or schedule with monthly().',
+    `${what} is ${show(text)}, ${cause} For months, write days, such as '30d'. ` +
+      'Or schedule with monthly().',
   );
 }
 

@@ -1,12 +1,14 @@
 import { outsideContext } from './context.js';
 import type { Log } from './log.js';
 import { notify } from './notify.js';
-import { messageOf } from './text.js';
+import { messageOf, show } from './text.js';
 
 /** Where a contained error came from. */
 export interface ErrorOrigin {
   /** The task, job, method or lock that it belongs to. */
   readonly name: string;
+  /** For a stored schedule, its id. */
+  readonly id?: string | undefined;
   /** The run that it belongs to, if one had started. */
   readonly runId?: string | undefined;
   readonly source: 'task' | 'filter' | 'hook' | 'listener' | 'job' | 'store' | 'cluster';
@@ -32,10 +34,11 @@ export function errorReporter(log: Log, onError?: ErrorHandler): ReportError {
     log.error(`${subject} failed: ${messageOf(error)}`, (error as Error | undefined)?.stack);
   };
   return (error, origin) => {
-    const { source, name } = origin;
+    const { source, name, id } = origin;
+    const which = id === undefined ? '' : ` for ${show(id)}`;
     // Trouble between replicas is nobody's failure, and its message says it all.
     if (source === 'cluster') outsideContext(() => log.error(messageOf(error)));
-    else outsideContext(() => write(`${SUBJECTS[source]} "${name}"`, error));
+    else outsideContext(() => write(`${SUBJECTS[source]} "${name}"${which}`, error));
     notify(
       () => onError?.(error, origin),
       (failure) => write(`onError for "${origin.name}"`, failure),

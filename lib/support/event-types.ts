@@ -30,9 +30,16 @@ export interface LockHolder {
   readonly expiresAt: string;
 }
 
-/** One run of a task. */
-export interface TaskRunEvent {
+/** The task that an event is about. */
+export interface TaskSubject {
+  /** For a stored schedule, its handler's. */
   readonly name: string;
+  /** For a stored schedule, its id. */
+  readonly id?: string;
+}
+
+/** One run of a task. */
+export interface TaskRunEvent extends TaskSubject {
   readonly runId: string;
   readonly scheduledAt: Date;
 }
@@ -63,8 +70,7 @@ export interface SchedulingEventMap {
   TaskAbandoned: TaskRunEvent & { readonly host: string };
   /** A resumable run was cut short, and will go on. Fires once across the cluster. */
   TaskInterrupted: TaskRunEvent & { readonly host: string; readonly cause: InterruptionCause };
-  TaskSkipped: {
-    readonly name: string;
+  TaskSkipped: TaskSubject & {
     readonly scheduledAt: Date;
     readonly reason: SkipReason;
     /** For an overlap, the run that was in the way. */
@@ -73,15 +79,14 @@ export interface SchedulingEventMap {
     readonly runId?: string | undefined;
   };
   /** Occurrences from `from` to `to` passed unstarted. Fires once across the cluster. */
-  TaskMissed: {
-    readonly name: string;
+  TaskMissed: TaskSubject & {
     /** Exact up to 20,000, and beyond that worked out from the pace of those. */
     readonly count: number;
     readonly from: Date;
     readonly to: Date;
   };
   /** Nothing has succeeded since `dueAt`. Fires once across the cluster, until a run succeeds. */
-  TaskOverdue: { readonly name: string; readonly dueAt: Date };
+  TaskOverdue: TaskSubject & { readonly dueAt: Date };
   /** A holder can no longer be sure that it is alone. Its signal has aborted. */
   LockLost: { readonly name: string; readonly fencingToken: number; readonly reason: string };
   UniqueJobSkipped: JobEvent;

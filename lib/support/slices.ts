@@ -7,10 +7,11 @@ const SLICE_SIZE = 128;
 export async function inSlices<T>(
   items: Iterable<T>,
   handle: (slice: T[]) => unknown,
+  size = SLICE_SIZE,
 ): Promise<void> {
   let slice: T[] = [];
   for (const item of items) {
-    if (slice.length === SLICE_SIZE) {
+    if (slice.length === size) {
       await handle(slice);
       await new Promise<void>((resolve) => realSetImmediate(resolve));
       slice = [];

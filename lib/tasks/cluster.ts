@@ -13,8 +13,9 @@ import { Requests } from './dispatch/requests.js';
 import type { RunLease } from './run/run-lease.js';
 import type { Slots } from './run/slots.js';
 import type { Conditions, OpenRun } from './state/task-state.js';
+import { Handlers } from './stored/handlers.js';
 import { lastChangeOf, type SwitchRecord, Switches } from './switches.js';
-import { LocalTask, Task } from './task.js';
+import { type LocalTask, Task } from './task.js';
 
 /** The tasks of one store, across all replicas, and this process's part in them. */
 export class Cluster {
@@ -26,11 +27,12 @@ export class Cluster {
   readonly replica: Replica<Profile, Declaration>;
   readonly dispatcher: Dispatcher;
   readonly disagreements: Disagreements;
+  readonly handlers: Handlers;
   /** The tasks that this process declares. */
   readonly local = new Set<LocalTask>();
   /** The ids of this process's runs, from their claim until the store has their end. */
   readonly activeRuns = new Set<string>();
-  /** The runs that execute here, by name, since a task can be removed and added again meanwhile. */
+  /** The runs that execute here, by the task's key, since a task can be removed and added again meanwhile. */
   readonly leases = new Map<string, Set<RunLease>>();
   /** The tasks that have been added since the declarations were last published. */
   readonly added = new Set<LocalTask>();
@@ -56,8 +58,10 @@ export class Cluster {
     this.requests = new Requests(this);
     this.dispatcher = new Dispatcher(this);
     this.disagreements = new Disagreements(this);
+    this.handlers = new Handlers(this);
     this.replica = new Replica(runtime, backend, {
       companions: [this.switches.record, this.requests.record],
+      describe: () => this.profile,
       declare: (now) => this.declare(now),
       onRead: () => this.onRead(),
     });
@@ -67,9 +71,9 @@ export class Cluster {
   join(role: Profile['role']): Promise<void> {
     this.profile = { ...this.profile, role };
     this.seenPeers = undefined;
-    if (role === 'crontab') return this.replica.joinAsRecurring(this.profile);
+    if (role === 'crontab') return this.replica.joinAsRecurring();
     if (role === 'scheduler') this.dispatcher.start();
-    return this.replica.join(this.profile);
+    return this.replica.join();
   }
 
   add(task: LocalTask): void {
@@ -129,18 +133,12 @@ export class Cluster {
 
   readonly extensionOf: Conditions['extensionOf'] = (run, now) => this.stalls.extensionOf(run, now);
 
-  /** Has every replica read its tasks again within a heartbeat, since none polls an idle one. */
-  announceChange(task: Task): Promise<void> {
-    if (task instanceof LocalTask) this.dispatcher.lookAt([task]);
-    return this.pendingWrites.send(() => this.switches.noteTaskChange());
+  leaseOf({ key }: Task, owner: string): RunLease | undefined {
+    return [...(this.leases.get(key) ?? [])].find(({ holder }) => holder.owner === owner);
   }
 
-  leaseOf(name: string, owner: string): RunLease | undefined {
-    return [...(this.leases.get(name) ?? [])].find(({ holder }) => holder.owner === owner);
-  }
-
-  localRunOf(name: string): OpenRun | undefined {
-    for (const lease of this.leases.get(name) ?? []) if (lease.isInForce) return lease.holder;
+  localRunOf({ key }: Task): OpenRun | undefined {
+    for (const lease of this.leases.get(key) ?? []) if (lease.isInForce) return lease.holder;
     return undefined;
   }
 
@@ -158,14 +156,17 @@ export class Cluster {
     const before = this.seenPeers;
     this.seenPeers = members;
     const hasOtherMembers = differ(members, before, ({ id }) => id);
-    if (hasOtherMembers || differ(members, before, ({ digest }) => digest)) {
+    const hasOtherView = hasOtherMembers || differ(members, before, ({ digest }) => digest);
+    if (hasOtherView) {
       this.isRemoteCurrent = false;
       this.reassign(this.local);
       this.disagreements.review();
     }
+    const haveSwitchesMoved = this.haveSwitchesMoved();
     // A replica that has gone may have left runs behind.
-    if (this.haveSwitchesMoved() || hasOtherMembers) this.dispatcher.lookAt(this.local);
+    if (haveSwitchesMoved || hasOtherMembers) this.dispatcher.lookAt(this.local);
     if (!this.replica.hasPublished) return;
+    this.handlers.review(hasOtherView || haveSwitchesMoved);
     this.runtime.workload.chore(this.switches.keep()).catch(ignore);
     this.requests.serve();
     this.dispatcher.resume();

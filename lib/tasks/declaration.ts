@@ -13,6 +13,8 @@ export interface Profile {
   /** The file that the process was started with, from its working directory. */
   readonly entry: string;
   readonly queuePrefix?: string | undefined;
+  /** The names of the stored schedules that it would run. */
+  readonly handlers?: readonly string[] | undefined;
 }
 
 /** What a replica tells the others about one of its tasks: all they need, short of running it. */

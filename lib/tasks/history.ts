@@ -5,7 +5,7 @@ import { type OpenRun, runIdOf, type RunStart } from './state/task-state.js';
 import { entryFromArray, entryToArray } from './state/version-1.js';
 
 /** How many runs of each task are kept. */
-export const HISTORY_LENGTH = 50;
+const HISTORY_LENGTH = 50;
 
 /** How a run ended. */
 export interface RunEnd {
@@ -38,7 +38,8 @@ const entryFormat: RecordFormat<RunEntry> = {
 export class RunHistory {
   constructor(
     private readonly session: StoreSession,
-    private readonly baseKey: string,
+    private readonly baseKey: () => string,
+    readonly length = HISTORY_LENGTH,
   ) {}
 
   /** The entries of these runs, in one read. A run whose slot has gone to another has none. */
@@ -73,7 +74,7 @@ export class RunHistory {
   }
 
   private keyOf(number: number): string {
-    return `${this.baseKey}:${number % HISTORY_LENGTH}`;
+    return `${this.baseKey()}:${number % this.length}`;
   }
 
   private decode(number: number, text: string | undefined): RunEntry | undefined {

@@ -29,7 +29,7 @@ export function reportEvent(task: Task, event: TaskEvent): void {
   if (event.type === 'skipped') reportSkip(task, event.scheduledAt, event.reason, event.blocker);
   if (event.type === 'interrupted') reportInterrupted(task, event.run, event.cause);
   if (event.type === 'replacing') {
-    task.cluster.leaseOf(task.name, event.run.owner)?.giveWayTo(event.scheduledAt);
+    task.cluster.leaseOf(task, event.run.owner)?.giveWayTo(event.scheduledAt);
   }
   if (event.type === 'missed') reportMissed(task, event.span);
   if (event.type === 'overdue') reportOverdue(task, event.dueAt);
@@ -41,17 +41,17 @@ export function reportSkip(
   reason: SkipReason,
   blocker?: OpenRun,
 ): RunResult {
-  const { name, runtime } = task;
+  const { title, subject, runtime } = task;
   const holder = blocker && describeHolder(blocker, task.cluster.session.now());
   if (holder && loggedBlockers.get(task) !== holder.runId) {
     loggedBlockers.set(task, holder.runId);
     runtime.log.warn(
-      `Task "${name}" is skipped while its run on ${holder.host} (pid ${holder.pid}) holds the ` +
+      `Task "${title}" is skipped while its run on ${holder.host} (pid ${holder.pid}) holds the ` +
         `lock, ${formatDuration(holder.ageMs)} so far.`,
     );
   }
   runtime.events.emit('TaskSkipped', () => ({
-    name,
+    ...subject,
     scheduledAt: new Date(scheduledAt),
     reason,
     holder,
@@ -59,7 +59,7 @@ export function reportSkip(
   return { status: 'skipped', reason };
 }
 
-export function reportAbandoned({ name, runtime }: Task, run: OpenRun): void {
+export function reportAbandoned({ subject, runtime }: Task, run: OpenRun): void {
   const { host } = run;
   const runId = runIdOf(run);
   const why = run.isGivenUp
@@ -72,9 +72,9 @@ export function reportAbandoned({ name, runtime }: Task, run: OpenRun): void {
   );
   // The stack would show only how this process noticed, and nothing of the run.
   error.stack = undefined;
-  runtime.report(error, { name, runId, source: 'task' });
+  runtime.report(error, { ...subject, runId, source: 'task' });
   const scheduledAt = new Date(run.scheduledAt);
-  runtime.events.emit('TaskAbandoned', () => ({ name, runId, scheduledAt, host }));
+  runtime.events.emit('TaskAbandoned', () => ({ ...subject, runId, scheduledAt, host }));
 }
 
 /** Says of a run that `max` is used up. */
@@ -82,15 +82,19 @@ export function givenUp(resumed: number): string {
   return `it was cut short again after ${resumed} ${resumed === 1 ? 'resumption' : 'resumptions'}, which is the "max" of resumable().`;
 }
 
-function reportInterrupted({ name, runtime }: Task, run: OpenRun, cause: InterruptionCause): void {
+function reportInterrupted(
+  { title, subject, runtime }: Task,
+  run: OpenRun,
+  cause: InterruptionCause,
+): void {
   const { host, pid } = run;
   runtime.log.warn(
-    `The run of "${name}" for ${iso(run.scheduledAt)} on ${host} (pid ${pid}) was cut short ` +
+    `The run of "${title}" for ${iso(run.scheduledAt)} on ${host} (pid ${pid}) was cut short ` +
       `(${cause}), and will be resumed.`,
   );
   const scheduledAt = new Date(run.scheduledAt);
   runtime.events.emit('TaskInterrupted', () => ({
-    name,
+    ...subject,
     runId: runIdOf(run),
     scheduledAt,
     host,
@@ -98,23 +102,23 @@ function reportInterrupted({ name, runtime }: Task, run: OpenRun, cause: Interru
   }));
 }
 
-function reportMissed({ name, runtime }: Task, { count, from, to }: Span): void {
+function reportMissed({ title, subject, runtime }: Task, { count, from, to }: Span): void {
   runtime.log.warn(
     count === 1
-      ? `Task "${name}" missed its occurrence at ${iso(to)}.`
-      : `Task "${name}" missed ${count} occurrences, from ${iso(from)} to ${iso(to)}.`,
+      ? `Task "${title}" missed its occurrence at ${iso(to)}.`
+      : `Task "${title}" missed ${count} occurrences, from ${iso(from)} to ${iso(to)}.`,
   );
   runtime.events.emit('TaskMissed', () => ({
-    name,
+    ...subject,
     count,
     from: new Date(from),
     to: new Date(to),
   }));
 }
 
-function reportOverdue({ name, runtime }: Task, dueAt: number): void {
+function reportOverdue({ title, subject, runtime }: Task, dueAt: number): void {
   runtime.log.error(
-    `Task "${name}" is overdue: no run has succeeded since one fell due at ${iso(dueAt)}.`,
+    `Task "${title}" is overdue: no run has succeeded since one fell due at ${iso(dueAt)}.`,
   );
-  runtime.events.emit('TaskOverdue', () => ({ name, dueAt: new Date(dueAt) }));
+  runtime.events.emit('TaskOverdue', () => ({ ...subject, dueAt: new Date(dueAt) }));
 }

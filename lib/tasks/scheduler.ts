@@ -13,6 +13,7 @@ import { chainFor } from './run/interceptors.js';
 import type { Interceptor } from './run/run.js';
 import { Slots } from './run/slots.js';
 import type { RunResult, WrapRun } from './run/task-context.js';
+import type { Handlers } from './stored/handlers.js';
 import { LocalTask, type Task } from './task.js';
 
 export interface SchedulerSettings {
@@ -52,6 +53,11 @@ export class Scheduler {
     this.clusters = [...this.clusterOf.values()];
   }
 
+  /** Stored schedules are in the default store. */
+  get handlers(): Handlers {
+    return this.clusters[0]!.handlers;
+  }
+
   /** Becomes a replica. Resolves after the first heartbeat in each store, even if that failed. */
   async join(role: 'scheduler' | 'observer'): Promise<void> {
     if (this.runtime.workload.isStopping) return;
@@ -66,11 +72,17 @@ export class Scheduler {
   /** Adds every draft, or none of them if one has a mistake. */
   add(drafts: readonly TaskDraft[]): LocalTask[] {
     const added = new Map<string, LocalTask>();
-    for (const draft of drafts) {
-      const definition = draft.complete(this.settings.timezone, this.calendars);
+    const { timezone } = this.settings;
+    const definitions = drafts.map((draft) => draft.complete(timezone, this.calendars));
+    const isHandler = ({ action }: TaskDefinition): boolean => action.kind === 'stored';
+    for (const definition of definitions.filter((one) => !isHandler(one))) {
       const namesake = added.get(definition.name) ?? this.local.get(definition.name);
       if (namesake) throw nameClash(namesake.definition, definition);
       added.set(definition.name, this.bind(definition));
+    }
+    for (const definition of definitions.filter(isHandler)) {
+      const { chain } = this.bind(definition);
+      this.handlers.add(definition, chain);
     }
     for (const [name, task] of added) {
       this.local.set(name, task);

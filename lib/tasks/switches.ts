@@ -20,6 +20,8 @@ export interface SwitchRecord extends Versioned<1> {
   readonly liftedAt?: Times;
   /** When a task was last paused, given a backfill or the like. Replicas then read their tasks. */
   readonly tasksChangedAt?: number;
+  /** Whether anybody has stored a schedule. Until then no replica looks at the index unasked. */
+  readonly hasStoredSchedules?: boolean;
   /** Crontab processes that started before this stop repeating. */
   readonly interruptedAt?: number;
 }
@@ -86,6 +88,11 @@ export class Switches {
       ...switches,
       tasksChangedAt: later(switches.tasksChangedAt, now),
     }));
+  }
+
+  async noteStoredSchedules(): Promise<void> {
+    if (this.record.value?.hasStoredSchedules) return;
+    await this.change((switches) => ({ ...switches, hasStoredSchedules: true }));
   }
 
   interrupt(): Promise<void> {

@@ -1,6 +1,7 @@
 import { FOREVER_MS } from '../coordination/record-format.js';
 import {
   type RecordKind,
+  type RecordPlace,
   StoredRecord,
   type UpdateOptions,
 } from '../coordination/stored-record.js';
@@ -37,12 +38,13 @@ export class TaskRecord implements RecordKind<TaskState> {
   private filing: Promise<void> | undefined;
 
   constructor(
-    private readonly task: Task,
+    protected readonly task: Task,
     readonly scope: Scope,
     key: string,
     readonly history: RunHistory,
+    place?: RecordPlace<TaskState>,
   ) {
-    this.stored = new StoredRecord<TaskState>(task.cluster.session, key, this);
+    this.stored = new StoredRecord<TaskState>(task.cluster.session, key, this, place);
   }
 
   /** The state as last seen. */
@@ -53,7 +55,7 @@ export class TaskRecord implements RecordKind<TaskState> {
   async apply(command: Command, options?: UpdateOptions<TaskState>): Promise<Applied> {
     const { stored, task } = this;
     const outcome = await stored.update((value = NEW_STATE, now, askedAt) => {
-      const { state, events } = transition(value, command, task.conditions(now));
+      const { state, events } = this.decide(value, command, now);
       const result = { state, events, askedAt, answeredAt: 0 };
       const isDecided = state !== value && !eventOf(result, 'lapsed');
       return { next: isDecided ? state : undefined, result };
@@ -71,8 +73,8 @@ export class TaskRecord implements RecordKind<TaskState> {
 
   /** For a record that was just read: goes to the store only if there is something to write. */
   async applyIfNeeded(command: Command): Promise<void> {
-    const { state, stored, task } = this;
-    const trial = transition(state, command, task.conditions());
+    const { state, stored } = this;
+    const trial = this.decide(state, command);
     if (trial.state !== state || eventOf(trial, 'lapsed') || stored.isRepaired) {
       await this.apply(command);
     }
@@ -106,9 +108,14 @@ export class TaskRecord implements RecordKind<TaskState> {
     return repair(stored, { known, isCurrent: task.isWatched, leaseMs }, now);
   }
 
+  protected decide(state: TaskState, command: Command, now?: number): Transition {
+    return transition(state, command, this.task.conditions(now));
+  }
+
   private retentionMs(state: TaskState, now: number): number {
     const conditions = this.task.conditions(now);
-    const untilNext = Math.ceil(calendarOf(state, conditions).nextAfter(now) - now);
+    const next = calendarOf(state, conditions).nextAfter(now);
+    const untilNext = next === Infinity ? 0 : Math.ceil(next - now);
     return Math.min(untilNext + conditions.rules.catchUpMs + RETENTION_MS, FOREVER_MS);
   }
 

@@ -2,6 +2,7 @@ import type { Calendar } from '../calendar/calendar.js';
 import type { LeaseTerms } from '../coordination/lease.js';
 import type { Runtime } from '../coordination/runtime.js';
 import { isOutage } from '../support/errors.js';
+import type { TaskSubject } from '../support/event-types.js';
 import type { Cluster } from './cluster.js';
 import type { Declaration } from './declaration.js';
 import type { TaskDefinition } from './definition/task-definition.js';
@@ -17,8 +18,6 @@ import { TaskRecord } from './task-record.js';
 export class Task {
   readonly name: string;
   readonly runtime: Runtime;
-  /** The state that all replicas share. */
-  readonly record: TaskRecord;
   /** This replica's part in it. */
   assignment: Assignment;
   /** If the store has no state for the task, its occurrences begin after this. */
@@ -27,19 +26,36 @@ export class Task {
   stoppedUntil = 0;
   /** The revision of this replica's declarations from which the others know this one. */
   revision = -1;
+  private shared: TaskRecord | undefined;
 
   constructor(
     readonly cluster: Cluster,
     public declaration: Declaration,
     calendar: Calendar,
   ) {
-    const { runtime, session } = cluster;
-    const { name } = declaration;
-    this.name = name;
-    this.runtime = runtime;
+    this.name = declaration.name;
+    this.runtime = cluster.runtime;
     this.assignment = { role: 'idle', calendar, isRun: declaration.status === 'active' };
-    const history = new RunHistory(session, runtime.key('run', name));
-    this.record = new TaskRecord(this, 'task', runtime.key('task', name), history);
+  }
+
+  /** The state that all replicas share. */
+  get record(): TaskRecord {
+    return (this.shared ??= this.openRecord());
+  }
+
+  /** Tells it from every other task of its store. Stored schedules share their handler's name. */
+  get key(): string {
+    return this.name;
+  }
+
+  /** What messages call it. */
+  get title(): string {
+    return this.name;
+  }
+
+  /** What events call it. */
+  get subject(): TaskSubject {
+    return { name: this.name };
   }
 
   /** The schedule in force. */
@@ -76,7 +92,7 @@ export class Task {
       resumedAt: Math.max(resumedAt, this.stoppedUntil, shared?.countsAfter ?? 0),
       locate: cluster.locate,
       extensionOf: cluster.extensionOf,
-      localRun: rules.allowsOverlap ? undefined : cluster.localRunOf(this.name),
+      localRun: rules.allowsOverlap ? undefined : cluster.localRunOf(this),
     };
   }
 
@@ -84,7 +100,7 @@ export class Task {
   serverRecord(server: string): TaskRecord {
     const { runtime, session } = this.cluster;
     const name = `${server}/${this.name}`;
-    const history = new RunHistory(session, runtime.key('server-run', name));
+    const history = new RunHistory(session, () => runtime.key('server-run', name));
     return new TaskRecord(this, 'server', runtime.key('server', name), history);
   }
 
@@ -92,6 +108,20 @@ export class Task {
   runRecord(parent: TaskRecord, number: number): TaskRecord {
     const key = this.runtime.key('parallel', `${number}/${parent.stored.key}`);
     return new TaskRecord(this, 'run', key, parent.history);
+  }
+
+  /** Has every replica read its tasks again within a heartbeat, since none polls an idle one. */
+  announceChange(): Promise<void> {
+    const { dispatcher, pendingWrites, switches } = this.cluster;
+    if (this instanceof LocalTask) dispatcher.lookAt([this]);
+    return pendingWrites.send(() => switches.noteTaskChange());
+  }
+
+  protected openRecord(): TaskRecord {
+    const { name, runtime, cluster } = this;
+    const historyKey = runtime.key('run', name);
+    const history = new RunHistory(cluster.session, () => historyKey);
+    return new TaskRecord(this, 'task', runtime.key('task', name), history);
   }
 
   /** Whether this replica's idea of the schedule may replace the stored one. */
@@ -105,7 +135,7 @@ export class Task {
 export class LocalTask extends Task {
   /** The latest occurrence that this process has taken up. */
   triedThrough = 0;
-  readonly leaseTerms: LeaseTerms;
+  private terms: LeaseTerms | undefined;
   private server: TaskRecord | undefined;
   private hasReportedRecord = false;
 
@@ -116,12 +146,22 @@ export class LocalTask extends Task {
     readonly chain: Chain,
   ) {
     super(cluster, declaration, definition.calendar);
-    const { capMs, leaseMs } = definition;
-    this.leaseTerms = this.runtime.leaseTerms(this.name, {
-      capMs,
-      leaseMs,
-      session: cluster.session,
-    });
+  }
+
+  get leaseTerms(): LeaseTerms {
+    const { capMs, leaseMs } = this.definition;
+    const { session } = this.cluster;
+    return (this.terms ??= this.runtime.leaseTerms(this.title, { capMs, leaseMs, session }));
+  }
+
+  /** What its filters and its code are told, besides what every task's are. */
+  get details(): object | undefined {
+    return undefined;
+  }
+
+  /** Whether each of its runs gets a record of its own. */
+  get keepsRunsApart(): boolean {
+    return this.definition.allowsOverlap;
   }
 
   /** The record in which this process claims its runs. */
@@ -158,6 +198,6 @@ export class LocalTask extends Task {
   reportStoreError(error: unknown): void {
     if (isOutage(error) || this.hasReportedRecord) return;
     this.hasReportedRecord = true;
-    this.runtime.report(error, { name: this.name, source: 'store' });
+    this.runtime.report(error, { ...this.subject, source: 'store' });
   }
 }

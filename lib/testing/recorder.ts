@@ -21,8 +21,9 @@ export class Recorder {
   readonly missed: SchedulingEventMap['TaskMissed'][] = [];
 
   listenTo(events: SchedulingEvents, replica: number): void {
-    events.on('TaskStarted', ({ name, runId, scheduledAt, resumed }) => {
-      const run = { name, runId, scheduledAt, replica, status: 'running' } as const;
+    events.on('TaskStarted', ({ name, id, runId, scheduledAt, resumed }) => {
+      const subject = id === undefined ? { name } : { name, id };
+      const run = { ...subject, runId, scheduledAt, replica, status: 'running' } as const;
       this.runs.set(runId, resumed > 0 ? { ...run, resumed } : run);
     });
     const update = (runId: string, changes: Pick<RecordedRun, 'status' | 'error'>): void => {

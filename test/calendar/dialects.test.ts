@@ -62,7 +62,7 @@ describe('refuses, with the dialect and a spelling that is accepted', () => {
   ])('%s', (expression, dialect, spellings) => {
     const message = refusalOf(expression);
 
-    expect(message).toContain(`cron() got '${expression}'`);
+    expect(message).toContain(`The cron expression '${expression}'`);
     expect(message).toContain(dialect);
     for (const spelling of spellings) {
       expect(message).toContain(`'${spelling}'`);

@@ -68,7 +68,7 @@ describe('refuses', () => {
   });
 
   it.each(['', '* * * *', '2027-01-01T00:00:00'])('%j', (text) => {
-    expectRefusal(text, `cron() got '${text}', which is not a cron expression`);
+    expectRefusal(text, `'${text}' is not a cron expression`);
   });
 
   it.each<[string | Define, string]>([
@@ -81,7 +81,7 @@ describe('refuses', () => {
     ['0 0 1 * +1', 'as the day of the week'],
     ['0 0 * * 1-5#2', 'as the day of the week'],
     [`${'1,'.repeat(1e6)}1 * * * *`, 'not a cron expression'],
-    [(s) => s.cron(undefined as never), 'cron() got undefined'],
+    [(s) => s.cron(undefined as never), 'undefined is not a cron expression'],
     [(s) => s.between('8:00', undefined as never), 'between() got undefined'],
     [(s) => s.hourlyAt(60), 'hourlyAt() got 60 as the minute'],
     [(s) => s.hourlyAt(1.5), 'hourlyAt() got 1.5'],

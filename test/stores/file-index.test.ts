@@ -61,8 +61,9 @@ describe('the index of fileStore', () => {
     const { index, logs } = setup();
     const valueAt = (n: number) => (n < 0 ? undefined : `${n}`.padEnd(50_000));
 
-    for (let n = 0; n < 100; n++)
+    for (let n = 0; n < 100; n++) {
       await index.swap('c', 'id', valueAt(n - 1), { value: valueAt(n)!, score: n });
+    }
 
     expect(logs()).toHaveLength(1);
     expect(fs.statSync(logs()[0]!).size).toBeLessThan(1_200_000);

@@ -63,8 +63,9 @@ describe('the index of redisStore', () => {
 
   it('passes over an entry whose value was deleted by hand', async () => {
     const { admin, index } = await setup();
-    for (const [score, id] of [...'abc'].entries())
+    for (const [score, id] of [...'abc'].entries()) {
       await index.swap('c', id, undefined, { value: id, score });
+    }
 
     await admin.hdel(`c:{${partitionOf('a')}}:values`, 'a');
 

@@ -126,7 +126,7 @@ export function describeOutages(name: StoreName, server: () => Server) {
       expect(outcome).toBeOneOf(['unknown', expect.objectContaining({ swapped: true })]);
     });
 
-    if (!WITHOUT_INDEX.includes(name))
+    if (!WITHOUT_INDEX.includes(name)) {
       it('never sends a swap of its index twice', async () => {
         const proxy = await proxied();
         const index = closedAfterTest(openStore[name](proxy.port)).index!;
@@ -140,6 +140,7 @@ export function describeOutages(name: StoreName, server: () => Server) {
         const { entries } = await eventually(() => index.list(collection, { limit: 2 }));
         expect(entries).toEqual([{ id: 'id', value: 'unanswered', score: 2 }]);
       });
+    }
 
     it.each([
       ['close', 'while the server is frozen'],

@@ -30,21 +30,24 @@ export function unreliableStore(clock) {
     const traffic = { size: 0 };
     const travel = () => new Promise((arrive) => clock.setTimer(arrive, faults.roundTripMs / 2));
     const pass =
-      (method) =>
+      (method, target = () => data) =>
       async (...args) => {
-        calls[method]++;
+        calls[method] = (calls[method] ?? 0) + 1;
         if (faults.isDown) throw REFUSED;
         if (faults.isSilent) await new Promise(() => {});
         if (faults.roundTripMs > 0) await travel();
         if (faults.heldUntil) await faults.heldUntil;
-        const reply = await data[method](...args);
+        const reply = await target()[method](...args);
         traffic.size += sizeOf([args, reply]);
         if (method === 'swap') await faults.afterSwap?.(...args);
         if (faults.roundTripMs > 0) await travel();
         return reply;
       };
     const methods = { read: pass('read'), swap: pass('swap'), write: pass('write') };
-    return { name: 'unreliable', scope: 'cluster', ...methods, faults, calls, traffic };
+    const index = Object.fromEntries(
+      ['read', 'swap', 'scan', 'list', 'count'].map((name) => [name, pass(name, () => data.index)]),
+    );
+    return { name: 'unreliable', scope: 'cluster', ...methods, index, faults, calls, traffic };
   }
 
   return { link, loseData: () => (data = memoryStore({ clock })) };

@@ -129,11 +129,12 @@ export function mysqlIndexDialect(table: string): IndexDialect<Result> {
       const wasFound = readReport(await query(upsert(table, changes)));
       const made = new Set([...changes.keys()].filter((n) => wasFound(n) === (kind !== 'create')));
       if (kind === 'delete') await tidy(query, changes);
-      if (kind === 'replace')
+      if (kind === 'replace') {
         await tidy(
           query,
           changes.filter((_, n) => !made.has(n)),
         );
+      }
       return { made };
     },
   };

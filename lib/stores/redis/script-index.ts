@@ -141,8 +141,9 @@ export class ScriptIndex implements StoreIndex {
       if (Math.abs(position) !== index + 1) return resolve(swapped);
       const text = reply[cursor + 1] as string;
       cursor += 2;
-      if (position > 0)
+      if (position > 0) {
         return resolve({ swapped: false, current: unescape(text) || undefined, now });
+      }
       const refusal = new Error(text);
       reject(refusal);
       this.runner.learnFrom(refusal);

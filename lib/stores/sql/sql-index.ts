@@ -135,8 +135,9 @@ export class SqlIndex<Result> implements StoreIndex {
         for (const { id, value } of selection.entries) found.set(id, value);
         now = selection.now;
       }
-      for (const { ids, resolve } of reads)
+      for (const { ids, resolve } of reads) {
         resolve({ values: ids.map((id) => found.get(id)), now });
+      }
     }
   }
 
@@ -145,9 +146,9 @@ export class SqlIndex<Result> implements StoreIndex {
     const entries: IndexEntry[] = [];
     let number: number | undefined;
     for (const [id, score, value] of rows) {
-      if (id !== null)
+      if (id !== null) {
         entries.push({ id: fromHex(id), value: fromHex(value!), score: Number(score) });
-      else if (score !== null) number = Number(score);
+      } else if (score !== null) number = Number(score);
     }
     return { entries, number, now };
   }

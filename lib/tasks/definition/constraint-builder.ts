@@ -28,6 +28,7 @@ export interface ResumeOptions {
 }
 
 const OVERLAP_MODES = ['skip', 'queue', 'replace'] as const;
+export const DEFAULT_RESUMES = 3;
 const MOST_RESUMES = 100;
 const LONGEST_NAME = 500;
 const LARGEST_BACKLOG = 10_000;
@@ -99,7 +100,7 @@ export class ConstraintBuilder extends FrequencyBuilder {
   /** Starts a run again, from its last checkpoint, if its process dies or shutdown cuts it short. */
   resumable(options: ResumeOptions = {}): this {
     checkOptions('resumable()', options, ['max']);
-    const { max = 3 } = options;
+    const { max = DEFAULT_RESUMES } = options;
     checkCount('resumable() max', max, MOST_RESUMES);
     this.settings.maxResumes = max;
     return this;
@@ -221,7 +222,7 @@ function readFilter(method: string, condition: Filter | boolean): Filter {
   return (occurrence) => outsideContext(() => answerOf(condition(occurrence)));
 }
 
-function checkCount(what: string, count: number, most: number): void {
+export function checkCount(what: string, count: number, most: number): void {
   const isValid = Number.isInteger(count) && count >= 1 && count <= most;
   checkValue(isValid, what, `a whole number from 1 to ${most}`, count);
 }

@@ -13,7 +13,7 @@ export interface FilterContext {
 /** Decides whether an occurrence runs. It may be async, or answer with an Observable. */
 export type Filter = (occurrence: FilterContext) => unknown;
 
-export type TaskKind = 'method' | 'call' | 'exec' | 'command' | 'job' | 'cron';
+export type TaskKind = 'method' | 'call' | 'exec' | 'command' | 'job' | 'cron' | 'stored';
 
 /** What a builder collects, apart from the calendar. */
 export class TaskSettings {
@@ -39,6 +39,8 @@ export class TaskSettings {
   catchUpLimit = 0;
   overdueAfterMs = 5 * MINUTE;
   extras: TaskExtras | undefined = undefined;
+  /** For the handler of stored schedules, the most runs at once in one process. */
+  concurrency: number | undefined = undefined;
 }
 
 /** What a task does, and where it was defined. */

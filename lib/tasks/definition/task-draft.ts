@@ -14,14 +14,18 @@ const DISPATCH_TIMEOUT_MS = 30 * SECOND;
 
 /** A task that is still being described. */
 export class TaskDraft implements ProxyHandler<TaskBuilder> {
-  private readonly plain = new TaskBuilder();
   private mistake: SchedulingError | undefined;
   private isComplete = false;
 
   /** Holds back the first mistake until `complete`, when the task's final name is known. */
-  readonly builder: TaskBuilder = new Proxy(this.plain, this);
+  readonly builder: TaskBuilder;
 
-  constructor(private readonly action: TaskAction) {}
+  constructor(
+    private readonly action: TaskAction,
+    private readonly plain = new TaskBuilder(),
+  ) {
+    this.builder = new Proxy(plain, this);
+  }
 
   configure(configure: Configure): this {
     if (isThenable(configure(this.builder))) {
@@ -75,7 +79,8 @@ export class TaskDraft implements ProxyHandler<TaskBuilder> {
   }
 
   private get label(): string {
-    return `Task "${this.plain.settings.name ?? String(this.action.defaultName)}"`;
+    const noun = this.action.kind === 'stored' ? 'Handler' : 'Task';
+    return `${noun} "${this.plain.settings.name ?? String(this.action.defaultName)}"`;
   }
 
   private call(method: Method, args: unknown[]): TaskBuilder {

@@ -32,7 +32,7 @@ interface Offer {
 }
 
 /** With two, any two replicas can fail at once, and a run still costs the same in any fleet. */
-const BACKUPS = 2;
+export const BACKUPS = 2;
 
 /** Works out from the view who runs a task and on which schedule. Every replica comes to the same. */
 export function assign(task: LocalTask, cluster: Cluster): Assignment {
@@ -76,6 +76,11 @@ export function hasRunner({ name, cluster }: Task): boolean {
   return runnersAmong(offersOf(name, cluster.replica.view.members)).length > 0;
 }
 
+/** How many places `position` comes after `first`, in a ring of that size. */
+export function rankFrom(first: number, position: number, size: number): number {
+  return (position - (first % size) + size) % size;
+}
+
 function roleOf({ name, definition }: LocalTask, own: Offer, runners: readonly Offer[]): Role {
   const { status } = own.declaration;
   if (status === 'stopped') return 'idle';
@@ -85,8 +90,7 @@ function roleOf({ name, definition }: LocalTask, own: Offer, runners: readonly O
   if (definition.onEveryServer) return 'preferred';
 
   const candidates = runners.filter(({ profile }) => profile.role === 'scheduler');
-  const first = hashOf(name) % candidates.length;
-  const rank = (candidates.indexOf(own) - first + candidates.length) % candidates.length;
+  const rank = rankFrom(hashOf(name), candidates.indexOf(own), candidates.length);
   if (rank === 0) return 'preferred';
   // Any replica's filter may be the one that says yes, so all of them must look.
   const isFiltered = candidates.some(({ declaration }) => declaration.hasFilters);
@@ -118,6 +122,11 @@ function offersOf(name: string, peers: readonly Peer[]): Offer[] {
 /** The replicas that run the task on its schedule. */
 function runnersAmong(offers: readonly Offer[]): Offer[] {
   const willing = offers.filter((offer) => offer.profile.role !== 'observer' && isActive(offer));
+  return productionFirst(willing);
+}
+
+/** Leaves out the replicas that must stand back, if one of production is among them. */
+export function productionFirst<T extends { profile: Profile }>(willing: T[]): T[] {
   if (!willing.some(isProduction)) return willing;
   return willing.filter(({ profile }) => !yieldsToProduction(profile));
 }
@@ -135,6 +144,6 @@ export function isProduction({ profile }: { profile: Profile }): boolean {
   return profile.environment === 'production';
 }
 
-function yieldsToProduction(profile: Profile): boolean {
+export function yieldsToProduction(profile: Profile): boolean {
   return !profile.isNamespaceExplicit && !isProduction({ profile });
 }

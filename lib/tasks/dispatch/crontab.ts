@@ -56,6 +56,7 @@ export class Crontab {
     const entries = withoutLeftovers(
       tasks.map((task) => entryOf(task, minutes.get(task.cluster)!)),
     );
+    if (minutes.has(this.scheduler.clusters[0]!)) this.background.push(this.runStored());
     await this.follow(entries, [...minutes.values()]);
     await this.line;
     // What runs in the background can add to that list.
@@ -113,6 +114,15 @@ export class Crontab {
     // After maintenance this process is likely to be running the code from before a deployment.
     if (results.some(({ reason }) => reason === 'maintenance' || reason === 'environment')) {
       entry.state = 'done';
+    }
+  }
+
+  /** The stored schedules that are due by now. The next command takes those that fall due later. */
+  private async runStored(): Promise<void> {
+    try {
+      await this.scheduler.handlers.runDue(({ title }, result) => this.onResult(title, result));
+    } catch (error) {
+      for (const result of resultsOfFailure(error)) this.onResult('stored schedules', result);
     }
   }
 

@@ -2,6 +2,7 @@ import { SchedulingError } from '../../support/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { Peer } from '../declaration.js';
 import { labelOf } from '../state/schedule.js';
+import { leavesToProduction } from '../stored/shares.js';
 import type { LocalTask } from '../task.js';
 import { isProduction } from './assignment.js';
 
@@ -66,8 +67,11 @@ export class Disagreements {
   }
 
   private withProduction(): Conflict | undefined {
-    const { local, profile } = this.cluster;
-    const tasks = [...local].filter(({ assignment }) => assignment.role === 'standing-back');
+    const { local, handlers, profile } = this.cluster;
+    const tasks = [
+      ...[...local].filter(({ assignment }) => assignment.role === 'standing-back'),
+      ...handlers.runHere().filter(({ name }) => leavesToProduction(name, this.cluster)),
+    ];
     if (!tasks[0] || profile.role === 'observer') return undefined;
     const message =
       `This replica, whose environment is "${profile.environment}", does not run ${listed(tasks)}, ` +
@@ -111,7 +115,7 @@ export class Disagreements {
   }
 }
 
-function listed(tasks: readonly LocalTask[]): string {
+function listed(tasks: readonly { name: string }[]): string {
   const names = tasks.slice(0, MOST_NAMED).map(({ name }) => `"${name}"`);
   const rest = tasks.length - names.length;
   return names.join(', ') + (rest > 0 ? ` and ${rest} more` : '');

@@ -16,10 +16,10 @@ import { hasSpares } from './assignment.js';
 import { followUp, hasRunsElsewhere } from './follow-up.js';
 
 /** How long a backup leaves an occurrence to the preferred replica. */
-const BACKUP_DELAY_MS = 500;
+export const BACKUP_DELAY_MS = 500;
 /** Under a minute, so that no step of a clock or suspension of the host can cost an occurrence. */
-const LONGEST_SLEEP_MS = 55 * SECOND;
-const RETRY_MS = SECOND;
+export const LONGEST_SLEEP_MS = 55 * SECOND;
+export const RETRY_MS = SECOND;
 
 /**
  * Starts what is due, for all tasks of one store, with one timer. Each time it wakes it reads the
@@ -91,6 +91,25 @@ export class Dispatcher {
       if (result) task.triedThrough = Math.max(task.triedThrough, scheduledAt);
       else if (task.triedThrough === scheduledAt) task.triedThrough = before;
     }
+  }
+
+  /**
+   * For a stored schedule, which is on the index instead of the agenda: starts what is due, and
+   * otherwise brings its state up to date, which moves its place in the index.
+   */
+  async visitOnce(
+    task: LocalTask,
+    slot: Slot,
+    onStart: () => void,
+  ): Promise<RunResult | undefined> {
+    const now = this.cluster.session.now();
+    const before = task.record.state;
+    const occurrence = task.nextOccurrence(now);
+    const isDue = occurrence !== undefined && occurrence.startAt <= now;
+    if (!isDue) slot.release();
+    const result = isDue ? await this.dispatch(task, occurrence, { slot, onStart }) : undefined;
+    if (task.record.state === before) await this.check(task);
+    return result;
   }
 
   private wake(): void {
@@ -193,7 +212,7 @@ export class Dispatcher {
     if (this.spareCall || this.state === 'off' || !hasSpares(task)) return;
     const call = (): void => {
       this.spareCall = undefined;
-      void this.cluster.announceChange(task);
+      void task.announceChange();
     };
     this.spareCall = this.cluster.runtime.clock.setTimer(call, BACKUP_DELAY_MS, false);
   }

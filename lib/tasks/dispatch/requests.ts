@@ -4,7 +4,7 @@ import { sleep } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
 import { HOUR, MINUTE, SECOND } from '../../support/duration.js';
 import { isOutage, SchedulingError, shuttingDown } from '../../support/errors.js';
-import type { SkipReason } from '../../support/event-types.js';
+import type { SkipReason, TaskSubject } from '../../support/event-types.js';
 import { messageOf } from '../../support/text.js';
 import type { Cluster } from '../cluster.js';
 import { historyRows } from '../registry/history-rows.js';
@@ -20,6 +20,8 @@ interface ListRecord extends Versioned<1> {
   readonly requests: readonly {
     readonly id: string;
     readonly task: string;
+    /** For a stored schedule, its id. `task` is then its handler. */
+    readonly schedule?: string | undefined;
     readonly until: number;
   }[];
 }
@@ -71,7 +73,7 @@ export class Requests {
     const request = this.requestOf(id);
     try {
       await request.change((_absent, now) => ({ v: 1, status: 'waiting', since: Math.floor(now) }));
-      await this.list(id, task.name);
+      await this.list(id, task.subject);
     } catch (error) {
       if (!isOutage(error)) throw error;
       void cluster.pendingWrites.send(() => request.change(withdrawn));
@@ -88,20 +90,23 @@ export class Requests {
     const open = record.value?.requests.filter(({ until }) => until > record.answeredAt) ?? [];
     if (open.length === 0 || cluster.runtime.workload.isStopping) return;
     this.seen = new Set(open.map(({ id }) => id));
-    for (const { id, task: name } of open.filter(({ id }) => !seen.has(id))) {
-      const task = [...cluster.local].find((local) => local.name === name);
-      if (!task || !mayAnswer(task)) continue;
+    for (const { id, task: name, schedule } of open.filter(({ id }) => !seen.has(id))) {
+      const task =
+        schedule === undefined
+          ? [...cluster.local].find((local) => local.name === name && mayAnswer(local))
+          : cluster.handlers.taskToRun(name, schedule);
+      if (!task) continue;
       void cluster.runtime.workload.track(this.answer(task, id).catch(ignore), { kind: 'task' });
     }
   }
 
-  private async list(id: string, task: string): Promise<void> {
+  private async list(id: string, { name: task, id: schedule }: TaskSubject): Promise<void> {
     await this.record.change((list, now) => {
       const others = list?.requests.filter(({ until }) => until > now) ?? [];
       return {
         ...list,
         v: 1,
-        requests: [...others, { id, task, until: Math.floor(now) + WAIT_MS }],
+        requests: [...others, { id, task, schedule, until: Math.floor(now) + WAIT_MS }],
       };
     });
     this.cluster.replica.tellNeighbours();
@@ -207,9 +212,9 @@ function resultOf({ status, reason, error }: NonNullable<RequestRecord['result']
   };
 }
 
-function lostTouchWith({ name }: Task): RunResult {
+function lostTouchWith({ title }: Task): RunResult {
   const message =
-    `No result has come from the replica that was asked to run "${name}". It has died, or the ` +
+    `No result has come from the replica that was asked to run "${title}". It has died, or the ` +
     `store is unavailable. The task's history tells whether it started.`;
   return { status: 'failed', error: new SchedulingError('RUN_ABANDONED', message) };
 }

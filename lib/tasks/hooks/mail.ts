@@ -62,7 +62,7 @@ export async function mailOutcome(run: Run, outcome: RunOutcome, to: string[]): 
   const message = {
     ...(from && { from }),
     to: [...to],
-    subject: `Task ${outcome.status}: ${run.task.name}`,
+    subject: `Task ${outcome.status}: ${run.title}`,
     text: bodyOf(run, outcome),
   };
   try {

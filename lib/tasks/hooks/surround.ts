@@ -63,6 +63,6 @@ async function start(
   }
 }
 
-function reportHookError({ runtime, context }: Run, error: unknown): void {
-  runtime.report(error, { name: context.name, runId: context.runId, source: 'hook' });
+function reportHookError({ runtime, subject, context }: Run, error: unknown): void {
+  runtime.report(error, { ...subject, runId: context.runId, source: 'hook' });
 }

@@ -27,7 +27,7 @@ export async function requestBackfill(task: Task, range: BackfillRange): Promise
   const outcome = await task.record.apply({ type: 'backfill', backfill }, { readsFirst: true });
   const stored = eventOf(outcome, 'backfilling')?.backfill;
   if (!stored) return naming(subject, () => refuseBeside(eventOf(outcome, 'refused')!.rival));
-  await task.cluster.announceChange(task);
+  await task.announceChange();
   return rowOf(stored, outcome.state);
 }
 

@@ -1,4 +1,4 @@
-import { HISTORY_LENGTH, type RunEnd, RunHistory } from '../history.js';
+import { type RunEnd, RunHistory } from '../history.js';
 import { describeHolder, givenUp, iso } from '../reports.js';
 import {
   type Gap,
@@ -14,7 +14,10 @@ import type { HistoryRow } from './row-types.js';
 import { byStart, openRunsIn, readTask } from './task-reading.js';
 
 /** Up to `limit` of a task's runs and what did not run between them, newest first. */
-export async function historyRows(task: Task, limit = HISTORY_LENGTH): Promise<HistoryRow[]> {
+export async function historyRows(
+  task: Task,
+  limit = task.record.history.length,
+): Promise<HistoryRow[]> {
   const { session } = task.cluster;
   const parts = await readTask(task, (numbers) => numbers.slice(-limit));
   const counting = parts.filter(({ record }) => record.scope !== 'run');

@@ -1,6 +1,7 @@
 import type { Calendar } from '../../calendar/calendar.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
+import type { TaskSubject } from '../../support/event-types.js';
 import { checkOptions, checkValue, readFunction, readInstant } from '../../support/options.js';
 import { defineAtOnce, type Schedule } from '../definition/schedule.js';
 import { Minute } from '../dispatch/minute.js';
@@ -80,8 +81,8 @@ export class ScheduleRegistry {
     return this.scheduler.run(await this.scheduler.lookUp(name));
   }
 
-  /** Runs what has fallen due here and nobody has claimed, and waits for it. */
-  async runDue(): Promise<(RunResult & { readonly name: string })[]> {
+  /** Runs what has fallen due here and nobody has claimed, stored schedules too, and waits for it. */
+  async runDue(): Promise<(RunResult & TaskSubject)[]> {
     const opening = this.scheduler.clustersInUse().map(async (cluster) => {
       await cluster.replica.refresh();
       return Minute.open(cluster, Math.floor(cluster.session.now() / MINUTE) * MINUTE);
@@ -94,7 +95,14 @@ export class ScheduleRegistry {
         : [];
       return results.map((result) => ({ name: task.name, ...result }));
     });
-    return (await Promise.all(runs)).flat();
+    const stored: (RunResult & TaskSubject)[] = [];
+    const [declared] = await Promise.all([
+      Promise.all(runs),
+      this.scheduler.handlers.runDue(({ subject }, result) =>
+        stored.push({ ...subject, ...result }),
+      ),
+    ]);
+    return [...declared.flat(), ...stored];
   }
 
   /**
@@ -207,7 +215,7 @@ export class ScheduleRegistry {
     const task = await this.scheduler.lookUp(name);
     await task.record.apply({ type: 'set-mode', mode }, { readsFirst: true });
     // Replicas must know of a pause to put it back if the store loses it.
-    await task.cluster.announceChange(task);
+    await task.announceChange();
   }
 
   private async setSwitch(name: SwitchName, isOn: boolean): Promise<void> {

@@ -34,17 +34,22 @@ const UNKNOWN: State = {
 /**
  * A row for each of `tasks`, in a few reads for each store, however many tasks there are. The
  * switches must have been read just before, and `failures` has the stores where that failed.
+ * `ifUnread` gives the state of a task that could not be read.
  */
-export async function taskRows(tasks: readonly Task[], failures: Failures): Promise<TaskRow[]> {
+export async function taskRows(
+  tasks: readonly Task[],
+  failures: Failures,
+  ifUnread = unknownState,
+): Promise<TaskRow[]> {
   const states = new Map<Task, State>();
   await Promise.all(
     [...new Set(tasks.map((task) => task.cluster))].map(async (cluster) => {
       const own = tasks.filter((task) => task.cluster === cluster);
       try {
         if (failures.has(cluster)) throw failures.get(cluster);
-        await readStates(cluster, own, states);
+        await readStates(cluster, own, states, ifUnread);
       } catch (error) {
-        for (const task of own) states.set(task, unknownState(error));
+        for (const task of own) states.set(task, ifUnread(error));
       }
     }),
   );
@@ -59,6 +64,7 @@ async function readStates(
   cluster: Cluster,
   tasks: Task[],
   states: Map<Task, State>,
+  ifUnread: (error: unknown) => State,
 ): Promise<void> {
   const firstAndLast = (numbers: number[]): number[] => numbers.toSpliced(1, numbers.length - 2);
   const readings = await readTasks(cluster, tasks, firstAndLast);
@@ -69,7 +75,7 @@ async function readStates(
   tasks.forEach((task, index) => {
     const { parts, error } = readings[index]!;
     const own = parts.flatMap((part) => entryOf.get(part) ?? []);
-    states.set(task, error ? unknownState(error) : stateOf(task, parts, own));
+    states.set(task, error ? ifUnread(error) : stateOf(task, parts, own));
   });
 }
 

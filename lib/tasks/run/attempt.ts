@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { MOST_LATE_GRANTS, tooSlow } from '../../coordination/lease.js';
 import { ignore } from '../../support/contain.js';
 import { outsideContext } from '../../support/context.js';
-import { hasCode } from '../../support/errors.js';
+import { hasCode, UnknownTaskError } from '../../support/errors.js';
 import type { SkipReason } from '../../support/event-types.js';
 import { completionOf } from '../../support/observable.js';
 import type { Work } from '../../support/workload.js';
@@ -74,7 +74,7 @@ export async function runByHand(task: LocalTask, onStart?: StartListener): Promi
   const now = (): number => Math.floor(cluster.session.now());
   const announce: StartListener = (runId) => {
     // If this process dies, the replicas that would resume the run must know of it.
-    if (definition.maxResumes !== undefined) void cluster.announceChange(task);
+    if (definition.maxResumes !== undefined) void task.announceChange();
     onStart?.(runId);
   };
   try {
@@ -82,9 +82,10 @@ export async function runByHand(task: LocalTask, onStart?: StartListener): Promi
     if (!cluster.replica.hasPublished) await cluster.replica.refresh();
     if (task.assignment.role === 'standing-back') return reportSkip(task, now(), 'environment');
     const options = { slot: cluster.slots.takeAnyway(), onStart: announce };
-    // A run by hand never waits, so there is always a result.
-    const result = (await attempt(task, dueNow('hand', 'manual', now()), options))!;
-    if (task.ownRecord.state.queued) cluster.dispatcher.lookAt([task]);
+    const result = await attempt(task, dueNow('hand', 'manual', now()), options);
+    // A run by hand never waits, so only a stored schedule that has gone leaves no result.
+    if (!result) throw new UnknownTaskError(`"${task.title}" has been deleted.`);
+    if (task.ownRecord.state.queued && cluster.local.has(task)) cluster.dispatcher.lookAt([task]);
     return result;
   } catch (error) {
     if (!hasCode(error, 'STORE_UNAVAILABLE')) throw error;
@@ -102,17 +103,18 @@ async function askApproval(
   task: LocalTask,
   { scheduledAt }: Occurrence,
 ): Promise<'yes' | 'not-asked' | SkipReason> {
-  const { name, filters = [] } = task.definition;
+  const { filters = [] } = task.definition;
   if (task.declaration.status === 'excluded') return 'environment';
   if (holdOn(task.ownRecord.state, task.conditions())) return 'not-asked';
   try {
     for (const allows of filters) {
-      const ask = (): unknown => allows({ name, scheduledAt: new Date(scheduledAt) });
+      const ask = (): unknown =>
+        allows({ name: task.name, scheduledAt: new Date(scheduledAt), ...task.details });
       if (!(await outsideContext(() => completionOf(ask())))) return 'filter';
     }
     return 'yes';
   } catch (error) {
-    task.runtime.report(error, { name, source: 'filter' });
+    task.runtime.report(error, { ...task.subject, source: 'filter' });
     return 'filter-error';
   }
 }
@@ -148,7 +150,7 @@ async function claim(
       return skipIn(outcome, occurrence);
     }
     lease = new RunLease(own, run, outcome);
-    const isParallel = definition.allowsOverlap && !isExclusive(run.trigger);
+    const isParallel = task.keepsRunsApart && !isExclusive(run.trigger);
     if (!isParallel || record.scope === 'run' || (await lease.moveOut())) return lease;
     // Its lease ran out before it could start, and another replica has reported that.
     await lease.withdraw();

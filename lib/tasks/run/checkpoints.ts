@@ -16,16 +16,16 @@ export class Checkpoints {
   constructor(private readonly run: Run) {}
 
   async save(value: unknown): Promise<void> {
-    const { task, context } = this.run;
-    if (task.maxResumes === undefined) {
+    const { title, lease, context } = this.run;
+    if (lease.holder.maxResumes === undefined) {
       throw new SchedulingError(
         'INVALID_CHECKPOINT',
-        `Task "${task.name}" saves a checkpoint that nothing would read. Give it resumable().`,
+        `Task "${title}" saves a checkpoint that nothing would read. Give it resumable().`,
       );
     }
     const text = toJson(value, {
       code: 'INVALID_CHECKPOINT',
-      what: `The checkpoint of task "${task.name}"`,
+      what: `The checkpoint of task "${title}"`,
       mostBytes: LARGEST_CHECKPOINT_BYTES,
       advice: 'Save a position, such as the last id, and keep the rest in your database.',
     });
@@ -35,7 +35,7 @@ export class Checkpoints {
     // A retry goes on from here as well.
     context.checkpoint = JSON.parse(text);
     // A run that has been told to stop keeps its progress, and then stops here.
-    this.run.lease.throwIfAborted();
+    lease.throwIfAborted();
   }
 
   /** A short outage must not fail the run, so this waits for as long as the lease lasts. */

@@ -22,7 +22,7 @@ export async function execute(
   onStart?: StartListener,
 ): Promise<RunResult> {
   const { runtime } = task;
-  const run = new Run(runtime, task.definition, lease);
+  const run = new Run(task, lease);
   onStart?.(run.context.runId);
   announceStart(task, run);
   const startedAt = runtime.clock.monotonic();
@@ -80,22 +80,29 @@ function announceStart({ runtime, cluster }: LocalTask, run: Run): void {
     runtime.log.log(`${subjectOf(run)} goes on from ${from}: ${count}.`);
   }
   runtime.events.emit('TaskStarted', () => {
-    const { name, runId, scheduledAt, resumed } = context;
+    const { runId, scheduledAt, resumed } = context;
     const latenessMs = Math.max(cluster.session.now() - scheduledAt.getTime(), 0);
-    return { name, runId, scheduledAt, trigger: lease.holder.trigger, latenessMs, resumed };
+    return {
+      ...run.subject,
+      runId,
+      scheduledAt,
+      trigger: lease.holder.trigger,
+      latenessMs,
+      resumed,
+    };
   });
 }
 
 function announceEnd(run: Run, { status, reason, error }: RunResult, durationMs: number): void {
   const { events, report } = run.runtime;
-  const { name, runId, scheduledAt } = run.context;
+  const { runId, scheduledAt } = run.context;
   if (status === 'succeeded') {
-    events.emit('TaskSucceeded', () => ({ name, runId, scheduledAt, durationMs }));
+    events.emit('TaskSucceeded', () => ({ ...run.subject, runId, scheduledAt, durationMs }));
   } else if (reason) {
-    events.emit('TaskSkipped', () => ({ name, runId, scheduledAt, reason }));
+    events.emit('TaskSkipped', () => ({ ...run.subject, runId, scheduledAt, reason }));
   } else {
-    report(error, { name, runId, source: 'task' });
-    events.emit('TaskFailed', () => ({ name, runId, scheduledAt, durationMs, error }));
+    report(error, { ...run.subject, runId, source: 'task' });
+    events.emit('TaskFailed', () => ({ ...run.subject, runId, scheduledAt, durationMs, error }));
   }
 }
 
@@ -105,6 +112,6 @@ function logIfCutShort(run: Run, { isGivenUp, reason }: RunEnd): void {
   if (reason === 'replaced') log.warn(`${subjectOf(run)} was replaced by a newer occurrence.`);
 }
 
-function subjectOf({ task, lease }: Run): string {
-  return `The run of "${task.name}" for ${iso(lease.holder.scheduledAt)}`;
+function subjectOf({ title, lease }: Run): string {
+  return `The run of "${title}" for ${iso(lease.holder.scheduledAt)}`;
 }

@@ -17,13 +17,15 @@ export function chainFor(
   wrappers: readonly WrapRun[],
   tracing?: Interceptor,
 ): Chain {
+  // Timers are resumable unless their handler says otherwise.
+  const mayBeResumed = task.maxResumes !== undefined || task.action.kind === 'stored';
   const steps = [
     tracing !== undefined && tracing,
     ...wrappers.map(wrapped),
     task.extras !== undefined && surround(task.extras),
     task.timeoutMs !== undefined && timeout(task.timeoutMs),
     task.retry !== undefined && retry(task.retry.attempts, task.retry.backoffMs),
-    (task.maxResumes !== undefined || task.whenOverlapping === 'replace') && noticeEarlyReturn,
+    (mayBeResumed || task.whenOverlapping === 'replace') && noticeEarlyReturn,
   ];
   return steps
     .filter((step) => step !== false)
@@ -42,7 +44,9 @@ function perform(run: Run): unknown {
 // A handler that returns because its signal has aborted has not finished its work.
 async function noticeEarlyReturn(run: Run, next: () => Promise<void>): Promise<void> {
   await next();
-  if (run.hasSeenSignal) run.lease.throwIfAborted();
+  const goesOn =
+    run.lease.holder.maxResumes !== undefined || run.task.whenOverlapping === 'replace';
+  if (goesOn && run.hasSeenSignal) run.lease.throwIfAborted();
 }
 
 // The wrapper is the user's: it may swallow the run's error, or forget to wait for the run.
@@ -70,7 +74,7 @@ function timeout(limitMs: number): Interceptor {
     if (await settlesWithin(run.runtime.clock, limitMs, running)) return running;
     const error = new SchedulingError(
       'TASK_TIMEOUT',
-      `Task "${run.task.name}" timed out after ${formatDuration(limitMs)}.`,
+      `Task "${run.title}" timed out after ${formatDuration(limitMs)}.`,
     );
     run.lingering = running.catch(ignore);
     run.lease.abort(error);
@@ -79,7 +83,7 @@ function timeout(limitMs: number): Interceptor {
 }
 
 function retry(attempts: number, backoffMs: number): Interceptor {
-  return async ({ runtime, task, lease }, next) => {
+  return async ({ runtime, title, lease }, next) => {
     const mustStop = (): boolean => lease.signal.aborted || runtime.workload.isStopping;
     for (let attempt = 1; ; attempt++) {
       try {
@@ -87,7 +91,7 @@ function retry(attempts: number, backoffMs: number): Interceptor {
       } catch (error) {
         if (attempt === attempts || mustStop()) throw error;
         runtime.log.warn(
-          `Task "${task.name}" failed attempt ${attempt} of ${attempts}: ${messageOf(error)}`,
+          `Task "${title}" failed attempt ${attempt} of ${attempts}: ${messageOf(error)}`,
         );
         if (backoffMs > 0) {
           await sleep(runtime.clock, backoffMs, lease.signal, runtime.workload.stopping);

@@ -28,12 +28,12 @@ export class RunLease extends Lease {
     readonly holder: OpenRun,
     outcome: Applied,
   ) {
-    const { runtime, name, cluster } = claim.task;
+    const { runtime, key, cluster } = claim.task;
     const token = floorFence(outcome.state.fence, outcome.answeredAt);
     super(runtime.clock, claim.task.leaseTerms, token, grantOf(holder, outcome));
     this.task = claim.task;
     this.record = claim.record;
-    cluster.leases.set(name, (cluster.leases.get(name) ?? new Set()).add(this));
+    cluster.leases.set(key, (cluster.leases.get(key) ?? new Set()).add(this));
   }
 
   /**
@@ -57,14 +57,14 @@ export class RunLease extends Lease {
 
   /** Asks the run to stop, because a newer occurrence is to take its place. */
   giveWayTo(scheduledAt: number): void {
-    const message = `This run of "${this.task.name}" is replaced by the one for ${iso(scheduledAt)}.`;
+    const message = `This run of "${this.task.title}" is replaced by the one for ${iso(scheduledAt)}.`;
     this.abort(new SchedulingError('RUN_REPLACED', message));
   }
 
   /** Rejects with `LOCK_LOST`, and stores nothing, unless the run still has its lock. */
   async saveCheckpoint(checkpoint: string): Promise<void> {
     if (this.isInForce && (await this.renew(checkpoint))) return;
-    const message = `Task "${this.task.name}" cannot save a checkpoint: this run no longer has the lock.`;
+    const message = `Task "${this.task.title}" cannot save a checkpoint: this run no longer has the lock.`;
     const error = new SchedulingError('LOCK_LOST', message);
     if (this.isInForce) this.abort(error);
     throw error;
@@ -91,7 +91,7 @@ export class RunLease extends Lease {
   async handOver(cause: Interruption['cause']): Promise<void> {
     const { task, record, holder } = this;
     await this.lastWrite(() => record.apply({ type: 'interrupt', owner: holder.owner, cause }));
-    await task.cluster.announceChange(task);
+    await task.announceChange();
   }
 
   protected async renew(checkpoint?: string): Promise<Grant | undefined> {
@@ -119,10 +119,10 @@ export class RunLease extends Lease {
   }
 
   private letGo(): void {
-    const { cluster, name } = this.task;
+    const { cluster, key } = this.task;
     this.end();
-    const leases = cluster.leases.get(name);
-    if (leases?.delete(this) && leases.size === 0) cluster.leases.delete(name);
+    const leases = cluster.leases.get(key);
+    if (leases?.delete(this) && leases.size === 0) cluster.leases.delete(key);
   }
 }
 

@@ -1,8 +1,9 @@
 import type { Runtime } from '../../coordination/runtime.js';
 import { hasCode } from '../../support/errors.js';
-import type { InterruptionCause, SkipReason } from '../../support/event-types.js';
+import type { InterruptionCause, SkipReason, TaskSubject } from '../../support/event-types.js';
 import type { TaskDefinition } from '../definition/task-definition.js';
 import { mayResume, runIdOf } from '../state/task-state.js';
+import type { LocalTask } from '../task.js';
 import { Checkpoints } from './checkpoints.js';
 import type { RunLease } from './run-lease.js';
 import type { RunResult, TaskContext } from './task-context.js';
@@ -12,6 +13,11 @@ export type Interceptor = (run: Run, next: () => Promise<void>) => Promise<void>
 
 /** One run of a task, from its claim to its release. */
 export class Run {
+  readonly runtime: Runtime;
+  readonly task: TaskDefinition;
+  /** What messages and events call the task. */
+  readonly title: string;
+  readonly subject: TaskSubject;
   readonly context: RunContext;
   /** A handler that outlived its timeout. The lock is held until it settles. */
   lingering: Promise<unknown> | undefined;
@@ -23,11 +29,14 @@ export class Run {
   hasSeenSignal = false;
 
   constructor(
-    readonly runtime: Runtime,
-    readonly task: TaskDefinition,
+    local: LocalTask,
     readonly lease: RunLease,
   ) {
-    this.context = new RunContext(this);
+    this.runtime = local.runtime;
+    this.task = local.definition;
+    this.title = local.title;
+    this.subject = local.subject;
+    this.context = Object.assign(new RunContext(this), local.details);
   }
 
   /** Whether the run makes up for an occurrence that was missed. */
@@ -45,9 +54,9 @@ export class Run {
 
   /** Why a resumable run that has thrown was cut short, if it was. Otherwise it has failed. */
   get interruptionCause(): InterruptionCause | undefined {
-    const { lease, task, runtime } = this;
+    const { lease, runtime } = this;
     // A lock that was taken away on purpose ends the run for good.
-    if (task.maxResumes === undefined || !lease.isInForce) return undefined;
+    if (lease.holder.maxResumes === undefined || !lease.isInForce) return undefined;
     const reason: unknown = lease.signal.reason;
     if (hasCode(reason, 'LOCK_LOST')) return 'lock-lost';
     // Shutdown also ends retries, and its signal to a whole service ends the programs of tasks.

@@ -8,14 +8,16 @@ export interface Slot {
 
 const UNCOUNTED: Slot = { release() {} };
 
-/** Caps the runs of one process. Room that comes free goes to whoever has waited longest. */
+/** Caps runs in one process. Room that comes free goes to whoever has waited longest. */
 export class Slots {
   private used = 0;
   private readonly waiting = new Set<(slot: Slot | undefined) => void>();
 
+  /** Each run also counts against `parent`. */
   constructor(
-    private readonly limit: number,
+    readonly limit: number,
     private readonly workload: Workload,
+    private readonly parent?: Slots,
   ) {
     workload.stopping.addEventListener('abort', () => {
       for (const answer of this.waiting) answer(undefined);
@@ -24,17 +26,31 @@ export class Slots {
   }
 
   tryToTake(): Slot | undefined {
-    return this.used < this.limit ? this.takeAnyway() : undefined;
+    if (this.used >= this.limit) return undefined;
+    const outer = this.parent ? this.parent.tryToTake() : UNCOUNTED;
+    return outer && together(this.count(), outer);
   }
 
   /** Resolves to nothing if shutdown begins first. */
   async take(): Promise<Slot | undefined> {
     if (this.workload.isStopping) return undefined;
-    return this.tryToTake() ?? new Promise((answer) => this.waiting.add(answer));
+    const own = this.used < this.limit ? this.count() : await this.turn();
+    if (!own || !this.parent) return own;
+    const outer = await this.parent.take();
+    if (!outer) own.release();
+    return outer && together(own, outer);
   }
 
   /** Counts a run that does not wait, even beyond the limit. */
   takeAnyway(): Slot {
+    return together(this.count(), this.parent?.takeAnyway() ?? UNCOUNTED);
+  }
+
+  private turn(): Promise<Slot | undefined> {
+    return new Promise((answer) => this.waiting.add(answer));
+  }
+
+  private count(): Slot {
     if (this.limit === Infinity) return UNCOUNTED;
     this.used++;
     const slot = {
@@ -51,6 +67,16 @@ export class Slots {
     const [answer] = this.waiting;
     if (!answer || this.used >= this.limit) return;
     this.waiting.delete(answer);
-    answer(this.takeAnyway());
+    answer(this.count());
   }
+}
+
+function together(own: Slot, outer: Slot): Slot {
+  if (outer === UNCOUNTED) return own;
+  return {
+    release() {
+      outer.release();
+      own.release();
+    },
+  };
 }

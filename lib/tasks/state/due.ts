@@ -93,15 +93,18 @@ export function scheduledOccurrence(
   const latest = latestOf(timeline, after, now);
   if (latest !== undefined) {
     const occurrence = occurrenceAt(latest, timeline, conditions);
-    const isOnTime = now < occurrence.startAt + LEAST_LATENESS_MS;
+    const seenAt = Math.min(now, Math.max(conditions.behindSince ?? now, occurrence.startAt));
+    const isOnTime = seenAt < occurrence.startAt + LEAST_LATENESS_MS;
     const owed = oldestOwed(state, conditions, timeline, after, latest);
     if (owed !== undefined && (owed < latest || !isOnTime)) {
       return dueNow('schedule', 'catch-up', owed);
     }
     // Other replicas get a minute to overrule a filter. A restart does not bring the question back.
     const isDeclined = state.accounted >= latest && state.declined !== 'environment';
-    const mayBeLate = !isDeclined && timeline.allows(now);
-    if (now <= occurrence.startBy && (isOnTime || mayBeLate)) return occurrence;
+    const mayBeLate = !isDeclined && timeline.allows(seenAt);
+    if (seenAt <= occurrence.startBy && (isOnTime || mayBeLate)) {
+      return seenAt < now ? { ...occurrence, startBy: Infinity } : occurrence;
+    }
   }
   const next = timeline.nextAfter(Math.max(after, now));
   return next === Infinity ? undefined : occurrenceAt(next, timeline, conditions);

@@ -15,6 +15,8 @@ const LONGEST_STRETCH = 1.5;
 /** The 29th of February can be this far back. */
 const LONGEST_LOOK_BACK_MS = 8 * 366 * DAY;
 
+const NO_OCCURRENCES: Timeline = { nextAfter: () => Infinity, allows: () => true };
+
 const keys = new WeakMap<Calendar, string>();
 const parsed = new WeakMap<StoredSchedule, Calendar>();
 const joined = new WeakMap<object, { schedule: StoredSchedule; timeline: Timeline }>();
@@ -29,6 +31,12 @@ export function calendarOf({ schedule }: TaskState, conditions: Conditions): Cal
 
 /** The task's occurrences: those of each earlier schedule up to its end, and then the present one's. */
 export function timelineOf(state: TaskState, conditions: Conditions): Timeline {
+  const { endsAt = Infinity } = conditions;
+  const timeline = endlessTimelineOf(state, conditions);
+  return endsAt === Infinity ? timeline : join(timeline, endsAt, NO_OCCURRENCES);
+}
+
+function endlessTimelineOf(state: TaskState, conditions: Conditions): Timeline {
   const { earlier, schedule } = state;
   if (!earlier || !schedule) return calendarOf(state, conditions);
   const known = joined.get(earlier);
@@ -69,33 +77,54 @@ function changed(state: TaskState, conditions: Conditions, old?: Calendar): Task
     ...(state.earlier ?? []).map((one) => ({ ...one, until: Math.min(one.until, until) })),
     { spec: old.spec, until },
   ];
+  const countsAfter = old ? Math.min(state.countsAfter, until) : until;
+  const noted = withChangeNoted(state, old, calendar, now);
+  return { ...noted, schedule: stored(conditions), earlier, countsAfter };
+}
+
+/** The state under another schedule. No occurrence of the old one starts any more. */
+export function withScheduleReplaced<State extends TaskState>(
+  state: State,
+  old: Calendar,
+  calendar: Calendar,
+  now: number,
+): State {
+  const settledThrough = Math.max(state.accounted, state.countsAfter);
+  const countsAfter = takeoverOf(state, old, calendar, now, settledThrough);
+  const noted = withChangeNoted(state, old, calendar, now);
+  return { ...noted, schedule: scheduleOf(calendar, now), queued: undefined, countsAfter };
+}
+
+function withChangeNoted<State extends TaskState>(
+  state: State,
+  old: Calendar | undefined,
+  calendar: Calendar,
+  now: number,
+): State {
   const change = { from: old && labelOf(old), to: labelOf(calendar) };
-  return {
-    ...state,
-    schedule: stored(conditions),
-    earlier,
-    countsAfter: old ? Math.min(state.countsAfter, until) : until,
-    declined: undefined,
-    gaps: withGap(gapsOf(state), { reason: 'rescheduled', count: 1, from: now, to: now, change }),
-  };
+  const gap = { reason: 'rescheduled', count: 1, from: now, to: now, change } as const;
+  return { ...state, declined: undefined, gaps: withGap(gapsOf(state), gap) };
 }
 
 /**
  * The instant after which the new schedule counts. That is now, unless the wait between two runs
- * would grow too long. Then the new schedule's latest past occurrence counts as well.
+ * would grow too long. Then the new schedule's latest past occurrence counts as well. The old
+ * schedule's occurrences after `keptThrough` are dropped, and so do not shorten that wait.
  */
 function takeoverOf(
   state: TaskState,
   old: Calendar | undefined,
   calendar: Calendar,
   now: number,
+  keptThrough = now,
 ): number {
   const since = now - LONGEST_LOOK_BACK_MS;
   const [previous, next] = [latestOf(calendar, since, now), calendar.nextAfter(now)];
   if (previous === undefined || state.mode === 'paused') return now;
   const oldPrevious = old && latestOf(old, since, now);
   const oldWait = old ? old.nextAfter(now) - (oldPrevious ?? -Infinity) : 0;
-  const wait = next - Math.max(oldPrevious ?? 0, state.claimed, state.accounted);
+  const wait =
+    next - Math.max(Math.min(oldPrevious ?? 0, keptThrough), state.claimed, state.accounted);
   return wait > LONGEST_STRETCH * Math.max(oldWait, next - previous) ? previous - 1 : now;
 }
 
@@ -110,7 +139,11 @@ function join(first: Timeline, until: number, second: Timeline): Timeline {
 }
 
 function stored({ calendar, viewAt }: Conditions): StoredSchedule {
-  return { key: keyOf(calendar), spec: calendar.spec, since: Math.floor(viewAt) };
+  return scheduleOf(calendar, viewAt);
+}
+
+export function scheduleOf(calendar: Calendar, since: number): StoredSchedule {
+  return { key: keyOf(calendar), spec: calendar.spec, since: Math.floor(since) };
 }
 
 function keyOf(calendar: Calendar): string {

@@ -184,6 +184,10 @@ export interface Conditions {
   readonly startsAfter: number;
   /** When a change of schedule takes effect, if not now. The crontab command stands for a whole minute. */
   readonly changesAfter?: number | undefined;
+  /** No occurrence is later than this. */
+  readonly endsAt?: number | undefined;
+  /** Since when the task has waited for room. That time makes no occurrence too late. */
+  readonly behindSince?: number | undefined;
   /** The cluster-wide switch that stops the task, if any. */
   readonly heldBy: 'paused' | 'maintenance' | undefined;
   /** When such a switch last let the task go. Nothing before then runs or counts as missed. */

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { readZone } from '../../lib/calendar/zone.js';
-import { readPeriod } from '../../lib/cli/dates.js';
+import { readPeriod } from '../../lib/calendar/typed-dates.js';
 
 /** It is already 10 April in Berlin. */
 const NOW = Date.parse('2027-04-09T23:30:00Z');

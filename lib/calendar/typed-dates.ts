@@ -1,6 +1,6 @@
-import { readTimeOfDay, startOfDay } from '../calendar/time-of-day.js';
-import type { Zone } from '../calendar/zone-offsets.js';
-import { readTimezone, readZone } from '../calendar/zone.js';
+import { readTimeOfDay, startOfDay } from './time-of-day.js';
+import type { Zone } from './zone-offsets.js';
+import { readTimezone, readZone } from './zone.js';
 import { DAY, HOUR, parseDuration, SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import { show } from '../support/text.js';

@@ -1,0 +1,103 @@
+import { ALL_PARTITIONS } from '../../stores/partitions.js';
+import type { Timer } from '../../support/clock.js';
+import { ignore } from '../../support/contain.js';
+import { outsideContext } from '../../support/context.js';
+import { MINUTE } from '../../support/duration.js';
+import { SchedulingError } from '../../support/errors.js';
+import { didYouMean } from '../../support/text.js';
+import type { Cluster } from '../cluster.js';
+import { iso } from '../reports.js';
+import type { Handler } from './handler.js';
+
+const MOST_HANDLERS = 10_000;
+/** How often to look for schedules that nobody handles, and how late one must be to count. */
+const WATCH_MS = MINUTE;
+/** How long a name is taken to be listed, and the store to be fit. */
+const TRUST_MS = MINUTE;
+const ENTRY = { value: '{"v":1}', score: 0 };
+
+/** The names under which schedules have been stored. It reports those that no replica handles. */
+export class Catalog {
+  private readonly collection: string;
+  private readonly entered = new Map<string, { at: number; done: Promise<void> }>();
+  private readonly reported = new Set<string>();
+  private timer: Timer | undefined;
+
+  constructor(private readonly cluster: Cluster) {
+    this.collection = cluster.runtime.key('handlers', 'all');
+  }
+
+  async names(): Promise<string[]> {
+    const { entries } = await this.cluster.session.askIndex('read', (index) =>
+      index.list(this.collection, { limit: MOST_HANDLERS }),
+    );
+    return entries.map(({ id }) => id);
+  }
+
+  /** For before a schedule is stored: checks that the store will keep it, and lists the name. */
+  enter(name: string): Promise<void> {
+    const now = this.cluster.runtime.clock.monotonic();
+    const known = this.entered.get(name);
+    if (known && now - known.at < TRUST_MS) return known.done;
+    const done = this.checkAndList(name);
+    this.entered.set(name, { at: now, done });
+    done.catch(() => this.entered.delete(name));
+    return done;
+  }
+
+  checkDurable(): Promise<void> {
+    return this.cluster.session.askIndex('read', async (index) => index.checkDurable?.());
+  }
+
+  /** Starts looking for schedules that are due with no replica to run them. */
+  watch(): void {
+    const { clock, workload } = this.cluster.runtime;
+    if (this.timer || workload.isStopping) return;
+    const look = (): void => {
+      this.timer = clock.setTimer(look, WATCH_MS);
+      workload.chore(this.reportUnhandled()).catch(ignore);
+    };
+    this.timer = outsideContext(() => clock.setTimer(look, WATCH_MS));
+    workload.stopping.addEventListener('abort', () => this.timer!.cancel());
+  }
+
+  private async checkAndList(name: string): Promise<void> {
+    const { session, switches } = this.cluster;
+    await this.checkDurable();
+    await Promise.all([
+      session.askIndex('create', (index) => index.swap(this.collection, name, undefined, ENTRY)),
+      switches.noteStoredSchedules(),
+    ]);
+  }
+
+  /** The oldest replica does it for all. */
+  private async reportUnhandled(): Promise<void> {
+    const { replica, handlers } = this.cluster;
+    const oldest = replica.view.members.find(({ profile }) => profile.role !== 'crontab');
+    if (oldest?.id !== replica.id) return;
+    for (const name of await this.names()) {
+      if (handlers.isScheduled(name)) this.reported.delete(name);
+      else if (!this.reported.has(name)) await this.reportIfDue(handlers.get(name));
+    }
+  }
+
+  private async reportIfDue({ name, collection }: Handler): Promise<void> {
+    const { session, runtime, replica } = this.cluster;
+    const { nextScore = Infinity, now } = await session.askIndex('read', (index) =>
+      index.scan(collection, { partitions: ALL_PARTITIONS, through: 0, limit: 0 }),
+    );
+    if (nextScore > now - WATCH_MS) return;
+    this.reported.add(name);
+    const handled = replica.view.members.flatMap(({ profile }) => profile.handlers ?? []);
+    const error = new SchedulingError(
+      'UNHANDLED_SCHEDULE',
+      `Stored schedules of "${name}" have been due since ${iso(nextScore)}, and no live replica ` +
+        `runs them.${didYouMean(
+          name,
+          handled.filter((other) => other !== name),
+        )} They wait until ` +
+        `one starts that has @OnSchedule('${name}') and its timers on.`,
+    );
+    runtime.report(error, { name, source: 'cluster' });
+  }
+}

@@ -1,0 +1,112 @@
+import type { Calendar } from '../../calendar/calendar.js';
+import { invalidSchedule } from '../../calendar/invalid-schedule.js';
+import { formatDuration } from '../../support/duration.js';
+import type { SchedulingError } from '../../support/errors.js';
+import { iso } from '../reports.js';
+import { scheduleOf, withScheduleReplaced } from '../state/schedule.js';
+import { holdsLock, NEW_STATE } from '../state/task-state.js';
+import type { CheckedSpec } from './spec.js';
+import { endOf, exists, type StoredState, TIMER_RETENTION_MS } from './stored-state.js';
+
+// What `set` and `delete` make of a stored schedule. Each returns its input if nothing changes.
+
+/** How far a schedule had come in the store that it is imported from. */
+export interface Progress {
+  /** No occurrence up to here is left to run. */
+  readonly doneThrough: number;
+  readonly counted: number;
+  readonly isPaused: boolean;
+}
+
+export function created(
+  deleted: StoredState | undefined,
+  spec: CheckedSpec,
+  now: number,
+  progress?: Progress,
+): StoredState {
+  const { calendar, startAt, endAt, limit, data } = spec;
+  const { open, fence, runs } = deleted ?? NEW_STATE;
+  const state = { ...NEW_STATE, open, fence, runs, schedule: scheduleOf(calendar, now) };
+  const countsAfter = countingStart(spec, progress?.doneThrough ?? now);
+  const fresh = { ...state, createdAt: now, countsAfter, startAt, endAt, limit, data };
+  if (!progress) return fresh;
+  const { doneThrough, counted, isPaused } = progress;
+  const mode = isPaused ? 'paused' : 'active';
+  return { ...fresh, claimed: doneThrough, accounted: doneThrough, counted, mode };
+}
+
+/** `old` is the calendar that `state` has. The pause, the history and a run under way all stay. */
+export function edited(
+  state: StoredState,
+  old: Calendar,
+  spec: CheckedSpec,
+  now: number,
+): StoredState {
+  const { calendar, startAt, endAt, limit, data } = spec;
+  const hasSameBounds = startAt === state.startAt && endAt === state.endAt && limit === state.limit;
+  const isSameCalendar = calendar.key === old.key && calendar.expression === old.expression;
+  if (isSameCalendar && hasSameBounds && data === state.data) return state;
+
+  let next: StoredState = { ...state, startAt, endAt, limit, data };
+  // Nothing has been due while it had ended, or had yet to start.
+  const wasDormant = !old.isOnce && (endOf(state) <= now || (state.startAt ?? 0) > now);
+  if (wasDormant) next = { ...next, countsAfter: now };
+  if (calendar.identity === old.identity) next = { ...next, schedule: scheduleOf(calendar, now) };
+  else if (wasDormant || old.isOnce || calendar.isOnce) next = restarted(next, old, spec, now);
+  else next = withScheduleReplaced(next, old, calendar, now);
+  return { ...next, countsAfter: Math.max(next.countsAfter, (startAt ?? 0) - 1) };
+}
+
+/** A run under way goes on and keeps its lock, but is not resumed. */
+export function deleted(state: StoredState): StoredState {
+  const { schedule, createdAt, fence, runs } = state;
+  const open = state.open
+    .filter((run) => holdsLock(run) && run.status !== 'interrupted')
+    .map((run) => ({ ...run, maxResumes: undefined, checkpoint: undefined }));
+  return { ...NEW_STATE, schedule, createdAt, fence, runs, open, isDeleted: true };
+}
+
+/** The first occurrence of a new schedule. It throws if there is none. */
+export function firstRunOf(spec: CheckedSpec, now: number): number {
+  const first = spec.calendar.nextAfter(countingStart(spec, now));
+  const isKept = first >= now - TIMER_RETENTION_MS;
+  if (isKept && first !== Infinity && first <= (spec.endAt ?? Infinity)) return first;
+  throw neverDue(spec, first);
+}
+
+/**
+ * Whether `spec` must have an occurrence to come. One that is stored already need not, and neither
+ * need one that gets an end: an edit may well be meant to stop a schedule.
+ */
+export function needsFirstRun(
+  state: StoredState | undefined,
+  old: Calendar,
+  spec: CheckedSpec,
+): boolean {
+  return !exists(state) || spec.calendar.identity !== old.identity;
+}
+
+function restarted(state: StoredState, old: Calendar, spec: CheckedSpec, now: number): StoredState {
+  const countsAfter = countingStart(spec, now);
+  // A timer may be moved to before the last run, but never runs again for the same instant.
+  const claimed = state.claimed > countsAfter + 1 ? countsAfter : state.claimed;
+  const replaced = withScheduleReplaced(state, old, spec.calendar, now);
+  return { ...replaced, countsAfter, claimed, accounted: claimed };
+}
+
+/** The occurrences later than this count. A timer counts even if its instant has passed. */
+function countingStart({ calendar, startAt = 0 }: CheckedSpec, now: number): number {
+  return calendar.isOnce ? calendar.nextAfter(0) - 1 : Math.max(now, startAt - 1);
+}
+
+function neverDue({ calendar, endAt }: CheckedSpec, first: number): SchedulingError {
+  if (calendar.isOnce) {
+    const longest = formatDuration(TIMER_RETENTION_MS);
+    return invalidSchedule(`"at" is ${iso(first)}, more than ${longest} ago. Choose a later time.`);
+  }
+  const why =
+    first === Infinity
+      ? 'no such date exists. For the last day of a month, write L.'
+      : `it would first run at ${iso(first)}, but ends at ${iso(endAt!)}.`;
+  return invalidSchedule(`The schedule "${calendar.describe()}" is never due: ${why}`);
+}

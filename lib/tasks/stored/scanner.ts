@@ -1,0 +1,244 @@
+import { ALL_PARTITIONS } from '../../stores/partitions.js';
+import type { IndexEntry, ScanResult } from '../../stores/store.js';
+import { realSetImmediate, type Timer } from '../../support/clock.js';
+import { ignore } from '../../support/contain.js';
+import { outsideContext } from '../../support/context.js';
+import { MINUTE, SECOND } from '../../support/duration.js';
+import { isOutage } from '../../support/errors.js';
+import { BACKUP_DELAY_MS, LONGEST_SLEEP_MS, RETRY_MS } from '../dispatch/dispatcher.js';
+import type { Slot, Slots } from '../run/slots.js';
+import type { RunResult } from '../run/task-context.js';
+import { Backlog } from './backlog.js';
+import { type Handler, scoreListenersOf } from './handler.js';
+import { type Share, shareOf } from './shares.js';
+import { StoredTask } from './stored-task.js';
+
+/** What one look at the index found. */
+interface Findings {
+  readonly entries: readonly IndexEntry[];
+  readonly now: number;
+  /** When to look again, once the entries have been taken up. */
+  readonly nextAt: number;
+}
+
+type ResultListener = (task: StoredTask, result: RunResult) => void;
+
+/** How soon a schedule that another process has set is noticed. */
+const POLL_MS = 2 * SECOND;
+/** After waiting this long for room, what was found may have been paused or run meanwhile. */
+const FRESH_MS = SECOND;
+const SHORTEST_PAUSE_MS = 50;
+const BATCH = { least: 128, most: 1000 };
+
+/**
+ * Finds the due schedules of one handler in the index, and hands each to the dispatcher once there
+ * is room for it. The index only nominates: the swap of the claim decides.
+ */
+export class Scanner {
+  private state: 'off' | 'asleep' | 'scanning' = 'off';
+  /** When to scan next. While scanning, the earliest score that has been heard of meanwhile. */
+  private wakeAt = Infinity;
+  private timer: Timer | undefined;
+  /** What has been handed on, by id, until its score has moved. */
+  private readonly claiming = new Map<string, StoredTask>();
+  private readonly backlog: Backlog;
+  private readonly batchSize: number;
+  private hasReportedEntry = false;
+
+  constructor(
+    private readonly handler: Handler,
+    private readonly slots: Slots,
+  ) {
+    this.backlog = new Backlog(handler);
+    this.batchSize = Math.min(Math.max(4 * slots.limit, BATCH.least), BATCH.most);
+  }
+
+  /** Starts scanning or, since the replicas or the switches have changed, scans again now. */
+  start(): void {
+    const { session, runtime } = this.handler.cluster;
+    if (runtime.workload.isStopping) return;
+    if (this.state === 'off') {
+      this.state = 'asleep';
+      scoreListenersOf(session.store).add(this.hear);
+      runtime.workload.stopping.addEventListener('abort', () => this.stop());
+    }
+    this.wakeBy(0);
+  }
+
+  /** For a caller that stands in for the timer: runs all that is due by now, and waits for it. */
+  async runDue(onResult: ResultListener): Promise<void> {
+    const through = this.handler.cluster.session.now();
+    const share = { own: ALL_PARTITIONS, backedUp: [] };
+    const visits = new Set<Promise<unknown>>();
+    const visit = (entry: IndexEntry, slot: Slot): void => {
+      const visiting = this.visit(entry, slot, onResult).finally(() => visits.delete(visiting));
+      visits.add(visiting);
+    };
+    try {
+      for (let mayFindMore = true; mayFindMore;) {
+        // The end of a run can make its next occurrence due, as in a catch-up.
+        const ending = visits.size > 0 && Promise.race(visits);
+        const found = await this.scan(share, through);
+        if (found.entries.length > 0) await this.takeUp(found, visit);
+        else if (ending) await ending;
+        else mayFindMore = false;
+      }
+    } finally {
+      await Promise.all(visits);
+      if (this.state === 'off') this.backlog.end();
+    }
+  }
+
+  private stop(): void {
+    this.state = 'off';
+    this.timer?.cancel();
+    this.backlog.end();
+    scoreListenersOf(this.handler.cluster.session.store).delete(this.hear);
+  }
+
+  private readonly hear = (collection: string, score: number): void => {
+    if (collection === this.handler.collection) this.wakeBy(score);
+  };
+
+  private wakeBy(at: number): void {
+    if (at >= this.wakeAt) return;
+    this.wakeAt = at;
+    if (this.state !== 'asleep') return;
+    const { session, runtime } = this.handler.cluster;
+    const wake = (): void => void outsideContext(() => this.drain());
+    this.timer?.cancel();
+    this.timer = runtime.clock.setTimer(wake, Math.max(at - session.now(), 0), true);
+  }
+
+  private async drain(): Promise<void> {
+    const { name, cluster } = this.handler;
+    const { session, runtime } = cluster;
+    this.state = 'scanning';
+    let nextAt: number;
+    try {
+      let found: Findings;
+      do {
+        this.wakeAt = Infinity;
+        found = await runtime.workload.chore(this.scan(shareOf(name, cluster)));
+        await this.takeUp(found, (entry, slot) => void this.visit(entry, slot));
+      } while (found.entries.length > 0 && !runtime.workload.isStopping);
+      this.backlog.end();
+      nextAt = found.nextAt > found.now ? found.nextAt : found.now + SHORTEST_PAUSE_MS;
+    } catch (error) {
+      if (!isOutage(error)) this.report(error);
+      nextAt = session.now() + RETRY_MS;
+    }
+    if (runtime.workload.isStopping) return this.backlog.end();
+    const sleepMs = session.store.scope === 'process' ? LONGEST_SLEEP_MS : POLL_MS;
+    const at = Math.min(nextAt, this.wakeAt, session.now() + sleepMs);
+    this.state = 'asleep';
+    this.wakeAt = Infinity;
+    this.wakeBy(at);
+  }
+
+  /** Looks at this replica's own partitions and then, if it has nothing to do, at those that it backs up. */
+  private async scan(share: Share, through = Infinity): Promise<Findings> {
+    const { cluster } = this.handler;
+    // A store in memory answers at once, and would otherwise keep the event loop to this handler.
+    await new Promise<void>((resolve) => realSetImmediate(resolve));
+    const nothing = { entries: [], now: cluster.session.now(), nextAt: Infinity };
+    if (this.isHeld || cluster.runtime.workload.isStopping) return nothing;
+
+    const dueBy = Math.min(nothing.now, through);
+    let found = await this.scanPartitions(share.own, dueBy, 0);
+    if (found.entries.length === 0) {
+      const others = await this.scanPartitions(share.backedUp, dueBy, BACKUP_DELAY_MS);
+      found = { ...others, nextAt: Math.min(found.nextAt, others.nextAt) };
+    }
+    if (found.entries.length === 0) return found;
+    await Promise.all([
+      cluster.replica.read([]),
+      this.backlog.begin(found.entries[0]!.score, found.now),
+    ]);
+    return this.isHeld ? nothing : found;
+  }
+
+  private async scanPartitions(
+    partitions: readonly number[],
+    dueBy: number,
+    delayMs: number,
+  ): Promise<Findings> {
+    const { collection, cluster } = this.handler;
+    if (partitions.length === 0) return { entries: [], now: dueBy, nextAt: Infinity };
+    const known = new Set(this.claiming.keys());
+    const options = { partitions, through: dueBy - delayMs, limit: this.batchSize + known.size };
+    const {
+      entries,
+      now,
+      nextScore = Infinity,
+    }: ScanResult = await cluster.session.askIndex('read', (index) =>
+      index.scan(collection, options),
+    );
+    const fresh = entries.filter(({ id }) => !known.has(id) && !this.claiming.has(id));
+    // What was passed over may still be due once it has been dealt with.
+    const againAt = entries.length > fresh.length ? now + SHORTEST_PAUSE_MS : Infinity;
+    return { entries: fresh, now, nextAt: Math.min(againAt, nextScore + delayMs) };
+  }
+
+  /** Calls `visit` for each entry as room comes free, until what was found has grown old. */
+  private async takeUp(
+    { entries, now }: Findings,
+    visit: (entry: IndexEntry, slot: Slot) => void,
+  ): Promise<void> {
+    const { session } = this.handler.cluster;
+    for (const entry of entries) {
+      const slot = this.slots.tryToTake() ?? (await this.slots.take());
+      if (!slot) return;
+      const isOld = session.now() - now > FRESH_MS;
+      // The room is used even so. Giving it back could lose it to another handler every time.
+      if (isOld && !(await this.mayStillStart())) return slot.release();
+      visit(entry, slot);
+      if (isOld) return;
+    }
+  }
+
+  private async mayStillStart(): Promise<boolean> {
+    const { replica, runtime } = this.handler.cluster;
+    const reading = await runtime.workload.chore(replica.read([])).catch(ignore);
+    return reading !== undefined && !this.isHeld;
+  }
+
+  /** Never rejects. */
+  private async visit(entry: IndexEntry, slot: Slot, onResult?: ResultListener): Promise<void> {
+    const { session, dispatcher, runtime } = this.handler.cluster;
+    const task = new StoredTask(this.handler, entry.id, this.backlog.since);
+    const onClaimed = (): void => {
+      if (this.claiming.get(entry.id) === task) this.claiming.delete(entry.id);
+    };
+    this.claiming.set(entry.id, task);
+    try {
+      task.record.stored.observe(entry.value, session.now());
+      const result = await dispatcher.visitOnce(task, slot, onClaimed);
+      if (result) onResult?.(task, result);
+    } catch (error) {
+      slot.release();
+      await runtime.workload.chore(this.putOff(entry, error));
+    } finally {
+      onClaimed();
+    }
+  }
+
+  /** An entry that this replica cannot use must not stay at the front, in the way of the others. */
+  private async putOff({ id, value }: IndexEntry, error: unknown): Promise<void> {
+    if (!isOutage(error)) this.report(error, id);
+    const wakeAt =
+      Math.floor(this.handler.cluster.session.now()) + (isOutage(error) ? RETRY_MS : MINUTE);
+    await this.handler.swap(id, value, value, Infinity, { wakeAt }).catch(ignore);
+  }
+
+  private report(error: unknown, id?: string): void {
+    if (this.hasReportedEntry) return;
+    this.hasReportedEntry = true;
+    this.handler.cluster.runtime.report(error, { name: this.handler.name, id, source: 'store' });
+  }
+
+  private get isHeld(): boolean {
+    const { cluster, declaration } = this.handler;
+    return cluster.switches.effectOn(declaration.rules).heldBy !== undefined;
+  }
+}

@@ -1,0 +1,52 @@
+import { hashOf } from '../../coordination/keys.js';
+import { ALL_PARTITIONS, PARTITIONS } from '../../stores/partitions.js';
+import type { Cluster } from '../cluster.js';
+import type { Profile } from '../declaration.js';
+import {
+  BACKUPS,
+  isProduction,
+  productionFirst,
+  rankFrom,
+  yieldsToProduction,
+} from '../dispatch/assignment.js';
+
+/** The partitions of a handler's schedules that one replica takes first, and those that it backs up. */
+export interface Share {
+  readonly own: readonly number[];
+  readonly backedUp: readonly number[];
+}
+
+/** Deals the partitions out as `assign` does tasks, among the replicas that run the handler. */
+export function shareOf(handler: string, cluster: Cluster): Share {
+  const { profile, replica } = cluster;
+  const willing = replica.view.members
+    .map((member) => (member.id === replica.id ? { id: member.id, profile } : member))
+    .filter((member) => member.profile.role === 'scheduler' && runs(member, handler));
+  const runners = productionFirst(willing);
+  const position = runners.findIndex(({ id }) => id === replica.id);
+  if (position === -1) return { own: [], backedUp: [] };
+  const start = hashOf(handler);
+  const rankIn = (partition: number): number =>
+    rankFrom(
+      start + Math.floor((partition * runners.length) / PARTITIONS),
+      position,
+      runners.length,
+    );
+  return {
+    own: ALL_PARTITIONS.filter((partition) => rankIn(partition) === 0),
+    backedUp: ALL_PARTITIONS.filter(
+      (partition) => rankIn(partition) > 0 && rankIn(partition) <= BACKUPS,
+    ),
+  };
+}
+
+/** Whether the replica starts the handler's schedules unasked, by its timer or from the crontab. */
+export function runs({ profile }: { profile: Profile }, handler: string): boolean {
+  return profile.role !== 'observer' && (profile.handlers?.includes(handler) ?? false);
+}
+
+/** Whether this process must leave a handler's schedules to production, which runs them. */
+export function leavesToProduction(handler: string, cluster: Cluster): boolean {
+  if (!yieldsToProduction(cluster.profile)) return false;
+  return cluster.replica.view.members.some((peer) => isProduction(peer) && runs(peer, handler));
+}

@@ -1,0 +1,237 @@
+import { naming, SchedulingError, UnknownTaskError } from '../../support/errors.js';
+import { checkOptions, checkValue } from '../../support/options.js';
+import { inSlices } from '../../support/slices.js';
+import { show } from '../../support/text.js';
+import type { Cluster } from '../cluster.js';
+import { historyRows } from '../registry/history-rows.js';
+import type { HistoryRow } from '../registry/row-types.js';
+import { iso } from '../reports.js';
+import { runByHand } from '../run/attempt.js';
+import type { RunResult } from '../run/task-context.js';
+import type { Scheduler } from '../scheduler.js';
+import type { TaskState } from '../state/task-state.js';
+import { firstRunOf } from './edits.js';
+import { type Handler, readHandlerName } from './handler.js';
+import {
+  type CheckedSpec,
+  readId,
+  type ScheduleId,
+  type ScheduleSpec,
+  SpecReader,
+} from './spec.js';
+import { leavesToProduction } from './shares.js';
+import { type StoredRow, storedRows } from './stored-rows.js';
+import { exists, NEVER } from './stored-state.js';
+import { StoredTask } from './stored-task.js';
+
+/** Which page of a handler's schedules to list. */
+export interface StoredListOptions {
+  /** Only ids that start with this text. */
+  readonly prefix?: string | undefined;
+  /** The `next` of the page before. */
+  readonly after?: string | undefined;
+  /** The default is 100, and the most is 1,000. */
+  readonly limit?: number | undefined;
+}
+
+/** Rows in the order of their ids. */
+export interface StoredPage<Data = unknown> {
+  readonly rows: StoredRow<Data>[];
+  /** Pass it as `after` to get the following page. The last page has none. */
+  readonly next?: string;
+}
+
+/** What a spec would do. It is safe to send as JSON. */
+export interface SchedulePreview {
+  /** The schedule in words, such as `At 09:00, Monday through Friday`. */
+  readonly description: string;
+  readonly timezone: string;
+  /** ISO 8601. */
+  readonly nextRuns: string[];
+}
+
+const MOST_ROWS = 1000;
+
+/**
+ * Schedules and timers that are kept in the store, for `@OnSchedule` methods to run. Inject it in
+ * any process. A spec that is refused throws `INVALID_SCHEDULE`, in words fit for whoever typed it.
+ */
+export class StoredSchedules {
+  private readonly cluster: Cluster;
+  private readonly specs: SpecReader;
+
+  /** @internal */
+  constructor({ clusters, settings }: Scheduler) {
+    this.cluster = clusters[0]!;
+    this.specs = new SpecReader(settings.timezone, this.cluster.calendars);
+  }
+
+  /**
+   * Creates a schedule, or replaces its spec and keeps its pause and history. Once it resolves, no
+   * occurrence of the old spec starts anywhere. The same spec again changes nothing.
+   */
+  async set<Data>(handler: string, id: ScheduleId, spec: ScheduleSpec<Data>): Promise<void> {
+    const task = this.taskOf(handler, id);
+    const checked = this.check(spec);
+    await this.prepareToStore(task.handler);
+    await task.set(checked);
+  }
+
+  /**
+   * `set` for any number of schedules, and the last of those with one id counts. If a spec is
+   * malformed, none is stored. After an outage some may be, and it is safe to call it again.
+   */
+  async setMany<Data>(
+    handler: string,
+    schedules: Iterable<ScheduleSpec<Data> & { readonly id: ScheduleId }>,
+  ): Promise<void> {
+    const owner = this.handlerOf(handler);
+    const isList = typeof schedules === 'object' && schedules?.[Symbol.iterator] !== undefined;
+    checkValue(isList, 'The second argument of setMany()', 'a list of schedules', schedules);
+    const specs = new Map<string, CheckedSpec>();
+    await inSlices(schedules, (slice) => {
+      for (const schedule of slice) {
+        const { id, ...spec } = schedule ?? {};
+        specs.set(
+          readId(id),
+          naming(`Schedule ${show(id)}`, () => this.check(spec)),
+        );
+      }
+    });
+    if (specs.size === 0) return;
+    await this.prepareToStore(owner);
+    await StoredTask.setAll(owner, specs);
+  }
+
+  /** Resolves to nothing if there is no such schedule. */
+  async get<Data = unknown>(handler: string, id: ScheduleId): Promise<StoredRow<Data> | undefined> {
+    const [row] = await this.rowsOf<Data>([this.taskOf(handler, id)]);
+    return row;
+  }
+
+  /** Once it resolves, no occurrence starts anywhere. A run under way goes on. Resolves to whether it existed. */
+  async delete(handler: string, id: ScheduleId): Promise<boolean> {
+    const task = this.taskOf(handler, id);
+    await this.refuseIfProductions(task.handler);
+    return task.delete();
+  }
+
+  /** Skips its occurrences until `resume`. A timer waits instead. */
+  pause(handler: string, id: ScheduleId): Promise<void> {
+    return this.setMode(handler, id, 'paused');
+  }
+
+  /** Undoes `pause`. */
+  resume(handler: string, id: ScheduleId): Promise<void> {
+    return this.setMode(handler, id, 'active');
+  }
+
+  /** Runs it now, here or on a replica that has the handler. It ignores a pause, and claims no occurrence. */
+  async run(handler: string, id: ScheduleId): Promise<RunResult> {
+    const task = await this.find(handler, id);
+    await this.refuseIfProductions(task.handler);
+    return task.handler.isRunHere ? runByHand(task) : this.cluster.requests.ask(task);
+  }
+
+  /** Its last 10 runs and what did not run between them, newest first. */
+  async history(handler: string, id: ScheduleId): Promise<HistoryRow[]> {
+    return historyRows(await this.find(handler, id));
+  }
+
+  /** One page of a handler's schedules. It takes no longer the more there are. */
+  async list<Data = unknown>(
+    handler: string,
+    options: StoredListOptions = {},
+  ): Promise<StoredPage<Data>> {
+    const owner = this.handlerOf(handler);
+    const { prefix, after, limit } = readListOptions(options);
+    const { entries } = await this.cluster.session.askIndex('read', (index) =>
+      index.list(owner.collection, { prefix, after, limit: limit + 1 }),
+    );
+    const page = entries.slice(0, limit);
+    const rows = await this.rowsOf<Data>(page.map(({ id }) => new StoredTask(owner, id)));
+    return entries.length > limit ? { rows, next: page.at(-1)!.id } : { rows };
+  }
+
+  /** How many schedules the handler has, including timers that have run and are yet to be removed. */
+  async count(handler: string): Promise<number> {
+    return this.handlerOf(handler).count(NEVER);
+  }
+
+  /** The next runs of a spec, and its description. It stores nothing, and throws as `set` would. */
+  preview(spec: ScheduleSpec, options: { readonly count?: number } = {}): SchedulePreview {
+    checkOptions('preview()', options, ['count']);
+    const { count = 5 } = options;
+    checkPageSize('count', count);
+    const checked = this.check(spec);
+    const { calendar, endAt = Number.MAX_VALUE, limit = Infinity } = checked;
+    const nextRuns: string[] = [];
+    let at = firstRunOf(checked, this.cluster.session.now());
+    for (; at <= endAt && nextRuns.length < Math.min(count, limit); at = calendar.nextAfter(at)) {
+      nextRuns.push(iso(at));
+    }
+    return { description: calendar.describe(), timezone: calendar.timezone, nextRuns };
+  }
+
+  private check(spec: ScheduleSpec): CheckedSpec {
+    return this.specs.read(spec, this.cluster.session.now());
+  }
+
+  private handlerOf(name: string): Handler {
+    return this.cluster.handlers.get(readHandlerName(name));
+  }
+
+  private taskOf(handler: string, id: ScheduleId): StoredTask {
+    return new StoredTask(this.handlerOf(handler), readId(id));
+  }
+
+  private async find(handler: string, id: ScheduleId): Promise<StoredTask> {
+    const task = this.taskOf(handler, id);
+    if (exists(await task.record.stored.read())) return task;
+    throw new UnknownTaskError(`"${task.name}" has no schedule with the id ${show(task.id)}.`);
+  }
+
+  private async rowsOf<Data>(tasks: readonly StoredTask[]): Promise<StoredRow<Data>[]> {
+    await this.cluster.replica.read([]);
+    return (await storedRows(tasks)) as StoredRow<Data>[];
+  }
+
+  private async setMode(handler: string, id: ScheduleId, mode: TaskState['mode']): Promise<void> {
+    const task = await this.find(handler, id);
+    await task.record.apply({ type: 'set-mode', mode });
+  }
+
+  private async prepareToStore(handler: Handler): Promise<void> {
+    await this.refuseIfProductions(handler);
+    await this.cluster.handlers.catalog.enter(handler.name);
+  }
+
+  /** Staging has tenants of its own, whose ids would overwrite those of production. */
+  private async refuseIfProductions({ name }: Handler): Promise<void> {
+    const { cluster } = this;
+    if (cluster.replica.view.at === 0) await cluster.replica.refresh();
+    if (!leavesToProduction(name, cluster)) return;
+    throw new SchedulingError(
+      'NAMESPACE_CONFLICT',
+      `The schedules of "${name}" belong to production, and this process's environment is ` +
+        `"${cluster.profile.environment}". Give each its own "namespace" or, if they are meant to ` +
+        `share, name the same one.`,
+    );
+  }
+}
+
+function readListOptions(options: StoredListOptions): StoredListOptions & { limit: number } {
+  checkOptions('list()', options, ['prefix', 'after', 'limit']);
+  const { prefix, after, limit = 100 } = options;
+  checkPageSize('limit', limit);
+  return {
+    prefix: prefix ? readId(prefix) : undefined,
+    after: after ? readId(after) : undefined,
+    limit,
+  };
+}
+
+function checkPageSize(what: string, size: number): void {
+  const isValid = Number.isInteger(size) && size >= 1 && size <= MOST_ROWS;
+  checkValue(isValid, `"${what}"`, `a whole number from 1 to ${MOST_ROWS}`, size);
+}

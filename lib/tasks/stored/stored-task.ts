@@ -1,0 +1,170 @@
+import type { Calendar } from '../../calendar/calendar.js';
+import { invalidSchedule } from '../../calendar/invalid-schedule.js';
+import { ignore } from '../../support/contain.js';
+import { hasCode, SchedulingError } from '../../support/errors.js';
+import type { TaskSubject } from '../../support/event-types.js';
+import { inSlices } from '../../support/slices.js';
+import { show } from '../../support/text.js';
+import { RunHistory } from '../history.js';
+import type { Command, Transition } from '../state/commands.js';
+import type { Conditions, StoredSchedule } from '../state/task-state.js';
+import { TaskRecord } from '../task-record.js';
+import { LocalTask } from '../task.js';
+import { created, deleted, edited, firstRunOf, needsFirstRun, type Progress } from './edits.js';
+import type { StoredSubject } from './handler-builder.js';
+import type { Handler } from './handler.js';
+import type { CheckedSpec } from './spec.js';
+import {
+  endOf,
+  exists,
+  isTimer,
+  type StoredState,
+  storedTransition,
+  withWakeTime,
+} from './stored-state.js';
+
+/** Shorter than a task's, since there can be millions. */
+const HISTORY_LENGTH = 10;
+const BATCH_SIZE = 1000;
+
+/** One stored schedule as a task. It exists only while it is due, running, or being looked at. */
+export class StoredTask extends LocalTask {
+  private parsed: { schedule: StoredSchedule; calendar: Calendar } | undefined;
+
+  constructor(
+    readonly handler: Handler,
+    readonly id: string,
+    /** Since when its handler has had more due than room, if it has. */
+    private readonly behindSince?: number,
+  ) {
+    const { cluster, declaration, definition, chain = ignore } = handler;
+    super(cluster, declaration, definition, chain);
+    this.assignment = { role: 'spare', calendar: definition.calendar, isRun: true };
+  }
+
+  /** Sets many, a batch at a time. It goes on past one that is refused, and then rejects. */
+  static async setAll(handler: Handler, specs: ReadonlyMap<string, CheckedSpec>): Promise<void> {
+    const refusals: string[] = [];
+    const set = ([id, spec]: [string, CheckedSpec]): Promise<void> =>
+      new StoredTask(handler, id).set(spec).catch((error: unknown) => {
+        if (!hasCode(error, 'INVALID_SCHEDULE')) throw error;
+        refusals.push(`Schedule ${show(id)}: ${error.message}`);
+      });
+    await inSlices(specs, (slice) => Promise.all(slice.map(set)), BATCH_SIZE);
+    if (refusals.length === 0) return;
+    const others = refusals.length > 1 ? ` ${refusals.length - 1} more were refused.` : '';
+    throw invalidSchedule(`${refusals[0]}${others} The rest have been stored.`);
+  }
+
+  /** Its state as last seen. */
+  get state(): StoredState {
+    return this.record.state;
+  }
+
+  override get key(): string {
+    return `${this.name}\n${this.id}`;
+  }
+
+  override get title(): string {
+    return `${this.name}/${JSON.stringify(this.id).slice(1, -1)}`;
+  }
+
+  override get subject(): TaskSubject {
+    return { name: this.name, id: this.id };
+  }
+
+  override get details(): StoredSubject {
+    const { data } = this.state;
+    return { id: this.id, data: data === undefined ? undefined : JSON.parse(data) };
+  }
+
+  override get calendar(): Calendar {
+    const { schedule } = this.state;
+    if (!schedule?.spec) return this.definition.calendar;
+    if (this.parsed?.schedule !== schedule) {
+      this.parsed = { schedule, calendar: this.handler.calendarOf(schedule.spec) };
+    }
+    return this.parsed.calendar;
+  }
+
+  /** Its runs stay in its one entry, which is all that the index can find. */
+  override get keepsRunsApart(): boolean {
+    return false;
+  }
+
+  override conditions(now = this.cluster.session.now(), state = this.state): Conditions {
+    const { timerRules, recurringRules } = this.handler;
+    const usual = super.conditions(now);
+    const own = { ...usual, endsAt: endOf(state), behindSince: this.behindSince, viewAt: -1 };
+    // A timer that fell due while everything was paused starts afterwards.
+    return isTimer(state)
+      ? { ...own, rules: timerRules, resumedAt: 0 }
+      : { ...own, rules: recurringRules };
+  }
+
+  /** Creates the schedule, or edits it. `progress` counts only for a new one. */
+  async set(spec: CheckedSpec, progress?: Progress): Promise<void> {
+    const refusal = await this.record.stored.update((state: StoredState | undefined, time) => {
+      const now = Math.floor(time);
+      const old = this.calendar;
+      try {
+        if (!progress && needsFirstRun(state, old, spec)) firstRunOf(spec, now);
+      } catch (error) {
+        // Only the store can tell that no such schedule exists yet, so a guess must not throw.
+        return { result: error };
+      }
+      const next = exists(state)
+        ? edited(state, old, spec, now)
+        : created(state, spec, now, progress);
+      if (next === state) return { result: undefined };
+      const conditions = { ...this.conditions(now, next), calendar: spec.calendar };
+      return { next: withWakeTime(next, conditions), result: undefined };
+    });
+    if (refusal instanceof SchedulingError) throw refusal;
+  }
+
+  /** Resolves to whether it existed. */
+  delete(): Promise<boolean> {
+    return this.record.stored.update((state: StoredState | undefined, now) => {
+      if (!exists(state)) return { result: false };
+      return { next: withWakeTime(deleted(state), this.conditions(now)), result: true };
+    });
+  }
+
+  /** A change of a stored schedule shows in its score, so nobody needs telling. */
+  override announceChange(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  protected override openRecord(): TaskRecord {
+    return new EntryRecord(this);
+  }
+}
+
+/** A record in the index. */
+class EntryRecord extends TaskRecord {
+  constructor(protected override readonly task: StoredTask) {
+    // A schedule that is deleted and set again starts a new history.
+    const baseKey = (): string =>
+      task.runtime.key(
+        'stored-run',
+        `${task.state.createdAt}/${task.name.length}/${task.name}/${task.id}`,
+      );
+    const history = new RunHistory(task.cluster.session, baseKey, HISTORY_LENGTH);
+    super(task, 'task', task.id, history, task.handler);
+  }
+
+  /** An entry never expires. */
+  override ttlMs(): number {
+    return Infinity;
+  }
+
+  /** An entry that is gone has been deleted, and must not come back. */
+  override repair(stored: StoredState | undefined): StoredState | undefined {
+    return stored;
+  }
+
+  protected override decide(state: StoredState, command: Command, now?: number): Transition {
+    return storedTransition(state, command, this.task.conditions(now));
+  }
+}

@@ -1,0 +1,55 @@
+import { OnSchedule, StoredSchedules } from '../../lib/index.js';
+import { fleetOf } from '../finishing/fleet.js';
+
+/** A provider whose one method handles `name`. */
+export function handling(name, handle, configure = undefined) {
+  class Handler {
+    @OnSchedule(name, configure)
+    handle(context) {
+      return handle(context);
+    }
+  }
+  return Handler;
+}
+
+/**
+ * Replicas that handle `digest`, and an API process that does not. `handle` gets the context, and a
+ * way to take time that ends for good if its replica is killed.
+ */
+export function storedFleet({ handle = undefined, configure = undefined, ...options } = {}) {
+  const fleet = fleetOf(() => {}, options);
+  const { cluster } = fleet;
+  const calls = [];
+
+  async function joinWith(providers, own = {}) {
+    const replica = await fleet.join({ tasks: providers, ...own });
+    return Object.assign(replica, { schedules: replica.app.get(StoredSchedules) });
+  }
+
+  function worker({ providers = [], ...own } = {}) {
+    const number = fleet.replicas.length;
+    const work = async (duration, signal = undefined) => {
+      await cluster.clock.sleep(duration, signal);
+      if (fleet.replicas[number].isDead) await cluster.clock.sleep('1000d');
+    };
+    const record = (context) => {
+      const { id, data, scheduledAt, resumed } = context;
+      calls.push({ id, data, scheduledAt, resumed, replica: number, at: cluster.clock.now() });
+      return handle?.(context, work);
+    };
+    return joinWith([handling('digest', record, configure), ...providers], own);
+  }
+
+  const api = (own = {}) => joinWith([], { enabled: false, ...own });
+  const inAWhile = (milliseconds) => new Date(cluster.clock.now() + milliseconds);
+  return { ...fleet, calls, worker, api, inAWhile };
+}
+
+/** `count` schedules with one spec. */
+export function many(count, spec) {
+  return Array.from({ length: count }, (_, n) => ({ id: `tenant-${n}`, ...spec }));
+}
+
+export function instants(items) {
+  return items.map(({ scheduledAt }) => new Date(scheduledAt).toISOString().slice(5, 16));
+}
