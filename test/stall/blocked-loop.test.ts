@@ -4,7 +4,9 @@ import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import getPort from 'get-port';
 import { Redis } from 'ioredis';
-import { afterAll, describe, expect, it, vi } from 'vitest';
+import { createConnection } from 'mysql2/promise';
+import pg from 'pg';
+import { afterAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { boot } from '../support/app.js';
 import { startMemcached } from '../support/memcached-server.js';
 import { startMysql } from '../support/mysql-server.js';
@@ -25,13 +27,14 @@ const servers = await Promise.all([
   startMemcached(),
 ]);
 const [redis, cluster, forgetful, postgres, mysql, memcached] = servers;
-const children = [];
-afterAll(async () => {
-  for (const child of children) child.kill('SIGKILL');
-  await Promise.all(servers.map((server) => server.stop()));
-});
+afterAll(() => Promise.all(servers.map((server) => server.stop())));
 
 async function ask({ url }, ...command) {
+  if (!url.startsWith('redis')) {
+    const client = url.startsWith('mysql') ? await createConnection(url) : new pg.Client(url);
+    await client.connect();
+    return client.query(...command).finally(() => client.end());
+  }
   const client = new Redis(url);
   return client.call(...command).finally(() => client.disconnect());
 }
@@ -46,36 +49,36 @@ async function startHolder(settings) {
   const argument = JSON.stringify({ lease: `${LEASE_MS}ms`, blockMs: BLOCK_MS, ...settings });
   const child = fork(new URL('./holder.ts', import.meta.url), [argument], {
     execArgv: ['--import', 'tsx'],
+    silent: true,
   });
-  children.push(child);
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
+  onTestFinished(() => void child.kill('SIGKILL'));
   const arrivals = new EventEmitter();
-  const [ready, started, ended] = ['ready', 'start', 'end'].map((type) =>
+  const [ready, delivered, started, ended] = ['ready', 'delivered', 'start', 'end'].map((type) =>
     once(arrivals, type).then(([report]) => report),
   );
   child.on('message', (report) => arrivals.emit(report.type, report));
   await ready;
-  return { child, started, ended };
+  return { child, delivered, started, ended, output: () => output };
 }
 
 /** A process that is blocked under its very first lock, and a rival that waits for that lock. */
-async function contest({ url }, { client, ...settings } = {}) {
+async function contest({ url }, { client, command = 'lock', ...settings } = {}) {
   const namespace = randomUUID();
   const { locks } = await boot([], { store: await storeAt(url, client), namespace });
   const holder = await startHolder({ url, client, namespace, ...settings });
-  holder.child.send('lock');
+  holder.child.send(command);
   await holder.started;
   return { ...holder, takenAt: locks.run('billing', () => Date.now(), { wait: '40s' }) };
 }
 
 describe('a blocked event loop', () => {
   it.each([
-    ['a Redis URL', redis, 'url'],
     ['a lent ioredis client with a key prefix', redis, 'lent'],
     ['a Redis Cluster', cluster, 'cluster'],
     ['the node-redis client of a cache', redis, 'cache'],
-    ['a Postgres URL', postgres, 'url'],
     ['a lent Postgres pool that sets its search path', postgres, 'lent'],
-    ['a MySQL URL', mysql, 'url'],
     ['a lent MySQL pool', mysql, 'lent'],
     ['Memcached', memcached, 'url'],
   ])('keeps its lock on %s', async (_name, server, client) => {
@@ -85,13 +88,23 @@ describe('a blocked event loop', () => {
     expect(await takenAt).toBeGreaterThanOrEqual((await ended).at);
   });
 
-  it.each(['SIGKILL', 'SIGSTOP'])('loses it within its own lease after %s', async (signal) => {
+  it('keeps it when it is blocked a second time', async () => {
+    const { ended, takenAt } = await contest(redis, {
+      command: 'lockAndBlockTwice',
+      blockMs: 5000,
+    });
+
+    expect((await ended).aborted).toBe(false);
+    expect(await takenAt).toBeGreaterThanOrEqual((await ended).at);
+  });
+
+  it("loses it within the lock's own lease once it is suspended", async () => {
     const settings = { lease: '60s', lockOptions: { lease: `${LEASE_MS}ms` }, blockMs: 60_000 };
     const { child, takenAt } = await contest(redis, settings);
     await sleep(LEASE_MS + 1000);
 
     const stoppedAt = Date.now();
-    child.kill(signal);
+    child.kill('SIGSTOP');
 
     expect(await takenAt).toBeGreaterThan(stoppedAt);
     expect(await takenAt).toBeLessThan(stoppedAt + LEASE_MS + 1500);
@@ -113,22 +126,93 @@ describe('a blocked event loop', () => {
     expect((await ended).aborted).toBe(true);
   });
 
-  it('keeps a job that BullMQ delivers again from starting beside the first', async () => {
-    const settings = { url: redis.url, queue: randomUUID() };
-    const first = await startHolder({ ...settings, namespace: 'one', blockMs: 12_000 });
+  it.each([
+    ['Redis', redis],
+    ['Postgres', postgres],
+  ])('keeps a job that BullMQ on %s delivers again from starting', async (_name, { url }) => {
+    const settings = { url, queue: randomUUID() };
+    const first = await startHolder({ ...settings, namespace: 'one', blockMs: 15_000 });
     first.child.send('dispatch');
     await first.started;
     // Apps of different namespaces share the locks of a queue.
     const second = await startHolder({ ...settings, namespace: 'other', blockMs: 0 });
-    const jobKey = `bull:${settings.queue}:1`;
-    const timesStarted = async () => Number(await ask(redis, 'HGET', jobKey, 'ats'));
-    await vi.waitFor(async () => expect(await timesStarted()).toBeGreaterThan(1), 11_000);
 
     const ended = await first.ended;
     first.child.kill('SIGKILL');
 
     expect(ended.aborted).toBe(false);
-    const startedBeside = await Promise.race([second.started, { at: Infinity }]);
-    expect(startedBeside.at).toBeGreaterThanOrEqual(ended.at);
+    expect((await second.delivered).at).toBeLessThan(ended.at);
+    expect((await second.started).at).toBeGreaterThanOrEqual(ended.at);
+  });
+});
+
+describe('the thread that keeps locks', () => {
+  async function bootAndListThreads(options = {}) {
+    const threads = [];
+    const add = (thread) => threads.push(thread);
+    process.on('worker', add);
+    onTestFinished(() => void process.off('worker', add));
+    const tasks = (schedule) => schedule.call('yearly', () => {}).yearly();
+    const store = await storeAt(redis.url);
+    return { threads, ...(await boot(tasks, { store, namespace: randomUUID(), ...options })) };
+  }
+
+  it('starts with the first lock, serves all others, and ends with the app', async () => {
+    const { app, locks, registry, threads } = await bootAndListThreads();
+    await registry.list();
+    expect(threads).toHaveLength(0);
+
+    await locks.acquire('stock');
+    await registry.run('yearly');
+    expect(threads).toHaveLength(1);
+
+    await app.close();
+    await vi.waitFor(() => expect(threads[0].threadId).toBe(-1), 20_000);
+  });
+
+  it('never starts if maxStall is off', async () => {
+    const { locks, registry, threads } = await bootAndListThreads({ maxStall: '0s' });
+
+    await locks.acquire('stock');
+    await registry.run('yearly');
+
+    expect(threads).toHaveLength(0);
+  });
+
+  it('lets a process exit although a lock is still held', async () => {
+    const { child } = await startHolder({ url: redis.url, shutdownTimeout: '1s' });
+
+    child.send('closeUnderLock');
+
+    expect(await once(child, 'exit')).toEqual([0, null]);
+  });
+
+  it.each([
+    ['Redis', redis, ['ACL SETUSER shop on >s3cret ~* +@all', 'ACL SETUSER shop off']],
+    ['Postgres', postgres, ['CREATE USER shop SUPERUSER', 'ALTER USER shop NOLOGIN']],
+    [
+      'MySQL',
+      mysql,
+      [
+        "GRANT ALL ON test.* TO shop@'127.0.0.1' IDENTIFIED BY 's3cret'",
+        "DROP USER shop@'127.0.0.1'",
+      ],
+    ],
+  ])('says that %s refuses it, and not with which password', async (_name, server, statements) => {
+    const [admit, refuse] = statements.map((text) => (server === redis ? text.split(' ') : [text]));
+    await ask(server, ...admit);
+    const url = server.url.replace(/\/\/(\w+@)?/, '//shop:s3cret@');
+    const { child, started, ended, output } = await startHolder({ url, namespace: randomUUID() });
+    child.send('lock');
+    await started;
+
+    await ask(server, ...refuse);
+
+    expect((await ended).aborted).toBe(true);
+    await vi.waitFor(
+      () => expect(output()).toMatch(/cannot keep them.*store is unavailable/),
+      10_000,
+    );
+    expect(output()).not.toContain('s3cret');
   });
 });

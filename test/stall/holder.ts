@@ -1,8 +1,10 @@
 // An app that blocks its event loop under a lock when told to, and reports what it then saw.
 import 'reflect-metadata';
-import { BullModule, getQueueToken, Processor, WorkerHost } from '@nestjs/bullmq';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { BullModule, getQueueToken, OnWorkerEvent, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
+import { createPostgresBackend, withBackend } from 'bullmq';
 import { currentLock, LockService, SchedulingModule, WithoutOverlapping } from '../../lib/index.js';
 import { block } from '../jobs/support/block.js';
 import { storeAt } from './stores.js';
@@ -21,12 +23,22 @@ class Billing extends WorkerHost {
   async process() {
     work(currentLock());
   }
+
+  @OnWorkerEvent('active')
+  onActive() {
+    process.send({ type: 'delivered', at: Date.now() });
+  }
 }
 
-const bull = () => [
-  BullModule.forRoot({ connection: { url } }),
-  BullModule.registerQueue({ name: queue }),
-];
+function bull() {
+  const isPostgres = url.startsWith('postgres');
+  if (isPostgres) {
+    const { Queue, Worker } = withBackend(createPostgresBackend);
+    Object.assign(BullModule, { queueClass: Queue, workerClass: Worker });
+  }
+  const connection = isPostgres ? { connectionString: url, migrate: true } : { url };
+  return [BullModule.forRoot({ connection }), BullModule.registerQueue({ name: queue })];
+}
 
 @Module({
   imports: queue
@@ -36,10 +48,24 @@ const bull = () => [
 })
 class App {}
 
-const app = await NestFactory.createApplicationContext(App, { logger: false });
-process.on('message', (command) =>
-  command === 'dispatch'
-    ? app.get(getQueueToken(queue)).add('bill', {})
-    : app.get(LockService).run('billing', work, lockOptions),
-);
+const app = await NestFactory.createApplicationContext(App, { logger: ['warn', 'error'] });
+const underLock = (work) => app.get(LockService).run('billing', work, lockOptions);
+const commands = {
+  dispatch: () => app.get(getQueueToken(queue)).add('bill', {}),
+  lock: () => underLock(work),
+  lockAndBlockTwice: () =>
+    underLock(async (lock) => {
+      block(blockMs);
+      // Long enough for the thread to hang up, and for its key to expire.
+      await sleep(blockMs);
+      work(lock);
+    }),
+  closeUnderLock: () =>
+    underLock(async () => {
+      process.disconnect();
+      await app.close();
+      await new Promise(() => {});
+    }),
+};
+process.on('message', (command) => commands[command]());
 process.send({ type: 'ready' });

@@ -2,8 +2,9 @@ import type { SchedulingStore } from '../../stores/store.js';
 import { Alarm } from '../../support/alarm.js';
 import type { Clock } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
-import { SECOND } from '../../support/duration.js';
+import { MINUTE, SECOND } from '../../support/duration.js';
 import type { Log } from '../../support/log.js';
+import { messageOf } from '../../support/text.js';
 import { StoreSession } from '../store-session.js';
 import { StoredRecord } from '../stored-record.js';
 import { SharedTimes } from './shared-times.js';
@@ -29,6 +30,8 @@ const TURNS_PER_LEASE = 8;
 const LONGEST_PAUSE_MS = SECOND;
 /** A longer lease leaves time to load the driver, which most processes then never pay for. */
 const LOAD_AHEAD_BELOW_MS = 10 * SECOND;
+/** A session says what an outage means for the main thread, which is not what it means here. */
+const SILENCE: Log = { log: ignore, warn: ignore, error: ignore };
 
 /** The stall thread's work: while renewals are overdue, it writes that the process is alive. */
 export class StallWatch {
@@ -36,6 +39,7 @@ export class StallWatch {
   private readonly alarm: Alarm;
   private record: StoredRecord<StallRecord> | undefined;
   private ttlMs = 0;
+  private warnedAt = -Infinity;
   private isStopped = false;
 
   constructor(
@@ -53,7 +57,7 @@ export class StallWatch {
       const startedAt = clock.monotonic();
       const shortestMs = this.times.get('shortestLeaseMs');
       if (this.isNeeded || shortestMs < LOAD_AHEAD_BELOW_MS) this.record ??= await this.open();
-      if (this.record && this.isNeeded) await this.write(this.record).catch(ignore);
+      if (this.record && this.isNeeded) await this.tryToWrite(this.record);
       else await this.record?.session.store.close?.();
       const pauseMs = Math.min(shortestMs / TURNS_PER_LEASE, LONGEST_PAUSE_MS);
       await this.alarm.sleep(startedAt + pauseMs - clock.monotonic());
@@ -77,9 +81,22 @@ export class StallWatch {
   }
 
   private async open(): Promise<StoredRecord<StallRecord>> {
-    const { clock, log, openStore } = this.host;
-    const session = new StoreSession(await openStore(), clock, log);
+    const { clock, openStore } = this.host;
+    const session = new StoreSession(await openStore(), clock, SILENCE);
     return new StoredRecord(session, this.order.key, { ...stallFormat, ttlMs: () => this.ttlMs });
+  }
+
+  private async tryToWrite(record: StoredRecord<StallRecord>): Promise<void> {
+    const { clock, log } = this.host;
+    try {
+      await this.write(record);
+    } catch (error) {
+      if (clock.monotonic() - this.warnedAt < MINUTE) return;
+      this.warnedAt = clock.monotonic();
+      log.warn(
+        `Locks are overdue for renewal, and their thread cannot keep them. ${messageOf(error)}`,
+      );
+    }
   }
 
   // A swap, unlike a plain write, shows when the store has lost the key, and so the locks with it.

@@ -76,7 +76,7 @@ export class WorkerThread implements StallThread {
     // Yarn's Plug'n'Play cannot find a package without it, though.
     const env = { ...process.env, ...(!process.versions.pnp && { NODE_OPTIONS: '' }) };
     const worker = new Worker(SCRIPT, { eval: true, execArgv: [], env, workerData })
-      .on('message', (text) => log.warn(`While the event loop was blocked: ${text}`))
+      .on('message', (warning: string) => log.warn(warning))
       .on('error', (error) => this.fail(error));
     worker.unref();
     return worker;

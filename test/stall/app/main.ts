@@ -1,0 +1,3 @@
+import { runReplica } from './replica.js';
+
+void runReplica();
