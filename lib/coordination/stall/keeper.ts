@@ -17,7 +17,7 @@ export interface StallThread {
 
 /** A lease is renewed after a quarter of its length. */
 const OVERDUE_SHARE = 0.4;
-/** Soon enough to cover the heartbeat of the process too. */
+/** Long leases are renewed every two seconds. */
 const LONGEST_OVERDUE_MS = 5 * SECOND;
 const REVIEWS_PER_LEASE = 20;
 const LONGEST_REVIEW_GAP_MS = SECOND;
