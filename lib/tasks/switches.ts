@@ -2,7 +2,7 @@ import { FOREVER_MS, type Versioned } from '../coordination/record-format.js';
 import type { Runtime } from '../coordination/runtime.js';
 import type { StoreSession } from '../coordination/store-session.js';
 import { type RecordKind, StoredRecord } from '../coordination/stored-record.js';
-import type { Conditions, TaskRules } from './state/task-state.js';
+import type { Conditions, Hold, TaskRules } from './state/task-state.js';
 
 const SWITCH_NAMES = ['paused', 'maintenance'] as const;
 
@@ -15,8 +15,9 @@ export interface SwitchRecord extends Versioned<1> {
   readonly since: number;
   readonly paused?: boolean;
   readonly maintenance?: boolean;
-  /** When each switch was last set, either way, and when it was last turned off. */
+  /** When each switch was last set, either way, and when it was last turned on and off. */
   readonly changedAt?: Times;
+  readonly heldAt?: Times;
   readonly liftedAt?: Times;
   /** When a task was last paused, given a backfill or the like. Replicas then read their tasks. */
   readonly tasksChangedAt?: number;
@@ -26,7 +27,7 @@ export interface SwitchRecord extends Versioned<1> {
   readonly interruptedAt?: number;
 }
 
-type Effect = Pick<Conditions, 'heldBy' | 'resumedAt'>;
+type Effect = Pick<Conditions, 'heldBy' | 'resumedAt' | 'holds'>;
 
 const NO_EFFECT: Effect = { heldBy: undefined, resumedAt: 0 };
 
@@ -64,6 +65,10 @@ export class Switches {
         evenWhenPaused ? 0 : (liftedAt?.paused ?? 0),
         evenInMaintenanceMode ? 0 : (liftedAt?.maintenance ?? 0),
       ),
+      holds: [
+        ...(evenWhenPaused ? [] : latestHold(this.record.value!, 'paused')),
+        ...(evenInMaintenanceMode ? [] : latestHold(this.record.value!, 'maintenance')),
+      ],
     };
   }
 
@@ -78,8 +83,10 @@ export class Switches {
     return this.change((switches, now) => {
       const isLifted = switches[name] && !isOn;
       const liftedAt = isLifted ? { ...switches.liftedAt, [name]: now } : switches.liftedAt;
+      const isHeld = isOn && !switches[name];
+      const heldAt = isHeld ? { ...switches.heldAt, [name]: now } : switches.heldAt;
       const changedAt = { ...switches.changedAt, [name]: later(switches.changedAt?.[name], now) };
-      return { ...switches, [name]: isOn, changedAt, liftedAt };
+      return { ...switches, [name]: isOn, changedAt, heldAt, liftedAt };
     });
   }
 
@@ -110,6 +117,12 @@ export function lastChangeOf({ tasksChangedAt = 0, liftedAt }: SwitchRecord): st
   return `${tasksChangedAt} ${liftedAt?.paused} ${liftedAt?.maintenance}`;
 }
 
+/** Format version 1 does not say when a switch was turned on. */
+function latestHold(switches: SwitchRecord, name: SwitchName): Hold[] {
+  const to = switches[name] ? Infinity : switches.liftedAt?.[name];
+  return to === undefined ? [] : [{ from: switches.heldAt?.[name] ?? 0, to }];
+}
+
 function untouched(now: number): SwitchRecord {
   return { v: 1, since: Math.floor(now) };
 }
@@ -128,6 +141,7 @@ function isLost(name: SwitchName, stored: SwitchRecord, known: SwitchRecord): bo
 
 function withSwitchOf(known: SwitchRecord, name: SwitchName, record: SwitchRecord): SwitchRecord {
   const changedAt = { ...record.changedAt, [name]: known.changedAt?.[name] };
+  const heldAt = { ...record.heldAt, [name]: known.heldAt?.[name] };
   const liftedAt = { ...record.liftedAt, [name]: known.liftedAt?.[name] };
-  return { ...record, [name]: known[name], changedAt, liftedAt };
+  return { ...record, [name]: known[name], changedAt, heldAt, liftedAt };
 }

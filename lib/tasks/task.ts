@@ -76,7 +76,7 @@ export class Task {
   conditions(now = this.cluster.session.now()): Conditions {
     const { cluster, record } = this;
     const { rules } = this.declaration;
-    const { heldBy, resumedAt } = cluster.switches.effectOn(rules);
+    const { heldBy, resumedAt, holds } = cluster.switches.effectOn(rules);
     // Under `onEveryServer()` a pause reaches each server's own record from the shared one.
     const shared = rules.onEveryServer ? record.state : undefined;
     return {
@@ -90,6 +90,8 @@ export class Task {
       changesAfter: cluster.profile.role === 'crontab' ? this.startsAfter : undefined,
       heldBy: shared?.mode === 'paused' ? 'paused' : heldBy,
       resumedAt: Math.max(resumedAt, this.stoppedUntil, shared?.countsAfter ?? 0),
+      holds,
+      stoppedUntil: this.isStopped ? now : this.stoppedUntil,
       locate: cluster.locate,
       extensionOf: cluster.extensionOf,
       localRun: rules.allowsOverlap ? undefined : cluster.localRunOf(this),

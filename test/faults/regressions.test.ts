@@ -152,6 +152,45 @@ describe('an occurrence is either run or reported as skipped', () => {
   });
 });
 
+describe.each([
+  ['a pause', (registry) => registry.pause('invoices'), (registry) => registry.resume('invoices')],
+  ['a pause of all', (registry) => registry.pauseAll(), (registry) => registry.resumeAll()],
+  ['maintenance', (one) => one.enterMaintenance(), (one) => one.leaveMaintenance()],
+])('what was outstanding when %s began', (_name, hold, lift) => {
+  /** The only scheduler is cut off after noon, and the hold lasts from 14:45 to 16:45. */
+  async function missedAround({ isBackInTime }) {
+    const cluster = createCluster();
+    const data = unreliableStore(cluster.clock);
+    const store = data.link();
+    const tasks = hourly(() => undefined);
+    await boot(tasks, { cluster, store });
+    const { registry } = await boot(tasks, { cluster, store: data.link(), enabled: false });
+    await cluster.advance('45m');
+    store.faults.isDown = true;
+    await cluster.advance('2h');
+    await hold(registry);
+    store.faults.isDown = !isBackInTime;
+    await cluster.advance('2h');
+    await lift(registry);
+    store.faults.isDown = false;
+    await cluster.advance('1m');
+    await hold(registry);
+    await lift(registry);
+    await cluster.advance('1m');
+    return (await registry.history('invoices')).filter(({ status }) => status === 'missed');
+  }
+
+  it.each([true, false])('is missed, and nothing else is (back in time: %s)', async (isBackInTime) => {
+    expect(await missedAround({ isBackInTime })).toMatchObject([
+      {
+        count: 2,
+        firstScheduledAt: expect.stringContaining('T13:00'),
+        scheduledAt: expect.stringContaining('T14:00'),
+      },
+    ]);
+  });
+});
+
 describe('a job whose queue fails before its handler starts', () => {
   const backend = useRedis();
   const broken = new Error('Connection terminated unexpectedly');

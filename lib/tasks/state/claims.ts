@@ -11,6 +11,7 @@ import {
   scheduledOccurrence,
   staysInBacklog,
 } from './due.js';
+import { heldSince, settleHolds } from './holds.js';
 import { spanOf } from './occurrences.js';
 import { expire, resume, start, undoStart } from './runs.js';
 import { timelineOf, withScheduleInForce } from './schedule.js';
@@ -61,13 +62,14 @@ export function withdraw(draft: Draft, owner: string, { source }: Occurrence): v
     return draft.set({ queued: { scheduledAt: at, waitsFor: 'room' } });
   }
   if (source === 'hand' || source === 'interruption') return;
-  if (draft.state.accounted > at) return draft.miss(spanAt(at));
+  if (draft.state.accounted > at || draft.state.countsAfter >= at) return draft.miss(spanAt(at));
   draft.set({ claimed: at - 1, accounted: at - 1, withdrawn: at });
 }
 
 function bringUpToDate(draft: Draft): void {
   draft.state = withScheduleInForce(draft.state, draft.conditions);
   expire(draft);
+  settleHolds(draft);
   // After a loss of data, nobody can tell whether the occurrences in between had started.
   if (draft.state.accounted < draft.state.claimed) passOver(draft, draft.state.claimed);
   const { queued } = draft.state;
@@ -133,8 +135,8 @@ function overlap(draft: Draft, at: number, blocker: OpenRun): void {
   const givesWay = blocker.trigger === 'backfill' || (wasDueFirst && blocker.trigger !== 'manual');
   // A write for each occurrence of a very frequent task would keep a distant holder from renewing.
   const isOthers = draft.conditions.locate(blocker.owner) === 'elsewhere';
-  if (isOthers && at - draft.state.claimed < SECOND)
-    return void draft.events.push({ type: 'left' });
+  const isFrequent = at - draft.state.claimed < SECOND;
+  if (isOthers && isFrequent) return void draft.events.push({ type: 'left' });
   if (whenOverlapping === 'skip' && !givesWay) return skipForGood(draft, at, 'overlap', blocker);
 
   enqueue(draft, { scheduledAt: at, waitsFor: 'lock' }, blocker);
@@ -204,12 +206,14 @@ function passOver(draft: Draft, through: number): void {
 /** Notes what became of the outstanding occurrences up to `through`, and returns them. */
 function accountUpTo(draft: Draft, through: number, blocker?: OpenRun): Span | undefined {
   const { state, conditions } = draft;
-  const span = spanOf(timelineOf(state, conditions), accountedThrough(state, conditions), through);
+  const [timeline, after] = [timelineOf(state, conditions), accountedThrough(state, conditions)];
+  const span = spanOf(timeline, after, through);
   if (!span) return undefined;
   draft.settleDeclined();
-  if (holdOn(state, conditions)) return span;
-  const wasRunning = blocker && blocker.status !== 'interrupted' && blocker.startedAt <= span.from;
-  if (wasRunning) draft.addGap({ reason: 'overlap', ...span });
-  else draft.miss(span);
+  const owed = spanOf(timeline, after, Math.min(through, heldSince(state, conditions)));
+  if (!owed) return span;
+  const wasRunning = blocker && blocker.status !== 'interrupted' && blocker.startedAt <= owed.from;
+  if (wasRunning) draft.addGap({ reason: 'overlap', ...owed });
+  else draft.miss(owed);
   return span;
 }

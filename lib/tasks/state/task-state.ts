@@ -170,6 +170,12 @@ export interface TaskRules {
   readonly catchUpLimit: number;
 }
 
+/** A time in which a switch stops a task. It has no end while the switch is on. */
+export interface Hold {
+  readonly from: number;
+  readonly to: number;
+}
+
 /** All that a replica brings to a decision besides the state. */
 export interface Conditions {
   readonly now: number;
@@ -192,6 +198,10 @@ export interface Conditions {
   readonly heldBy: 'paused' | 'maintenance' | undefined;
   /** When such a switch last let the task go. Nothing before then runs or counts as missed. */
   readonly resumedAt: number;
+  /** The latest hold of each such switch. */
+  readonly holds?: readonly Hold[] | undefined;
+  /** Nothing up to here counts as missed, because the task's `@Cron` was stopped. */
+  readonly stoppedUntil?: number;
   /** Says whether a run is `active` in this process, was ours but is `over`, or is another's. */
   locate(owner: string): 'active' | 'over' | 'elsewhere';
   /** For a lapsed lease, until when its process is alive but blocked: 0 if it is not, or unknown. */

@@ -2,6 +2,7 @@ import { addBackfill, cancelBackfills } from './backfills.js';
 import { check, claim, decline, withdraw } from './claims.js';
 import type { Command, Transition } from './commands.js';
 import { Draft } from './draft.js';
+import { settleHolds } from './holds.js';
 import { close, evict, expire, finish, interrupt, moveBack, moveOut, renew } from './runs.js';
 import type { Conditions, TaskState } from './task-state.js';
 
@@ -62,6 +63,11 @@ function setMode(draft: Draft, mode: TaskState['mode']): void {
   if (state.mode === mode) return;
   draft.set({ mode, modeSince: Math.max(now, (state.modeSince ?? 0) + 1) });
   if (mode === 'paused') return;
+  const { holds = [], rules } = draft.conditions;
+  // Each server of an `onEveryServer()` task accounts for its occurrences in a record of its own.
+  if (state.schedule && !rules.onEveryServer) {
+    settleHolds(draft, [...holds, { from: state.modeSince ?? 0, to: now }]);
+  }
   draft.set({ countsAfter: Math.max(state.countsAfter, now) });
   draft.settleDebt();
 }

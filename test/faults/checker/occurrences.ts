@@ -92,7 +92,7 @@ export function startedEarly({ runs }: { runs: Run[] }) {
 export function vanished({ occurrences, fleet }: { occurrences: Occurrence[]; fleet: Fleet }) {
   return occurrences
     .filter((occurrence) => isUnaccounted(occurrence) && occurrence.task.onlyOn === undefined)
-    .filter(({ task, scheduledAt: at }) => !fleet.mayBePaused(task, at, at + task.periodMs))
+    .filter(({ task, scheduledAt: at }) => !fleet.mayBePaused(task, at, at))
     .map((occurrence) => `${label(occurrence)} neither started nor was reported`);
 }
 
