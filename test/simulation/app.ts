@@ -4,23 +4,28 @@ import type { Schedule } from '../../lib/tasks/definition/schedule.js';
 import type { ScheduleRegistry } from '../../lib/tasks/registry/schedule-registry.js';
 import type { TaskContext } from '../../lib/tasks/run/task-context.js';
 import type { Scheduler } from '../../lib/tasks/scheduler.js';
-import type { Fact } from '../faults/history.js';
 import type { Library } from './library.js';
 import { Link } from './link.js';
 import type { Process } from './process.js';
-import { MANUAL_TASK, type Release, type SimulatedTask, TASKS } from './tasks.js';
+import { SimulatedStallThread } from './stall-thread.js';
+import { configure, MANUAL_TASK, type Release, type SimulatedTask, TASKS } from './tasks.js';
+import type { Thread } from './thread.js';
+import { codeOf, type Start, Work } from './work.js';
 
-export interface AppSettings {
+/** The options of the library that a seed decides. Every process has the same. */
+export interface Options {
+  leaseMs: number;
+  maxStallMs: number;
+  concurrency: number;
+}
+
+export interface AppSettings extends Options {
   /** An `api` process has no tasks and its timers off. */
   kind: 'production' | 'staging' | 'api';
   release: Release;
   distanceMs: number;
-  leaseMs: number;
 }
 
-type Start = Omit<Extract<Fact, { type: 'start' }>, 'type' | 'run'>;
-
-const LOOK_EVERY_MS = 1000;
 const ID_LENGTH = 12;
 const ON_EVERY_SERVER = TASKS.filter((task) => task.isOnEveryServer).map(({ name }) => name);
 
@@ -33,17 +38,14 @@ const EXPECTED_ERRORS = [
   'SHUTTING_DOWN',
 ];
 
-export const codeOf = (error: unknown) => (error as { code?: string })?.code ?? String(error);
-
 /** The library in one simulated process, put together as its Nest module does. */
 export class App {
-  readonly link: Link;
+  readonly work: Work;
   readonly registry: ScheduleRegistry;
   readonly locks: LockService;
   isStopping = false;
   private readonly runtime: Runtime;
   private readonly scheduler: Scheduler;
-  private runs = 0;
 
   constructor(
     library: Library,
@@ -51,24 +53,30 @@ export class App {
     readonly settings: AppSettings,
   ) {
     const { world, pid } = process;
-    const log = (line: string) => world.trace?.(world.now, pid, `logs ${line}`);
-    this.link = new Link(process, settings.distanceMs, (key) => this.guardedBy(key));
+    const line = (text: string) => world.trace?.(world.now, pid, `logs ${text}`);
+    const log = { log: line, warn: line, error: line };
+    const linkOf = (thread: Thread) =>
+      new Link(thread, settings.distanceMs, (key) => this.guardedBy(key));
+    const openStore = async () => linkOf(process.worker);
+    this.work = new Work(process);
     library.setNextId(String(pid).padEnd(ID_LENGTH, '_'));
     this.runtime = new library.Runtime({
-      store: this.link,
+      store: linkOf(process.main),
       stores: {},
       namespace: 'app',
       leaseMs: settings.leaseMs,
+      maxStallMs: settings.maxStallMs,
+      stallThread: () => new SimulatedStallThread(library, { clock: process.worker, log, openStore }),
       shutdownTimeoutMs: 5000,
-      clock: process,
-      log: { log, warn: log, error: log },
+      clock: process.main,
+      log,
       onError: (error) => this.expect(error),
     });
     const profile = { environment: this.environment, isNamespaceExplicit: false, entry: 'main.js' };
     const host = { mail: undefined, commandEntry: undefined, runsSchedule: true, findQueue: null! };
     this.scheduler = new library.Scheduler(
       this.runtime,
-      { timezone: 'UTC', wrappers: [], concurrency: Infinity, profile },
+      { timezone: 'UTC', wrappers: [], concurrency: settings.concurrency, profile },
       host,
     );
     this.registry = new library.ScheduleRegistry(this.scheduler);
@@ -95,21 +103,7 @@ export class App {
     if (!this.isUp) return;
     this.isStopping = true;
     process.record({ type: 'exit', of: process.pid, isGraceful: true });
-    process.run('timer', () => void this.runtime.close().then(() => process.kill()));
-  }
-
-  /** User code: it takes up to `longestMs`, looks at its signal now and then, and heeds it. */
-  async work(start: Start, longestMs: number, signal: AbortSignal): Promise<void> {
-    const { process } = this;
-    const run = `${process.pid}-${++this.runs}`;
-    const look = () => (signal.aborted ? codeOf(signal.reason) : undefined);
-    process.record({ type: 'start', run, ...start, signal: look() });
-    let leftMs = process.world.random.between(0, longestMs);
-    for (; leftMs > 0 && !signal.aborted; leftMs -= LOOK_EVERY_MS) {
-      await process.sleep(Math.min(leftMs, LOOK_EVERY_MS));
-      if (leftMs > LOOK_EVERY_MS) process.record({ type: 'look', run, signal: look() });
-    }
-    process.record({ type: 'end', run, signal: look() });
+    process.main.run('timer', () => void this.runtime.close().then(() => process.kill()));
   }
 
   private get environment(): string {
@@ -119,28 +113,28 @@ export class App {
   private define(schedule: Schedule): void {
     for (const task of TASKS) this.defineTask(schedule, task);
     for (const [name, { cron, zone }] of Object.entries(this.settings.release)) {
-      const run = (context: TaskContext) => this.work(this.startOf(context), 100, context.signal);
+      const run = (context: TaskContext) => this.work.take(this.startOf(context), 100, context.signal);
       schedule.call(name, run).cron(cron).timezone(zone);
     }
     schedule
       .call(MANUAL_TASK, ({ name, fencingToken, signal }) =>
-        this.work({ key: name, token: fencingToken }, 3000, signal),
+        this.work.take({ key: name, token: fencingToken }, 3000, signal),
       )
       .yearly();
   }
 
   private defineTask(schedule: Schedule, task: SimulatedTask): void {
-    const { name, periodMs, longestMs, mayOverlap, allows } = task;
+    const { name, longestMs, mayOverlap, allows } = task;
     // A run cannot tell that it was started by hand, except that its filter was not asked.
     const asked = new Set<number>();
     const builder = schedule.call(name, (context) => {
       const start = this.startOf(context);
       if (task.isRunByHand && !asked.delete(start.scheduledAt!)) start.scheduledAt = undefined;
       if (mayOverlap) Object.assign(start, { mayOverlap, token: undefined });
-      return this.work(start, longestMs, context.signal);
+      if (task.maxResumes) return this.work.takeInSteps(start, longestMs, context);
+      return this.work.take(start, longestMs, context.signal);
     });
-    builder.every(`${periodMs}ms`);
-    task.configure?.(builder);
+    configure(builder, task);
     if (!allows) return;
     builder.when(({ scheduledAt }) => {
       if (task.isRunByHand) asked.add(+scheduledAt);

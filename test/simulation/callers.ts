@@ -1,15 +1,17 @@
 import type { HistoryRow } from '../../lib/tasks/registry/row-types.js';
-import { type App, codeOf } from './app.js';
+import type { App } from './app.js';
 import type { Deployment } from './deployment.js';
 import { LONGEST_DELAY_MS } from './link.js';
 import { LOCKS, MANUAL_TASK, RELEASES, TASKS } from './tasks.js';
+import { codeOf } from './work.js';
+import { START } from './world.js';
 
 /** A call that has failed or hangs can no longer change the store after this. */
 const IN_DOUBT_MS = 10_000 + LONGEST_DELAY_MS;
 /** The history keeps 50 runs. */
 const RUNS_BETWEEN_LOOKS = 30;
 
-/** The people and programs that use the replicas: they take locks, run tasks by hand and pause them. */
+/** The people and programs that use the replicas: they take locks, and run, pause and backfill tasks. */
 export class Callers {
   private calls = 0;
 
@@ -69,6 +71,22 @@ export class Callers {
     }
   }
 
+  /** Asks for ever earlier ranges, all before the simulation began, until the time `endAt`. */
+  async backfill(endAt: number): Promise<void> {
+    const { world } = this.deployment;
+    for (let before = START; ; ) {
+      await world.sleep(Math.min(world.random.between(0, 90_000), endAt - world.now));
+      if (world.now >= endAt) return;
+      const { name: key, periodMs } = world.random.pick(TASKS.filter((task) => task.isBackfilled));
+      const to = before - (before % periodMs) - periodMs;
+      const from = (before = to - world.random.between(0, 9) * periodMs);
+      const range = { from: new Date(from), to: new Date(to) };
+      world.record({ type: 'backfill', key, from, to, step: 'asked' });
+      const isAccepted = await this.order((registry) => registry.backfill(key, range));
+      if (isAccepted) world.record({ type: 'backfill', key, from, to, step: 'accepted' });
+    }
+  }
+
   /** Copies each task's history into the record before its rows age out. Returns a last look. */
   watchHistory(): () => Promise<unknown> {
     const { registry, process } = this.deployment.createOnlooker();
@@ -90,7 +108,7 @@ export class Callers {
     for (const { name, periodMs } of tasks) {
       const repeat = () => {
         void look(name);
-        process.setTimer(repeat, Math.min(periodMs * RUNS_BETWEEN_LOOKS, 60_000));
+        process.main.setTimer(repeat, Math.min(periodMs * RUNS_BETWEEN_LOOKS, 60_000));
       };
       repeat();
     }
@@ -104,7 +122,7 @@ export class Callers {
     this.call(app, { kind: 'lock', key, waitMs }, async (call) => {
       await app.locks.run(
         key,
-        ({ fencingToken: token, signal }) => app.work({ key, token, call }, longestMs, signal),
+        ({ fencingToken: token, signal }) => app.work.take({ key, token, call }, longestMs, signal),
         { wait: `${waitMs}ms` },
       );
       return 'succeeded';
@@ -140,22 +158,23 @@ export class Callers {
   private pickApp(kind?: App['settings']['kind']): App | undefined {
     const { deployment } = this;
     return deployment.world.random.pick(
-      deployment.up(kind).filter(({ process }) => process.isRunning),
+      deployment.up(kind).filter(({ process }) => process.main.isRunning),
     );
   }
 }
 
-type Order = (registry: App['registry']) => Promise<void>;
+type Order = (registry: App['registry']) => Promise<unknown>;
 
 function reportOf({
   status,
   reason,
+  givenUp,
   scheduledAt,
   firstScheduledAt = scheduledAt,
   count = 1,
 }: HistoryRow) {
   return {
-    what: reason ?? status,
+    what: givenUp ? 'given-up' : (reason ?? status),
     from: Date.parse(firstScheduledAt),
     to: Date.parse(scheduledAt),
     count,

@@ -1,4 +1,4 @@
-import { App, type AppSettings } from './app.js';
+import { App, type AppSettings, type Options } from './app.js';
 import type { Library } from './library.js';
 import { Process } from './process.js';
 import { type Release, RELEASES } from './tasks.js';
@@ -10,15 +10,21 @@ export class Deployment {
   readonly all: App[] = [];
   /** The one-way distances from the store that a process can have. */
   readonly distancesMs: number[];
-  readonly leaseMs: number;
+  readonly options: Options;
   release: Release = RELEASES[0];
 
   constructor(
     readonly world: World,
     private readonly library: Library,
+    options: Partial<Options> = {},
   ) {
     this.distancesMs = world.random.pick([[1], [1, 5], [1, 5, 25], [1, 50]]);
-    this.leaseMs = world.random.pick([3000, 10_000, 30_000]);
+    this.options = {
+      leaseMs: world.random.pick([3000, 10_000, 30_000]),
+      maxStallMs: world.random.pick([0, 30_000, 600_000, 600_000]),
+      concurrency: world.random.pick([3, 6, Infinity, Infinity, Infinity, Infinity]),
+      ...options,
+    };
   }
 
   /** Boots production, an API process and, in every other simulation, staging. */
@@ -53,7 +59,7 @@ export class Deployment {
   }
 
   private create(pid: number, kind: AppSettings['kind'], release: Release, distanceMs: number) {
-    const settings = { kind, release, distanceMs, leaseMs: this.leaseMs };
+    const settings = { kind, release, distanceMs, ...this.options };
     return new App(this.library, new Process(this.world, pid), settings);
   }
 }

@@ -8,10 +8,10 @@ type Fault = (deployment: Deployment, app: App, lastsMs: number) => unknown;
 
 const linkFault =
   (kind: (typeof LINK_FAULTS)[number]): Fault =>
-  ({ world }, { process, link }, lastsMs) => {
+  ({ world }, { process }, lastsMs) => {
     const lingersMs = kind.startsWith('late') ? LONGEST_DELAY_MS : 0;
     world.record({ type: 'trouble', of: process.pid, lastsMs: lastsMs + lingersMs });
-    link.disturb(kind, lastsMs);
+    process.linkFault = { kind, until: world.now + lastsMs };
   };
 
 const kill: Fault = (deployment, app, lastsMs) => {
@@ -34,7 +34,12 @@ export const FAULTS: Record<string, Fault> = {
 
   stall({ world }, { process }, lastsMs) {
     world.record({ type: 'trouble', of: process.pid, lastsMs });
-    process.stall(lastsMs);
+    process.suspend(lastsMs);
+  },
+
+  'blocked-loop'({ world }, { process }, lastsMs) {
+    world.record({ type: 'blocked', of: process.pid, lastsMs });
+    process.main.stall(lastsMs);
   },
 
   outage({ world }, _app, lastsMs) {

@@ -9,12 +9,14 @@ const LIB = join(import.meta.dirname, '../../lib');
 const ENTRY = `
   export { LockService } from './coordination/lock-service.js';
   export { Runtime } from './coordination/runtime.js';
+  export { StallWatch } from './coordination/stall/stall-watch.js';
   export { ScheduleRegistry } from './tasks/registry/schedule-registry.js';
   export { Scheduler } from './tasks/scheduler.js';
 `;
 
 type Parts = typeof import('../../lib/coordination/lock-service.js') &
   typeof import('../../lib/coordination/runtime.js') &
+  typeof import('../../lib/coordination/stall/stall-watch.js') &
   typeof import('../../lib/tasks/registry/schedule-registry.js') &
   typeof import('../../lib/tasks/scheduler.js');
 
@@ -41,6 +43,7 @@ export async function loadLibrary(edit?: Edit): Promise<Library> {
     bundle: true,
     format: 'cjs',
     platform: 'node',
+    define: { 'import.meta.url': JSON.stringify(import.meta.url) },
     write: false,
     logLevel: 'silent',
     plugins: edit ? [applying(edit)] : [],

@@ -1,5 +1,5 @@
 import type { SchedulingStore } from '../../lib/stores/store.js';
-import type { Process } from './process.js';
+import type { Thread } from './thread.js';
 
 /**
  * - `cut`: no call reaches the store. Each is refused, or is never answered.
@@ -8,21 +8,20 @@ import type { Process } from './process.js';
  * - `late-replies`: calls land at once, and some of their replies come late.
  */
 export const LINK_FAULTS = ['cut', 'lost-replies', 'late-calls', 'late-replies'] as const;
-type LinkFault = (typeof LINK_FAULTS)[number];
+export type LinkFault = (typeof LINK_FAULTS)[number];
 
 export const LONGEST_DELAY_MS = 7000;
 /** The share of calls that a fault other than a cut strikes. */
 const STRIKE_RATE = 0.4;
 
-/** One process's way to the store. As in a pool of connections, calls can overtake each other. */
+/** One thread's way to the store. As in a pool of connections, calls can overtake each other. */
 export class Link implements SchedulingStore {
   readonly name = 'simulated';
   readonly scope = 'cluster';
-  private fault: { kind: LinkFault; until: number } | undefined;
 
   /** Each way takes from half of `distanceMs` to all of it. `keyOf` names what a record guards. */
   constructor(
-    private readonly process: Process,
+    private readonly thread: Thread,
     private readonly distanceMs: number,
     private readonly keyOf: (storeKey: string) => string | undefined,
   ) {}
@@ -39,12 +38,9 @@ export class Link implements SchedulingStore {
     return this.send((data) => data.write(key, next, ttlMs), { key, next, ttlMs });
   }
 
-  disturb(kind: LinkFault, lastsMs: number): void {
-    this.fault = { kind, until: this.process.world.now + lastsMs };
-  }
-
   private send<Reply>(apply: (data: SchedulingStore) => Promise<Reply>, write?: Write) {
-    const { process } = this;
+    const { thread } = this;
+    const { process } = thread;
     const { world } = process;
     if (write && !(Number.isInteger(write.ttlMs) && write.ttlMs > 0)) {
       process.record({ type: 'crash', cause: `an expiry of ${write.ttlMs} ms`, log: write.key });
@@ -54,7 +50,7 @@ export class Link implements SchedulingStore {
       const fail = () => {
         if (world.random.chance(0.5)) return;
         const refuse = () => reject(new Error('the connection was closed'));
-        world.clock.setTimer(() => process.run('reply', refuse), this.delayMs(false));
+        world.clock.setTimer(() => thread.run('reply', refuse), this.delayMs(false));
       };
       const land = async () => {
         if (fault === 'cut' || world.now < world.outageUntil) return fail();
@@ -64,8 +60,8 @@ export class Link implements SchedulingStore {
         if (hasWritten && fault) this.noteUnanswered(write);
         if (fault === 'lost-replies') return fail();
         const answer = () => {
-          if (hasWritten && !fault && !process.isRunning) this.noteUnanswered(write);
-          process.run('reply', () => resolve(reply));
+          if (hasWritten && !fault && !thread.isRunning) this.noteUnanswered(write);
+          thread.run('reply', () => resolve(reply));
         };
         world.clock.setTimer(answer, this.delayMs(fault === 'late-replies'));
       };
@@ -74,13 +70,14 @@ export class Link implements SchedulingStore {
   }
 
   private strike(): LinkFault | undefined {
-    const { now, random } = this.process.world;
-    if (!this.fault || now >= this.fault.until) return undefined;
-    return this.fault.kind === 'cut' || random.chance(STRIKE_RATE) ? this.fault.kind : undefined;
+    const { world, linkFault } = this.thread.process;
+    if (!linkFault || world.now >= linkFault.until) return undefined;
+    const { kind } = linkFault;
+    return kind === 'cut' || world.random.chance(STRIKE_RATE) ? kind : undefined;
   }
 
   private delayMs(isLate: boolean): number {
-    const { random } = this.process.world;
+    const { random } = this.thread.process.world;
     return random.between(
       Math.ceil(this.distanceMs / 2),
       isLate ? LONGEST_DELAY_MS : this.distanceMs,
@@ -89,7 +86,7 @@ export class Link implements SchedulingStore {
 
   private noteUnanswered(write: Write): void {
     const key = this.keyOf(write.key);
-    if (key) this.process.record({ type: 'unanswered', key });
+    if (key) this.thread.process.record({ type: 'unanswered', key });
   }
 }
 

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import * as checker from '../faults/checker/index.js';
 import type { Workload } from '../faults/checker/plan.js';
 import type { Entry } from '../faults/history.js';
+import type { Options } from './app.js';
 import { Callers } from './callers.js';
 import { Deployment } from './deployment.js';
 import { FAULTS, inflictFaults } from './faults.js';
@@ -11,12 +12,14 @@ import { World } from './world.js';
 
 const WARM_UP_MS = 10_000;
 
-interface Story {
+export interface Story {
   /** The kinds of fault. Each seed leaves some out, so that the others come thick enough to meet. */
   faults: string[];
   faultsMs: number;
   /** By default long enough for every lease to lapse, and for the rarest task to run again. */
   calmMs: number;
+  /** These replace what the seed would decide. */
+  options?: Partial<Options>;
 }
 
 export type Outcome = checker.Verdict & { history: Entry[] };
@@ -28,7 +31,7 @@ export async function simulate(
   { trace, ...changes }: Partial<Story> & { trace?: World['trace'] } = {},
 ): Promise<Outcome> {
   const world = new World(seed, trace);
-  const deployment = new Deployment(world, library);
+  const deployment = new Deployment(world, library, changes.options);
   const story = { faults: drawFaults(world), faultsMs: 480_000, calmMs: 200_000, ...changes };
   const noteCrash = (error: unknown) =>
     world.record({ type: 'crash', cause: String((error as Error).stack), log: 'the trace' });
@@ -70,6 +73,7 @@ async function play(deployment: Deployment, { faults, faultsMs, calmMs }: Story)
   await Promise.all([
     inflictFaults(deployment, faults, faultsMs),
     callers.pause(world.now + faultsMs),
+    callers.backfill(world.now + faultsMs),
   ]);
   world.record({ type: 'healed' });
   await world.sleep(calmMs);
@@ -80,7 +84,7 @@ async function play(deployment: Deployment, { faults, faultsMs, calmMs }: Story)
   await lookAtHistory();
 }
 
-function workloadOf({ all, leaseMs, distancesMs }: Deployment): Workload {
+function workloadOf({ all, options, distancesMs }: Deployment): Workload {
   const servers = all
     .filter(({ settings }) => settings.kind !== 'api')
     .map(({ process }) => process.pid);
@@ -92,7 +96,7 @@ function workloadOf({ all, leaseMs, distancesMs }: Deployment): Workload {
   return {
     tasks,
     locks: [...LOCKS, MANUAL_TASK],
-    leaseMs,
+    ...options,
     roundTripMs: 2 * Math.max(...distancesMs),
   };
 }

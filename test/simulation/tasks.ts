@@ -10,7 +10,19 @@ export interface SimulatedTask extends TaskPlan {
   mayOverlap?: boolean;
   isOnEveryServer?: boolean;
   isRunByHand?: boolean;
-  configure?(task: TaskBuilder): unknown;
+  isBackfilled?: boolean;
+}
+
+/** Tells the library what the checker is told. */
+export function configure(builder: TaskBuilder, task: SimulatedTask): void {
+  builder.every(`${task.periodMs}ms`);
+  if (task.jitterMs) builder.jitter(`${task.jitterMs}ms`);
+  if (task.catchesUp) builder.catchUp('all', { within: '1h' });
+  if (task.mayOverlap) builder.allowOverlapping();
+  if (task.isOnEveryServer) builder.onEveryServer();
+  if (task.leaseMs) builder.lease(`${task.leaseMs}ms`);
+  if (task.maxResumes) builder.resumable({ max: task.maxResumes });
+  if (task.whenOverlapping) builder.whenOverlapping(task.whenOverlapping);
 }
 
 export const TASKS: SimulatedTask[] = [
@@ -27,34 +39,19 @@ export const TASKS: SimulatedTask[] = [
     longestMs: 100,
     allows: (pid, scheduledAt) => scramble(scheduledAt / 1000 + pid * 7919) % 3 === 0,
   },
-  {
-    name: 'jittered',
-    periodMs: 5000,
-    longestMs: 100,
-    jitterMs: 2000,
-    configure: (task) => task.jitter('2s'),
-  },
-  {
-    name: 'catches-up',
-    periodMs: 4000,
-    longestMs: 100,
-    catchesUp: true,
-    configure: (task) => task.catchUp('all', { within: '1h' }),
-  },
-  {
-    name: 'parallel',
-    periodMs: 2500,
-    longestMs: 6000,
-    mayOverlap: true,
-    configure: (task) => task.allowOverlapping(),
-  },
-  {
-    name: 'everywhere',
-    periodMs: 6000,
-    longestMs: 1000,
-    isOnEveryServer: true,
-    configure: (task) => task.onEveryServer(),
-  },
+  { name: 'jittered', periodMs: 5000, longestMs: 100, jitterMs: 2000 },
+  { name: 'catches-up', periodMs: 4000, longestMs: 100, catchesUp: true },
+  { name: 'parallel', periodMs: 2500, longestMs: 6000, mayOverlap: true },
+  { name: 'everywhere', periodMs: 6000, longestMs: 1000, isOnEveryServer: true },
+  { name: 'short-lease', periodMs: 9000, longestMs: 8000, leaseMs: 2000 },
+  { name: 'long-lease', periodMs: 11_000, longestMs: 8000, leaseMs: 40_000 },
+  { name: 'queues', periodMs: 5500, longestMs: 9000, whenOverlapping: 'queue' },
+  { name: 'replaces', periodMs: 8500, longestMs: 16_000, whenOverlapping: 'replace' },
+  { name: 'resumable', periodMs: 20_000, longestMs: 18_000, maxResumes: 3 },
+  { name: 'resumable-once', periodMs: 25_000, longestMs: 40_000, maxResumes: 1, leaseMs: 4000 },
+  { name: 'resumable-parallel', periodMs: 14_000, longestMs: 20_000, maxResumes: 2, mayOverlap: true },
+  { name: 'backfilled', periodMs: 6500, longestMs: 2000, isBackfilled: true },
+  { name: 'backfilled-resumable', periodMs: 17_000, longestMs: 3000, maxResumes: 3, isBackfilled: true },
   { name: 'also-by-hand', periodMs: 7000, longestMs: 1500, allows: () => true, isRunByHand: true },
 ];
 
