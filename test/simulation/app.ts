@@ -24,6 +24,8 @@ export interface AppSettings extends Options {
   kind: 'production' | 'staging' | 'api';
   release: Release;
   distanceMs: number;
+  /** The occurrences of the task that is also run by hand that some replica's filter was asked about. */
+  filtered: Set<number>;
 }
 
 const ID_LENGTH = 12;
@@ -126,7 +128,7 @@ export class App {
   private defineTask(schedule: Schedule, task: SimulatedTask): void {
     const { name, longestMs, mayOverlap, allows } = task;
     // A run cannot tell that it was started by hand, except that its filter was not asked.
-    const asked = new Set<number>();
+    const asked = this.settings.filtered;
     const builder = schedule.call(name, (context) => {
       const start = this.startOf(context);
       if (task.isRunByHand && !asked.delete(start.scheduledAt!)) start.scheduledAt = undefined;

@@ -12,6 +12,7 @@ export class Deployment {
   readonly distancesMs: number[];
   readonly options: Options;
   release: Release = RELEASES[0];
+  private readonly filtered = new Set<number>();
 
   constructor(
     readonly world: World,
@@ -59,7 +60,7 @@ export class Deployment {
   }
 
   private create(pid: number, kind: AppSettings['kind'], release: Release, distanceMs: number) {
-    const settings = { kind, release, distanceMs, ...this.options };
+    const settings = { kind, release, distanceMs, filtered: this.filtered, ...this.options };
     return new App(this.library, new Process(this.world, pid), settings);
   }
 }

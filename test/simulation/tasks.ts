@@ -7,7 +7,6 @@ import { scramble } from './random.js';
 export interface SimulatedTask extends TaskPlan {
   /** A run lasts a random time up to this. */
   longestMs: number;
-  mayOverlap?: boolean;
   isOnEveryServer?: boolean;
   isRunByHand?: boolean;
   isBackfilled?: boolean;

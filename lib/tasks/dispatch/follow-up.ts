@@ -1,12 +1,15 @@
 import { requireReadable, StoredRecord } from '../../coordination/stored-record.js';
 import { attempt } from '../run/attempt.js';
-import { interruptedOccurrence } from '../state/due.js';
+import { interruptedOccurrence, type Occurrence } from '../state/due.js';
 import { numbersIn, sizeOf } from '../state/ranges.js';
 import type { TaskRecord } from '../task-record.js';
 import type { LocalTask, Task } from '../task.js';
 
 // Runs under `onEveryServer()` and `allowOverlapping()` have records of their own, which the
 // task's record only lists. Somebody has to look into them to learn that such a run has died.
+
+/** The keys of the interrupted runs of each task that wait for room in this process. */
+const waitingForRoom = new WeakMap<LocalTask, Set<string>>();
 
 /** Whether the task's record lists a parallel run that does not execute here. */
 export function hasRunsElsewhere({ name, ownRecord, cluster }: LocalTask): boolean {
@@ -30,7 +33,9 @@ export async function followUp(task: LocalTask): Promise<number> {
   await Promise.all(others.map((other) => other.applyIfNeeded({ type: 'expire' })));
   const parents = [ownRecord, ...servers];
   const runs = await Promise.all(parents.map((parent) => expireParallelRuns(task, parent)));
-  for (const run of runs[0]!) resumeIfInterrupted(task, run);
+  for (const run of runs[0]!) {
+    resumeIfInterrupted(task, run).catch((error) => task.reportStoreError(error));
+  }
   const leaseEnds = [...others, ...runs.flat()].flatMap(({ state }) => state.open);
   return leaseEnds.reduce((first, { until }) => Math.min(first, until), Infinity);
 }
@@ -42,13 +47,23 @@ async function readRecords(task: Task, records: TaskRecord[]): Promise<TaskRecor
   return records;
 }
 
-function resumeIfInterrupted(task: LocalTask, record: TaskRecord): void {
+/** The run waits its turn for room, since a process that is always full has none to spare. */
+async function resumeIfInterrupted(task: LocalTask, record: TaskRecord): Promise<void> {
+  const { key } = record.stored;
+  const waiting = waitingForRoom.get(task) ?? new Set();
+  if (waiting.has(key) || !interruptionIn(task, record)) return;
+  waitingForRoom.set(task, waiting.add(key));
+  const slot = await task.cluster.slots.take();
+  waiting.delete(key);
+  const occurrence = interruptionIn(task, record);
+  if (slot && occurrence) await attempt(task, occurrence, { slot, record });
+  else slot?.release();
+}
+
+function interruptionIn(task: LocalTask, record: TaskRecord): Occurrence | undefined {
   // A pause is kept in the task's own record.
   const state = { ...record.state, mode: task.record.state.mode };
-  const occurrence = interruptedOccurrence(state, task.conditions());
-  const slot = occurrence && task.cluster.slots.tryToTake();
-  if (!slot) return;
-  attempt(task, occurrence, { slot, record }).catch((error) => task.reportStoreError(error));
+  return interruptedOccurrence(state, task.conditions());
 }
 
 /** Resolves to the records of the runs that other processes are still executing. */

@@ -4,6 +4,7 @@ import type { RunEnd } from '../history.js';
 import { iso } from '../reports.js';
 import { eventOf } from '../state/commands.js';
 import type { Occurrence } from '../state/due.js';
+import { includes } from '../state/ranges.js';
 import { type Interruption, NEW_STATE, type OpenRun } from '../state/task-state.js';
 import type { Applied, TaskRecord } from '../task-record.js';
 import type { LocalTask } from '../task.js';
@@ -43,7 +44,9 @@ export class RunLease extends Lease {
   async moveOut(): Promise<boolean> {
     const { task, holder, record: parent } = this;
     const record = task.runRecord(parent, holder.number);
-    await record.stored.change(() => ({ ...NEW_STATE, fence: this.fencingToken, open: [holder] }));
+    const moved = { ...NEW_STATE, fence: this.fencingToken, open: [holder] };
+    // If this comes so late that another replica has resumed the run, the record is that one's.
+    await record.stored.change((found) => (found && found.fence > moved.fence ? undefined : moved));
     this.record = record;
     const outcome = await parent.apply({ type: 'move-out', owner: holder.owner });
     return eventOf(outcome, 'granted') !== undefined;
@@ -133,12 +136,20 @@ export class RunLease extends Lease {
 export function withdrawClaim(claim: Claim, movedTo = claim.record): Promise<void> {
   const { task, occurrence, owner, record } = claim;
   return task.cluster.pendingWrites.send(async () => {
-    const run = movedTo === record ? undefined : movedTo.state.open[0];
-    if (run) await record.apply({ type: 'move-back', run });
-    await record.apply({ type: 'withdraw', owner, occurrence });
-    if (run) await movedTo.apply({ type: 'forget', owner });
+    const run = movedTo === record ? undefined : movedTo.state.open.find((one) => one.owner === owner);
+    // Another replica may be resuming it already, so a resumable run never goes back.
+    if (run && run.maxResumes === undefined) await record.apply({ type: 'move-back', run });
+    const { state } = await record.apply({ type: 'withdraw', owner, occurrence });
+    if (run && includes(state.parallel, run.number)) await leaveForResumption(claim, movedTo);
+    else if (run) await movedTo.apply({ type: 'forget', owner });
     task.cluster.activeRuns.delete(owner);
   });
+}
+
+async function leaveForResumption(claim: Claim, record: TaskRecord): Promise<void> {
+  const occurrence = { ...claim.occurrence, source: 'interruption' } as const;
+  await record.apply({ type: 'withdraw', owner: claim.owner, occurrence });
+  void claim.task.cluster.announceChange(claim.task);
 }
 
 function grantOf({ until, status }: OpenRun, { askedAt, answeredAt }: Applied): Grant {

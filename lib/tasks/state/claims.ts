@@ -13,7 +13,7 @@ import {
 } from './due.js';
 import { heldSince, settleHolds } from './holds.js';
 import { spanOf } from './occurrences.js';
-import { expire, resume, start, undoStart } from './runs.js';
+import { expire, resume, start, undoResumption, undoStart } from './runs.js';
 import { timelineOf, withScheduleInForce } from './schedule.js';
 import { holdOn, type OpenRun, type Queued, type Span } from './task-state.js';
 
@@ -55,13 +55,14 @@ export function withdraw(draft: Draft, owner: string, { source }: Occurrence): v
   draft.set({ fence: draft.state.fence + 1 });
   const run = draft.heldRun(owner);
   if (!run) return;
+  if (source === 'interruption') return undoResumption(draft, run);
   undoStart(draft, run);
   const at = run.scheduledAt;
   if (source === 'backfill') return rewindBackfill(draft, at);
   if (source === 'queue' && !draft.state.queued) {
     return draft.set({ queued: { scheduledAt: at, waitsFor: 'room' } });
   }
-  if (source === 'hand' || source === 'interruption') return;
+  if (source === 'hand') return;
   if (draft.state.accounted > at || draft.state.countsAfter >= at) return draft.miss(spanAt(at));
   draft.set({ claimed: at - 1, accounted: at - 1, withdrawn: at });
 }

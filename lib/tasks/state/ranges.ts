@@ -19,6 +19,10 @@ export function withoutNumber(ranges: Ranges | undefined, number: number): Range
   return rest.length > 0 ? rest : undefined;
 }
 
+export function includes(ranges: Ranges | undefined, number: number): boolean {
+  return ranges?.some(([first, last]) => first <= number && number <= last) ?? false;
+}
+
 export function numbersIn(ranges: Ranges = []): number[] {
   return ranges.flatMap(([first, last]) =>
     Array.from({ length: last - first + 1 }, (_, index) => first + index),

@@ -58,7 +58,9 @@ function closed({ claimed, countsAfter }: TaskState): number {
 }
 
 // Format version 1 has no time for a pause. What it has just written is taken to be the latest.
-function withLaterMode(state: TaskState, { mode, modeSince = 1 }: TaskState): TaskState {
-  const isLost = state.mode !== mode && modeSince > (state.modeSince ?? Infinity);
+// That a pause has ended counts too: a replica that missed its end would put it back.
+function withLaterMode(state: TaskState, known: TaskState): TaskState {
+  const { mode, modeSince = mode === state.mode ? 0 : 1 } = known;
+  const isLost = modeSince > (state.modeSince ?? Infinity);
   return isLost ? { ...state, mode, modeSince } : state;
 }

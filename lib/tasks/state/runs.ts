@@ -34,11 +34,13 @@ export function resume(draft: Draft, command: ClaimCommand): void {
   grant(draft, command, { ...run, id: runIdOf(run) });
 }
 
+/** Leaves the run to be resumed, without counting that against its `max`. */
+export function undoResumption(draft: Draft, run: OpenRun): void {
+  draft.setRun(run.owner, { ...run, status: 'interrupted', until: 0 });
+}
+
 export function undoStart(draft: Draft, run: OpenRun): void {
   const { runs, gaps = [] } = draft.state;
-  if (run.interruptions) {
-    return draft.setRun(run.owner, { ...run, status: 'interrupted', until: 0 });
-  }
   draft.setRun(run.owner);
   draft.set({ runs: runs === run.number ? runs - 1 : runs, gaps: gaps.reduce(withGap, run.gaps) });
 }

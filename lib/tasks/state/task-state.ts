@@ -259,7 +259,9 @@ export function holdOn(state: TaskState, { heldBy }: Conditions): Conditions['he
 export function withGap(gaps: readonly Gap[] = [], gap: Gap): Gap[] {
   const earlier = gaps.find((other) => other.reason === gap.reason);
   if (!earlier) return [...gaps, gap];
-  const folded = { ...gap, from: earlier.from, count: earlier.count + gap.count };
+  // A queued occurrence can be dropped after later ones have been skipped.
+  const [from, to] = [Math.min(earlier.from, gap.from), Math.max(earlier.to, gap.to)];
+  const folded = { ...gap, from, to, count: earlier.count + gap.count };
   return [...gaps.filter((other) => other !== earlier), folded];
 }
 

@@ -57,7 +57,8 @@ export function passedOver(evidence: Evidence) {
 
 export function waitedWrongly(evidence: Evidence) {
   const { fleet } = evidence;
-  const limitOf = ({ at, waitMs }: Call) => at + waitMs + 4 * fleet.roundTripMs + 5;
+  // One attempt can be a guess, two reads of the line, a look at a lapsed holder, and the grant.
+  const limitOf = ({ at, waitMs }: Call) => at + waitMs + 5 * fleet.roundTripMs + 5;
   const faultOf = (call: Call) => {
     const { at, waitMs, waitedUntil, outcome, hasStarted } = call;
     if (waitedUntil > limitOf(call)) return `waited beyond its ${waitMs} ms`;

@@ -49,9 +49,11 @@ function describeOverlap([older, newer]: [Run, Run]) {
   return `${newer.key} at ${newer.at}: run ${newer.run} started beside ${older.run}`;
 }
 
-export function overlappedItself({ runs }: { runs: Run[] }) {
+/** A lock of `LockService` is free once the store has lost it, as if it had been released by hand. */
+export function overlappedItself({ runs, fleet }: { runs: Run[]; fleet: Fleet }) {
   return [...groupBy(runs, ({ pid }) => pid).values()]
     .flatMap(overlaps)
+    .filter(([older, newer]) => !older.call || !fleet.hasLostData(older.at, newer.at))
     .map(([older, newer]) => `${newer.key}: pid ${newer.pid} ran ${newer.run} beside ${older.run}`);
 }
 

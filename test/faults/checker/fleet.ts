@@ -142,12 +142,16 @@ export class Fleet {
     const ofRuns = [...byKey(runs.filter(({ mayOverlap }) => !mayOverlap)).values()].flatMap(
       (ofKey) => ofKey.map((run, index) => this.holdOf(run, ofKey[index + 1])),
     );
+    // Only one occurrence of a task waits for room, even where its runs may overlap.
+    const waits = runs
+      .filter(({ mayOverlap }) => mayOverlap && this.concurrency < Infinity)
+      .map(({ key, scheduledAt, at }) => ({ key, scheduledAt, from: scheduledAt!, to: at }));
     const unknown = ofType(history, 'unanswered').map(({ key, pid, at }) => ({
       key,
       from: at - slackMs,
       to: this.lapseAfter(key, pid, at),
     }));
-    return byKey([...ofRuns, ...unknown].sort((a, b) => a.from - b.from));
+    return byKey([...ofRuns, ...waits, ...unknown].sort((a, b) => a.from - b.from));
   }
 
   /** A run that is to be resumed keeps its lock until it is. */
@@ -163,7 +167,7 @@ export class Fleet {
   /** When a lease that was good at `at` is over. The stall thread can keep it while the trouble lasts. */
   private lapseAfter(key: string, pid: number, at: number): number {
     const { unwell = [], diedAt = Infinity } = this.byPid.get(pid) ?? {};
-    const troubleEnd = Math.min(endOfStretch(unwell, at + this.slackMs) - RECOVERY_MS, diedAt);
+    const troubleEnd = Math.min(endOfStretch(unwell, at + this.slackMs), diedAt);
     const keptUntil = this.keepsLocksInStall ? Math.max(at, troubleEnd) : at;
     return keptUntil + this.leaseOf(key) + this.slackMs;
   }

@@ -3,6 +3,7 @@ export interface TaskPlan {
   name: string;
   periodMs: number;
   catchesUp?: boolean;
+  mayOverlap?: boolean;
   jitterMs?: number;
   /** From `lease()`. */
   leaseMs?: number;

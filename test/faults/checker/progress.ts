@@ -1,4 +1,4 @@
-import { DETECTION_MS, type Fleet } from './fleet.js';
+import { DETECTION_MS, type Fleet, type Process } from './fleet.js';
 import { label, steps } from './occurrences.js';
 import type { TaskPlan, Workload } from './plan.js';
 import { byKey, isScheduled, type Run } from './runs.js';
@@ -53,6 +53,9 @@ function dutyAt(fleet: Fleet, task: TaskPlan, at: number, next: Run | undefined)
   const startBy = at + jitterMs + promptMs;
   const lastChance = at + Math.min(periodMs, Math.max(periodMs / 2, MINUTE));
   if (!isFree(startBy)) return undefined;
+  // A run that may overlap takes three writes to start, and trouble can begin between them.
+  const fallsIll = ({ pid }: Process) => !fleet.isWell(pid, at, startBy);
+  if (task.mayOverlap && fleet.wellSchedulers(at, at).some(fallsIll)) return undefined;
   if (fleet.concurrency < Infinity) {
     const isBound = next && isServed(at, startBy) && isFree(next.at);
     return isBound ? ({ when: 'given room', startBy: Infinity } as const) : undefined;
