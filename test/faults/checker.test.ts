@@ -111,6 +111,7 @@ const WRONG = {
   },
   'every resumable run finished or was given up': {
     'a run that was overtaken': [cutShort(0), ran(300)],
+    'a run that failed with a resumption left': [cutShort(0), report('failed', 200), ran(300)],
     'a run that was only called abandoned': [cutShort(0), report('abandoned', 200), ran(300)],
   },
   'no run was resumed too often or needlessly': {

@@ -1,6 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it, vi } from 'vitest';
 import { DebounceFor, WithoutOverlapping } from '../../lib/index.js';
+import { repair } from '../../lib/tasks/state/repair.js';
+import { NEW_STATE, withGap } from '../../lib/tasks/state/task-state.js';
+import { fleetOf } from '../finishing/fleet.js';
 import { useRedis } from '../jobs/support/backends.js';
 import { byId, drained, queueWith } from '../jobs/support/queue-app.js';
 import { boot, createCluster, times } from '../support/app.js';
@@ -180,15 +183,101 @@ describe.each([
     return (await registry.history('invoices')).filter(({ status }) => status === 'missed');
   }
 
-  it.each([true, false])('is missed, and nothing else is (back in time: %s)', async (isBackInTime) => {
-    expect(await missedAround({ isBackInTime })).toMatchObject([
-      {
-        count: 2,
-        firstScheduledAt: expect.stringContaining('T13:00'),
-        scheduledAt: expect.stringContaining('T14:00'),
-      },
-    ]);
+  it.each([true, false])(
+    'is missed, and nothing else is (back in time: %s)',
+    async (isBackInTime) => {
+      expect(await missedAround({ isBackInTime })).toMatchObject([
+        {
+          count: 2,
+          firstScheduledAt: expect.stringContaining('T13:00'),
+          scheduledAt: expect.stringContaining('T14:00'),
+        },
+      ]);
+    },
+  );
+});
+
+describe('a resumable run that may overlap', () => {
+  const untilLater = { awaitRuns: false };
+
+  it('starts once although its claim is taken back while another replica resumes it', async () => {
+    const starts = [];
+    const { cluster, join } = fleetOf((schedule, { work }) => {
+      const run = ({ resumed, signal }) => (starts.push(resumed), work('5m', signal));
+      schedule.call('export', run).hourly().allowOverlapping().resumable();
+    });
+    const { faults } = (await join()).store;
+    faults.afterSwap = (_key, _expected, next) => {
+      if (!next.includes('"parallel"')) return;
+      Object.assign(faults, { isDown: true, afterSwap: undefined });
+      throw new Error('ECONNRESET');
+    };
+    await cluster.advance('31s', untilLater);
+    await join();
+    await cluster.advance('40s', untilLater);
+    expect(starts).toEqual([1]);
+
+    faults.isDown = false;
+    await cluster.advance('1m', untilLater);
+
+    expect(starts).toEqual([1]);
   });
+
+  it('gets its turn in a process that is always full', async () => {
+    const starts = [];
+    const { cluster, join, kill } = fleetOf(
+      (schedule, { work, number }) => {
+        const run = ({ resumed, signal }) => (starts.push(resumed), work('10s', signal));
+        schedule.call('export', run).hourly().allowOverlapping().resumable();
+        if (number === 0) return;
+        for (const name of ['a', 'b']) schedule.call(name, () => work('3s')).everySecond();
+      },
+      { concurrency: 1 },
+    );
+    const doomed = await join();
+    await cluster.advance('31s', untilLater);
+    kill(doomed);
+    await join();
+
+    await cluster.advance('1m', untilLater);
+
+    expect(starts).toEqual([0, 1]);
+  });
+});
+
+it('loses no run to a schedule that is in force too briefly to have one', async () => {
+  const at = (minute) => (schedule) => void schedule.call('invoices', () => {}).hourlyAt(minute);
+  const { cluster, join } = fleetOf(undefined);
+  await join({ tasks: at(0) });
+  await cluster.advance('56m');
+  await join({ tasks: at(30) });
+  await cluster.advance('10m');
+
+  await join({ tasks: at(0) });
+  await cluster.advance('1m');
+
+  expect(times(cluster.runs())).toEqual(['12:00:00', '13:00:00']);
+});
+
+it('does not bring back a pause that has ended when the store loses its data', () => {
+  const memory = (changes) => ({
+    known: { ...NEW_STATE, ...changes },
+    isCurrent: true,
+    leaseMs: 1,
+  });
+  const afresh = { ...NEW_STATE, fence: 9 };
+
+  const resumed = repair(afresh, memory({ mode: 'active', modeSince: 200 }), 300);
+
+  expect(repair(resumed, memory({ mode: 'paused', modeSince: 100 }), 300).mode).toBe('active');
+});
+
+it('spans all of a row of skips although the earliest is dropped last', () => {
+  const skipAt = (at) => ({ reason: 'overlap', count: 1, from: at, to: at }) as const;
+
+  const gaps = [200, 300, 100].map(skipAt).reduce(withGap, []);
+
+  expect(gaps).toEqual([{ reason: 'overlap', count: 3, from: 100, to: 300 }]);
 });
 
 describe('a job whose queue fails before its handler starts', () => {

@@ -68,7 +68,8 @@ export class App {
       namespace: 'app',
       leaseMs: settings.leaseMs,
       maxStallMs: settings.maxStallMs,
-      stallThread: () => new SimulatedStallThread(library, { clock: process.worker, log, openStore }),
+      stallThread: () =>
+        new SimulatedStallThread(library, { clock: process.worker, log, openStore }),
       shutdownTimeoutMs: 5000,
       clock: process.main,
       log,
@@ -115,7 +116,8 @@ export class App {
   private define(schedule: Schedule): void {
     for (const task of TASKS) this.defineTask(schedule, task);
     for (const [name, { cron, zone }] of Object.entries(this.settings.release)) {
-      const run = (context: TaskContext) => this.work.take(this.startOf(context), 100, context.signal);
+      const run = (context: TaskContext) =>
+        this.work.take(this.startOf(context), 100, context.signal);
       schedule.call(name, run).cron(cron).timezone(zone);
     }
     schedule

@@ -74,7 +74,7 @@ export class Callers {
   /** Asks for ever earlier ranges, all before the simulation began, until the time `endAt`. */
   async backfill(endAt: number): Promise<void> {
     const { world } = this.deployment;
-    for (let before = START; ; ) {
+    for (let before = START; ;) {
       await world.sleep(Math.min(world.random.between(0, 90_000), endAt - world.now));
       if (world.now >= endAt) return;
       const { name: key, periodMs } = world.random.pick(TASKS.filter((task) => task.isBackfilled));

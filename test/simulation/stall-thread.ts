@@ -1,5 +1,9 @@
 import type { StallThread } from '../../lib/coordination/stall/keeper.js';
-import type { StallWatch, WatchHost, WatchOrder } from '../../lib/coordination/stall/stall-watch.js';
+import type {
+  StallWatch,
+  WatchHost,
+  WatchOrder,
+} from '../../lib/coordination/stall/stall-watch.js';
 import type { Library } from './library.js';
 
 /** Runs the library's own `StallWatch`, as its worker thread does. */

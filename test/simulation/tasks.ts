@@ -48,9 +48,21 @@ export const TASKS: SimulatedTask[] = [
   { name: 'replaces', periodMs: 8500, longestMs: 16_000, whenOverlapping: 'replace' },
   { name: 'resumable', periodMs: 20_000, longestMs: 18_000, maxResumes: 3 },
   { name: 'resumable-once', periodMs: 25_000, longestMs: 40_000, maxResumes: 1, leaseMs: 4000 },
-  { name: 'resumable-parallel', periodMs: 14_000, longestMs: 20_000, maxResumes: 2, mayOverlap: true },
+  {
+    name: 'resumable-parallel',
+    periodMs: 14_000,
+    longestMs: 20_000,
+    maxResumes: 2,
+    mayOverlap: true,
+  },
   { name: 'backfilled', periodMs: 6500, longestMs: 2000, isBackfilled: true },
-  { name: 'backfilled-resumable', periodMs: 17_000, longestMs: 3000, maxResumes: 3, isBackfilled: true },
+  {
+    name: 'backfilled-resumable',
+    periodMs: 17_000,
+    longestMs: 3000,
+    maxResumes: 3,
+    isBackfilled: true,
+  },
   { name: 'also-by-hand', periodMs: 7000, longestMs: 1500, allows: () => true, isRunByHand: true },
 ];
 

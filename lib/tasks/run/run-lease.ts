@@ -136,7 +136,8 @@ export class RunLease extends Lease {
 export function withdrawClaim(claim: Claim, movedTo = claim.record): Promise<void> {
   const { task, occurrence, owner, record } = claim;
   return task.cluster.pendingWrites.send(async () => {
-    const run = movedTo === record ? undefined : movedTo.state.open.find((one) => one.owner === owner);
+    const run =
+      movedTo === record ? undefined : movedTo.state.open.find((one) => one.owner === owner);
     // Another replica may be resuming it already, so a resumable run never goes back.
     if (run && run.maxResumes === undefined) await record.apply({ type: 'move-back', run });
     const { state } = await record.apply({ type: 'withdraw', owner, occurrence });

@@ -133,8 +133,8 @@ const RECOVERY_CHECKS: Checks[string][] = [stuckLocks, leftUnfinished, backfille
 /** Judges a history. It knows what the processes recorded, and nothing of what the store holds. */
 export function check(history: Entry[], workload: Workload, checks: Checks): Verdict {
   const runs = runsIn(history);
-  const occurrences = occurrencesIn(history, runs, workload);
   const fleet = new Fleet(history, runs, workload);
+  const occurrences = occurrencesIn(history, runs, workload, fleet);
   const evidence = {
     workload,
     history,

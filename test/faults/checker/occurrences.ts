@@ -20,15 +20,20 @@ const NEVER_RAN = ['missed', 'overlap', 'paused', 'maintenance'];
 const ACCOUNTS = [...NEVER_RAN, 'abandoned', 'failed', 'given-up', 'filter', 'replaced'];
 
 /** Every instant on each task's schedule from its first run to its last. */
-export function occurrencesIn(history: Entry[], runs: Run[], { tasks }: Workload): Occurrence[] {
+export function occurrencesIn(
+  history: Entry[],
+  runs: Run[],
+  { tasks }: Workload,
+  fleet: Fleet,
+): Occurrence[] {
   const runsOf = byKey(runs);
   const reportsOf = byKey(ofType(history, 'report').filter(({ what }) => ACCOUNTS.includes(what)));
   return tasks.flatMap((task) =>
-    occurrencesOf(task, runsOf.get(task.name) ?? [], reportsOf.get(task.name) ?? []),
+    occurrencesOf(task, runsOf.get(task.name) ?? [], reportsOf.get(task.name) ?? [], fleet),
   );
 }
 
-function occurrencesOf(task: TaskPlan, runs: Run[], reports: Report[]) {
+function occurrencesOf(task: TaskPlan, runs: Run[], reports: Report[], fleet: Fleet) {
   const { name: key, periodMs } = task;
   const runsAt = groupBy(runs.filter(isScheduled), (run) => run.scheduledAt!);
   const instants = [...runsAt.keys()].sort((a, b) => a - b);
@@ -52,7 +57,7 @@ function occurrencesOf(task: TaskPlan, runs: Run[], reports: Report[]) {
   // A history row can fold stretches that lie apart. It accounts for no more than its count.
   for (const report of reports.filter((row) => !isExact(row))) {
     const known = within(report).filter(({ reports }) => reports.has(report.what));
-    const open = within(report).filter(isUnaccounted);
+    const open = within(report).filter((one) => isUnaccounted(one) && !mayBePaused(one, fleet));
     note(report, open.slice(0, Math.max(report.count - known.length, 0)));
   }
   return [...all.values()];
@@ -69,6 +74,10 @@ function note({ what, source }: Report, occurrences: Occurrence[]) {
 
 function isUnaccounted({ runs, reports }: Occurrence) {
   return runs.length === 0 && reports.size === 0;
+}
+
+function mayBePaused({ task, scheduledAt }: Occurrence, fleet: Fleet) {
+  return fleet.mayBePaused(task, scheduledAt, scheduledAt);
 }
 
 export const label = ({ key, scheduledAt }: { key: string; scheduledAt?: number }) =>
@@ -92,7 +101,7 @@ export function startedEarly({ runs }: { runs: Run[] }) {
 export function vanished({ occurrences, fleet }: { occurrences: Occurrence[]; fleet: Fleet }) {
   return occurrences
     .filter((occurrence) => isUnaccounted(occurrence) && occurrence.task.onlyOn === undefined)
-    .filter(({ task, scheduledAt: at }) => !fleet.mayBePaused(task, at, at))
+    .filter((occurrence) => !mayBePaused(occurrence, fleet))
     .map((occurrence) => `${label(occurrence)} neither started nor was reported`);
 }
 

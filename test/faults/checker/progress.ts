@@ -53,9 +53,9 @@ function dutyAt(fleet: Fleet, task: TaskPlan, at: number, next: Run | undefined)
   const startBy = at + jitterMs + promptMs;
   const lastChance = at + Math.min(periodMs, Math.max(periodMs / 2, MINUTE));
   if (!isFree(startBy)) return undefined;
-  // A run that may overlap takes three writes to start, and trouble can begin between them.
-  const fallsIll = ({ pid }: Process) => !fleet.isWell(pid, at, startBy);
-  if (task.mayOverlap && fleet.wellSchedulers(at, at).some(fallsIll)) return undefined;
+  // A run that may overlap takes three writes to start, and a replica in trouble may land only one.
+  const isAlive = ({ diedAt }: Process) => diedAt >= at;
+  if (task.mayOverlap && fleet.unwellSchedulers(at, startBy).some(isAlive)) return undefined;
   if (fleet.concurrency < Infinity) {
     const isBound = next && isServed(at, startBy) && isFree(next.at);
     return isBound ? ({ when: 'given room', startBy: Infinity } as const) : undefined;

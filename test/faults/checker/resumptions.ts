@@ -23,16 +23,21 @@ function resumptionsIn(runs: Run[]): [before: Run, after: Run][] {
 }
 
 /** The end of the history can cut short only what began after the last fault and was not overtaken. */
-export function leftUnfinished({ history, runs }: Evidence) {
+export function leftUnfinished({ history, runs, fleet }: Evidence) {
   const healedAt = ofType(history, 'healed')[0]?.at ?? Infinity;
-  const givenUp = ofType(history, 'report')
-    .filter(({ what }) => what === 'given-up')
-    .map(({ key, to }) => label({ key, scheduledAt: to }));
+  const reports = ofType(history, 'report').filter(({ what }) =>
+    ['given-up', 'failed'].includes(what),
+  );
+  // The event for a run that gives up in its own process is that of a failure.
+  const isGivenUp = ({ key, scheduledAt, resumed }: Run) =>
+    reports
+      .filter((report) => report.key === key && report.to === scheduledAt)
+      .some(({ what }) => what === 'given-up' || resumed === fleet.planOf(key)?.maxResumes);
   const runsOf = byKey(runs);
   const isLatest = (run: Run) => run.mayOverlap || runsOf.get(run.key)!.at(-1) === run;
   return resumableIn(runs)
     .filter((starts) => starts[0].at < healedAt || !isLatest(starts.at(-1)!))
-    .filter((starts) => !starts.some(hasFinished) && !givenUp.includes(label(starts[0])))
+    .filter((starts) => !starts.some(hasFinished) && !isGivenUp(starts.at(-1)!))
     .map(([first]) => `${label(first)} neither finished nor was reported as given up`);
 }
 
