@@ -150,7 +150,7 @@ export function withdrawClaim(claim: Claim, movedTo = claim.record): Promise<voi
 async function leaveForResumption(claim: Claim, record: TaskRecord): Promise<void> {
   const occurrence = { ...claim.occurrence, source: 'interruption' } as const;
   await record.apply({ type: 'withdraw', owner: claim.owner, occurrence });
-  void claim.task.cluster.announceChange(claim.task);
+  void claim.task.announceChange();
 }
 
 function grantOf({ until, status }: OpenRun, { askedAt, answeredAt }: Applied): Grant {

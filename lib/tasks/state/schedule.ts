@@ -74,7 +74,8 @@ function changed(state: TaskState, conditions: Conditions, old?: Calendar): Task
   const now = Math.floor(conditions.now);
   const changesAfter = conditions.changesAfter ?? now;
   // A schedule that was only briefly in force may never have had an occurrence.
-  const lastDue = latestOf(timelineOf(state, conditions), now - LONGEST_LOOK_BACK_MS, changesAfter) ?? 0;
+  const lastDue =
+    latestOf(timelineOf(state, conditions), now - LONGEST_LOOK_BACK_MS, changesAfter) ?? 0;
   const until = takeoverOf(state, old, calendar, changesAfter, lastDue);
   const earlier = old && [
     ...(state.earlier ?? []).map((one) => ({ ...one, until: Math.min(one.until, until) })),
