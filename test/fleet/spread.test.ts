@@ -3,8 +3,9 @@ import { boot, createCluster } from '../support/app.js';
 import { createFleet, nothing, on, task } from './fleet.js';
 
 const many = (count, expression) => (schedule) => {
-  for (let index = 0; index < count; index++)
+  for (let index = 0; index < count; index++) {
     schedule.call(`task-${index}`, nothing).cron(expression);
+  }
 };
 const shares = ({ replicas, starts }) =>
   replicas.map(
@@ -90,8 +91,9 @@ describe('work is spread', () => {
   it('a replica without the filter says yes for those that have it', async () => {
     const fleet = createFleet();
     const tasks = (configure) => (schedule) => {
-      for (let index = 0; index < 12; index++)
+      for (let index = 0; index < 12; index++) {
         configure(schedule.call(`t${index}`, nothing).everyMinute());
+      }
     };
     await fleet.joinMany(
       5,
