@@ -1,9 +1,12 @@
 import { join } from 'node:path';
-import { Argument, program } from 'commander';
-import { ROOT, SCRATCH } from './harness/paths.js';
+import { Argument, Option, program } from 'commander';
+import { publish } from './harness/page.js';
+import { SCRATCH } from './harness/paths.js';
 import { report } from './harness/report.js';
-import { loadResults } from './harness/results.js';
+import { loadResults, saveResult, type ScenarioResult } from './harness/results.js';
 import { runScenarios } from './harness/run.js';
+import type { Scenario } from './harness/scenario.js';
+import { isSound } from './harness/verdicts.js';
 import { SCENARIOS } from './scenarios/index.js';
 
 const names = SCENARIOS.map(({ name }) => name);
@@ -15,7 +18,16 @@ program
   .option('--quick', 'a smoke run: one short round of small inputs, saved apart from real results')
   .option('--case <text>', 'only the cases whose name contains the text; saves nothing')
   .option('--profile', 'write CPU profiles to .tmp/bench/profiles; saves nothing')
-  .option('--report', 'run nothing: print the saved results as Markdown and draw their chart')
+  .option('--refresh', 'leave out the peers that docs/performance.md does not name as the best')
+  .addOption(
+    new Option('--publish', 'rewrite the tables and the chart of docs/performance.md').conflicts([
+      'quick',
+      'case',
+      'profile',
+      'report',
+    ]),
+  )
+  .option('--report', "run nothing: print every contestant's saved figures as Markdown")
   .addHelpText('after', '\nBENCH_SEED draws other inputs. BENCH_SOAK_SECONDS lengthens the soak.')
   .parse();
 
@@ -32,22 +44,32 @@ function printReport() {
   if (results.length === 0) program.error(`There are no such results in ${resultsFile} yet.`);
   const missing = names.filter((name) => isChosen(name) && !saved[name]);
   if (missing.length > 0) console.error(`Not measured yet: ${missing.join(', ')}.`);
-  const isPartial = options.quick || program.args.length > 0;
-  report(results, join(isPartial ? SCRATCH : join(ROOT, 'docs/images'), 'performance.svg'));
+  console.log(report(results));
 }
 
 async function run() {
   // Exiting, unlike dying of the signal, takes the servers along.
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
+  // Published figures share their inputs, whichever run they come from.
+  if (options.publish) process.env.BENCH_SEED = 'published';
 
-  const isSound = await runScenarios(
+  const wasSound = await runScenarios(
     SCENARIOS.filter(({ name }) => isChosen(name)),
     {
       isQuick: options.quick ?? false,
+      isRefresh: options.refresh ?? false,
       caseFilter: options.case ?? '',
-      resultsFile: options.case || options.profile ? undefined : resultsFile,
       profileDirectory: options.profile && join(SCRATCH, 'profiles'),
+      onResult: keep,
     },
   );
-  if (!isSound) program.error('No case ran, a process failed, or our side left work undone.');
+  if (!wasSound) program.error('No case ran, a process failed, or our side left work undone.');
+}
+
+async function keep(scenario: Scenario, result: ScenarioResult) {
+  if (options.case || options.profile) return;
+  saveResult(resultsFile, scenario.name, result);
+  if (!options.publish) return;
+  if (result.cases.every(isSound)) await publish(scenario, result.cases, SCENARIOS);
+  else console.error(`${scenario.name} was not published, because work was left undone.`);
 }

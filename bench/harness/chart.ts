@@ -1,28 +1,21 @@
-import type { ScenarioResult } from './results.js';
+import type { Comparison } from './page.js';
 import { formatRatio } from './tables.js';
-import { type Verdict, verdictsOf } from './verdicts.js';
 
 const WIDTH = 960;
 const MARGIN = 20;
 const ROW = 20;
-const TOP = 104;
-const PLOT = { left: 410, right: 780 };
+const TOP = 80;
+const PLOT = { left: 410, right: 880 };
 /** The scale is logarithmic, so that half and double are equally long. Longer bars are cut off. */
 const TICKS = [0.25, 0.5, 1, 2, 4, 8, 16, 32, 64];
-
-const OUTCOMES = {
-  met: 'Target met',
-  short: 'Ahead, target not met',
-  behind: 'Behind, target not met',
-};
 
 // The chart has a background of its own, so it stays legible if the page's theme is not the system's.
 const STYLE = `
   svg { --paper: #fff; --ink: #1f2328; --faint: #59636e; --grid: #d1d9e0;
-    --met: #0969da; --short: #bf8700; --behind: #cf222e; }
+    --ahead: #0969da; --behind: #bf8700; }
   @media (prefers-color-scheme: dark) {
     svg { --paper: #0d1117; --ink: #f0f6fc; --faint: #9198a1; --grid: #3d444d;
-      --met: #4493f8; --short: #d29922; --behind: #f85149; }
+      --ahead: #4493f8; --behind: #d29922; }
   }
   text { font: 12px system-ui, sans-serif; fill: var(--ink); dominant-baseline: central; }
   .title { font-size: 16px; font-weight: 600; }
@@ -31,17 +24,20 @@ const STYLE = `
   .paper { fill: var(--paper); stroke: var(--grid); }
   .grid { stroke: var(--grid); }
   .parity { stroke: var(--faint); }
-  .target { stroke: var(--ink); stroke-width: 2.5; }
-  .met { fill: var(--met); }
-  .short { fill: var(--short); }
+  .ahead { fill: var(--ahead); }
   .behind { fill: var(--behind); }`;
 
 /** Draws one line of the chart around the height `y`. */
 type Line = (y: number) => string[];
 
-/** A bar for every ratio that has a target. */
-export function drawChart(results: ScenarioResult[]): string {
-  const lines = results.flatMap(linesOf);
+interface Section {
+  readonly title: string;
+  readonly rows: readonly Comparison[];
+}
+
+/** A bar for every ratio. */
+export function drawChart(sections: Section[]): string {
+  const lines = sections.flatMap(linesOf);
   const height = TOP + lines.length * ROW + MARGIN;
   const title = 'How many times better than the best peer';
   return [
@@ -50,51 +46,30 @@ export function drawChart(results: ScenarioResult[]): string {
     `<style>${STYLE}\n</style>`,
     rect('paper', 0.5, 0.5, WIDTH - 1, height - 1),
     text(title, MARGIN, 28, 'title'),
-    ...legend(56),
     ...axis(TOP - ROW, height - MARGIN),
     ...lines.flatMap((line, index) => line(TOP + index * ROW)),
     '</svg>\n',
   ].join('\n');
 }
 
-function linesOf({ title, cases }: ScenarioResult): Line[] {
-  const bars = cases.flatMap((result) => {
-    const verdicts = verdictsOf(result).filter(({ target }) => target);
-    return verdicts.map((verdict): Line => {
-      const { metric, target } = verdict;
-      const measure = verdicts.length > 1 ? `: ${metric.label}` : '';
-      const peer = target!.against ? `, against ${target!.against}` : '';
-      return (y) => bar(result.name + measure + peer, verdict, y);
-    });
+function linesOf({ title, rows }: Section): Line[] {
+  const bars = rows.map(({ caseName, measure, peer, ratio }): Line => {
+    const ofCase = rows.filter((row) => row.caseName === caseName);
+    const hasRival = ofCase.some((row) => row.measure === measure && row.peer !== peer);
+    const label = ofCase.length > 1 ? `${caseName}: ${measure}` : caseName;
+    return (y) => bar(hasRival ? `${label}, against ${peer}` : label, ratio, y);
   });
   return bars.length === 0 ? [] : [(y) => [text(title, MARGIN, y + 2, 'heading')], ...bars];
 }
 
-function bar(label: string, { ratio = NaN, target, isMet }: Verdict, y: number): string[] {
-  const outcome = isMet ? 'met' : ratio >= 1 ? 'short' : 'behind';
-  const [from, to] = [xOf(1), xOf(ratio || 1)];
+function bar(label: string, ratio: number, y: number): string[] {
+  const [from, to] = [xOf(1), xOf(ratio)];
+  const width = Math.max(2, Math.abs(to - from));
   return [
     text(label, MARGIN + 12, y),
-    rect(outcome, Math.min(from, to), y - 6, Math.max(2, Math.abs(to - from)), 12),
-    upright('target', xOf(target!.ratio), y - 8, y + 8),
-    text(formatRatio(ratio), PLOT.right + 58, y, 'heading', 'end'),
-    text(
-      `${isMet ? 'meets' : 'misses'} ${formatRatio(target!.ratio)}`,
-      PLOT.right + 70,
-      y,
-      'faint',
-    ),
+    rect(ratio >= 1 ? 'ahead' : 'behind', Math.min(from, to), y - 6, width, 12),
+    text(formatRatio(ratio), WIDTH - MARGIN, y, 'heading', 'end'),
   ];
-}
-
-function legend(y: number): string[] {
-  let x = MARGIN;
-  const swatches = Object.entries(OUTCOMES).flatMap(([outcome, label]) => {
-    const swatch = [rect(outcome, x, y - 6, 12, 12), text(label, x + 18, y)];
-    x += 44 + 6.5 * label.length;
-    return swatch;
-  });
-  return [...swatches, upright('target', x, y - 8, y + 8), text('Target', x + 10, y)];
 }
 
 function axis(top: number, bottom: number): string[] {

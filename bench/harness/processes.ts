@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
@@ -27,7 +28,7 @@ export interface Owner {
 }
 
 const running = new Map<ChildProcess, Owner>();
-let owner: Owner;
+const owners = new AsyncLocalStorage<Owner>();
 let started = 0;
 
 process.once('exit', () => {
@@ -52,9 +53,9 @@ export function programPath(name: string): string {
   return join(SCRATCH, 'programs', `${name}.js`);
 }
 
-/** Processes started from now on belong to `next`. */
-export function actFor(next: Owner): void {
-  owner = next;
+/** The processes that `work` starts belong to `owner`. */
+export function actFor<T>(owner: Owner, work: () => T): T {
+  return owners.run(owner, work);
 }
 
 /** Starts a file of bench/programs in a process of its own. */
@@ -62,6 +63,7 @@ export async function startProgram<P extends Program>(
   name: string,
   options: Parameters<P>[0],
 ): Promise<Remote<P>> {
+  const owner = owners.getStore()!;
   const { profileDirectory } = owner;
   const profiling = profileDirectory && [
     '--cpu-prof',

@@ -1,6 +1,3 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { drawChart } from './chart.js';
 import type { ScenarioResult } from './results.js';
 import { figureRows, notesOf, toMarkdown, verdictRows } from './tables.js';
 import type { CaseResult } from './verdicts.js';
@@ -10,12 +7,9 @@ const HOW_TO_READ =
   'our favour. A contestant that cannot keep up runs no more rounds, and neither does a peer ' +
   'that is over twice as bad as another on every target.';
 
-/** Prints Markdown, and writes the chart. */
-export function report(results: ScenarioResult[], chartFile: string): void {
-  console.log([...environments(results), HOW_TO_READ, ...results.flatMap(section)].join('\n\n'));
-  mkdirSync(dirname(chartFile), { recursive: true });
-  writeFileSync(chartFile, drawChart(results));
-  console.error(`The chart is in ${chartFile}.`);
+/** Every contestant's figures, as Markdown. */
+export function report(results: ScenarioResult[]): string {
+  return [...environments(results), HOW_TO_READ, ...results.flatMap(section)].join('\n\n');
 }
 
 /** More than one, if the scenarios were not all measured alike. */

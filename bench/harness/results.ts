@@ -23,7 +23,7 @@ export interface ScenarioResult {
   readonly title: string;
   readonly method: string;
   readonly environment: ReturnType<typeof describeEnvironment>;
-  readonly cases: readonly CaseResult[];
+  readonly cases: CaseResult[];
 }
 
 export function describeEnvironment(redisVersion: string) {

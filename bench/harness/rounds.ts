@@ -32,9 +32,8 @@ export async function runCase(
 
   async function step(runner: Runner, work: () => Promise<unknown>) {
     const { entry } = runner;
-    actFor(runner);
     await redis.empty();
-    await work().catch((error: Error) => (entry.error = error.message));
+    await actFor(runner, work).catch((error: Error) => (entry.error = error.message));
     // Left running, its processes would take CPU from the next contestant.
     if (entry.error || entry.samples.at(-1)?.isOverwhelmed) await retire(runner);
   }

@@ -1,70 +1,106 @@
 import { join } from 'node:path';
+import { publishedComparisons } from './page.js';
 import { compilePrograms } from './processes.js';
 import { type BenchRedis, startBenchRedis } from './redis.js';
-import { describeEnvironment, saveResult } from './results.js';
+import { describeEnvironment, type ScenarioResult } from './results.js';
 import { runCase } from './rounds.js';
-import type { Scenario } from './scenario.js';
+import { type Bench, type Case, PIPELINED, type Scenario } from './scenario.js';
 import { figureRows, notesOf, toTerminal, verdictRows } from './tables.js';
-import { type CaseResult, didTheWork } from './verdicts.js';
+import { type CaseResult, isSound } from './verdicts.js';
 
 export interface RunOptions {
   readonly isQuick: boolean;
+  /** Leaves out the peers that the published page does not name as the best. */
+  readonly isRefresh: boolean;
   /** Keeps the cases whose name contains this. */
   readonly caseFilter: string;
-  readonly resultsFile: string | undefined;
   readonly profileDirectory: string | undefined;
+  onResult(scenario: Scenario, result: ScenarioResult): Promise<void>;
 }
 
 /** Resolves to whether the run is sound: no process failed, and our side did all of its work. */
 export async function runScenarios(scenarios: Scenario[], options: RunOptions): Promise<boolean> {
   await compilePrograms();
-  const redis = await startBenchRedis();
   const results: CaseResult[] = [];
-  try {
-    for (const scenario of scenarios) {
-      const { name, title, method } = scenario;
-      const environment = describeEnvironment(redis.version);
-      const startedAt = performance.now();
-      console.log(`\n${title} (${name})\n${method}`);
-      const cases = await runCases(scenario, redis, options);
-      const seconds = Math.round((performance.now() - startedAt) / 1000);
-      console.log(`\n${toTerminal(verdictRows(cases))}\n${name} took ${seconds} s.`);
-      if (options.resultsFile) {
-        saveResult(options.resultsFile, name, { title, method, environment, cases });
-      }
-      results.push(...cases);
-    }
-  } finally {
-    await redis.stop();
-  }
-  const entries = results.flatMap((result) => result.entries);
-  return entries.length > 0 && entries.every((one) => (one.isOurs ? didTheWork(one) : !one.error));
-}
-
-async function runCases(scenario: Scenario, redis: BenchRedis, options: RunOptions) {
-  const { isQuick, caseFilter, profileDirectory } = options;
-  const profiles = profileDirectory && join(profileDirectory, scenario.name);
-  const cleanUps: (() => unknown)[] = [];
-  const cases = scenario.cases({
-    redis,
-    size: (full, quick) => (isQuick ? quick : full),
-    defer: (cleanUp) => cleanUps.push(cleanUp),
-  });
-
-  const results: CaseResult[] = [];
-  try {
-    for (const one of cases.filter(({ name }) => name.includes(caseFilter))) {
-      const result = await runCase(isQuick ? { ...one, rounds: 1 } : one, redis, profiles);
+  for (const group of groupsOf(scenarios)) {
+    const startedAt = performance.now();
+    const names = group.map(({ name }) => name).join(', ');
+    console.log(`\nMeasuring ${names}.`);
+    const measured = await Promise.all(group.map((scenario) => runScenario(scenario, options)));
+    for (const [index, result] of measured.entries()) {
       print(result);
-      results.push(result);
+      await options.onResult(group[index]!, result);
+      results.push(...result.cases);
     }
-  } finally {
-    for (const cleanUp of cleanUps) await cleanUp();
+    console.log(`${names} took ${Math.round((performance.now() - startedAt) / 1000)} s.`);
   }
-  return results;
+  return results.length > 0 && results.every(isSound);
 }
 
-function print(result: CaseResult): void {
-  console.log(['', result.name, toTerminal(figureRows(result)), ...notesOf(result)].join('\n'));
-  for (const { name, error } of result.entries) if (error) console.error(`${name}: ${error}`);
+function groupsOf(scenarios: Scenario[]): Scenario[][] {
+  const groupOf = ({ group, name }: Scenario) => group ?? name;
+  const names = [...new Set(scenarios.map(groupOf))];
+  return names.map((name) => scenarios.filter((scenario) => groupOf(scenario) === name));
+}
+
+function runScenario(scenario: Scenario, options: RunOptions): Promise<ScenarioResult> {
+  const { title, method } = scenario;
+  const isChosen = ({ name }: Case) => name.includes(options.caseFilter);
+  const runAlone = ({ name }: Case) =>
+    withBench(options, (bench) => {
+      const own = scenario.cases(bench).find((one) => one.name === name)!;
+      return measure(scenario, own, bench.redis, options);
+    });
+
+  return withBench(options, async (bench) => {
+    const environment = describeEnvironment(bench.redis.version);
+    const chosen = scenario.cases(bench).filter(isChosen);
+    const cases: CaseResult[] = [];
+    if (scenario.group) cases.push(...(await Promise.all(chosen.map(runAlone))));
+    else for (const one of chosen) cases.push(await measure(scenario, one, bench.redis, options));
+    return { title, method, environment, cases };
+  });
+}
+
+/** Gives `work` a Redis of its own, and cleans up after it. */
+async function withBench<T>({ isQuick }: RunOptions, work: (bench: Bench) => Promise<T>) {
+  const redis = await startBenchRedis();
+  const cleanUps: (() => unknown)[] = [];
+  try {
+    return await work({
+      redis,
+      size: (full, quick) => (isQuick ? quick : full),
+      defer: (cleanUp) => cleanUps.push(cleanUp),
+    });
+  } finally {
+    for (const cleanUp of [...cleanUps, redis.stop]) await cleanUp();
+  }
+}
+
+function measure(scenario: Scenario, one: Case, redis: BenchRedis, options: RunOptions) {
+  const { isQuick, isRefresh, profileDirectory } = options;
+  const contestants = isRefresh ? contestantsToRefresh(scenario, one) : one.contestants;
+  const profiles = profileDirectory && join(profileDirectory, scenario.name);
+  return runCase({ ...one, contestants, rounds: isQuick ? 1 : one.rounds }, redis, profiles);
+}
+
+function contestantsToRefresh(scenario: Scenario, { name, contestants, keepsPeers }: Case) {
+  const best = publishedComparisons(scenario)
+    .filter(({ caseName }) => caseName === name)
+    .map(({ peer }) => peer);
+  if (best.length === 0) return contestants;
+  // Where both sides can pipeline, ours does so only if that helped the peer.
+  const triesPipelining = best.some((peer) => peer.endsWith(PIPELINED));
+  return contestants.filter(({ name, isOurs }) =>
+    isOurs ? triesPipelining || !name.endsWith(PIPELINED) : !keepsPeers && best.includes(name),
+  );
+}
+
+function print({ title, method, cases }: ScenarioResult): void {
+  console.log(`\n${title}\n${method}`);
+  for (const result of cases) {
+    console.log(['', result.name, toTerminal(figureRows(result)), ...notesOf(result)].join('\n'));
+    for (const { name, error } of result.entries) if (error) console.error(`${name}: ${error}`);
+  }
+  console.log(`\n${toTerminal(verdictRows(cases))}`);
 }

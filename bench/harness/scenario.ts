@@ -42,6 +42,8 @@ export interface Case {
   readonly rounds: number;
   /** A contestant whose round takes longer is stopped, and counts as overwhelmed. */
   readonly roundLimitSeconds?: number;
+  /** Its peers take long and vary little, so `--refresh` keeps their published figures. */
+  readonly keepsPeers?: boolean;
   readonly metrics: readonly Metric[];
   readonly contestants: readonly Contestant[];
 }
@@ -60,10 +62,15 @@ export interface Scenario {
   readonly title: string;
   /** What is measured and how, for the reader of the tables. */
   readonly method: string;
+  /** What the page shows: `ratios` to the best peers, and our own `figures` on every measure. */
+  readonly tables: readonly ('ratios' | 'figures')[];
+  /** The cases of one group run at once, each on its own Redis. It is for those that time no CPU work. */
+  readonly group?: string;
   cases(bench: Bench): Case[];
 }
 
 export const OURS = 'nestjs-scheduling';
+export const PIPELINED = ', pipelined';
 
 /** A fault for each count above zero: `faultsOf({ 'runs doubled': 3 })` is "3 runs doubled". */
 export function faultsOf(counts: Record<string, number>): string[] {
@@ -75,5 +82,5 @@ export function faultsOf(counts: Record<string, number>): string[] {
 /** Auto-pipelining is tried both ways, unless there is only ever one command to send. */
 export function pipeliningChoices(name: string, callers = Infinity) {
   const plain = { name, isPipelined: false };
-  return callers === 1 ? [plain] : [plain, { name: `${name}, pipelined`, isPipelined: true }];
+  return callers === 1 ? [plain] : [plain, { name: name + PIPELINED, isPipelined: true }];
 }

@@ -58,7 +58,7 @@ export function toMarkdown([head, ...body]: Rows): string {
   return [head!, head!.map(() => '---'), ...body].map(line).join('\n');
 }
 
-function formatFigure(entry: Entry, metric: Metric): string {
+export function formatFigure(entry: Entry, metric: Metric): string {
   const values = valuesOf(entry, metric);
   const middle = formatNumber(median(values));
   if (values.length < 2) return middle;
@@ -85,6 +85,6 @@ function verdictCells(verdict: Verdict): string[] {
     peer ? `${formatNumber(peer.median)} (${peer.entry.name}${absence})` : '',
     target ? formatRatio(ratio) : '',
     target ? formatRatio(target.ratio) : `${bound} ${formatNumber(metric.limit)}`,
-    isMet ? 'yes' : 'NO',
+    isMet ? 'yes' : target && !peer ? 'n/a' : 'NO',
   ];
 }

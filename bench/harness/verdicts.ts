@@ -41,7 +41,12 @@ export function valuesOf({ samples }: Entry, { key }: Metric): number[] {
   return samples.map(({ values }) => values[key]!).filter(Number.isFinite);
 }
 
-export function didTheWork({ samples, error }: Entry): boolean {
+/** Whether no process failed, and our side did all of its work. */
+export function isSound({ entries }: CaseResult): boolean {
+  return entries.every((entry) => (entry.isOurs ? didTheWork(entry) : !entry.error));
+}
+
+function didTheWork({ samples, error }: Entry): boolean {
   return !error && samples.every(({ faults }) => !faults?.length);
 }
 
@@ -87,9 +92,13 @@ function bestOf(entries: readonly Entry[], metric: Metric): Standing | undefined
   return ascending.at(metric.better === 'lower' ? 0 : -1);
 }
 
-function advantage({ better }: Metric, one?: Standing, other?: Standing): number {
-  if (!one || !other) return NaN;
-  return better === 'higher' ? one.median / other.median : other.median / one.median;
+/** How many times better `one` is than `other`. */
+export function ratioOf({ better }: Metric, one: number, other: number): number {
+  return better === 'higher' ? one / other : other / one;
+}
+
+function advantage(metric: Metric, one?: Standing, other?: Standing): number {
+  return one && other ? ratioOf(metric, one.median, other.median) : NaN;
 }
 
 function isWithinLimit({ better, limit }: Metric, ours?: Standing): boolean {

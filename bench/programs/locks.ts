@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type LockerOptions, openLocker } from './shared/lockers.js';
+import { type Locker, type LockerOptions, openLocker } from './shared/lockers.js';
 import { keepCalling, sharedNow } from './shared/meters.js';
 import { irregularTexts, seededRandom } from './shared/random.js';
 import { serve } from './shared/serve.js';
@@ -38,17 +38,27 @@ const KEYS = {
   },
 };
 
-async function open(options: LockerOptions & { callers?: number; keys?: KeyShape }) {
-  const { callers = 1, keys = 'a key per caller' } = options;
-  const locker = await openLocker(options);
+interface LocksOptions extends LockerOptions {
+  readonly callers?: number;
+  readonly keys?: KeyShape;
+  /** How many clients the waiters of a contest are spread over, each with its own connection. */
+  readonly replicas?: number;
+}
+
+async function open(options: LocksOptions) {
+  const { callers = 1, keys = 'a key per caller', replicas = 1 } = options;
+  const lockers: Locker[] = [];
+  while (lockers.length < replicas) lockers.push(await openLocker(options));
+  const locker = lockers[0]!;
   const keyFor = KEYS[keys](callers);
 
-  async function takeTurns(waiter: string, { until, holdMs, longestPauseMs }: Contest) {
+  async function takeTurns(index: number, { waiters, until, holdMs, longestPauseMs }: Contest) {
+    const waiter = waiters[index]!;
     const random = seededRandom(waiter);
     const turns: Turn[] = [];
     while (sharedNow() < until) {
       const askedAt = sharedNow();
-      const lock = await locker.waitForLock!('contested');
+      const lock = await lockers[index % replicas]!.waitForLock!('contested');
       if (!lock) throw new Error(`Waiter ${waiter} timed out.`);
       const gotAt = sharedNow();
       await sleep(holdMs);
@@ -78,7 +88,7 @@ async function open(options: LockerOptions & { callers?: number; keys?: KeyShape
     },
 
     contend: (contest: Contest) =>
-      Promise.all(contest.waiters.map((waiter) => takeTurns(waiter, contest))),
+      Promise.all(contest.waiters.map((_, index) => takeTurns(index, contest))),
   };
 }
 

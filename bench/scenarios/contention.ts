@@ -1,17 +1,9 @@
 import { startPrograms } from '../harness/processes.js';
-import {
-  type Bench,
-  type Case,
-  faultsOf,
-  type Metric,
-  OURS,
-  type Sample,
-  type Scenario,
-} from '../harness/scenario.js';
-import { percentile, sum } from '../harness/statistics.js';
-import type { LocksProgram, Turn } from '../programs/locks.js';
+import { type Bench, type Case, type Metric, OURS, type Scenario } from '../harness/scenario.js';
+import type { LocksProgram } from '../programs/locks.js';
 import type { LockerOptions } from '../programs/shared/lockers.js';
 import { sharedNow } from '../programs/shared/meters.js';
+import { judgeTurns, TURN_RATE, WORST_WAIT } from './shared/turns.js';
 
 const PROCESSES = 4;
 const HOLD_MS = 2;
@@ -19,9 +11,9 @@ const FAIR_SHARE = 100 / 8;
 
 const METRICS: Metric[] = [
   { key: 'p99', label: 'p99 wait ms', better: 'lower', targets: [{ ratio: 2 }] },
-  { key: 'worst', label: 'Worst wait ms', better: 'lower' },
+  WORST_WAIT,
   { key: 'share', label: 'Smallest share %', better: 'higher', limit: FAIR_SHARE / 2 },
-  { key: 'rate', label: 'Turns per second', better: 'higher' },
+  TURN_RATE,
 ];
 
 export const contention: Scenario = {
@@ -31,6 +23,7 @@ export const contention: Scenario = {
     `Two waiters in each of four processes hold one lock for ${HOLD_MS} ms a turn. A waiter ` +
     'starves if it gets under half of an even share. Read p99 beside the worst wait: a waiter ' +
     'that hogs the lock contributes most of the waits, all short.',
+  tables: ['ratios', 'figures'],
   cases: (bench) => [
     contest(bench, 'asking again at once', 0),
     contest(bench, 'pausing 1 to 20 ms', 20),
@@ -48,7 +41,7 @@ function contest(bench: Bench, name: string, longestPauseMs: number): Case {
           one.contend({ ...terms, waiters: [`${index}a`, `${index}b`] }),
         ),
       );
-      return judge(turns.flat(), terms.until, ms);
+      return judgeTurns(turns.flat(), terms.until, ms);
     }
     await contend(bench.size(500, 100));
     return () => contend(bench.size(1500, 500));
@@ -65,24 +58,5 @@ function contest(bench: Bench, name: string, longestPauseMs: number): Case {
       { name: 'redis-semaphore', prepare: prepare('semaphore') },
       { name: 'redis-semaphore, 1 ms retry', prepare: prepare('semaphore', 1) },
     ],
-  };
-}
-
-/** A wait that outlasts the round counts as a wait, but earns no share. */
-function judge(turnsByWaiter: Turn[][], until: number, ms: number): Sample {
-  const turns = turnsByWaiter.flat().sort((a, b) => a.gotAt - b.gotAt);
-  const waits = turns.map(({ askedAt, gotAt }) => gotAt - askedAt);
-  const counts = turnsByWaiter.map((own) => own.filter(({ gotAt }) => gotAt < until).length);
-  const shares = counts.map((count) => (100 * count) / sum(counts));
-  const overlaps = turns.filter(({ gotAt }, index) => gotAt < (turns[index - 1]?.leftAt ?? 0));
-  return {
-    values: {
-      p99: percentile(waits, 99),
-      worst: percentile(waits, 100),
-      share: Math.min(...shares),
-      rate: (1000 * sum(counts)) / ms,
-    },
-    faults: faultsOf({ 'overlapping holds': overlaps.length }),
-    note: `shares of ${shares.map((share) => share.toFixed(1)).join(', ')}%`,
   };
 }

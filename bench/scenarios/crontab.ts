@@ -19,6 +19,7 @@ export const crontab: Scenario = {
   method:
     'The executable runs an app of @Scheduled methods on its default store, the file store. The ' +
     'bare app has the same methods and never loads the package. The target is a tenth more time.',
+  tables: ['ratios'],
 
   cases({ defer }) {
     // The file store lives in the home directory.

@@ -29,6 +29,7 @@ export const dispatch: Scenario = {
     "Callers await add() on the injected queue, with no worker. The peer is BullMQ's own " +
     "deduplication. Auto-pipelining is a setting of BullMQ's connection, so both sides try it " +
     'on and off, and the better results are compared.',
+  tables: ['ratios'],
   cases: (bench) => TRAFFIC.map(({ target, ...traffic }) => dispatchCase(bench, traffic, target)),
 };
 

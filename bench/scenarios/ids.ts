@@ -11,6 +11,8 @@ export const ids: Scenario = {
   method:
     'A producer dispatches each id once, half of them unique and half debounced. Redis is ' +
     `emptied after each step, and the producer is not told. ${HEAP_METHOD}`,
+  tables: ['figures'],
+  group: 'counts',
 
   cases({ redis, size }) {
     const count = size(1_000_000, 4000);

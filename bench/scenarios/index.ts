@@ -1,6 +1,8 @@
+import { calls } from './calls.js';
 import { contention } from './contention.js';
 import { crontab } from './crontab.js';
 import { dispatch } from './dispatch.js';
+import { distance } from './distance.js';
 import { idle } from './idle.js';
 import { ids } from './ids.js';
 import { list } from './list.js';
@@ -9,6 +11,7 @@ import { nextRun } from './next-run.js';
 import { processing } from './processing.js';
 import { scale } from './scale.js';
 import { soak } from './soak.js';
+import { spread } from './spread.js';
 import { stores } from './stores.js';
 import { tasks } from './tasks.js';
 import { variety } from './variety.js';
@@ -17,16 +20,19 @@ import { variety } from './variety.js';
 export const SCENARIOS = [
   locks,
   contention,
+  distance,
   stores,
   tasks,
   variety,
   nextRun,
-  scale,
+  spread,
+  calls,
   idle,
-  list,
-  crontab,
   dispatch,
   processing,
+  crontab,
+  scale,
+  list,
   ids,
   soak,
 ];

@@ -22,6 +22,7 @@ export const list: Scenario = {
   method:
     'list() reads tasks that have each run once, from Redis. A second replica lists them through ' +
     'a proxy, which counts the round trips that it waits for, one after another.',
+  tables: ['figures'],
   cases(bench) {
     const count = bench.size(10_000, 1000);
     const large = { ...lister(bench, count), isOurs: true };
@@ -31,21 +32,22 @@ export const list: Scenario = {
 };
 
 function lister({ redis, defer }: Bench, count: number): Contestant {
-  async function prepare() {
+  // Each round has new replicas, since old ones would take the emptied Redis for a loss of data.
+  async function measure() {
     const counter = await startRoundTripCounter(redis.port);
     defer(counter.stop);
     const direct = await startProgram<RegistryProgram>('registry', { url: redis.url, count });
     const proxied = await startProgram<RegistryProgram>('registry', { url: counter.url, count });
     await Promise.all([direct.list(), proxied.list()]);
 
-    return async () => {
-      await direct.runEach();
-      const { ms, stallMs, rowsWithRun } = await direct.list();
-      return {
-        values: { roundTrips: await counter.count(proxied.list), ms, [STALL.key]: stallMs },
-        faults: faultsOf({ 'rows without their run': count - rowsWithRun }),
-      };
+    await direct.runEach();
+    const { ms, stallMs, rowsWithRun } = await direct.list();
+    const { roundTrips } = await counter.count(proxied.list);
+    await Promise.all([direct.exit(), proxied.exit()]);
+    return {
+      values: { roundTrips, ms, [STALL.key]: stallMs },
+      faults: faultsOf({ 'rows without their run': count - rowsWithRun }),
     };
   }
-  return { name: `${count.toLocaleString('en')} tasks`, prepare };
+  return { name: `${count.toLocaleString('en')} tasks`, prepare: async () => measure };
 }

@@ -20,6 +20,7 @@ export const locks: Scenario = {
   name: 'locks',
   title: 'Lock and release on Redis',
   method: 'Each caller takes a free lock and releases it, over and over.',
+  tables: ['ratios'],
   cases: (bench) =>
     [1, 64, 512].flatMap((callers) => KEY_SHAPES.map((keys) => lockCase(bench, callers, keys))),
 };

@@ -17,6 +17,7 @@ export const nextRun: Scenario = {
     'Patterns are parsed beforehand, and asked about from instants scattered over two years. ' +
     'Answers are checked against another library, except near a change of the clocks, where ' +
     'the libraries differ by design.',
+  tables: ['ratios'],
   cases(bench) {
     const drawn = bench.size(500, 40);
     return [
@@ -41,6 +42,7 @@ function nextRunCase(bench: Bench, name: string, patterns: number, count: number
   return {
     name,
     rounds: THROUGHPUT_ROUNDS,
+    keepsPeers: true,
     metrics: [{ ...RATE, targets: [{ ratio: 5 }] }, CPU_EACH],
     contestants: [
       { name: OURS, isOurs: true, prepare: prepare('ours') },

@@ -19,6 +19,7 @@ export const processing: Scenario = {
     'A worker with a concurrency of 50 drains a full queue. Where we take a lease, the peer has ' +
     'an auto-pipelined redis-semaphore mutex around its handler. Both sides try auto-pipelining ' +
     "on BullMQ's connection on and off, and the better results are compared.",
+  tables: ['ratios'],
   cases: (bench) => [
     processingCase(bench, 'unique'),
     processingCase(bench, 'debounce'),

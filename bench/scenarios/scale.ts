@@ -19,6 +19,7 @@ export const scale: Scenario = {
     `All tasks fall due at once, every ${PERIOD_SECONDS} seconds, on Redis. Growth counts as ` +
     'linear if a task costs at most a quarter more at ten times the number. The stall is the ' +
     'longest gap between two 5 ms timers while the tasks run.',
+  tables: ['figures'],
 
   cases({ redis, size }) {
     const contestant = (count: number): Contestant => ({

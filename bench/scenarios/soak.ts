@@ -11,6 +11,8 @@ export const soak: Scenario = {
   method:
     'One app runs 1,000 tasks a second while it takes locks and dispatches and handles jobs of ' +
     `each policy, on ever new ids, as fast as it can. ${HEAP_METHOD}`,
+  tables: ['figures'],
+  group: 'counts',
 
   cases({ redis, size }) {
     const seconds = size(Number(process.env.BENCH_SOAK_SECONDS ?? 24), 4);
@@ -30,7 +32,7 @@ export const soak: Scenario = {
       return {
         values: heapValues(megabytes),
         faults: faultsOf(latest.mistakes),
-        note: `${runs} task runs, ${locks} locks and ${jobs} jobs`,
+        note: `The soak made ${runs} task runs, ${locks} locks and ${jobs} jobs.`,
       };
     }
 

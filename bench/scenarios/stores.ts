@@ -38,6 +38,7 @@ export const stores: Scenario = {
     'Each caller has a key of its own. The servers are local and keep their default durability. ' +
     'mysql is MariaDB, cache-manager sits on Redis, and dynamodb is the dynalite emulator, ' +
     "whose speed says nothing of the service's.",
+  tables: ['ratios', 'figures'],
   cases(bench) {
     const prepare = preparer(bench);
     return [1, 64].flatMap((callers) => [
@@ -52,7 +53,7 @@ function postgresCase(prepare: Prepare, callers: number): Case {
   return {
     name: `Postgres, ${countCallers(callers)}`,
     rounds: THROUGHPUT_ROUNDS,
-    metrics: [{ ...RATE, targets: isCrowded ? [{ ratio: 2 }] : [] }, CPU_EACH],
+    metrics: [{ ...RATE, targets: [{ ratio: isCrowded ? 2 : 0.85 }] }, CPU_EACH],
     contestants: [
       { name: OURS, isOurs: true, prepare: prepare('ours', 'postgres', callers) },
       ...(isCrowded ? [KNEX_POOL_SIZE, callers] : [KNEX_POOL_SIZE]).map((connections) => ({
@@ -65,7 +66,7 @@ function postgresCase(prepare: Prepare, callers: number): Case {
 
 function otherStoresCase(prepare: Prepare, callers: number): Case {
   return {
-    name: `The other stores, ${countCallers(callers)}`,
+    name: countCallers(callers),
     rounds: 3,
     metrics: [RATE, CPU_EACH],
     contestants: UNRIVALLED.map((store) => ({

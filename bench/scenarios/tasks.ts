@@ -19,6 +19,7 @@ export const tasks: Scenario = {
     'divided by the occurrences that ran, so a doubled run earns nothing. croner takes a ' +
     "redis-semaphore mutex on the task's name. node-cron's coordinator is a stand-in that takes " +
     'the same two steps as @node-cron/redis-coordinator.',
+  tables: ['ratios'],
   cases: (bench) =>
     bench
       .size([1000, 10_000], [200])
@@ -53,6 +54,7 @@ function taskCase(bench: Bench, count: number, replicaCount: number): Case {
   return {
     name: `${count.toLocaleString('en')} a second, ${replicaCount} replica${replicaCount > 1 ? 's' : ''}`,
     rounds: 3,
+    keepsPeers: true,
     roundLimitSeconds: warmUpTicks + ticks + 13,
     metrics: [
       { ...CPU_PER_RUN, targets: A_THIRD },

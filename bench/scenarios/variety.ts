@@ -24,6 +24,7 @@ export const variety: Scenario = {
     'Each task is due in its own six seconds of every minute, in a zone drawn from all that ' +
     'Node knows. Every round is a new process with a Nest app. Ours claims, locks and records ' +
     'each run in the memory store; the peers do none of that.',
+  tables: ['ratios'],
 
   cases({ redis, size }) {
     const workload = { count: size(10_000, 300), rhythm: 'all different' } as const;
@@ -36,6 +37,8 @@ export const variety: Scenario = {
       { name: '@nestjs/schedule', prepare: prepare('nest-schedule') },
     ];
     const name = `${workload.count.toLocaleString('en')} tasks`;
-    return [{ name, rounds: 3, roundLimitSeconds: 40, metrics: METRICS, contestants }];
+    return [
+      { name, rounds: 3, keepsPeers: true, roundLimitSeconds: 40, metrics: METRICS, contestants },
+    ];
   },
 };

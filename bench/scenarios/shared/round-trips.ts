@@ -1,5 +1,5 @@
-import { once } from 'node:events';
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
+import { startProxy } from './proxy.js';
 
 const SILENCE_MS = 200;
 
@@ -10,37 +10,38 @@ const SILENCE_MS = 200;
 export async function startRoundTripCounter(redisPort: number) {
   const held: [Socket, Buffer][] = [];
   let silence: NodeJS.Timeout | undefined;
-  let roundTrips = 0;
+  let traffic = { roundTrips: 0, bytes: 0 };
+
+  function hear(chunk: Buffer) {
+    traffic.bytes += chunk.length;
+    silence?.refresh();
+  }
 
   function deliver() {
-    if (held.length > 0) roundTrips++;
+    if (held.length > 0) traffic.roundTrips++;
     for (const [client, reply] of held.splice(0)) client.write(reply);
   }
 
-  const server = createServer({ noDelay: true }, (client) => {
-    const redis = connect({ port: redisPort, host: '127.0.0.1', noDelay: true });
-    client.on('data', () => silence?.refresh()).pipe(redis);
+  const proxy = await startProxy(redisPort, (client, redis) => {
+    client.on('data', hear).pipe(redis);
     redis.on('data', (reply: Buffer) => {
-      if (!silence) return void client.write(reply);
-      held.push([client, reply]);
-      silence.refresh();
+      hear(reply);
+      if (silence) held.push([client, reply]);
+      else client.write(reply);
     });
-    client.on('error', () => redis.destroy());
-    redis.on('error', () => client.destroy());
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
 
   return {
-    url: `redis://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    ...proxy,
+    /** The round trips during `work`, and their bytes in both directions. */
     async count(work: () => Promise<unknown>) {
-      roundTrips = 0;
+      traffic = { roundTrips: 0, bytes: 0 };
       silence = setTimeout(deliver, SILENCE_MS);
       await work();
       clearTimeout(silence);
       silence = undefined;
       deliver();
-      return roundTrips;
+      return { ...traffic };
     },
-    stop: () => server.close(),
   };
 }

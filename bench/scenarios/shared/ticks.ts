@@ -91,7 +91,7 @@ export async function watchFreshReplica(
   return { ...sample, values: { ...sample.values, [BOOT.key]: bootMs, [HEAP.key]: heap } };
 }
 
-export async function meterRedis(redis: BenchRedis, from: number, to: number) {
+async function meterRedis(redis: BenchRedis, from: number, to: number) {
   await sleepUntil(from);
   const used = await redis.meter();
   await sleepUntil(to);
