@@ -1,14 +1,15 @@
 import { join } from 'node:path';
 import { Argument, Option, program } from 'commander';
-import { publish } from './harness/page.js';
+import { loadScenarios } from './harness/catalog.js';
+import { inPageOrder, publish } from './harness/page.js';
 import { SCRATCH } from './harness/paths.js';
 import { report } from './harness/report.js';
 import { loadResults, saveResult, type ScenarioResult } from './harness/results.js';
 import { runScenarios } from './harness/run.js';
 import type { Scenario } from './harness/scenario.js';
 import { isSound } from './harness/verdicts.js';
-import { SCENARIOS } from './scenarios/index.js';
 
+const SCENARIOS = inPageOrder(await loadScenarios());
 const names = SCENARIOS.map(({ name }) => name);
 
 program

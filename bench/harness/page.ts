@@ -9,6 +9,7 @@ import { type CaseResult, ratioOf, type Verdict, verdictsOf } from './verdicts.j
 
 const PAGE = join(ROOT, 'docs/performance.md');
 const CHART = join(ROOT, 'docs/images/performance.svg');
+const LAST_HEADING = '## Known limits';
 const RATIO_HEAD = ['Case', 'Measure', 'Ours', 'Best peer', 'Peer', 'Ratio'];
 const KEPT_PEERS = "A peer's figure with a † is from an earlier run on the same machine.";
 
@@ -21,9 +22,16 @@ export interface Comparison {
   readonly ratio: number;
 }
 
+/** Scenarios that the page does not have yet come last. */
+export function inPageOrder(scenarios: Scenario[]): Scenario[] {
+  const page = readPage();
+  const placeOf = ({ name }: Scenario) => blockOf(name, page)?.index ?? page.length;
+  return [...scenarios].sort((a, b) => placeOf(a) - placeOf(b));
+}
+
 /** What docs/performance.md says of a scenario. The page is the only record of published figures. */
 export function publishedComparisons({ name }: Scenario, page = readPage()): Comparison[] {
-  const tables = blockOf(name, page)[2]!.trim().split('\n\n').map(rowsOf);
+  const tables = (blockOf(name, page)?.[2] ?? '').trim().split('\n\n').map(rowsOf);
   const rows = tables.find(([head]) => head!.join() === RATIO_HEAD.join())?.slice(2) ?? [];
   return rows.map(([caseName, measure, , peerFigure, peer, ratio]) => ({
     caseName: caseName!,
@@ -37,11 +45,11 @@ export function publishedComparisons({ name }: Scenario, page = readPage()): Com
 /** Rewrites one scenario's tables, and draws the chart from the ratios of `all` on the page. */
 export async function publish(scenario: Scenario, cases: CaseResult[], all: Scenario[]) {
   const options = { ...(await resolveConfig(PAGE)), filepath: PAGE };
-  const before = readPage();
+  const before = withSectionFor(scenario, readPage());
   const tables = scenario.tables.map((kind) =>
     kind === 'ratios' ? ratioTable(scenario, cases) : figureTable(scenario, cases),
   );
-  const [block, opening, , closing] = blockOf(scenario.name, before);
+  const [block, opening, , closing] = blockOf(scenario.name, before)!;
   const page = before.replace(block, () => [opening, ...tables, closing].join('\n\n'));
   writeFileSync(PAGE, await format(page, options));
   const sections = all.map((one) => ({ title: one.title, rows: publishedComparisons(one, page) }));
@@ -96,10 +104,14 @@ function labelOf(caseName: string | undefined, contestant: string): string {
   return [caseName, contestant].filter((part) => part && part !== OURS).join(': ');
 }
 
-function blockOf(name: string, page: string): RegExpExecArray {
-  const block = new RegExp(`(<!-- ${name} -->)(.*?)(<!-- /${name} -->)`, 's').exec(page);
-  if (!block) throw new Error(`${PAGE} needs the lines <!-- ${name} --> and <!-- /${name} -->.`);
-  return block;
+function blockOf(name: string, page: string): RegExpExecArray | null {
+  return new RegExp(`(<!-- ${name} -->)(.*?)(<!-- /${name} -->)`, 's').exec(page);
+}
+
+function withSectionFor({ name, title, method }: Scenario, page: string): string {
+  if (blockOf(name, page)) return page;
+  const section = [`## ${title}`, method, `<!-- ${name} -->`, `<!-- /${name} -->`];
+  return page.replace(LAST_HEADING, () => [...section, LAST_HEADING].join('\n\n'));
 }
 
 function rowsOf(table: string): Rows {
