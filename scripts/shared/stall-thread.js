@@ -9,6 +9,8 @@ export function bundleStallThread() {
   process.env.ESBUILD_WORKER_THREADS = '0';
   // Required late, because a fresh clone has yet to install it.
   const { buildSync } = createRequire(import.meta.url)('esbuild');
+  // An esbuild that was loaded earlier starts that thread anyway, and it hangs if it inherits this.
+  delete process.env.ESBUILD_WORKER_THREADS;
   const { outputFiles } = buildSync({
     entryPoints: [fileURLToPath(ENTRY)],
     bundle: true,
