@@ -23,6 +23,8 @@ export async function openRecipe(recipe: Recipe): Promise<SchedulingStore> {
       return (await import('./mysql/pool-store.js')).ownPoolStore(recipe.options, recipe.table);
     case 'memcache-client':
       return (await import('./memcached/index.js')).memcachedStore(recipe.url);
+    case 'node:fs':
+      return (await import('./file/index.js')).fileStore(recipe.directory);
   }
 }
 

@@ -6,7 +6,8 @@ export type Recipe =
   | { readonly driver: '@redis/client'; readonly options: object; readonly keyPrefix?: string }
   | { readonly driver: 'pg'; readonly options: object; readonly table: string }
   | { readonly driver: 'mysql2/promise'; readonly options: object; readonly table: string }
-  | { readonly driver: 'memcache-client'; readonly url: string };
+  | { readonly driver: 'memcache-client'; readonly url: string }
+  | { readonly driver: 'node:fs'; readonly directory: string };
 
 export interface RedisRecipe {
   readonly options: object;

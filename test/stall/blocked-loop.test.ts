@@ -1,6 +1,9 @@
 import { fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import getPort from 'get-port';
 import { Redis } from 'ioredis';
@@ -27,6 +30,8 @@ const servers = await Promise.all([
   startMemcached(),
 ]);
 const [redis, cluster, forgetful, postgres, mysql, memcached] = servers;
+const directory = await mkdtemp(join(tmpdir(), 'scheduling-stall-'));
+afterAll(() => rm(directory, { recursive: true }));
 afterAll(() => Promise.all(servers.map((server) => server.stop())));
 
 async function ask({ url }, ...command) {
@@ -81,6 +86,7 @@ describe('a blocked event loop', () => {
     ['a lent Postgres pool that sets its search path', postgres, 'lent'],
     ['a lent MySQL pool', mysql, 'lent'],
     ['Memcached', memcached, 'url'],
+    ['files', { url: directory }, 'url'],
   ])('keeps its lock on %s', async (_name, server, client) => {
     const { ended, takenAt } = await contest(server, { client });
 

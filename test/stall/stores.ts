@@ -13,6 +13,7 @@ export async function storeAt(url, client = 'url') {
     const { createPool } = await import('mysql2/promise');
     return mysqlStore(client === 'url' ? url : createPool(url));
   }
+  if (url.startsWith('/')) return (await import('../../lib/stores/file/index.js')).fileStore(url);
   if (url.startsWith('memcached')) {
     return (await import('../../lib/stores/memcached/index.js')).memcachedStore(url);
   }

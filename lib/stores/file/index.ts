@@ -5,6 +5,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { outsideContext } from '../../support/context.js';
 import { SchedulingError } from '../../support/errors.js';
 import { readText } from '../../support/options.js';
+import { withRecipe } from '../recipe.js';
 import { chunks } from '../shared/chunks.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
 import { FileIndex } from './file-index.js';
@@ -145,5 +146,5 @@ export function fileStore(directory: string): SchedulingStore {
       'fileStore() relies on POSIX renames, which Windows lacks. Use WSL or another store.',
     );
   }
-  return new FileStore(path);
+  return withRecipe(new FileStore(path), () => ({ driver: 'node:fs', directory: path }));
 }
