@@ -9,6 +9,13 @@ import { runUnderFaults } from './run.js';
 import { runUsualRecipe } from './usual-recipe.js';
 
 const ON_A_LOADED_MACHINE = { timeout: 300_000 };
+const ALWAYS_EXERCISED = [
+  'unique identities',
+  'debounced identities',
+  'resumable occurrences',
+  'backfilled runs',
+  'runs that were replaced',
+];
 
 it('draws the same faults from the same seed', () => {
   const draw = (seed) => {
@@ -39,19 +46,35 @@ it('adds its distance to every round trip, and keeps the replies in order', asyn
   expect(Math.min(...replies.map(({ tookMs }) => tookMs))).toBeGreaterThan(47);
 });
 
-describe.each(['redis', 'postgres', 'distant-redis'] as const)('on %s', (server) => {
-  it('keeps every guarantee through each kind of fault', ON_A_LOADED_MACHINE, async () => {
-    const goal = { occurrences: 300, faults: FAULT_KINDS.length };
+describe.each(['redis', 'postgres', 'distant-redis', 'capped-redis'] as const)(
+  'on %s',
+  (server) => {
+    it('keeps every guarantee through each kind of fault', ON_A_LOADED_MACHINE, async () => {
+      const goal = { occurrences: 300, faults: FAULT_KINDS.length };
 
-    const { violations, figures, directory } = await runUnderFaults({ server, seed: 1, ...goal });
+      const { violations, figures, directory } = await runUnderFaults({ server, seed: 1, ...goal });
 
-    expect(Object.values(violations).flat(), `The history is in ${directory}`).toEqual([]);
-    expect(figures.occurrences).toBeGreaterThanOrEqual(goal.occurrences);
-    for (const kind of FAULT_KINDS) expect(figures[`faults, ${kind}`]).toBeGreaterThan(0);
-    expect(figures['unique identities']).toBeGreaterThan(0);
-    expect(figures['debounced identities']).toBeGreaterThan(0);
-    await rm(directory, { recursive: true });
+      expect(Object.values(violations).flat(), `The history is in ${directory}`).toEqual([]);
+      expect(figures.occurrences).toBeGreaterThanOrEqual(goal.occurrences);
+      for (const kind of FAULT_KINDS) expect(figures[`faults, ${kind}`]).toBeGreaterThan(0);
+      for (const figure of ALWAYS_EXERCISED) expect(figures[figure], figure).toBeGreaterThan(0);
+      await rm(directory, { recursive: true });
+    });
+  },
+);
+
+it('keeps locks through blocked event loops', ON_A_LOADED_MACHINE, async () => {
+  const goal = { occurrences: 300, faults: 12, only: ['blocked-loop' as const] };
+
+  const { violations, figures, directory } = await runUnderFaults({
+    server: 'redis',
+    seed: 1,
+    ...goal,
   });
+
+  expect(Object.values(violations).flat(), `The history is in ${directory}`).toEqual([]);
+  expect(figures['runs that outlasted their lease in a blocked loop']).toBeGreaterThan(0);
+  await rm(directory, { recursive: true });
 });
 
 it('fails the usual recipe under 300 ms of skew', async () => {

@@ -24,7 +24,7 @@ type Inflict = (host: Host, fault: Fault, cluster: Cluster) => Promise<unknown>;
 const through =
   (mischief: Mischief): Inflict =>
   (host, { lastsMs }) =>
-    host.proxy.misbehave(mischief, lastsMs);
+    host.suffer(() => host.proxy.misbehave(mischief, lastsMs));
 
 /** Each kind of fault, and how many times it comes up in a round. */
 const KINDS = {
@@ -44,13 +44,13 @@ const KINDS = {
 } satisfies Record<string, { perRound: number; inflict: Inflict }>;
 
 export const FAULT_KINDS = Object.keys(KINDS) as Fault['kind'][];
-const ROUND = FAULT_KINDS.flatMap((kind) => Array(KINDS[kind].perRound).fill(kind));
 
 export const LARGEST_SKEW_MS = 86_400_000;
 const SKEWS_MS = [0, 300, 3000, 61_000, LARGEST_SKEW_MS].flatMap((ms) => [ms, -ms]);
 
 /** An endless series that `seed` decides. It opens with one fault of each kind. */
-export function* drawFaults(seed: number): Generator<Fault, never> {
+export function* drawFaults(seed: number, chosen = FAULT_KINDS): Generator<Fault, never> {
+  const usualRound = chosen.flatMap((kind) => Array(KINDS[kind].perRound).fill(kind));
   const particulars = fc.record({
     replica: fc.nat(REPLICAS - 1),
     afterMs: fc.nat(1000),
@@ -62,7 +62,7 @@ export function* drawFaults(seed: number): Generator<Fault, never> {
     skewMs: fc.constantFrom(...SKEWS_MS),
   });
   for (let round = 0; ; round++) {
-    const kinds = round === 0 ? FAULT_KINDS : ROUND;
+    const kinds = round === 0 ? chosen : usualRound;
     const whole = { minLength: kinds.length, maxLength: kinds.length };
     const deal = fc.tuple(fc.shuffledSubarray(kinds, whole), fc.array(particulars, whole));
     const [[order, details]] = fc.sample(deal, {
@@ -81,15 +81,19 @@ export function inflict(fault: Fault, cluster: Cluster) {
 
 async function suspend(host: Host, { lastsMs }: Fault) {
   const replica = await host.replica();
-  replica.signal('SIGSTOP');
-  await delay(lastsMs);
-  replica.signal('SIGCONT');
+  await host.suffer(async () => {
+    replica.signal('SIGSTOP');
+    await delay(lastsMs);
+    replica.signal('SIGCONT');
+  });
 }
 
-async function restartStore(_host: Host, { lastsMs }: Fault, { server }: Cluster) {
-  await server.kill();
-  await delay(lastsMs / 2);
-  await server.restart();
+async function restartStore(_host: Host, { lastsMs }: Fault, { server, hosts }: Cluster) {
+  const restart = server.kill().then(async () => {
+    await delay(lastsMs / 2);
+    await server.restart();
+  });
+  await Promise.all(hosts.map((host) => host.suffer(() => restart)));
 }
 
 async function deployAll(_host: Host, _fault: Fault, { hosts }: Cluster) {

@@ -1,4 +1,4 @@
-import type { Recorder } from './history.js';
+import { machineTime, type Recorder } from './history.js';
 import { Child } from './processes.js';
 import { startFaultyProxy } from './proxy.js';
 import type { ReplicaSettings } from './workload.js';
@@ -53,6 +53,16 @@ export class Host {
     this.child = this.spawn();
     await this.replica();
     await old.stop('SIGTERM');
+  }
+
+  /** Awaits `trouble`, and records its time against every process that was here meanwhile. */
+  async suffer(trouble: () => Promise<void>) {
+    const from = machineTime();
+    await trouble();
+    const lastsMs = machineTime() - from;
+    for (const { pid, exitedAt } of this.children) {
+      if (exitedAt > from) this.record({ type: 'trouble', of: pid, lastsMs }, from);
+    }
   }
 
   /** Steps the clock. It stays wrong, for later processes too, until the next step. */

@@ -1,6 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { InvalidArgumentError, Option, program } from 'commander';
-import { type Outcome, runUnderFaults } from './run.js';
+import { FAULT_KINDS } from './faults.js';
+import { type Outcome, type RunOptions, runUnderFaults } from './run.js';
 import { type ServerName, SERVERS } from './servers.js';
 import { runUsualRecipe } from './usual-recipe.js';
 
@@ -17,20 +18,15 @@ const options = program
   .addOption(
     new Option('--store <names...>', 'the servers to run on, one after the other')
       .choices(Object.keys(SERVERS))
-      .default(['redis', 'postgres', 'distant-redis']),
+      .default(['redis', 'postgres', 'distant-redis', 'capped-redis']),
   )
+  .addOption(new Option('--only <kinds...>', 'the kinds of fault, if not all').choices(FAULT_KINDS))
   .option('--seed <number>', 'decides the faults', wholeNumber, Date.now() % 100_000)
   .option('--occurrences <number>', 'how many to reach on each store', wholeNumber, 5000)
   .option('--faults <number>', 'how many to reach on each store', wholeNumber, 50)
   .option('--recipe', 'judge `cron` with a plain lock instead, for 20 ticks')
   .parse()
-  .opts<{
-    store: ServerName[];
-    seed: number;
-    occurrences: number;
-    faults: number;
-    recipe?: true;
-  }>();
+  .opts<Omit<RunOptions, 'server'> & { store: ServerName[]; recipe?: true }>();
 
 async function show({ figures, violations, directory }: Outcome) {
   for (const [name, value] of Object.entries(figures)) console.log(`  ${name}: ${value}`);

@@ -1,11 +1,11 @@
-import { type ChildProcess, fork } from 'node:child_process';
+import { type ChildProcess, execFileSync, fork } from 'node:child_process';
 import { on, once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
 import { mkdir, mkdtemp } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build, type Plugin } from 'esbuild';
-import type { Recorder } from './history.js';
+import { machineTime, type Recorder } from './history.js';
 import { type ReplicaSettings, TRY_AGAIN } from './workload.js';
 
 const PROGRAMS = ['app', 'observer', 'recipe'] as const;
@@ -14,6 +14,22 @@ type Program = (typeof PROGRAMS)[number];
 const GRACE_MS = 10_000;
 
 const pathOf = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
+
+/** In a process of its own, because esbuild's synchronous build hangs under tsx. */
+function stallThreadProgram() {
+  const bundler = JSON.stringify(pathOf('../../scripts/shared/stall-thread.js'));
+  const print = ['--print', `require(${bundler}).bundleStallThread()`];
+  return execFileSync(process.execPath, print, { encoding: 'utf8' });
+}
+
+/** As in the library's own build, the stall thread's code is finished before any process starts. */
+const embedStallThread: Plugin = {
+  name: 'embed-stall-thread',
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /thread-program\.ts$/ }, () => ({
+      contents: `export const threadProgram = ${JSON.stringify(stallThreadProgram())};`,
+    })),
+};
 
 /** A directory for one run's history and logs, with the programs bundled so that they boot fast. */
 export async function prepareDirectory() {
@@ -35,7 +51,7 @@ export async function bundle(
       in: pathOf(`./replica/${program}.ts`),
     })),
     outdir: directory,
-    plugins,
+    plugins: [...plugins, embedStallThread],
     bundle: true,
     packages: 'external',
     platform: 'node',
@@ -50,12 +66,17 @@ export class Child {
   /** Resolves once it has booted, or exited. */
   readonly booted: Promise<unknown>;
   readonly exited: Promise<unknown>;
-  isAlive = true;
+  exitedAt = Infinity;
   private readonly process: ChildProcess;
   private isMeantToExit = false;
   private commands = 0;
 
-  constructor(program: string, settings: ReplicaSettings, record: Recorder, skewMs = 0) {
+  constructor(
+    program: string,
+    settings: ReplicaSettings,
+    private readonly record: Recorder,
+    skewMs = 0,
+  ) {
     const log = join(settings.directory, `${program}-${++Child.count}.log`);
     const output = openSync(log, 'a');
     this.process = fork(join(settings.directory, `${program}.js`), [JSON.stringify(settings)], {
@@ -65,12 +86,16 @@ export class Child {
     });
     closeSync(output);
     this.exited = once(this.process, 'exit').then(([code, signal]) => {
-      this.isAlive = false;
+      this.exitedAt = machineTime();
       if (!this.isMeantToExit && code !== TRY_AGAIN) {
         record({ type: 'crash', log, cause: signal ?? `code ${code}` });
       }
     });
     this.booted = Promise.race([once(this.process, 'message'), this.exited]);
+  }
+
+  get isAlive() {
+    return this.exitedAt === Infinity;
   }
 
   get pid() {
@@ -82,8 +107,9 @@ export class Child {
     await this.booted;
     const id = ++this.commands;
     const answered = async () => {
-      for await (const [answer] of on(this.process, 'message'))
+      for await (const [answer] of on(this.process, 'message')) {
         if (answer.id === id) return answer.result;
+      }
     };
     this.process.send({ command, argument, id }, () => undefined);
     return Promise.race([answered(), this.exited]);
@@ -95,9 +121,15 @@ export class Child {
 
   async stop(signal: 'SIGKILL' | 'SIGTERM') {
     this.isMeantToExit = true;
-    this.process.kill(signal);
-    const timer = setTimeout(() => this.process.kill('SIGKILL'), GRACE_MS);
+    this.end(signal);
+    const timer = setTimeout(() => this.end('SIGKILL'), GRACE_MS);
     await this.exited;
     clearTimeout(timer);
+  }
+
+  private end(signal: 'SIGKILL' | 'SIGTERM') {
+    if (!this.isAlive) return;
+    this.record({ type: 'exit', of: this.pid, isGraceful: signal === 'SIGTERM' });
+    this.process.kill(signal);
   }
 }

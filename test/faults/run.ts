@@ -1,12 +1,20 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { lostToBlockedLoop } from './checker/exclusion.js';
 import { check, CHECKS, CHECKS_WITHOUT_DATA, type Verdict } from './checker/index.js';
 import { identitiesToProbe } from './checker/jobs.js';
-import { type Cluster, drawFaults, inflict, LARGEST_SKEW_MS } from './faults.js';
+import { type Cluster, drawFaults, type Fault, inflict, LARGEST_SKEW_MS } from './faults.js';
 import { machineTime, readHistory, type Recorder, recorderIn } from './history.js';
 import { Host } from './host.js';
 import { Child, prepareDirectory } from './processes.js';
 import { type ServerName, SERVERS } from './servers.js';
-import { LEASE_MS, occurrencesPerSecond, REPLICAS, type Workload, workloadOf } from './workload.js';
+import {
+  LEASE_MS,
+  occurrencesPerSecond,
+  REPLICAS,
+  ROUND_TRIP_MS,
+  type Workload,
+  workloadOf,
+} from './workload.js';
 
 export interface RunOptions {
   server: ServerName;
@@ -14,12 +22,20 @@ export interface RunOptions {
   /** The run goes on until it has reached both of these. */
   occurrences: number;
   faults: number;
+  /** The kinds of fault, if not all. */
+  only?: Fault['kind'][];
 }
 
 export interface Outcome extends Verdict {
   /** Where the history and the processes' logs are. */
   directory: string;
 }
+
+/** The checker's other rules for fleets set deadlines, which a real machine cannot promise. */
+const CHECKS_WITH_DATA = {
+  ...CHECKS,
+  'a blocked loop lost no lock and caused no overlap': lostToBlockedLoop,
+};
 
 const MOST_AT_ONCE = 4;
 const SECONDS_PER_FAULT = 1.5;
@@ -32,13 +48,14 @@ export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
   const directory = await prepareDirectory();
   const record = recorderIn(directory);
   const workload = workloadFor(options);
-  const checks = keepsData ? CHECKS : CHECKS_WITHOUT_DATA;
+  const checks = keepsData ? CHECKS_WITH_DATA : CHECKS_WITHOUT_DATA;
   const judge = () => check(readHistory(directory), workload, checks);
 
   const server = await start();
   const settings = { directory, store, url: server.url, workload };
   const observer = new Child('observer', settings, record);
   const hosts: Host[] = [];
+  const watch = watchForDelays(record);
   try {
     while (hosts.length < REPLICAS) hosts.push(await Host.start(settings, record, distanceMs));
     await Promise.all([observer.booted, ...hosts.map((host) => host.replica())]);
@@ -56,22 +73,34 @@ export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
     await Promise.all(hosts.map(async (host) => (await host.replica()).stop('SIGTERM')));
     await observer.command('collect');
   } finally {
+    clearInterval(watch);
     await Promise.all([observer.stop('SIGKILL'), ...hosts.map((host) => host.stop())]);
     await server.stop();
   }
   return { ...judge(), directory };
 }
 
+/** The proxies run in this process. While a busy machine holds it up, no replica reaches the store. */
+function watchForDelays(record: Recorder) {
+  let lastAt = machineTime();
+  return setInterval(() => {
+    const from = lastAt;
+    lastAt = machineTime();
+    const lastsMs = lastAt - from;
+    if (lastsMs > ROUND_TRIP_MS) record({ type: 'trouble', of: 'all', lastsMs }, from);
+  }, ROUND_TRIP_MS / 10);
+}
+
 /** Enough tasks to reach the occurrences in about the time that the faults take. */
-function workloadFor({ occurrences, faults }: RunOptions) {
+function workloadFor({ server, occurrences, faults }: RunOptions) {
   const seconds = Math.max(faults, 1) * SECONDS_PER_FAULT;
   const copies = occurrences / seconds / occurrencesPerSecond(workloadOf(1));
-  return workloadOf(Math.min(Math.max(Math.ceil(copies), 2), 20));
+  return workloadOf(Math.min(Math.max(Math.ceil(copies), 2), 20), SERVERS[server].isCapped);
 }
 
 async function torment(cluster: Cluster, goal: RunOptions, workload: Workload, record: Recorder) {
   const endsAt = machineTime() + (1000 * goal.occurrences) / occurrencesPerSecond(workload);
-  const faults = drawFaults(goal.seed);
+  const faults = drawFaults(goal.seed, goal.only);
   const underWay = new Map<Promise<unknown>, string>();
   const isRestarting = () => [...underWay.values()].includes('store-restart');
 

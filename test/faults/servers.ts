@@ -14,6 +14,8 @@ const redis = {
   keepsData: true,
   /** What every round trip of a replica takes on top of the loopback's. */
   distanceMs: 0,
+  /** Whether the replicas have a `concurrency`. */
+  isCapped: false,
   start: () => startRedis({ persistent: true }),
 } as const;
 
@@ -22,6 +24,7 @@ export const SERVERS = {
   redis,
   postgres: { ...redis, store: 'postgres', start: startPostgresWithQueues },
   'distant-redis': { ...redis, distanceMs: 50 },
+  'capped-redis': { ...redis, isCapped: true },
   'forgetful-redis': { ...redis, keepsData: false, start: () => startRedis() },
 } as const;
 

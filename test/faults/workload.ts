@@ -1,21 +1,18 @@
+import type * as checker from './checker/plan.js';
+
 export const LEASE_MS = 2000;
 export const REPLICAS = 4;
 /** The exit code of a replica that asks to be started again, because BullMQ could not connect. */
 export const TRY_AGAIN = 75;
 
-export interface TaskPlan {
-  name: string;
-  periodMs: number;
+export interface TaskPlan extends checker.TaskPlan {
   /** A run lasts a random time up to this. */
   longestMs: number;
-  catchesUp?: boolean;
+  isBackfilled?: boolean;
 }
 
-/** What the replicas are expected to keep doing. */
-export interface Workload {
+export interface Workload extends checker.Workload {
   tasks: TaskPlan[];
-  /** Keys of `LockService`, and the task that is only run by hand. */
-  locks: string[];
 }
 
 /** What a replica process is started with. */
@@ -49,14 +46,31 @@ const SHAPES = {
   'catches-up': { periodMs: 1000, longestMs: 40, catchesUp: true },
   'quick-even': { ...QUICK, periodMs: 400 },
   'outlasts-lease': { periodMs: 1000, longestMs: 2 * LEASE_MS },
-};
+  resumable: { periodMs: 2000, longestMs: 3000, maxResumes: 3 },
+  'resumable-once': { periodMs: 3000, longestMs: 6000, maxResumes: 1, leaseMs: 1.5 * LEASE_MS },
+  queues: { periodMs: 1000, longestMs: 2000, whenOverlapping: 'queue' },
+  replaces: { periodMs: 1500, longestMs: 4000, whenOverlapping: 'replace' },
+  backfilled: { periodMs: 1000, longestMs: 200, isBackfilled: true },
+} satisfies Record<string, Omit<TaskPlan, 'name'>>;
 
-/** `copies` tasks of each shape. */
-export function workloadOf(copies: number): Workload {
+/** The default of the `maxStall` option. */
+const MAX_STALL_MS = 600_000;
+/** What a store call may take on a busy machine. */
+export const ROUND_TRIP_MS = 300;
+
+/** `copies` tasks of each shape. A cap leaves the cluster little more room than they need on average. */
+export function workloadOf(copies: number, isCapped = false): Workload {
   const tasks = Object.entries(SHAPES).flatMap(([shape, plan]) =>
     Array.from({ length: copies }, (_, copy) => ({ name: `${shape}-${copy}`, ...plan })),
   );
-  return { tasks, locks: ['lock-a', 'lock-b', MANUAL_TASK] };
+  return {
+    tasks,
+    locks: ['lock-a', 'lock-b', MANUAL_TASK],
+    leaseMs: LEASE_MS,
+    maxStallMs: MAX_STALL_MS,
+    roundTripMs: ROUND_TRIP_MS,
+    concurrency: isCapped ? Math.ceil(1.5 * copies) : undefined,
+  };
 }
 
 export function occurrencesPerSecond({ tasks }: Workload) {

@@ -8,8 +8,8 @@ import { SchedulingHealthIndicator } from '../../../lib/health/index.js';
 import { ScheduleRegistry, SchedulingEvents, SchedulingModule } from '../../../lib/index.js';
 import { TRY_AGAIN } from '../workload.js';
 import { bullModules, dispatch, dispatchAny, drain, Jobs, QUEUE } from './jobs.js';
-import { obey, repeat, settings } from './process.js';
-import { options, recordEvents, Tasks } from './tasks.js';
+import { obey, record, repeat, settings } from './process.js';
+import { backfillAny, options, recordEvents, Tasks } from './tasks.js';
 import { Turns } from './turns.js';
 
 // A provider, so that it listens before the first task can start.
@@ -36,6 +36,7 @@ class Listeners {
 })
 class AppModule {}
 
+record({ type: 'boot', role: 'scheduler', environment: 'production' });
 const logger = new ConsoleLogger({ colors: false });
 const app = await NestFactory.createApplicationContext(AppModule, { logger });
 app.enableShutdownHooks();
@@ -52,6 +53,7 @@ for (const key of settings.workload.locks) void repeat(500, () => takeTurn(key))
 for (const pauseMs of [300, 400]) {
   void repeat(pauseMs, async () => isProducing && dispatchAny(queue));
 }
+void repeat(8000, async () => isProducing && backfillAny(app.get(ScheduleRegistry)));
 
 obey('stop-producing', () => (isProducing = false));
 obey('registry', ([method, name]) => app.get(ScheduleRegistry)[method](name));

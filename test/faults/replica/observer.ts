@@ -13,10 +13,17 @@ const app = await NestFactory.createApplicationContext(ObserverModule, { logger:
 const registry = app.get(ScheduleRegistry);
 const seen = new Set<string>();
 
-function note(key: string, { status, reason, scheduledAt, firstScheduledAt, count }: HistoryRow) {
+function note(key: string, row: HistoryRow) {
+  const { status, reason, givenUp, scheduledAt, firstScheduledAt, count } = row;
   if (status === 'succeeded' || status === 'running') return;
   const [from, to] = [Date.parse(firstScheduledAt ?? scheduledAt), Date.parse(scheduledAt)];
-  const report = { key, what: reason ?? status, from, to, count: count ?? 1 };
+  const report = {
+    key,
+    what: givenUp ? 'given-up' : (reason ?? status),
+    from,
+    to,
+    count: count ?? 1,
+  };
   const identity = JSON.stringify(report);
   if (!seen.has(identity)) record({ type: 'report', source: 'history', ...report });
   seen.add(identity);

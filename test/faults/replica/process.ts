@@ -29,31 +29,40 @@ obey('skew', (ms) => (skewMs = ms));
 /** Runs under this key do not end until another is named, or none. */
 let prolonged: string | undefined;
 obey('prolong', (key) => (prolonged = key));
-obey('block', (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms));
+obey('block', (lastsMs) => {
+  record({ type: 'blocked', of: process.pid, lastsMs });
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, lastsMs);
+});
 process.on('disconnect', () => process.exit(1));
 
 type Start = Omit<Extract<Fact, { type: 'start' }>, 'type' | 'run' | 'signal'>;
 
-/** The body of every task, job and lock. It looks at its signal, but works on regardless. */
-export async function work(start: Start, longestMs: number, signal?: AbortSignal) {
+/** Records the start of a run. `note` records its later looks at its signal, and returns what it saw. */
+export function begin(start: Start, signal?: AbortSignal) {
   const run = randomUUID();
   // The time is read first, so a signal that has not aborted proves a hold at that time.
   const note = (fact) => {
     const at = machineTime();
     const code = signal?.aborted ? String(signal.reason.code ?? signal.reason) : undefined;
     record({ ...fact, run, signal: code }, at);
+    return code;
   };
-
   note({ type: 'start', ...start });
+  return { run, note };
+}
+
+/** The body of a task, job or lock. It looks at its signal, but works on unless it is replaced. */
+export async function work(start: Start, longestMs: number, signal?: AbortSignal) {
+  const { note } = begin(start, signal);
   for (let leftMs = Math.random() * longestMs; leftMs > 0; leftMs -= LOOK_EVERY_MS) {
     await delay(Math.min(leftMs, LOOK_EVERY_MS));
-    if (leftMs > LOOK_EVERY_MS) note({ type: 'look' });
+    if (leftMs > LOOK_EVERY_MS && note({ type: 'look' }) === 'RUN_REPLACED') break;
   }
   while (start.key === prolonged) {
     note({ type: 'look' });
     await delay(LOOK_EVERY_MS);
   }
-  note({ type: 'end' });
+  if (note({ type: 'end' }) === 'RUN_REPLACED') signal!.throwIfAborted();
 }
 
 /** Calls `step` for as long as the process lives, with random pauses that average `pauseMs`. */
