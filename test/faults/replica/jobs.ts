@@ -10,7 +10,7 @@ import {
   WithoutOverlapping,
 } from '../../../lib/index.js';
 import { machineTime } from '../history.js';
-import { JOBS, LEASE_MS } from '../workload.js';
+import { JOBS, LEASE_MS, TRY_AGAIN } from '../workload.js';
 import { record, settings, work } from './process.js';
 
 export const QUEUE = 'faults';
@@ -43,6 +43,8 @@ export class Jobs extends WorkerHost {
   @OnWorkerEvent('error')
   logError(error: Error) {
     console.error(`BullMQ: ${error.message}`);
+    // On Postgres, a worker whose first connection failed can repeat the error without a pause.
+    this.worker.waitUntilReady().catch(() => process.exit(TRY_AGAIN));
   }
 
   @OnWorkerEvent('failed')
