@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { withGap } from '../../lib/tasks/state/task-state.js';
 
 it('folds skips into a row from the first to the last, in whatever order they were noted', () => {
-  const skipOf = (at) => ({ reason: 'overlap', count: 1, from: at, to: at, holder: { pid: at } });
+  const skipOf = (at) => ({ reason: 'overlap', count: 1, from: at, to: at });
 
   fc.assert(
     fc.property(fc.uniqueArray(fc.nat(), { minLength: 1 }), (instants) => {
