@@ -7,14 +7,7 @@ import { machineTime, readHistory, type Recorder, recorderIn } from './history.j
 import { Host } from './host.js';
 import { Child, prepareDirectory } from './processes.js';
 import { type ServerName, SERVERS } from './servers.js';
-import {
-  LEASE_MS,
-  occurrencesPerSecond,
-  REPLICAS,
-  ROUND_TRIP_MS,
-  type Workload,
-  workloadOf,
-} from './workload.js';
+import { LEASE_MS, occurrencesPerSecond, REPLICAS, type Workload, workloadOf } from './workload.js';
 
 export interface RunOptions {
   server: ServerName;
@@ -55,7 +48,6 @@ export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
   const settings = { directory, store, url: server.url, workload };
   const observer = new Child('observer', settings, record);
   const hosts: Host[] = [];
-  const watch = watchForDelays(record);
   try {
     while (hosts.length < REPLICAS) hosts.push(await Host.start(settings, record, distanceMs));
     await Promise.all([observer.booted, ...hosts.map((host) => host.replica())]);
@@ -73,22 +65,10 @@ export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
     await Promise.all(hosts.map(async (host) => (await host.replica()).stop('SIGTERM')));
     await observer.command('collect');
   } finally {
-    clearInterval(watch);
     await Promise.all([observer.stop('SIGKILL'), ...hosts.map((host) => host.stop())]);
     await server.stop();
   }
   return { ...judge(), directory };
-}
-
-/** The proxies run in this process. While a busy machine holds it up, no replica reaches the store. */
-function watchForDelays(record: Recorder) {
-  let lastAt = machineTime();
-  return setInterval(() => {
-    const from = lastAt;
-    lastAt = machineTime();
-    const lastsMs = lastAt - from;
-    if (lastsMs > ROUND_TRIP_MS) record({ type: 'trouble', of: 'all', lastsMs }, from);
-  }, ROUND_TRIP_MS / 10);
 }
 
 /** Enough tasks to reach the occurrences in about the time that the faults take. */

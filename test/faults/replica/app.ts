@@ -8,8 +8,8 @@ import { SchedulingHealthIndicator } from '../../../lib/health/index.js';
 import { ScheduleRegistry, SchedulingEvents, SchedulingModule } from '../../../lib/index.js';
 import { TRY_AGAIN } from '../workload.js';
 import { bullModules, dispatch, dispatchAny, drain, Jobs, QUEUE } from './jobs.js';
-import { obey, record, repeat, settings } from './process.js';
-import { backfillAny, options, recordEvents, Tasks } from './tasks.js';
+import { obey, record, repeat, settings, watchForDelays } from './process.js';
+import { backfillAny, options, recordEvents, store, Tasks } from './tasks.js';
 import { Turns } from './turns.js';
 
 // A provider, so that it listens before the first task can start.
@@ -44,6 +44,8 @@ const queue = app.get<Queue>(getQueueToken(QUEUE));
 // On Postgres, BullMQ never gets over a first connection that failed.
 const connected = [queue.waitUntilReady(), app.get(Jobs).worker.waitUntilReady()];
 await Promise.all(connected).catch(() => process.exit(TRY_AGAIN));
+
+void watchForDelays(() => store.read([]));
 
 const takeTurn = (key: string) => app.get(Turns).take(key);
 

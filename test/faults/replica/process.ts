@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Fact, machineTime, recorderIn } from '../history.js';
-import type { ReplicaSettings } from '../workload.js';
+import { type ReplicaSettings, ROUND_TRIP_MS } from '../workload.js';
 
 const LOOK_EVERY_MS = 100;
 
@@ -29,9 +29,11 @@ obey('skew', (ms) => (skewMs = ms));
 /** Runs under this key do not end until another is named, or none. */
 let prolonged: string | undefined;
 obey('prolong', (key) => (prolonged = key));
+let unblockedAt = 0;
 obey('block', (lastsMs) => {
   record({ type: 'blocked', of: process.pid, lastsMs });
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, lastsMs);
+  unblockedAt = machineTime();
 });
 process.on('disconnect', () => process.exit(1));
 
@@ -63,6 +65,18 @@ export async function work(start: Start, longestMs: number, signal?: AbortSignal
     await delay(LOOK_EVERY_MS);
   }
   if (note({ type: 'end' }) === 'RUN_REPLACED') signal!.throwIfAborted();
+}
+
+/** Records as trouble each time that `ask` is slow for any reason but a block, such as a busy machine. */
+export async function watchForDelays(ask: () => Promise<unknown>) {
+  for (;;) {
+    const from = machineTime();
+    await Promise.allSettled([ask(), delay(LOOK_EVERY_MS)]);
+    const lastsMs = machineTime() - from;
+    if (lastsMs > ROUND_TRIP_MS && unblockedAt < from) {
+      record({ type: 'trouble', of: process.pid, lastsMs }, from);
+    }
+  }
 }
 
 /** Calls `step` for as long as the process lives, with random pauses that average `pauseMs`. */

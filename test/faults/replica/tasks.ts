@@ -19,8 +19,10 @@ const BACKFILL_LENGTH = 5;
 const { tasks, concurrency } = settings.workload;
 const openStore = () => (settings.store === 'redis' ? redisStore : postgresStore)(settings.url);
 
+export const store = openStore();
+
 export const options: SchedulingOptions = {
-  store: openStore(),
+  store,
   stores: { side: openStore() },
   namespace: 'faults',
   lease: `${LEASE_MS}ms`,
