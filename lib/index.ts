@@ -39,13 +39,9 @@ export type {
   StoredSubject,
 } from './tasks/stored/handler-builder.js';
 export type { Instant, ScheduleId, ScheduleSpec } from './tasks/stored/spec.js';
+export type { StoredCountOptions, StoredListOptions, StoredPage } from './tasks/stored/listing.js';
 export type { StoredRow } from './tasks/stored/stored-rows.js';
-export {
-  type SchedulePreview,
-  type StoredListOptions,
-  type StoredPage,
-  StoredSchedules,
-} from './tasks/stored/stored-schedules.js';
+export { type SchedulePreview, StoredSchedules } from './tasks/stored/stored-schedules.js';
 
 export { LockService, type LockOptions } from './coordination/lock-service.js';
 export type { Lock } from './coordination/held-lock.js';

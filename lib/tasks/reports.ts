@@ -45,7 +45,7 @@ export function reportSkip(
   const holder = blocker && describeHolder(blocker, task.cluster.session.now());
   if (holder && loggedBlockers.get(task) !== holder.runId) {
     loggedBlockers.set(task, holder.runId);
-    runtime.log.warn(
+    task.log.warn(
       `Task "${title}" is skipped while its run on ${holder.host} (pid ${holder.pid}) holds the ` +
         `lock, ${formatDuration(holder.ageMs)} so far.`,
     );
@@ -83,12 +83,12 @@ export function givenUp(resumed: number): string {
 }
 
 function reportInterrupted(
-  { title, subject, runtime }: Task,
+  { title, subject, runtime, log }: Task,
   run: OpenRun,
   cause: InterruptionCause,
 ): void {
   const { host, pid } = run;
-  runtime.log.warn(
+  log.warn(
     `The run of "${title}" for ${iso(run.scheduledAt)} on ${host} (pid ${pid}) was cut short ` +
       `(${cause}), and will be resumed.`,
   );
@@ -102,8 +102,8 @@ function reportInterrupted(
   }));
 }
 
-function reportMissed({ title, subject, runtime }: Task, { count, from, to }: Span): void {
-  runtime.log.warn(
+function reportMissed({ title, subject, runtime, log }: Task, { count, from, to }: Span): void {
+  log.warn(
     count === 1
       ? `Task "${title}" missed its occurrence at ${iso(to)}.`
       : `Task "${title}" missed ${count} occurrences, from ${iso(from)} to ${iso(to)}.`,
@@ -116,8 +116,8 @@ function reportMissed({ title, subject, runtime }: Task, { count, from, to }: Sp
   }));
 }
 
-function reportOverdue({ title, subject, runtime }: Task, dueAt: number): void {
-  runtime.log.error(
+function reportOverdue({ title, subject, runtime, log }: Task, dueAt: number): void {
+  log.error(
     `Task "${title}" is overdue: no run has succeeded since one fell due at ${iso(dueAt)}.`,
   );
   runtime.events.emit('TaskOverdue', () => ({ ...subject, dueAt: new Date(dueAt) }));

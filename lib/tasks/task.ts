@@ -3,6 +3,7 @@ import type { LeaseTerms } from '../coordination/lease.js';
 import type { Runtime } from '../coordination/runtime.js';
 import { isOutage } from '../support/errors.js';
 import type { TaskSubject } from '../support/event-types.js';
+import type { Log } from '../support/log.js';
 import type { Cluster } from './cluster.js';
 import type { Declaration } from './declaration.js';
 import type { TaskDefinition } from './definition/task-definition.js';
@@ -56,6 +57,11 @@ export class Task {
   /** What events call it. */
   get subject(): TaskSubject {
     return { name: this.name };
+  }
+
+  /** Where what becomes of its occurrences is logged. */
+  get log(): Log {
+    return this.runtime.log;
   }
 
   /** The schedule in force. */

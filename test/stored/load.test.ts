@@ -173,5 +173,6 @@ it('keeps staging from running or editing the schedules of production', async ()
   expect(staging.errors).toMatchObject([{ error: { code: 'NAMESPACE_CONFLICT' } }]);
   const refusal = { code: 'NAMESPACE_CONFLICT' };
   await expect(staging.schedules.set('digest', 'tenant-1', AT_NOON)).rejects.toMatchObject(refusal);
+  await expect(staging.schedules.pause('digest', 'tenant-1')).rejects.toMatchObject(refusal);
   await expect(staging.schedules.delete('digest', 'tenant-1')).rejects.toMatchObject(refusal);
 });

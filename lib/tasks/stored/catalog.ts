@@ -8,6 +8,7 @@ import { didYouMean } from '../../support/text.js';
 import type { Cluster } from '../cluster.js';
 import { iso } from '../reports.js';
 import type { Handler } from './handler.js';
+import { StoredTask } from './stored-task.js';
 
 const MOST_HANDLERS = 10_000;
 /** How often to look for schedules that nobody handles, and how late one must be to count. */
@@ -49,13 +50,13 @@ export class Catalog {
     return this.cluster.session.askIndex('read', async (index) => index.checkDurable?.());
   }
 
-  /** Starts looking for schedules that are due with no replica to run them. */
+  /** Starts looking for schedules that are due with no replica to run them, and for remains of deleted ones. */
   watch(): void {
     const { clock, workload } = this.cluster.runtime;
     if (this.timer || workload.isStopping) return;
     const look = (): void => {
       this.timer = clock.setTimer(look, WATCH_MS);
-      workload.chore(this.reportUnhandled()).catch(ignore);
+      workload.chore(this.lookOver()).catch(ignore);
     };
     this.timer = outsideContext(() => clock.setTimer(look, WATCH_MS));
     workload.stopping.addEventListener('abort', () => this.timer!.cancel());
@@ -71,11 +72,12 @@ export class Catalog {
   }
 
   /** The oldest replica does it for all. */
-  private async reportUnhandled(): Promise<void> {
+  private async lookOver(): Promise<void> {
     const { replica, handlers } = this.cluster;
     const oldest = replica.view.members.find(({ profile }) => profile.role !== 'crontab');
     if (oldest?.id !== replica.id) return;
     for (const name of await this.names()) {
+      await StoredTask.sweep(handlers.get(name));
       if (handlers.isScheduled(name)) this.reported.delete(name);
       else if (!this.reported.has(name)) await this.reportIfDue(handlers.get(name));
     }

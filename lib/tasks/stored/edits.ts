@@ -6,7 +6,14 @@ import { iso } from '../reports.js';
 import { scheduleOf, withScheduleReplaced } from '../state/schedule.js';
 import { holdsLock, NEW_STATE } from '../state/task-state.js';
 import type { CheckedSpec } from './spec.js';
-import { endOf, exists, type StoredState, TIMER_RETENTION_MS } from './stored-state.js';
+import {
+  endOf,
+  exists,
+  hasOccurrence,
+  scoreOfDeleted,
+  type StoredState,
+  TIMER_RETENTION_MS,
+} from './stored-state.js';
 
 // What `set` and `delete` make of a stored schedule. Each returns its input if nothing changes.
 
@@ -48,13 +55,13 @@ export function edited(
   if (isSameCalendar && hasSameBounds && data === state.data) return state;
 
   let next: StoredState = { ...state, startAt, endAt, limit, data };
-  // Nothing has been due while it had ended, or had yet to start.
-  const wasDormant = !old.isOnce && (endOf(state) <= now || (state.startAt ?? 0) > now);
+  const wasDormant = !old.isOnce && isDormant(state, old, now);
   if (wasDormant) next = { ...next, countsAfter: now };
   if (calendar.identity === old.identity) next = { ...next, schedule: scheduleOf(calendar, now) };
   else if (wasDormant || old.isOnce || calendar.isOnce) next = restarted(next, old, spec, now);
   else next = withScheduleReplaced(next, old, calendar, now);
-  return { ...next, countsAfter: Math.max(next.countsAfter, (startAt ?? 0) - 1) };
+  const queued = mayStayQueued(next, calendar) ? next.queued : undefined;
+  return { ...next, queued, countsAfter: Math.max(next.countsAfter, (startAt ?? 0) - 1) };
 }
 
 /** A run under way goes on and keeps its lock, but is not resumed. */
@@ -63,7 +70,8 @@ export function deleted(state: StoredState): StoredState {
   const open = state.open
     .filter((run) => holdsLock(run) && run.status !== 'interrupted')
     .map((run) => ({ ...run, maxResumes: undefined, checkpoint: undefined }));
-  return { ...NEW_STATE, schedule, createdAt, fence, runs, open, isDeleted: true };
+  const wakeAt = scoreOfDeleted({ open });
+  return { ...NEW_STATE, schedule, createdAt, fence, runs, open, isDeleted: true, wakeAt };
 }
 
 /** The first occurrence of a new schedule. It throws if there is none. */
@@ -84,6 +92,22 @@ export function needsFirstRun(
   spec: CheckedSpec,
 ): boolean {
   return !exists(state) || spec.calendar.identity !== old.identity;
+}
+
+/** Whether it has yet to start, or has ended with no occurrence still waiting for its turn. */
+function isDormant(state: StoredState, calendar: Calendar, now: number): boolean {
+  const { startAt = 0, accounted, countsAfter } = state;
+  const end = endOf(state);
+  return (
+    startAt > now || (end <= now && calendar.nextAfter(Math.max(accounted, countsAfter)) > end)
+  );
+}
+
+function mayStayQueued(state: StoredState, calendar: Calendar): boolean {
+  const { queued, counted = 0, limit = Infinity } = state;
+  return (
+    queued !== undefined && counted < limit && hasOccurrence(state, calendar, queued.scheduledAt)
+  );
 }
 
 function restarted(state: StoredState, old: Calendar, spec: CheckedSpec, now: number): StoredState {

@@ -1,8 +1,14 @@
 import type { Calendar } from '../../calendar/calendar.js';
 import type { CalendarSpec } from '../../calendar/calendar-spec.js';
 import type { StoreSession } from '../../coordination/store-session.js';
-import type { RecordPlace } from '../../coordination/stored-record.js';
-import type { ReadResult, SchedulingStore, SwapResult } from '../../stores/store.js';
+import type {
+  IndexEntry,
+  ListOptions,
+  ReadResult,
+  SchedulingStore,
+  ScoredValue,
+  SwapResult,
+} from '../../stores/store.js';
 import { checkValue, readText } from '../../support/options.js';
 import type { Cluster } from '../cluster.js';
 import { type Declaration, declarationOf } from '../declaration.js';
@@ -11,8 +17,10 @@ import type { TaskAction, TaskDefinition } from '../definition/task-definition.j
 import { TaskDraft } from '../definition/task-draft.js';
 import type { Chain } from '../run/interceptors.js';
 import type { TaskRules } from '../state/task-state.js';
+import { BoundedLog } from './bounded-log.js';
 import { HandlerSettingsBuilder } from './handler-builder.js';
-import type { StoredState } from './stored-state.js';
+import { Marks } from './marks.js';
+import { failingSince, type StoredState } from './stored-state.js';
 
 /** Hears that a schedule of a collection has got a new score. */
 export type ScoreListener = (collection: string, score: number) => void;
@@ -22,12 +30,16 @@ const LONGEST_NAME = 100;
 const listenersByStore = new WeakMap<SchedulingStore, Set<ScoreListener>>();
 
 /** All the stored schedules of one name, and what this process knows of how they are run. */
-export class Handler implements RecordPlace<StoredState> {
+export class Handler {
   readonly name: string;
   readonly collection: string;
   readonly declaration: Declaration;
   readonly recurringRules: TaskRules;
   readonly timerRules: TaskRules;
+  readonly log: BoundedLog;
+  readonly failing: Marks;
+  /** The deleted schedules that stay for the sake of a run. No score can find them. */
+  readonly deleted: Marks;
   private readonly session: StoreSession;
 
   /** Without a `chain` it stands for code that only other processes have, if any do. */
@@ -38,7 +50,15 @@ export class Handler implements RecordPlace<StoredState> {
   ) {
     this.name = definition.name;
     this.session = cluster.session;
-    this.collection = cluster.runtime.key('stored', this.name);
+    const { runtime } = cluster;
+    this.collection = runtime.key('stored', this.name);
+    this.log = new BoundedLog(runtime, this.name);
+    this.failing = new Marks(cluster, runtime.key('failing', this.name), (state) =>
+      failingSince(state)?.toString(),
+    );
+    this.deleted = new Marks(cluster, runtime.key('deleted', this.name), (state) =>
+      state?.isDeleted ? `${state.createdAt}` : undefined,
+    );
     this.declaration = declarationOf(definition, cluster.profile.environment);
     const { rules } = this.declaration;
     this.recurringRules = { ...rules, maxResumes: rules.maxResumes || undefined };
@@ -59,28 +79,44 @@ export class Handler implements RecordPlace<StoredState> {
     return this.cluster.calendars.fromSpec(spec);
   }
 
-  /** How many of its schedules have a score of at most `through`. */
-  async count(through: number): Promise<number> {
-    const { count } = await this.session.askIndex('read', async (index) => ({
-      count: await index.count(this.collection, { through }),
-      now: undefined,
-    }));
-    return count;
+  async list(options: ListOptions): Promise<readonly IndexEntry[]> {
+    const { entries } = await this.session.askIndex('read', (index) =>
+      index.list(this.collection, options),
+    );
+    return entries;
   }
 
   read(ids: readonly string[]): Promise<ReadResult> {
     return this.session.askIndex('read', (index) => index.read(this.collection, ids));
   }
 
+  /** Swaps the text of the state `before` for that of `after`, and keeps the marks in step. */
+  async change(
+    id: string,
+    [expected, before]: readonly [string | undefined, StoredState | undefined],
+    [value, after]: readonly [string, StoredState],
+  ): Promise<SwapResult> {
+    const kept = after.wakeAt === undefined ? undefined : after;
+    const moved = [this.failing, this.deleted].filter(
+      ({ markOf }) => markOf(before) !== markOf(kept),
+    );
+    for (const marks of moved) {
+      const mark = marks.markOf(kept);
+      if (mark) await marks.set(id, mark);
+    }
+    const reply = await this.swap(id, expected, kept && { value, score: kept.wakeAt! });
+    for (const marks of reply.swapped ? moved : []) {
+      if (!marks.markOf(kept)) void marks.remove(id, marks.markOf(before)!);
+    }
+    return reply;
+  }
+
   async swap(
     id: string,
     expected: string | undefined,
-    value: string,
-    _ttlMs: number,
-    { wakeAt: score }: Partial<StoredState>,
+    next: ScoredValue | undefined,
   ): Promise<SwapResult> {
     const { collection, session } = this;
-    const next = score === undefined ? undefined : { value, score };
     const reply = await session.askIndex(expected === undefined ? 'create' : 'replace', (index) =>
       index.swap(collection, id, expected, next),
     );

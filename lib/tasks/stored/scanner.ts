@@ -43,6 +43,8 @@ export class Scanner {
   private readonly claiming = new Map<string, StoredTask>();
   private readonly backlog: Backlog;
   private readonly batchSize: number;
+  /** What the store said when it last failed a visit. Nothing more is taken up until it has recovered. */
+  private outage: unknown;
   private hasReportedEntry = false;
 
   constructor(
@@ -143,6 +145,7 @@ export class Scanner {
     await new Promise<void>((resolve) => realSetImmediate(resolve));
     const nothing = { entries: [], now: cluster.session.now(), nextAt: Infinity };
     if (this.isHeld || cluster.runtime.workload.isStopping) return nothing;
+    if (this.outage) await this.failAgain();
 
     const dueBy = Math.min(nothing.now, through);
     let found = await this.scanPartitions(share.own, dueBy, 0);
@@ -156,6 +159,19 @@ export class Scanner {
       this.backlog.begin(found.entries[0]!.score, found.now),
     ]);
     return this.isHeld ? nothing : found;
+  }
+
+  /**
+   * Throws the outage, which makes for a pause, and forgets it once the failed claims have been
+   * withdrawn. A store that reads but refuses writes would otherwise collect those without end.
+   */
+  private async failAgain(): Promise<never> {
+    const { outage } = this;
+    const { pendingWrites } = this.handler.cluster;
+    await pendingWrites.retry();
+    await pendingWrites.settled();
+    if (!pendingWrites.hasFailures) this.outage = undefined;
+    throw outage;
   }
 
   private async scanPartitions(
@@ -175,9 +191,7 @@ export class Scanner {
       index.scan(collection, options),
     );
     const fresh = entries.filter(({ id }) => !known.has(id) && !this.claiming.has(id));
-    // What was passed over may still be due once it has been dealt with.
-    const againAt = entries.length > fresh.length ? now + SHORTEST_PAUSE_MS : Infinity;
-    return { entries: fresh, now, nextAt: Math.min(againAt, nextScore + delayMs) };
+    return { entries: fresh, now, nextAt: nextScore + delayMs };
   }
 
   /** Calls `visit` for each entry as room comes free, until what was found has grown old. */
@@ -188,7 +202,7 @@ export class Scanner {
     const { session } = this.handler.cluster;
     for (const entry of entries) {
       const slot = this.slots.tryToTake() ?? (await this.slots.take());
-      if (!slot) return;
+      if (!slot || this.outage) return slot?.release();
       const isOld = session.now() - now > FRESH_MS;
       // The room is used even so. Giving it back could lose it to another handler every time.
       if (isOld && !(await this.mayStillStart())) return slot.release();
@@ -213,22 +227,27 @@ export class Scanner {
     this.claiming.set(entry.id, task);
     try {
       task.record.stored.observe(entry.value, session.now());
+      const found = task.state;
       const result = await dispatcher.visitOnce(task, slot, onClaimed);
       if (result) onResult?.(task, result);
+      if (task.state === found) await runtime.workload.chore(this.putOff(entry, found.wakeAt));
     } catch (error) {
       slot.release();
-      await runtime.workload.chore(this.putOff(entry, error));
+      if (isOutage(error)) this.outage = error;
+      else this.report(error, entry.id);
+      const wakeAt = session.now() + (isOutage(error) ? RETRY_MS : MINUTE);
+      await runtime.workload.chore(this.putOff(entry, wakeAt));
     } finally {
       onClaimed();
     }
   }
 
-  /** An entry that this replica cannot use must not stay at the front, in the way of the others. */
-  private async putOff({ id, value }: IndexEntry, error: unknown): Promise<void> {
-    if (!isOutage(error)) this.report(error, id);
-    const wakeAt =
-      Math.floor(this.handler.cluster.session.now()) + (isOutage(error) ? RETRY_MS : MINUTE);
-    await this.handler.swap(id, value, value, Infinity, { wakeAt }).catch(ignore);
+  /** An entry that a visit has left as it was must not stay at the front, in the way of the others. */
+  private async putOff({ id, value }: IndexEntry, until = 0): Promise<void> {
+    const score = Math.floor(Math.max(until, this.handler.cluster.session.now() + RETRY_MS));
+    await this.handler.swap(id, value, { value, score }).catch((error: unknown) => {
+      this.outage = error;
+    });
   }
 
   private report(error: unknown, id?: string): void {

@@ -30,8 +30,9 @@ export interface StoredRow<Data = unknown> extends Pick<TaskRow, SharedFields> {
   readonly paused: boolean;
 }
 
-/** The rows of those schedules of one handler that exist, in two reads. */
+/** The rows of those schedules of one handler that exist, in three reads. */
 export async function storedRows(tasks: readonly StoredTask[]): Promise<StoredRow[]> {
+  await tasks[0]?.cluster.replica.read([]);
   const rows = await taskRows(tasks, new Map(), (error) => {
     throw error;
   });

@@ -13,6 +13,14 @@ import type { TaskState } from '../state/task-state.js';
 import { firstRunOf } from './edits.js';
 import { type Handler, readHandlerName } from './handler.js';
 import {
+  checkPageSize,
+  countSchedules,
+  listSchedules,
+  type StoredCountOptions,
+  type StoredListOptions,
+  type StoredPage,
+} from './listing.js';
+import {
   type CheckedSpec,
   readId,
   type ScheduleId,
@@ -21,25 +29,8 @@ import {
 } from './spec.js';
 import { leavesToProduction } from './shares.js';
 import { type StoredRow, storedRows } from './stored-rows.js';
-import { exists, NEVER } from './stored-state.js';
+import { exists } from './stored-state.js';
 import { StoredTask } from './stored-task.js';
-
-/** Which page of a handler's schedules to list. */
-export interface StoredListOptions {
-  /** Only ids that start with this text. */
-  readonly prefix?: string | undefined;
-  /** The `next` of the page before. */
-  readonly after?: string | undefined;
-  /** The default is 100, and the most is 1,000. */
-  readonly limit?: number | undefined;
-}
-
-/** Rows in the order of their ids. */
-export interface StoredPage<Data = unknown> {
-  readonly rows: StoredRow<Data>[];
-  /** Pass it as `after` to get the following page. The last page has none. */
-  readonly next?: string;
-}
 
 /** What a spec would do. It is safe to send as JSON. */
 export interface SchedulePreview {
@@ -49,8 +40,6 @@ export interface SchedulePreview {
   /** ISO 8601. */
   readonly nextRuns: string[];
 }
-
-const MOST_ROWS = 1000;
 
 /**
  * Schedules and timers that are kept in the store, for `@OnSchedule` methods to run. Inject it in
@@ -105,8 +94,8 @@ export class StoredSchedules {
 
   /** Resolves to nothing if there is no such schedule. */
   async get<Data = unknown>(handler: string, id: ScheduleId): Promise<StoredRow<Data> | undefined> {
-    const [row] = await this.rowsOf<Data>([this.taskOf(handler, id)]);
-    return row;
+    const [row] = await storedRows([this.taskOf(handler, id)]);
+    return row as StoredRow<Data> | undefined;
   }
 
   /** Once it resolves, no occurrence starts anywhere. A run under way goes on. Resolves to whether it existed. */
@@ -143,19 +132,12 @@ export class StoredSchedules {
     handler: string,
     options: StoredListOptions = {},
   ): Promise<StoredPage<Data>> {
-    const owner = this.handlerOf(handler);
-    const { prefix, after, limit } = readListOptions(options);
-    const { entries } = await this.cluster.session.askIndex('read', (index) =>
-      index.list(owner.collection, { prefix, after, limit: limit + 1 }),
-    );
-    const page = entries.slice(0, limit);
-    const rows = await this.rowsOf<Data>(page.map(({ id }) => new StoredTask(owner, id)));
-    return entries.length > limit ? { rows, next: page.at(-1)!.id } : { rows };
+    return (await listSchedules(this.handlerOf(handler), options)) as StoredPage<Data>;
   }
 
   /** How many schedules the handler has, including timers that have run and are yet to be removed. */
-  async count(handler: string): Promise<number> {
-    return this.handlerOf(handler).count(NEVER);
+  async count(handler: string, options: StoredCountOptions = {}): Promise<number> {
+    return countSchedules(this.handlerOf(handler), options);
   }
 
   /** The next runs of a spec, and its description. It stores nothing, and throws as `set` would. */
@@ -191,13 +173,9 @@ export class StoredSchedules {
     throw new UnknownTaskError(`"${task.name}" has no schedule with the id ${show(task.id)}.`);
   }
 
-  private async rowsOf<Data>(tasks: readonly StoredTask[]): Promise<StoredRow<Data>[]> {
-    await this.cluster.replica.read([]);
-    return (await storedRows(tasks)) as StoredRow<Data>[];
-  }
-
   private async setMode(handler: string, id: ScheduleId, mode: TaskState['mode']): Promise<void> {
     const task = await this.find(handler, id);
+    await this.refuseIfProductions(task.handler);
     await task.record.apply({ type: 'set-mode', mode });
   }
 
@@ -218,20 +196,4 @@ export class StoredSchedules {
         `share, name the same one.`,
     );
   }
-}
-
-function readListOptions(options: StoredListOptions): StoredListOptions & { limit: number } {
-  checkOptions('list()', options, ['prefix', 'after', 'limit']);
-  const { prefix, after, limit = 100 } = options;
-  checkPageSize('limit', limit);
-  return {
-    prefix: prefix ? readId(prefix) : undefined,
-    after: after ? readId(after) : undefined,
-    limit,
-  };
-}
-
-function checkPageSize(what: string, size: number): void {
-  const isValid = Number.isInteger(size) && size >= 1 && size <= MOST_ROWS;
-  checkValue(isValid, `"${what}"`, `a whole number from 1 to ${MOST_ROWS}`, size);
 }

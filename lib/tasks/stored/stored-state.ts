@@ -1,3 +1,4 @@
+import type { Calendar } from '../../calendar/calendar.js';
 import { DAY, SECOND } from '../../support/duration.js';
 import type { Command, Transition } from '../state/commands.js';
 import {
@@ -8,7 +9,7 @@ import {
   type Occurrence,
 } from '../state/due.js';
 import { timelineOf } from '../state/schedule.js';
-import { type Conditions, holdOn, type TaskState } from '../state/task-state.js';
+import { type Conditions, holdOn, holdsLock, type TaskState } from '../state/task-state.js';
 import { transition } from '../state/transition.js';
 import type { Bounds } from './spec.js';
 
@@ -45,18 +46,30 @@ export function endOf({ endAt, limit = Infinity, counted = 0, claimed }: StoredS
   return counted >= limit ? claimed : (endAt ?? Infinity);
 }
 
+/** The first occurrence that has gone without a success, unless its run is yet to end. */
+export function failingSince(state: StoredState | undefined): number | undefined {
+  const since = state?.noSuccessSince;
+  if (!state || since === undefined || state.health === 'overdue') return since;
+  const isUnderWay = state.open.some((run) => holdsLock(run) && run.scheduledAt === since);
+  return isUnderWay || state.queued?.scheduledAt === since ? undefined : since;
+}
+
+/** Whether the spec, as it is now, has that occurrence. */
+export function hasOccurrence(state: StoredState, calendar: Calendar, at: number): boolean {
+  const { startAt = 0 } = state;
+  return at >= startAt && at <= endOf(state) && calendar.nextAfter(at - 1) === at;
+}
+
 /** The `transition` of every task, with what is particular to a stored schedule around it. */
 export function storedTransition(
   state: StoredState,
-  command: Command,
+  asked: Command,
   conditions: Conditions,
 ): Transition {
-  const isClaim = command.type === 'claim' || command.type === 'decline';
-  if (!state.schedule || (state.isDeleted && isClaim)) return { state, events: [] };
-  if (isClaim && mustWait(state, conditions, command.occurrence)) return { state, events: [] };
-
-  const outcome = transition(state, command, conditions);
-  const next = amended(outcome.state, state, command);
+  const command = state.schedule && adapted(asked, state, conditions);
+  if (!command) return { state, events: [] };
+  const outcome = (isTimer(state) ? timerTransition : transition)(state, command, conditions);
+  const next = withRunsCounted(outcome.state, state, command);
   if (next === state && command.type !== 'check') return outcome;
   // Whatever a check leaves due must wait a moment, or it would stay at the front of the index.
   const notBefore = command.type === 'check' ? Math.floor(conditions.now) + SECOND : 0;
@@ -64,12 +77,53 @@ export function storedTransition(
 }
 
 export function withWakeTime(state: StoredState, conditions: Conditions, ifDue = 0): StoredState {
-  let wakeAt = wakeTimeOf(state, conditions);
+  let wakeAt = state.isDeleted ? scoreOfDeleted(state) : wakeTimeOf(state, conditions);
   if (wakeAt !== undefined && wakeAt <= conditions.now) wakeAt = Math.max(wakeAt, ifDue);
   return wakeAt === state.wakeAt && wakeAt !== undefined ? state : { ...state, wakeAt };
 }
 
+export function scoreOfDeleted({ open }: Pick<TaskState, 'open'>): number | undefined {
+  return open.length > 0 ? HIDDEN : undefined;
+}
+
+/** What is left of a command, given that the schedule may have been edited or deleted since it was sent. */
+function adapted(
+  command: Command,
+  state: StoredState,
+  { calendar }: Conditions,
+): Command | undefined {
+  const isGone = ({ scheduledAt }: Occurrence): boolean =>
+    state.isDeleted ?? !hasOccurrence(state, calendar, scheduledAt);
+  switch (command.type) {
+    case 'claim':
+    case 'set-mode':
+      return state.isDeleted ? undefined : command;
+    case 'check':
+      return state.isDeleted ? { type: 'expire' } : command;
+    case 'decline':
+      return isGone(command.occurrence) ? undefined : command;
+    case 'withdraw': {
+      const { occurrence } = command;
+      // As with a run by hand, there is no occurrence to open again.
+      const opensNothing = occurrence.source !== 'interruption' && isGone(occurrence);
+      return opensNothing ? { ...command, occurrence: { ...occurrence, source: 'hand' } } : command;
+    }
+    default:
+      return command;
+  }
+}
+
 /** A timer has no later occurrence, so it waits where a recurring schedule would skip one. */
+function timerTransition(state: StoredState, command: Command, conditions: Conditions): Transition {
+  if (command.type === 'set-mode') {
+    const isSame = state.mode === command.mode;
+    return { state: isSame ? state : { ...unqueued(state), mode: command.mode }, events: [] };
+  }
+  const isClaim = command.type === 'claim' || command.type === 'decline';
+  if (isClaim && mustWait(state, conditions, command.occurrence)) return { state, events: [] };
+  return transition(holdOn(state, conditions) ? unqueued(state) : state, command, conditions);
+}
+
 function mustWait(state: TaskState, conditions: Conditions, occurrence: Occurrence): boolean {
   if (occurrence.source !== 'schedule' || !isTimer(state)) return false;
   const blocker = blockerOf(state, conditions, occurrence.trigger);
@@ -77,18 +131,20 @@ function mustWait(state: TaskState, conditions: Conditions, occurrence: Occurren
   return Boolean(holdOn(state, conditions) ?? isBlocked);
 }
 
-function amended(next: StoredState, before: StoredState, command: Command): StoredState {
-  if (next === before) return next;
-  if (command.type === 'set-mode' && isTimer(next)) {
-    return { ...next, countsAfter: before.countsAfter };
-  }
+/** A pause drops an occurrence that is queued, but not one that has yet to be claimed. */
+function unqueued(state: StoredState): StoredState {
+  if (!state.queued) return state;
+  const before = state.queued.scheduledAt - 1;
+  return { ...state, queued: undefined, claimed: before, accounted: before };
+}
+
+function withRunsCounted(next: StoredState, before: StoredState, command: Command): StoredState {
   const isByHand = 'occurrence' in command && command.occurrence.trigger === 'manual';
   if (next.runs === before.runs || isByHand) return next;
-  return { ...next, counted: (next.counted ?? 0) + next.runs - before.runs };
+  return { ...next, counted: Math.max((next.counted ?? 0) + next.runs - before.runs, 0) };
 }
 
 function wakeTimeOf(state: StoredState, own: Conditions): number | undefined {
-  if (state.isDeleted) return state.open.length > 0 ? HIDDEN : undefined;
   // The score is for whichever replica is alive by then, which knows nothing of this one's runs.
   const conditions: Conditions = {
     ...own,
@@ -107,7 +163,9 @@ function wakeTimeOf(state: StoredState, own: Conditions): number | undefined {
   const next = nextOccurrence(state, conditions, state.accounted);
   if (next && mustWait(state, conditions, next)) return checkAt;
   // Only the handler knows how late an occurrence may start, so one that is outstanding stays due.
-  const isOutstanding = next ? oldest < next.scheduledAt : isIdle;
+  const isOutstanding = next
+    ? oldest <= conditions.now && conditions.now < next.scheduledAt
+    : isIdle;
   return Math.min(isOutstanding ? oldest : (next?.startAt ?? Infinity), checkAt);
 }
 

@@ -1,8 +1,10 @@
 import type { Calendar } from '../../calendar/calendar.js';
 import { invalidSchedule } from '../../calendar/invalid-schedule.js';
+import type { RecordPlace } from '../../coordination/stored-record.js';
 import { ignore } from '../../support/contain.js';
 import { hasCode, SchedulingError } from '../../support/errors.js';
 import type { TaskSubject } from '../../support/event-types.js';
+import type { Log } from '../../support/log.js';
 import { inSlices } from '../../support/slices.js';
 import { show } from '../../support/text.js';
 import { RunHistory } from '../history.js';
@@ -56,6 +58,18 @@ export class StoredTask extends LocalTask {
     throw invalidSchedule(`${refusals[0]}${others} The rest have been stored.`);
   }
 
+  /** Notices the death of runs whose schedules have been deleted, and so removes what is left of those. */
+  static async sweep(handler: Handler): Promise<void> {
+    const marks = await handler.deleted.list({ limit: BATCH_SIZE });
+    const expiries = marks.map(async (mark) => {
+      const { record } = new StoredTask(handler, mark.id);
+      const state: StoredState | undefined = await record.stored.read();
+      if (state?.isDeleted) await record.applyIfNeeded({ type: 'expire' });
+      else await handler.deleted.removeIfStale(mark, state);
+    });
+    await Promise.all(expiries);
+  }
+
   /** Its state as last seen. */
   get state(): StoredState {
     return this.record.state;
@@ -71,6 +85,10 @@ export class StoredTask extends LocalTask {
 
   override get subject(): TaskSubject {
     return { name: this.name, id: this.id };
+  }
+
+  override get log(): Log {
+    return this.handler.log;
   }
 
   override get details(): StoredSubject {
@@ -98,7 +116,7 @@ export class StoredTask extends LocalTask {
     const own = { ...usual, endsAt: endOf(state), behindSince: this.behindSince, viewAt: -1 };
     // A timer that fell due while everything was paused starts afterwards.
     return isTimer(state)
-      ? { ...own, rules: timerRules, resumedAt: 0 }
+      ? { ...own, rules: timerRules, resumedAt: 0, holds: undefined }
       : { ...own, rules: recurringRules };
   }
 
@@ -125,9 +143,9 @@ export class StoredTask extends LocalTask {
 
   /** Resolves to whether it existed. */
   delete(): Promise<boolean> {
-    return this.record.stored.update((state: StoredState | undefined, now) => {
+    return this.record.stored.update((state: StoredState | undefined) => {
       if (!exists(state)) return { result: false };
-      return { next: withWakeTime(deleted(state), this.conditions(now)), result: true };
+      return { next: deleted(state), result: true };
     });
   }
 
@@ -151,7 +169,13 @@ class EntryRecord extends TaskRecord {
         `${task.state.createdAt}/${task.name.length}/${task.name}/${task.id}`,
       );
     const history = new RunHistory(task.cluster.session, baseKey, HISTORY_LENGTH);
-    super(task, 'task', task.id, history, task.handler);
+    const { handler } = task;
+    const place: RecordPlace<StoredState> = {
+      read: (ids) => handler.read(ids),
+      swap: (id, expected, value, _ttlMs, next) =>
+        handler.change(id, [expected, task.record.stored.value], [value, next]),
+    };
+    super(task, 'task', task.id, history, place);
   }
 
   /** An entry never expires. */

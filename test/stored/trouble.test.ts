@@ -1,0 +1,80 @@
+import { expect, it } from 'vitest';
+import { many, storedFleet } from './fleet.js';
+
+const HOURLY = { cron: '0 * * * *' };
+const FAILING = { only: 'failing' };
+const idsOf = ({ rows }) => rows.map(({ id }) => id);
+
+function failingFleet(broken) {
+  return storedFleet({
+    async handle({ id }, work) {
+      await work('5s');
+      if (broken.has(id)) throw new Error('no mailbox');
+    },
+  });
+}
+
+it('finds the failing among many without reading the rest, until they succeed or go', async () => {
+  const broken = new Set(['tenant-17', 'tenant-3', 'tenant-42']);
+  const { cluster, worker, api } = failingFleet(broken);
+  const [, { schedules, store }] = [await worker(), await api()];
+  await schedules.setMany('digest', many(300, HOURLY));
+  await cluster.advance('32s');
+  expect(await schedules.count('digest', FAILING)).toBe(0);
+  await cluster.advance('10m');
+
+  const before = store.traffic.size;
+  const first = await schedules.list('digest', { ...FAILING, limit: 2 });
+  const second = await schedules.list('digest', { ...FAILING, after: first.next });
+  expect([idsOf(first), idsOf(second)]).toEqual([['tenant-17', 'tenant-3'], ['tenant-42']]);
+  expect(first.rows[0].lastRun).toMatchObject({ status: 'failed', error: 'no mailbox' });
+  expect(store.traffic.size - before).toBeLessThan(10_000);
+
+  broken.delete('tenant-3');
+  await schedules.delete('digest', 'tenant-42');
+  await cluster.advance('1h');
+  expect(await schedules.count('digest', FAILING)).toBe(1);
+  expect(idsOf(await schedules.list('digest', FAILING))).toEqual(['tenant-17']);
+});
+
+it('counts a run whose replica has died as failing', async () => {
+  const { cluster, worker, kill } = failingFleet(new Set());
+  const doomed = await worker();
+  await doomed.schedules.set('digest', 'a', HOURLY);
+  await cluster.advance('32s');
+
+  kill(doomed);
+  const { schedules } = await worker();
+  await cluster.advance('1m');
+
+  const { rows } = await schedules.list('digest', FAILING);
+  expect(rows).toMatchObject([{ id: 'a', lastRun: { status: 'abandoned' } }]);
+});
+
+it('leaves out and removes a mark that a crash has left behind', async () => {
+  const { cluster, worker } = failingFleet(new Set());
+  const { schedules, store } = await worker();
+  await schedules.set('digest', 'a', HOURLY);
+  const mark = { value: '1', score: cluster.clock.now() };
+  await store.index.swap('scheduling:nestjs-scheduling:failing:digest', 'a', undefined, mark);
+  expect(await schedules.count('digest', FAILING)).toBe(1);
+  await cluster.advance('2m');
+
+  expect(await schedules.list('digest', FAILING)).toEqual({ rows: [] });
+  expect(await schedules.count('digest', FAILING)).toBe(0);
+});
+
+it('finds those that no replica has taken up, the oldest first', async () => {
+  const { cluster, api } = storedFleet();
+  const { schedules } = await api();
+  await schedules.setMany('digest', many(50, { cron: '0 3 * * *' }));
+  await schedules.set('digest', 'a', { at: '2027-03-01 12:05' });
+  await schedules.set('digest', 'b', HOURLY);
+  await schedules.set('digest', 'c', { at: '2027-03-01 12:09' });
+  await cluster.advance('10m');
+
+  expect(idsOf(await schedules.list('digest', { only: 'late' }))).toEqual(['b', 'a']);
+  expect(await schedules.count('digest', { only: 'late' })).toBe(2);
+  await expect(schedules.list('digest', { only: 'late', prefix: 'a' })).rejects.toThrow('"prefix"');
+  await expect(schedules.count('digest', { only: 'sad' })).rejects.toThrow('"failing" or "late"');
+});
