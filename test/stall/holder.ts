@@ -21,6 +21,8 @@ function work({ signal }) {
 @WithoutOverlapping()
 class Billing extends WorkerHost {
   async process() {
+    // Otherwise this process could be the one that runs the job again.
+    await this.worker.pause(true);
     work(currentLock());
   }
 

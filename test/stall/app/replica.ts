@@ -65,8 +65,10 @@ class Billing {
 @Processor(name, worker)
 @WithoutOverlapping()
 class Invoices extends WorkerHost {
-  process() {
-    return work('job', currentLock()!);
+  async process() {
+    // Otherwise the holder could be the one that runs the job again.
+    if (isHolder) await this.worker.pause(true);
+    await work('job', currentLock()!);
   }
 
   @OnWorkerEvent('active')
