@@ -61,6 +61,10 @@ describe('installed from npm pack', () => {
     expect(await passedUnderJest('redis.spec.ts', { REDIS_URL: redis.url })).toBe(2);
   });
 
+  it('boots a Nest 11 microservice that calls init()', async () => {
+    expect(await passedUnderJest('microservice.spec.ts')).toBe(1);
+  });
+
   it('guards and silences the @Cron methods of @nestjs/schedule 6 under Jest', async () => {
     expect(await passedUnderJest('cron.spec.ts')).toBe(3);
   });
