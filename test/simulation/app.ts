@@ -22,6 +22,7 @@ export interface Options {
 export interface AppSettings extends Options {
   /** An `api` process has no tasks and its timers off. */
   kind: 'production' | 'staging' | 'api';
+  tasks: SimulatedTask[];
   release: Release;
   distanceMs: number;
   /** The occurrences of the task that is also run by hand that some replica's filter was asked about. */
@@ -114,7 +115,7 @@ export class App {
   }
 
   private define(schedule: Schedule): void {
-    for (const task of TASKS) this.defineTask(schedule, task);
+    for (const task of this.settings.tasks) this.defineTask(schedule, task);
     for (const [name, { cron, zone }] of Object.entries(this.settings.release)) {
       const run = (context: TaskContext) =>
         this.work.take(this.startOf(context), 100, context.signal);

@@ -1,9 +1,10 @@
 import type { Edit } from './library.js';
+import type { Story } from './simulate.js';
 
-/** A rule, an edit to the library that breaks it, and the faults under which a check must notice. */
+/** A rule, an edit to the library that breaks it, and a story in which a check must notice. */
 export interface BrokenRule extends Edit {
   rule: string;
-  faults: string[];
+  story: Partial<Story>;
   caughtBy: string;
 }
 
@@ -13,7 +14,7 @@ export const BROKEN_RULES: BrokenRule[] = [
     file: 'tasks/dispatch/assignment.ts',
     from: 'offer.declaredAt >= latest.declaredAt',
     to: 'offer.declaredAt < latest.declaredAt',
-    faults: ['deploy'],
+    story: { faults: ['deploy'], tasks: ['rare'] },
     caughtBy: 'the schedule declared last was in force',
   },
   {
@@ -21,7 +22,7 @@ export const BROKEN_RULES: BrokenRule[] = [
     file: 'tasks/state/schedule.ts',
     from: 'const LONGEST_STRETCH = 1.5;',
     to: 'const LONGEST_STRETCH = Infinity;',
-    faults: ['deploy'],
+    story: { faults: ['deploy'], tasks: ['rare'] },
     caughtBy: 'no change of schedule lost a run',
   },
   {
@@ -29,7 +30,12 @@ export const BROKEN_RULES: BrokenRule[] = [
     file: 'tasks/state/due.ts',
     from: 'const MOST_LATENESS_MS = HOUR;',
     to: 'const MOST_LATENESS_MS = SECOND;',
-    faults: ['outage'],
+    story: {
+      faults: ['outage'],
+      tasks: ['minutely', 'backfilled-resumable'],
+      longestGapMs: 40_000,
+      calmMs: 60_000,
+    },
     caughtBy: 'an occurrence that could have run did run',
   },
   {
@@ -37,7 +43,7 @@ export const BROKEN_RULES: BrokenRule[] = [
     file: 'tasks/dispatch/assignment.ts',
     from: "return 'standing-back';",
     to: "return 'preferred';",
-    faults: ['restart'],
+    story: { faults: ['restart'], tasks: ['busy'] },
     caughtBy: 'staging took no run from production',
   },
   {
@@ -45,7 +51,7 @@ export const BROKEN_RULES: BrokenRule[] = [
     file: 'tasks/dispatch/assignment.ts',
     from: 'const BACKUPS = 2;',
     to: 'const BACKUPS = 0;',
-    faults: ['kill'],
+    story: { faults: ['kill'], tasks: ['brief', 'jittered'], calmMs: 60_000 },
     caughtBy: 'an occurrence started within a second',
   },
   {
@@ -53,7 +59,7 @@ export const BROKEN_RULES: BrokenRule[] = [
     file: 'coordination/line.ts',
     from: 'ticket.since < since ||',
     to: 'false ||',
-    faults: ['restart'],
+    story: { faults: ['restart'], tasks: ['rare'], takesLocks: true },
     caughtBy: 'waiters were served in order',
   },
   {
@@ -61,7 +67,91 @@ export const BROKEN_RULES: BrokenRule[] = [
     file: 'coordination/lease.ts',
     from: 'const LONGEST_MARGIN_MS = SECOND;',
     to: 'const LONGEST_MARGIN_MS = -60 * SECOND;',
-    faults: ['stall', 'cut'],
+    story: { faults: ['stall', 'cut'], tasks: ['outlasts-lease', 'short-lease'] },
     caughtBy: 'no overlap without a lost lease and a signal',
+  },
+  {
+    rule: 'a resumable run outlives its process',
+    file: 'tasks/state/runs.ts',
+    from: "cutShort(draft, run, 'died');",
+    to: 'abandon(draft, run);',
+    story: { faults: ['kill-all'], tasks: ['resumable'] },
+    caughtBy: 'every resumable run finished or was given up',
+  },
+  {
+    rule: 'a run is given up only when its resumptions are used up',
+    file: 'tasks/state/runs.ts',
+    from: 'if (!mayResume(run)) {',
+    to: 'if (true) {',
+    story: { faults: ['kill-all'], tasks: ['resumable'] },
+    caughtBy: 'no run was given up with a resumption left',
+  },
+  {
+    rule: 'a renewal keeps the checkpoint',
+    file: 'tasks/state/runs.ts',
+    from: 'checkpoint ?? current.checkpoint',
+    to: 'checkpoint',
+    story: { faults: ['kill-all'], tasks: ['resumable'] },
+    caughtBy: 'no checkpoint went backwards',
+  },
+  {
+    rule: 'shutdown hands a resumable run over',
+    file: 'tasks/run/run-lease.ts',
+    from: "record.apply({ type: 'interrupt', owner: holder.owner, cause })",
+    to: 'Promise.resolve()',
+    story: {
+      faults: ['restart'],
+      tasks: ['resumable', 'resumable-parallel'],
+      options: { leaseMs: 30_000 },
+    },
+    caughtBy: 'a run that was cut short went on within five seconds',
+  },
+  {
+    rule: 'a blocked event loop keeps its locks',
+    file: 'coordination/stall/stalls.ts',
+    from: 'if (extendedTo > now) return extendedTo;',
+    to: 'if (extendedTo > now) return 0;',
+    story: {
+      faults: ['blocked-loop'],
+      tasks: ['short-lease'],
+      options: { maxStallMs: 600_000, leaseMs: 3000 },
+    },
+    caughtBy: 'a blocked loop lost no lock and caused no overlap',
+  },
+  {
+    rule: 'a backfill runs all of its range',
+    file: 'tasks/state/backfills.ts',
+    from: 'taken: taken + 1,',
+    to: 'taken: taken + 2,',
+    story: { faults: ['restart'], tasks: ['backfilled'], calmMs: 40_000 },
+    caughtBy: 'every backfilled occurrence started',
+  },
+  {
+    rule: 'an occurrence waits for room',
+    file: 'tasks/state/claims.ts',
+    from: "enqueue(draft, { scheduledAt: at, waitsFor: 'room' })",
+    to: "skipForGood(draft, at, 'overlap')",
+    story: {
+      faults: ['restart'],
+      tasks: ['replaces', 'queues', 'jittered'],
+      options: { concurrency: 1 },
+    },
+    caughtBy: 'no occurrence was lost for waiting under a cap',
+  },
+  {
+    rule: 'an overlapping occurrence is queued',
+    file: 'tasks/state/claims.ts',
+    from: "whenOverlapping === 'skip' && !givesWay",
+    to: '!givesWay',
+    story: { faults: ['restart'], tasks: ['queues'] },
+    caughtBy: 'a queued occurrence followed the run in its way',
+  },
+  {
+    rule: 'a newer occurrence replaces the run',
+    file: 'tasks/state/claims.ts',
+    from: "whenOverlapping !== 'replace' ||",
+    to: 'true ||',
+    story: { faults: ['restart'], tasks: ['replaces'] },
+    caughtBy: 'a run that was replaced was told to stop',
   },
 ];

@@ -2,7 +2,7 @@ import type { HistoryRow } from '../../lib/tasks/registry/row-types.js';
 import type { App } from './app.js';
 import type { Deployment } from './deployment.js';
 import { LONGEST_DELAY_MS } from './link.js';
-import { LOCKS, MANUAL_TASK, RELEASES, TASKS } from './tasks.js';
+import { LOCKS, MANUAL_TASK, RELEASES } from './tasks.js';
 import { codeOf } from './work.js';
 import { START } from './world.js';
 
@@ -35,7 +35,7 @@ export class Callers {
     const { world } = this.deployment;
     const names = [
       MANUAL_TASK,
-      ...TASKS.filter((task) => task.isRunByHand).map(({ name }) => name),
+      ...this.deployment.tasks.filter((task) => task.isRunByHand).map(({ name }) => name),
     ];
     for (let turn = 0; ; turn++) {
       await world.sleep(world.random.between(0, 12_000));
@@ -55,7 +55,7 @@ export class Callers {
     for (;;) {
       await world.sleep(world.random.between(0, 150_000));
       if (world.now >= endAt) return;
-      const { name } = world.random.pick(TASKS);
+      const { name } = world.random.pick(this.deployment.tasks);
       const [key, pause, resume] = world.random.pick<[string, Order, Order]>([
         [name, (registry) => registry.pause(name), (registry) => registry.resume(name)],
         [name, (registry) => registry.pause(name), (registry) => registry.resume(name)],
@@ -74,10 +74,11 @@ export class Callers {
   /** Asks for ever earlier ranges, all before the simulation began, until the time `endAt`. */
   async backfill(endAt: number): Promise<void> {
     const { world } = this.deployment;
-    for (let before = START; ;) {
+    const tasks = this.deployment.tasks.filter((task) => task.isBackfilled);
+    for (let before = START; tasks.length > 0;) {
       await world.sleep(Math.min(world.random.between(0, 90_000), endAt - world.now));
       if (world.now >= endAt) return;
-      const { name: key, periodMs } = world.random.pick(TASKS.filter((task) => task.isBackfilled));
+      const { name: key, periodMs } = world.random.pick(tasks);
       const to = before - (before % periodMs) - periodMs;
       const from = (before = to - world.random.between(0, 9) * periodMs);
       const range = { from: new Date(from), to: new Date(to) };
@@ -104,7 +105,7 @@ export class Callers {
       name,
       periodMs,
     }));
-    const tasks = [...TASKS.filter((task) => !task.isOnEveryServer), ...changing];
+    const tasks = [...this.deployment.tasks.filter((task) => !task.isOnEveryServer), ...changing];
     for (const { name, periodMs } of tasks) {
       const repeat = () => {
         void look(name);

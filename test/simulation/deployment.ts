@@ -1,7 +1,7 @@
 import { App, type AppSettings, type Options } from './app.js';
 import type { Library } from './library.js';
 import { Process } from './process.js';
-import { type Release, RELEASES } from './tasks.js';
+import { type Release, RELEASES, type SimulatedTask } from './tasks.js';
 import type { World } from './world.js';
 
 /** The processes of one simulation, and the supervisor that replaces those that end. */
@@ -17,6 +17,7 @@ export class Deployment {
   constructor(
     readonly world: World,
     private readonly library: Library,
+    readonly tasks: SimulatedTask[],
     options: Partial<Options> = {},
   ) {
     this.distancesMs = world.random.pick([[1], [1, 5], [1, 5, 25], [1, 50]]);
@@ -60,7 +61,8 @@ export class Deployment {
   }
 
   private create(pid: number, kind: AppSettings['kind'], release: Release, distanceMs: number) {
-    const settings = { kind, release, distanceMs, filtered: this.filtered, ...this.options };
+    const { tasks, filtered, options } = this;
+    const settings = { kind, tasks, release, distanceMs, filtered, ...options };
     return new App(this.library, new Process(this.world, pid), settings);
   }
 }

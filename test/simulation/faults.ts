@@ -1,6 +1,7 @@
 import type { App } from './app.js';
 import type { Deployment } from './deployment.js';
 import { LINK_FAULTS, LONGEST_DELAY_MS } from './link.js';
+import type { Story } from './simulate.js';
 import { RELEASES } from './tasks.js';
 
 /** Strikes at once. `app` is the victim of a fault that has only one. */
@@ -64,12 +65,14 @@ export const FAULTS: Record<string, Fault> = {
   'data-loss': ({ world }) => world.loseData(),
 };
 
-/** Inflicts faults of these kinds, which can overlap, and resolves once the last one is over. */
-export async function inflictFaults(deployment: Deployment, kinds: string[], durationMs: number) {
+/** Inflicts the story's faults, which can overlap, and resolves once the last one is over. */
+export async function inflictFaults(
+  deployment: Deployment,
+  { faults: kinds, faultsMs, longestGapMs }: Story,
+) {
   const { world } = deployment;
   const { random } = world;
-  const longestGapMs = random.pick([10_000, 30_000, 60_000]);
-  const endAt = world.now + durationMs;
+  const endAt = world.now + faultsMs;
   let overAt = 0;
   for (;;) {
     await world.sleep(random.between(0, longestGapMs));

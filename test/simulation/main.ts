@@ -20,13 +20,16 @@ const trace =
 const library = await loadLibrary();
 const totals: Record<string, number> = { seeds: 0, 'seeds that failed': 0 };
 let { seed } = options;
+// Ctrl-C ends the run after the seed that is under way, with the figures so far.
+let isInterrupted = false;
+process.on('SIGINT', () => (isInterrupted = true));
 do {
   const outcome = await simulate(library, seed, { trace });
   const failure = describeFailure(seed++, outcome);
   if (failure) console.log(failure);
   const figures = { ...outcome.figures, seeds: 1, 'seeds that failed': failure ? 1 : 0 };
   for (const [name, value] of Object.entries(figures)) totals[name] = (totals[name] ?? 0) + value;
-} while (!trace && totals.occurrences < options.occurrences);
+} while (!trace && !isInterrupted && totals.occurrences < options.occurrences);
 
 for (const name of Object.keys(totals).sort()) {
   if (totals[name] > 0) console.log(`  ${name}: ${totals[name]}`);

@@ -16,8 +16,14 @@ export interface Story {
   /** The kinds of fault. Each seed leaves some out, so that the others come thick enough to meet. */
   faults: string[];
   faultsMs: number;
+  /** The longest time from the start of one fault to that of the next. */
+  longestGapMs: number;
   /** By default long enough for every lease to lapse, and for the rarest task to run again. */
   calmMs: number;
+  /** The names of the tasks to keep. Fewer make for a quicker simulation. */
+  tasks?: string[];
+  /** Callers that wait for locks cost most of the time of a simulation with few tasks. */
+  takesLocks: boolean;
   /** These replace what the seed would decide. */
   options?: Partial<Options>;
 }
@@ -31,8 +37,16 @@ export async function simulate(
   { trace, ...changes }: Partial<Story> & { trace?: World['trace'] } = {},
 ): Promise<Outcome> {
   const world = new World(seed, trace);
-  const deployment = new Deployment(world, library, changes.options);
-  const story = { faults: drawFaults(world), faultsMs: 480_000, calmMs: 200_000, ...changes };
+  const tasks = TASKS.filter(({ name }) => changes.tasks?.includes(name) ?? true);
+  const deployment = new Deployment(world, library, tasks, changes.options);
+  const story = {
+    faults: drawFaults(world),
+    faultsMs: 480_000,
+    longestGapMs: world.random.pick([10_000, 30_000, 60_000]),
+    calmMs: 200_000,
+    takesLocks: true,
+    ...changes,
+  };
   const noteCrash = (error: unknown) =>
     world.record({ type: 'crash', cause: String((error as Error).stack), log: 'the trace' });
 
@@ -62,16 +76,17 @@ function drawFaults({ random }: World): string[] {
   return kinds.length > 0 ? kinds : ['kill'];
 }
 
-async function play(deployment: Deployment, { faults, faultsMs, calmMs }: Story): Promise<void> {
+async function play(deployment: Deployment, story: Story): Promise<void> {
+  const { faultsMs, calmMs, takesLocks } = story;
   const { world } = deployment;
   const callers = new Callers(deployment);
   deployment.start();
   const lookAtHistory = callers.watchHistory();
   await world.sleep(WARM_UP_MS);
-  void callers.takeLocks();
+  if (takesLocks) void callers.takeLocks();
   void callers.runByHand();
   await Promise.all([
-    inflictFaults(deployment, faults, faultsMs),
+    inflictFaults(deployment, story),
     callers.pause(world.now + faultsMs),
     callers.backfill(world.now + faultsMs),
   ]);
@@ -84,17 +99,17 @@ async function play(deployment: Deployment, { faults, faultsMs, calmMs }: Story)
   await lookAtHistory();
 }
 
-function workloadOf({ all, options, distancesMs }: Deployment): Workload {
+function workloadOf({ all, tasks, options, distancesMs }: Deployment): Workload {
   const servers = all
     .filter(({ settings }) => settings.kind !== 'api')
     .map(({ process }) => process.pid);
-  const tasks = TASKS.flatMap((task) =>
+  const plans = tasks.flatMap((task) =>
     task.isOnEveryServer
       ? servers.map((pid) => ({ ...task, name: `${task.name}@${pid}`, onlyOn: pid }))
       : task,
   );
   return {
-    tasks,
+    tasks: plans,
     locks: [...LOCKS, MANUAL_TASK],
     ...options,
     roundTripMs: 2 * Math.max(...distancesMs),

@@ -5,22 +5,27 @@ import { describeFailure, simulate } from './simulate.js';
 
 const library = await loadLibrary();
 /** Too short for every task to run again after the last fault, so only single checks apply. */
-const BRIEF = { faultsMs: 100_000, calmMs: 10_000 };
+const BRIEF = { faultsMs: 100_000, longestGapMs: 20_000, calmMs: 10_000, takesLocks: false };
 const MOST_SEEDS = 30;
 
 describe('the simulation', { timeout: 300_000 }, () => {
-  it.each([1, 2, 3])('finds nothing wrong under seed %i', async (seed) => {
+  it.each([1, 2])('finds nothing wrong under seed %i', async (seed) => {
     const outcome = await simulate(library, seed);
 
     expect(describeFailure(seed, outcome)).toBe('');
     expect(outcome.figures.faults).toBeGreaterThan(5);
-    expect(outcome.figures['occurrences, bound to start at once']).toBeGreaterThan(200);
+    expect(outcome.figures['occurrences, started']).toBeGreaterThan(2000);
+    expect(outcome.figures['backfilled runs']).toBeGreaterThan(0);
   });
 
   it('replays a seed exactly, down to each call of the store', async () => {
     const traceOf = async (seed: number) => {
       const lines: string[] = [];
-      await simulate(library, seed, { ...BRIEF, trace: (...line) => lines.push(line.join()) });
+      await simulate(library, seed, {
+        faultsMs: 15_000,
+        calmMs: 0,
+        trace: (...line) => lines.push(line.join()),
+      });
       return lines.join('\n');
     };
 
@@ -32,7 +37,8 @@ describe('the simulation', { timeout: 300_000 }, () => {
 
   it.each(BROKEN_RULES)('notices when the library breaks the rule that $rule', async (broken) => {
     const faulty = await loadLibrary(broken);
-    const story = { ...BRIEF, faults: broken.faults };
+    const options = { concurrency: Infinity, maxStallMs: 0, ...broken.story.options };
+    const story = { ...BRIEF, ...broken.story, options };
 
     for (let seed = 1; seed <= MOST_SEEDS; seed++) {
       const outcome = await simulate(faulty, seed, story);

@@ -44,7 +44,13 @@ import {
   robbedProduction,
   stretchedWaits,
 } from './replicas.js';
-import { checkpointsFell, leftUnfinished, resumedLate, resumedWrongly } from './resumptions.js';
+import {
+  checkpointsFell,
+  gaveUpEarly,
+  leftUnfinished,
+  resumedLate,
+  resumedWrongly,
+} from './resumptions.js';
 import { type Run, runsIn } from './runs.js';
 import { exceededCap, neverReplaced, queuedInVain } from './waiting.js';
 
@@ -121,10 +127,11 @@ export const FLEET_CHECKS = {
   'a run that was cut short went on within five seconds': resumedLate,
 } satisfies Checks;
 
-/** A real process can be stopped between the library's last look at a lease and the first line of a run. */
+/** These need to know what happened between two lines of code, which no real process can record. */
 export const SIMULATION_CHECKS = {
   'nothing started on a lost lease': startedOnLostLease,
   'no process overlapped its own run': overlappedItself,
+  'no run was given up with a resumption left': gaveUpEarly,
 } satisfies Checks;
 
 /** What these find can still come right, given more time. */

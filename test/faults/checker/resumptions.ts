@@ -41,6 +41,23 @@ export function leftUnfinished({ history, runs, fleet }: Evidence) {
     .map(([first]) => `${label(first)} neither finished nor was reported as given up`);
 }
 
+/** A resumption counts from its grant, so one whose process never heard of it may have been the last. */
+export function gaveUpEarly({ history, runs, fleet }: Evidence) {
+  const unanswered = ofType(history, 'unanswered');
+  const lastStarts = new Map(runs.filter(isResumable).map((run) => [label(run), run]));
+  return ofType(history, 'report')
+    .filter(({ what }) => what === 'given-up')
+    .flatMap(({ key, to: scheduledAt, at: reportedAt }) => {
+      const last = lastStarts.get(label({ key, scheduledAt }));
+      if (!last || last.resumed! >= fleet.planOf(key)!.maxResumes!) return [];
+      const isUnheard = ({ key: other, pid, at }: (typeof unanswered)[number]) =>
+        other === key && pid !== last.pid && last.at <= at && at <= reportedAt;
+      const mayHaveUsedUp =
+        unanswered.some(isUnheard) || fleet.wasInTrouble(last.pid, last.at, reportedAt);
+      return mayHaveUsedUp ? [] : `${label(last)} was given up after ${last.resumed} resumptions`;
+    });
+}
+
 export function checkpointsFell({ runs }: Evidence) {
   return resumableIn(runs).flatMap((starts) =>
     starts.flatMap((run) => {
