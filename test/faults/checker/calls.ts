@@ -64,7 +64,7 @@ export function waitedWrongly(evidence: Evidence) {
     if (waitedUntil > limitOf(call)) return `waited beyond its ${waitMs} ms`;
     if (!hasStarted && outcome !== 'LOCK_TIMEOUT') return `ended with ${outcome}`;
     if (!hasStarted && waitedUntil < at + waitMs - 5) return `gave up before its ${waitMs} ms`;
-    return wasLeftWaiting(fleet, call) ? 'was left waiting for a free lock' : undefined;
+    return wasLeftWaiting(evidence, call) ? 'was left waiting for a free lock' : undefined;
   };
   return undisturbed(evidence, (call) => Math.min(call.waitedUntil, limitOf(call))).flatMap(
     (call) => {
@@ -74,11 +74,20 @@ export function waitedWrongly(evidence: Evidence) {
   );
 }
 
-function wasLeftWaiting(fleet: Fleet, { key, at, waitedUntil }: Call): boolean {
+function wasLeftWaiting({ calls, fleet }: Evidence, { key, at, waitedUntil }: Call): boolean {
   const longestMs = LONGEST_IDLE_MS + 4 * fleet.roundTripMs;
   if (waitedUntil - at <= longestMs) return false;
+  // A waiter whose store is slow keeps its place for as long as it lives and waits.
+  const slowAhead = calls
+    .filter((other) => other.key === key && other.at <= at + fleet.slackMs)
+    .filter(({ pid }) => fleet.wasInTrouble(pid, at, waitedUntil))
+    .map(({ pid, at: from, waitMs, waitedUntil: until }) => ({
+      from,
+      to: Math.min(until, from + waitMs, fleet.processOf(pid)!.diedAt),
+    }));
+  const busy = [...fleet.holdsOn(key), ...slowAhead].sort((a, b) => a.from - b.from);
   let freeSince = at;
-  for (const { from, to } of [...fleet.holdsOn(key), { from: waitedUntil, to: Infinity }]) {
+  for (const { from, to } of [...busy, { from: waitedUntil, to: Infinity }]) {
     if (Math.min(from, waitedUntil) - freeSince > longestMs) return true;
     freeSince = Math.max(freeSince, to);
   }
