@@ -44,6 +44,8 @@ const switchKind: RecordKind<SwitchRecord> = {
 /** The cluster-wide switches in one store. Every heartbeat reads them. */
 export class Switches {
   readonly record: StoredRecord<SwitchRecord>;
+  /** The same key. A record takes in no read while it writes, so a slow note would hide a pause. */
+  private readonly notes: StoredRecord<SwitchRecord>;
 
   constructor(
     runtime: Runtime,
@@ -51,6 +53,7 @@ export class Switches {
     private readonly onChange: () => void,
   ) {
     this.record = new StoredRecord(session, runtime.key('switches', 'all'), switchKind);
+    this.notes = new StoredRecord(session, this.record.key, switchKind);
   }
 
   /** What the switches, as last seen, mean for a task. */
@@ -91,10 +94,10 @@ export class Switches {
   }
 
   noteTaskChange(): Promise<void> {
-    return this.change((switches, now) => ({
-      ...switches,
-      tasksChangedAt: later(switches.tasksChangedAt, now),
-    }));
+    return this.change(
+      (switches, now) => ({ ...switches, tasksChangedAt: later(switches.tasksChangedAt, now) }),
+      this.notes,
+    );
   }
 
   async noteStoredSchedules(): Promise<void> {
@@ -106,8 +109,11 @@ export class Switches {
     return this.change((switches, now) => ({ ...switches, interruptedAt: now }));
   }
 
-  private async change(edit: (switches: SwitchRecord, now: number) => SwitchRecord): Promise<void> {
-    await this.record.change((stored, now) => edit(stored ?? untouched(now), Math.floor(now)));
+  private async change(
+    edit: (switches: SwitchRecord, now: number) => SwitchRecord,
+    record = this.record,
+  ): Promise<void> {
+    await record.change((stored, now) => edit(stored ?? untouched(now), Math.floor(now)));
     this.onChange();
   }
 }

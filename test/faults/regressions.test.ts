@@ -245,6 +245,38 @@ describe('a resumable run that may overlap', () => {
   });
 });
 
+it('heeds a pause of all while its own note of a change waits for a reply', async () => {
+  const { cluster, join } = fleetOf((schedule) => {
+    schedule.call('poll', () => {}).everySecond();
+    schedule.call('other', () => {}).yearly();
+  });
+  const [worker, api] = [await join(), await join({ enabled: false })];
+  const { faults } = worker.store;
+  faults.afterSwap = (key) => (key.includes(':switches:') ? cluster.clock.sleep('4s') : undefined);
+  void worker.registry.pause('other');
+  await cluster.advance('100ms', { awaitRuns: false });
+
+  await api.registry.pauseAll();
+  await cluster.advance('10s', { awaitRuns: false });
+
+  expect(times(cluster.runs())).toEqual([]);
+});
+
+it('tells listeners of the overlaps that no replica was there to see', async () => {
+  const { cluster, join, kill } = fleetOf((schedule, { work }) =>
+    schedule.call('poll', ({ signal }) => work('1m', signal)).every('5s'),
+  );
+  const holder = await join();
+  await cluster.advance('6s', { awaitRuns: false });
+  kill(holder);
+  await cluster.advance('15s', { awaitRuns: false });
+
+  await join();
+  await cluster.advance('1s', { awaitRuns: false });
+
+  expect(times(cluster.skips())).toEqual(['11:59:40', '11:59:45', '11:59:50']);
+});
+
 it('loses no run to a schedule that is in force too briefly to have one', async () => {
   const at = (minute) => (schedule) => void schedule.call('invoices', () => {}).hourlyAt(minute);
   const { cluster, join } = fleetOf(undefined);

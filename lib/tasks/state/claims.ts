@@ -17,6 +17,8 @@ import { expire, resume, start, undoResumption, undoStart } from './runs.js';
 import { timelineOf, withScheduleInForce } from './schedule.js';
 import { holdOn, type OpenRun, type Queued, type Span } from './task-state.js';
 
+const MOST_SKIP_EVENTS = 1000;
+
 // What becomes of each occurrence: it starts, waits, is skipped with a reason, or is missed.
 
 export function check(draft: Draft): void {
@@ -178,6 +180,17 @@ function skipForGood(draft: Draft, at: number, reason: SkipReason, blocker?: Ope
   noteSkip(draft, at, reason, blocker);
 }
 
+/** For overlaps that nobody noted at the time. Beyond a limit, only the history has them. */
+function skipAll(draft: Draft, span: Span, blocker: OpenRun): void {
+  const timeline = timelineOf(draft.state, draft.conditions);
+  draft.addGap({ reason: 'overlap', ...span });
+  let at = span.from;
+  for (let left = Math.min(span.count, MOST_SKIP_EVENTS); left > 0; left--) {
+    skip(draft, at, 'overlap', blocker);
+    at = timeline.nextAfter(at);
+  }
+}
+
 /** Puts a skip in the history as well. */
 function noteSkip(draft: Draft, at: number, reason: SkipReason, blocker?: OpenRun): void {
   const holder = blocker && { ...blocker, gaps: undefined, checkpoint: undefined };
@@ -214,7 +227,7 @@ function accountUpTo(draft: Draft, through: number, blocker?: OpenRun): Span | u
   const owed = spanOf(timeline, after, Math.min(through, heldSince(state, conditions)));
   if (!owed) return span;
   const wasRunning = blocker && blocker.status !== 'interrupted' && blocker.startedAt <= owed.from;
-  if (wasRunning) draft.addGap({ reason: 'overlap', ...owed });
+  if (wasRunning) skipAll(draft, owed, blocker);
   else draft.miss(owed);
   return span;
 }
