@@ -245,6 +245,28 @@ describe('a resumable run that may overlap', () => {
   });
 });
 
+it('starts a run that may overlap once although the reply to its withdrawal is lost', async () => {
+  const { cluster, join } = fleetOf((schedule, { work }) =>
+    schedule
+      .call('export', ({ signal }) => work('5m', signal))
+      .hourly()
+      .allowOverlapping(),
+  );
+  const { faults } = (await join()).store;
+  faults.afterSwap = (_key, _expected, next) => {
+    if (next.includes('"withdrawn"')) Object.assign(faults, { isDown: true, afterSwap: undefined });
+    if (next.includes('"parallel"') || faults.isDown) throw new Error('ECONNRESET');
+  };
+  await cluster.advance('31s', { awaitRuns: false });
+  await join();
+  await cluster.advance('2s', { awaitRuns: false });
+
+  faults.isDown = false;
+  await cluster.advance('30s', { awaitRuns: false });
+
+  expect(times(cluster.runs())).toEqual(['12:00:00']);
+});
+
 it('heeds a pause of all while its own note of a change waits for a reply', async () => {
   const { cluster, join } = fleetOf((schedule) => {
     schedule.call('poll', () => {}).everySecond();

@@ -135,13 +135,18 @@ export class RunLease extends Lease {
  */
 export function withdrawClaim(claim: Claim, movedTo = claim.record): Promise<void> {
   const { task, occurrence, owner, record } = claim;
+  let isMovedBack = false;
   return task.cluster.pendingWrites.send(async () => {
     const run =
       movedTo === record ? undefined : movedTo.state.open.find((one) => one.owner === owner);
     // Another replica may be resuming it already, so a resumable run never goes back.
-    if (run && run.maxResumes === undefined) await record.apply({ type: 'move-back', run });
+    const goesBack = run && run.maxResumes === undefined;
+    // A retry must not move it back again: once it is withdrawn, its number goes to another run.
+    if (goesBack && !isMovedBack) await record.apply({ type: 'move-back', run });
+    isMovedBack = true;
     const { state } = await record.apply({ type: 'withdraw', owner, occurrence });
-    if (run && includes(state.parallel, run.number)) await leaveForResumption(claim, movedTo);
+    const isListed = run && !goesBack && includes(state.parallel, run.number);
+    if (isListed) await leaveForResumption(claim, movedTo);
     else if (run) await movedTo.apply({ type: 'forget', owner });
     task.cluster.activeRuns.delete(owner);
   });
