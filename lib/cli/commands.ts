@@ -13,6 +13,11 @@ export interface Flags {
   readonly to?: string;
   readonly detach?: boolean;
   readonly cancel?: boolean;
+  readonly only?: 'failing' | 'late';
+  readonly prefix?: string;
+  readonly after?: string;
+  readonly limit?: number;
+  readonly handler?: string;
 }
 
 /** A booted app, and what the command line asks of it. */
@@ -20,6 +25,7 @@ export interface Invocation extends Controls {
   readonly terminal: Terminal;
   /** The task that was named, if any. */
   readonly name: string | undefined;
+  readonly args: readonly string[];
   readonly flags: Flags;
 }
 

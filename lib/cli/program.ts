@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import { announceCliCommand } from '../support/passive.js';
 import { type CliOptions, controlsOf, loadModule, startApp } from './application.js';
 import { type CommandSpec, COMMANDS, type Flags } from './commands.js';
+import { STORED_COMMANDS } from './stored.js';
 import { Terminal } from './terminal.js';
 
 const CRONTAB_HELP = `
@@ -38,11 +39,16 @@ function createProgram(
   if (takesModule) {
     program.option('-m, --module <path>', 'the file that exports AppModule', 'dist/app.module.js');
   }
-  for (const spec of COMMANDS) {
-    const command = program.command(spec.usage).description(spec.description);
+  const add = (parent: Command, spec: CommandSpec): void => {
+    const command = parent.command(spec.usage).description(spec.description);
     for (const option of spec.options ?? []) command.addOption(option);
     command.action(() => onCommand(spec, command));
-  }
+  };
+  for (const spec of COMMANDS) add(program, spec);
+  const schedules = program
+    .command('schedules')
+    .description('list, show, delete, export and import stored schedules');
+  for (const spec of STORED_COMMANDS) add(schedules, spec);
   return program;
 }
 
@@ -54,7 +60,7 @@ async function perform(
 ): Promise<boolean> {
   const { module, ...flags } = command.optsWithGlobals<{ module: string } & Flags>();
   announceCliCommand(command.name());
-  if (command.name() === 'list') terminal.reserveStdout();
+  if (['list', 'show'].includes(command.name())) terminal.reserveStdout();
   const isQuiet = command.name() !== 'work';
   const app = await startApp(source ?? { module: await loadModule(module) }, isQuiet);
 
@@ -65,7 +71,8 @@ async function perform(
     .then(close)
     .then(() => nextTurn(false));
   try {
-    const invocation = { ...controlsOf(app), terminal, name: command.args[0], flags };
+    const { args } = command;
+    const invocation = { ...controlsOf(app), terminal, name: args[0], args, flags };
     return await Promise.race([cutOff, spec.perform(invocation)]);
   } finally {
     await close();

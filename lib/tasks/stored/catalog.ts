@@ -3,8 +3,8 @@ import type { Timer } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
 import { outsideContext } from '../../support/context.js';
 import { MINUTE } from '../../support/duration.js';
-import { SchedulingError } from '../../support/errors.js';
-import { didYouMean } from '../../support/text.js';
+import { SchedulingError, UnknownTaskError } from '../../support/errors.js';
+import { didYouMean, show } from '../../support/text.js';
 import type { Cluster } from '../cluster.js';
 import { iso } from '../reports.js';
 import type { Handler } from './handler.js';
@@ -33,6 +33,14 @@ export class Catalog {
       index.list(this.collection, { limit: MOST_HANDLERS }),
     );
     return entries.map(({ id }) => id);
+  }
+
+  /** The name as it is listed. It throws if no schedule has ever been stored under it. */
+  async find(typed: string): Promise<string> {
+    const [name, names] = [typed.trim(), await this.names()];
+    if (names.includes(name)) return name;
+    const suggestion = didYouMean(name, names);
+    throw new UnknownTaskError(`No schedules are stored for ${show(name)}.${suggestion}`);
   }
 
   /** For before a schedule is stored: checks that the store will keep it, and lists the name. */

@@ -20,7 +20,7 @@ import {
 /** How far a schedule had come in the store that it is imported from. */
 export interface Progress {
   /** No occurrence up to here is left to run. */
-  readonly doneThrough: number;
+  readonly doneThrough: number | undefined;
   readonly counted: number;
   readonly isPaused: boolean;
 }
@@ -35,11 +35,18 @@ export function created(
   const { open, fence, runs } = deleted ?? NEW_STATE;
   const state = { ...NEW_STATE, open, fence, runs, schedule: scheduleOf(calendar, now) };
   const countsAfter = countingStart(spec, progress?.doneThrough ?? now);
-  const fresh = { ...state, createdAt: now, countsAfter, startAt, endAt, limit, data };
-  if (!progress) return fresh;
-  const { doneThrough, counted, isPaused } = progress;
-  const mode = isPaused ? 'paused' : 'active';
-  return { ...fresh, claimed: doneThrough, accounted: doneThrough, counted, mode };
+  return { ...state, createdAt: now, countsAfter, startAt, endAt, limit, data };
+}
+
+/** A schedule that has come further already stays where it is, and one that is paused stays so. */
+export function advanced(state: StoredState, progress: Progress): StoredState {
+  const { doneThrough = 0, counted, isPaused } = progress;
+  let next = state;
+  if (doneThrough > Math.max(state.accounted, state.countsAfter)) {
+    next = { ...next, claimed: doneThrough, accounted: doneThrough, declined: undefined };
+  }
+  if (counted > (state.counted ?? 0)) next = { ...next, counted };
+  return isPaused && state.mode !== 'paused' ? { ...next, mode: 'paused' } : next;
 }
 
 /** `old` is the calendar that `state` has. The pause, the history and a run under way all stay. */

@@ -51,7 +51,7 @@ export interface CheckedSpec extends Bounds {
   readonly data: string | undefined;
 }
 
-const FIELDS = ['cron', 'every', 'at', 'timezone', 'data', 'startAt', 'endAt', 'limit'];
+export const SPEC_FIELDS = ['cron', 'every', 'at', 'timezone', 'data', 'startAt', 'endAt', 'limit'];
 /** It is stored again with each claim, and with each renewal of a lease. */
 const LARGEST_DATA_BYTES = 16_000;
 const LONGEST_TEXT = 200;
@@ -71,7 +71,7 @@ export class SpecReader {
 
   read(spec: ScheduleSpec, now: number): CheckedSpec {
     try {
-      checkOptions('A schedule', spec, FIELDS);
+      checkOptions('A schedule', spec, SPEC_FIELDS);
       const timezone = isGiven(spec.timezone) ? spec.timezone : this.defaultTimezone;
       const periodOf = (field: 'at' | 'startAt' | 'endAt'): Period | undefined =>
         isGiven(spec[field]) ? readInstant(field, spec[field], timezone, now) : undefined;
@@ -149,7 +149,7 @@ function readInterval(value: unknown, startAt: number): RecurrenceSpec {
   throw invalidSchedule(`"every" is ${show(value)}, and the shortest period is a second.`);
 }
 
-function readInstant(field: string, value: unknown, timezone: string, now: number): Period {
+export function readInstant(field: string, value: unknown, timezone: string, now: number): Period {
   checkLength(field, value);
   const time = typeof value === 'string' ? NaN : ((value as Date).getTime?.() ?? NaN);
   const period =

@@ -31,6 +31,7 @@ import { leavesToProduction } from './shares.js';
 import { type StoredRow, storedRows } from './stored-rows.js';
 import { exists } from './stored-state.js';
 import { StoredTask } from './stored-task.js';
+import { type Exported, exportPages, readPortable } from './transfer.js';
 
 /** What a spec would do. It is safe to send as JSON. */
 export interface SchedulePreview {
@@ -48,6 +49,7 @@ export interface SchedulePreview {
 export class StoredSchedules {
   private readonly cluster: Cluster;
   private readonly specs: SpecReader;
+  private firstView: Promise<void> | undefined;
 
   /** @internal */
   constructor({ clusters, settings }: Scheduler) {
@@ -116,10 +118,15 @@ export class StoredSchedules {
   }
 
   /** Runs it now, here or on a replica that has the handler. It ignores a pause, and claims no occurrence. */
-  async run(handler: string, id: ScheduleId): Promise<RunResult> {
+  run(handler: string, id: ScheduleId): Promise<RunResult>;
+  /** @internal For the dashboard, which tells a run that has started from one that is still asked for. */
+  run(handler: string, id: ScheduleId, onStart: () => void): Promise<RunResult>;
+  async run(handler: string, id: ScheduleId, onStart?: () => void): Promise<RunResult> {
     const task = await this.find(handler, id);
     await this.refuseIfProductions(task.handler);
-    return task.handler.isRunHere ? runByHand(task) : this.cluster.requests.ask(task);
+    return task.handler.isRunHere
+      ? runByHand(task, onStart)
+      : this.cluster.requests.ask(task, onStart);
   }
 
   /** Its last 10 runs and what did not run between them, newest first. */
@@ -155,6 +162,20 @@ export class StoredSchedules {
     return { description: calendar.describe(), timezone: calendar.timezone, nextRuns };
   }
 
+  /** @internal For the CLI. */
+  export(handler: string): AsyncGenerator<Exported[]> {
+    return exportPages(this.handlerOf(handler));
+  }
+
+  /** @internal For the CLI: `set` for a parsed line of an export. */
+  async import(line: unknown): Promise<void> {
+    const { handler, id, spec, progress } = readPortable(line, this.cluster.session.now());
+    const task = this.taskOf(handler, id);
+    const checked = this.check(spec);
+    await this.prepareToStore(task.handler);
+    await task.set(checked, progress);
+  }
+
   private check(spec: ScheduleSpec): CheckedSpec {
     return this.specs.read(spec, this.cluster.session.now());
   }
@@ -187,7 +208,11 @@ export class StoredSchedules {
   /** Staging has tenants of its own, whose ids would overwrite those of production. */
   private async refuseIfProductions({ name }: Handler): Promise<void> {
     const { cluster } = this;
-    if (cluster.replica.view.at === 0) await cluster.replica.refresh();
+    if (cluster.replica.view.at === 0) {
+      await (this.firstView ??= cluster.replica
+        .refresh()
+        .finally(() => (this.firstView = undefined)));
+    }
     if (!leavesToProduction(name, cluster)) return;
     throw new SchedulingError(
       'NAMESPACE_CONFLICT',

@@ -12,7 +12,15 @@ import type { Command, Transition } from '../state/commands.js';
 import type { Conditions, StoredSchedule } from '../state/task-state.js';
 import { TaskRecord } from '../task-record.js';
 import { LocalTask } from '../task.js';
-import { created, deleted, edited, firstRunOf, needsFirstRun, type Progress } from './edits.js';
+import {
+  advanced,
+  created,
+  deleted,
+  edited,
+  firstRunOf,
+  needsFirstRun,
+  type Progress,
+} from './edits.js';
 import type { StoredSubject } from './handler-builder.js';
 import type { Handler } from './handler.js';
 import type { CheckedSpec } from './spec.js';
@@ -120,20 +128,23 @@ export class StoredTask extends LocalTask {
       : { ...own, rules: recurringRules };
   }
 
-  /** Creates the schedule, or edits it. `progress` counts only for a new one. */
+  /** Creates the schedule, or edits it. `progress` is that of an import. */
   async set(spec: CheckedSpec, progress?: Progress): Promise<void> {
     const refusal = await this.record.stored.update((state: StoredState | undefined, time) => {
       const now = Math.floor(time);
       const old = this.calendar;
       try {
-        if (!progress && needsFirstRun(state, old, spec)) firstRunOf(spec, now);
+        if (progress?.doneThrough === undefined && needsFirstRun(state, old, spec)) {
+          firstRunOf(spec, now);
+        }
       } catch (error) {
         // Only the store can tell that no such schedule exists yet, so a guess must not throw.
         return { result: error };
       }
-      const next = exists(state)
+      const changed = exists(state)
         ? edited(state, old, spec, now)
         : created(state, spec, now, progress);
+      const next = progress ? advanced(changed, progress) : changed;
       if (next === state) return { result: undefined };
       const conditions = { ...this.conditions(now, next), calendar: spec.calendar };
       return { next: withWakeTime(next, conditions), result: undefined };
