@@ -83,15 +83,25 @@ export type { CronValues } from './calendar/frequency-builder.js';
 
 export { currentLock } from './jobs/current-lock.js';
 export { type DispatchOutcome, dispatchOutcome } from './support/dispatch-outcome.js';
+export { RetryAfter } from './jobs/retry-after.js';
+export { JobPolicies } from './nest/jobs/job-policies.js';
+export { JobRouter, OnJob } from './nest/jobs/job-router.js';
 export type {
+  ConcurrencyOptions,
   DebounceOptions,
   JobPolicyOptions,
+  LimitOptions,
+  LimitSize,
   OverlapOptions,
+  ThrottleOptions,
   UniqueOptions,
 } from './nest/jobs/decorator-types.js';
 export {
   DebounceFor,
+  MaxConcurrent,
+  RateLimited,
   ShouldBeUnique,
   ShouldBeUniqueUntilProcessing,
+  ThrottlesExceptions,
   WithoutOverlapping,
 } from './nest/jobs/decorators.js';

@@ -19,6 +19,8 @@ import type { StoredRecord } from './stored-record.js';
 export interface LockTerms extends LeaseTerms {
   /** Raises the lock's highest rank along with the grant. */
   readonly rank?: RankRequest | undefined;
+  /** Names the work, so that a second copy of it can tell that the first is running. */
+  readonly tag?: string | undefined;
 }
 
 export interface WaitOptions {
@@ -59,6 +61,8 @@ const TICKETS_SHOWN = 2;
 export class Gate {
   /** This process's latest grant, until it is released. */
   held: HeldLock | undefined;
+  /** Called after each release by this process. */
+  onRelease: (() => void) | undefined;
   /** Only the first of them talks to the store, so a thousand cost it no more than one. */
   private readonly waiters = new Set<Waiter>();
   /** It is made once there is a reason to look at it. */
@@ -78,10 +82,54 @@ export class Gate {
     return this.isHeldHere || this.record.isBusy || this.waiters.size > 0;
   }
 
+  get isHeldHere(): boolean {
+    return this.held?.isInForce ?? false;
+  }
+
+  /** By what was last seen. A lock that this process is releasing counts as free. */
+  get seemsFree(): boolean {
+    return this.held ? !this.isHeldHere : this.isFree(this.record.value, this.record.session.now());
+  }
+
+  /** Whether one round trip is likely to get the lock, with nobody passed over. */
+  get seemsUnwanted(): boolean {
+    const isAsWeLeftIt = this.record.value === this.left || this.record.isBusy;
+    return isAsWeLeftIt && !this.knownLine?.countAhead();
+  }
+
+  /** Whether it was last seen with a holder whose lease has run out. */
+  get hasLapsed(): boolean {
+    const { value, session } = this.record;
+    return value?.holder !== undefined && !isTaken(value, session.now());
+  }
+
+  isHeldFor(tag: string): boolean {
+    return !this.seemsFree && (this.record.value?.holder?.owner.endsWith(`.${tag}`) ?? false);
+  }
+
+  /** Whether anybody in the cluster waits for the lock. */
+  async hasWaiters(): Promise<boolean> {
+    if (this.waiters.size > 0) return true;
+    await this.look();
+    return this.waiters.size > 0 || this.line.countAhead() > 0;
+  }
+
+  /** Whether anybody in the cluster has the lock or waits for it. */
+  async isWanted(): Promise<boolean> {
+    if (this.isHeldHere || (await this.hasWaiters())) return true;
+    return this.isHeldHere || this.isTakenByOther;
+  }
+
+  /** Whether the lease last seen has lapsed, and its holder is not merely blocked. */
+  async findsHolderGone(): Promise<boolean> {
+    const holder = this.record.value?.holder;
+    return holder !== undefined && !this.isHeldHere && this.namespace.stalls.isOver(holder);
+  }
+
   /** One attempt, which never jumps the line. */
   async tryToEnter(terms: LockTerms): Promise<HeldLock | undefined> {
     if (this.isHeldHere || this.waiters.size > 0) return undefined;
-    const owner = this.owners.next(terms.leaseMs);
+    const owner = this.owners.next(terms.leaseMs, terms.tag);
     if (this.seemsUnwanted) {
       const held = await this.take(owner, terms, 'unasked');
       if (held || isTaken(this.record.value, this.record.answeredAt)) return held;
@@ -120,6 +168,7 @@ export class Gate {
     await released;
     if (this.held === held) this.held = undefined;
     this.firstWaiter?.alarm.ring();
+    this.onRelease?.();
   }
 
   private get line(): Line {
@@ -130,25 +179,21 @@ export class Gate {
     return this.waiters.values().next().value;
   }
 
-  private get isHeldHere(): boolean {
-    return this.held?.isInForce ?? false;
-  }
-
   private get isTakenByOther(): boolean {
     return !this.held && isTaken(this.record.value, this.record.answeredAt);
-  }
-
-  /** Whether one round trip is likely to get the lock, with nobody passed over. */
-  private get seemsUnwanted(): boolean {
-    const isAsWeLeftIt = this.record.value === this.left || this.record.isBusy;
-    return isAsWeLeftIt && !this.knownLine?.countAhead();
   }
 
   private arrive(terms: LockTerms, { waitMs = 0, signal }: WaitOptions): Waiter {
     const arrivedAt = this.monotonic();
     const timeLeft = (): number => (signal?.aborted ? 0 : arrivedAt + waitMs - this.monotonic());
     const alarm = new Alarm(this.record.session.clock);
-    const waiter = { owner: this.owners.next(terms.leaseMs), terms, arrivedAt, alarm, timeLeft };
+    const waiter = {
+      owner: this.owners.next(terms.leaseMs, terms.tag),
+      terms,
+      arrivedAt,
+      alarm,
+      timeLeft,
+    };
     this.waiters.add(waiter);
     return waiter;
   }
@@ -213,12 +258,6 @@ export class Gate {
       await held.giveBack();
     }
     throw tooSlow(terms);
-  }
-
-  /** Whether the lease last seen has lapsed, and its holder is not merely blocked. */
-  private async findsHolderGone(): Promise<boolean> {
-    const holder = this.record.value?.holder;
-    return holder !== undefined && !this.isHeldHere && this.namespace.stalls.isOver(holder);
   }
 
   private isFree(record: LockRecord | undefined, now: number): boolean {

@@ -5,11 +5,14 @@ import { checkOptions, checkValue, readFunction } from '../support/options.js';
 import { show } from '../support/text.js';
 import type { LockTerms, WaitOptions } from './gate.js';
 import type { HeldLock, Lock } from './held-lock.js';
+import { readSlotCount } from './limits/slots.js';
 import type { Locks } from './locks.js';
 import type { LeaseOptions, Runtime } from './runtime.js';
 
 /** How to ask for a lock. */
 export interface LockOptions {
+  /** How many may hold the key at once, from 1 to 1,000. The default is 1. */
+  readonly limit?: number | undefined;
   /** How long to wait in line for the lock. Without it there is one attempt. */
   readonly wait?: Duration | undefined;
   /** How long the lock outlives a holder that died. The default is the module's `lease`. */
@@ -72,22 +75,36 @@ export class LockService {
     { isUnattended }: Pick<LockTerms, 'isUnattended'>,
   ): Promise<HeldLock | undefined> {
     checkValue(typeof key === 'string' && key !== '', 'A lock key', 'some text', key);
-    const { waitMs, leaseMs, signal } = readOptions(options);
+    const { size, waitMs, leaseMs, signal } = readOptions(options);
     signal?.throwIfAborted();
     const terms = { ...this.runtime.leaseTerms(key, { leaseMs }), isUnattended };
-    const lock = await this.locks.acquire(this.runtime.key('lock', key), terms, { waitMs, signal });
+    const lock = await this.enter(this.runtime.key('lock', key), size, terms, { waitMs, signal });
     if (!signal?.aborted) return lock;
     await lock?.release();
     throw signal.reason;
   }
+
+  private enter(
+    key: string,
+    size: number,
+    terms: LockTerms,
+    options: WaitOptions,
+  ): Promise<HeldLock | undefined> {
+    if (size === 1) return this.locks.acquire(key, terms, options);
+    const limit = this.locks.slots(key);
+    return limit.enter({ limit, size, terms }, options).then((permit) => permit?.lock);
+  }
 }
 
-function readOptions(options: LockOptions): WaitOptions & Pick<LeaseOptions, 'leaseMs'> {
-  checkOptions('A lock', options, ['wait', 'lease', 'signal']);
-  const { wait, lease, signal } = options;
+function readOptions(
+  options: LockOptions,
+): WaitOptions & Pick<LeaseOptions, 'leaseMs'> & { readonly size: number } {
+  checkOptions('A lock', options, ['wait', 'limit', 'lease', 'signal']);
+  const { wait, limit, lease, signal } = options;
   const isSignal = signal === undefined || typeof signal?.throwIfAborted === 'function';
   checkValue(isSignal, 'signal', 'an AbortSignal', signal);
   return {
+    size: limit === undefined ? 1 : readSlotCount('limit', limit),
     waitMs: wait === undefined ? 0 : parseDuration('wait', wait, { allowZero: true }),
     leaseMs: lease === undefined ? undefined : parseLease('lease', lease),
     signal,

@@ -6,6 +6,8 @@ export interface BullInternals {
   check(queue: Queue): void;
   /** Has the queue make every job that it adds or reads from a subclass of its own class. */
   extendJobs(queue: Queue, extend: (Base: typeof Job) => typeof Job): void;
+  /** The worker that took a job. */
+  workerOf(job: Job): Worker;
   /** Closes a worker that is already closing, without waiting for its jobs. */
   cutOff(worker: Worker): Promise<void>;
 }

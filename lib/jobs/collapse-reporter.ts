@@ -1,7 +1,7 @@
 import type { Runtime } from '../coordination/runtime.js';
 import { outsideContext } from '../support/context.js';
 import { CollapseCounts, queueKey } from './collapse-counts.js';
-import type { CollapsePolicy, Mode, Policy } from './policy.js';
+import type { CollapsePolicy, Mode, OverlapPolicy, Policy } from './policy.js';
 
 /** One job policy, for the dashboard and telemetry. It is safe to send as JSON. */
 export interface JobPolicyRow {
@@ -49,7 +49,9 @@ export class CollapseReporter {
       });
   }
 
-  async rows(policies: readonly (readonly [Scope, Policy])[]): Promise<JobPolicyRow[]> {
+  async rows(
+    policies: readonly (readonly [Scope, CollapsePolicy | OverlapPolicy])[],
+  ): Promise<JobPolicyRow[]> {
     const counts = await this.counts.read(policies.map((entry) => this.countKey(...entry)));
     return policies.map(([scope, policy], index) => ({
       queue: scope.queue ?? null,

@@ -12,8 +12,8 @@ export class HandlerLocks {
     return this.locks[0]?.signal;
   }
 
-  addFirst(lock: HeldLock): void {
-    this.locks.unshift(lock);
+  addFirst(locks: readonly HeldLock[]): void {
+    this.locks.unshift(...locks);
   }
 
   add(lock: HeldLock): void {

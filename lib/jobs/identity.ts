@@ -3,7 +3,7 @@ import stringify from 'safe-stable-stringify';
 import { digest } from '../coordination/keys.js';
 import { SchedulingError } from '../support/errors.js';
 import { messageOf, shorten, show } from '../support/text.js';
-import type { OverlapPolicy, Policy } from './policy.js';
+import { makesWait, type OverlapPolicy, type Policy } from './policy.js';
 import { snapshot } from './snapshot.js';
 import type { Stamp, StampedOptions } from './stamp.js';
 
@@ -17,14 +17,14 @@ const stableJson = stringify.configure({ circularValue: TypeError });
 /** The id of a job within its name. */
 export function idOfJob(policy: Policy, data: unknown): string {
   if (policy.id) return readId(policy, [data]);
-  if (policy.mode === 'without-overlapping') return EVERYTHING;
+  if (makesWait(policy)) return EVERYTHING;
   return digest(stableJson(snapshot(data)) ?? '{}');
 }
 
 /** The id of a call within its method. */
 export function idOfCall(policy: Policy, args: readonly unknown[]): string {
   if (policy.id) return readId(policy, args);
-  if (policy.mode === 'without-overlapping') return EVERYTHING;
+  if (makesWait(policy)) return EVERYTHING;
   try {
     return digest(stableJson(args, comparable)!);
   } catch (cause) {
@@ -60,7 +60,7 @@ export function overlapKeys(policy: OverlapPolicy, job: Job, stamp: Stamp | unde
   return spansNames ? [key.slice(key.indexOf('/') + 1), key] : [key];
 }
 
-function keyPart(text: string): string {
+export function keyPart(text: string): string {
   return PLAIN.test(text) ? text : `~${digest(String(text))}`;
 }
 

@@ -2,12 +2,21 @@ import type { Runtime } from '../coordination/runtime.js';
 import { naming, SchedulingError } from '../support/errors.js';
 import type { BullInternals } from './bull-internals.js';
 import type { JobPolicyRow, Scope } from './collapse-reporter.js';
+import { type LineRow, readLines } from './lines/line-report.js';
 import { MethodGuard } from './methods/method-guard.js';
-import type { Policy } from './policy.js';
+import {
+  type CollapsePolicy,
+  isLimit,
+  makesWait,
+  type OverlapPolicy,
+  type Policy,
+} from './policy.js';
+import { checkSharedKeys } from './policy-mixes.js';
 import type { Policies, PolicyTable } from './policy-table.js';
 import { QueueCatalog } from './queues/queue-catalog.js';
 import { type JobServices, Services } from './services.js';
 import { type Attempt, JobRunner } from './workers/job-runner.js';
+import { WorkedQueues } from './workers/worked-queues.js';
 
 /** Runs a call of one service method under its policies. */
 export type GuardedCall = (args: readonly unknown[], body: () => unknown) => Promise<unknown>;
@@ -19,19 +28,28 @@ export class JobControl {
   private readonly methods: [Scope, Policy][] = [];
   private readonly methodNames = new Set<string>();
   private runner: JobRunner | undefined;
+  private worked: WorkedQueues | undefined;
 
-  constructor(bull: BullInternals) {
+  constructor(private readonly bull: BullInternals) {
     this.queues = new QueueCatalog(this.services, bull);
   }
 
   /** Until this is called, guarded work waits. */
   start(runtime: Runtime): void {
+    this.worked = new WorkedQueues(runtime, this.queues, this.bull);
     this.services.provide(runtime);
   }
 
-  /** Refuses a `via` that names no store. */
-  checkStores(runtime: Runtime): void {
-    for (const [, { label, via }] of this.policies()) naming(label, () => runtime.backend(via));
+  /** Refuses a `via` that names no store, and a `key` whose users disagree. */
+  check(runtime: Runtime): void {
+    const policies = this.policies().map(([, policy]) => policy);
+    for (const { label, via } of policies) naming(label, () => runtime.backend(via));
+    checkSharedKeys(policies.filter(makesWait));
+  }
+
+  /** For a queue that this app has a worker for. */
+  watchQueue(queueName: string): void {
+    this.worked?.watch(queueName);
   }
 
   addMethod(method: string, table: PolicyTable): GuardedCall {
@@ -58,13 +76,20 @@ export class JobControl {
     );
   }
 
-  /** Each policy, with how much the cluster has collapsed under it. */
+  /** Each unique, debounce and overlap policy, with how much the cluster has collapsed under it. */
   list(): Promise<JobPolicyRow[]> {
-    return this.services.use(({ collapses }) => collapses.rows(this.policies()));
+    const listed = this.policies().filter(
+      (entry): entry is [Scope, CollapsePolicy | OverlapPolicy] => !isLimit(entry[1]),
+    );
+    return this.services.use(({ collapses }) => collapses.rows(listed));
+  }
+
+  lines(): Promise<LineRow[]> {
+    return this.services.use(({ runtime }) => readLines(runtime));
   }
 
   private createRunner(services: JobServices): JobRunner {
-    return new JobRunner(services, (job, policy) =>
+    return new JobRunner(services, this.worked!, (job, policy) =>
       this.queues.queueOf(job)?.contextOf(policy, services),
     );
   }

@@ -1,8 +1,10 @@
+import { readSlotCount } from '../coordination/limits/slots.js';
 import { DAY, formatDuration, parseDuration, SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import { checkOptions, checkValue, readFunction, readText } from '../support/options.js';
 
 export type Mode = 'unique' | 'unique-until-processing' | 'debounce' | 'without-overlapping';
+export type LimitMode = 'max-concurrent' | 'rate-limited' | 'throttles-exceptions';
 
 /** What a policy guards: the jobs of a processor, or the calls of a service method. */
 export type Subject = 'jobs' | 'calls';
@@ -27,44 +29,127 @@ export interface DebouncePolicy extends Common {
   readonly maxWaitMs: number;
 }
 
-export interface OverlapPolicy extends Common {
-  readonly mode: 'without-overlapping';
-  readonly expiresAtMs: number;
+interface Waiting extends Common {
+  /** The name under which other queues and methods share it. */
+  readonly key: string | undefined;
   /** How long a caller of a service method waits for its turn. A job waits without limit. */
   readonly waitMs: number;
 }
 
+export interface OverlapPolicy extends Waiting {
+  readonly mode: 'without-overlapping';
+  readonly expiresAtMs: number;
+  readonly isOrdered: boolean;
+}
+
+/** A number, or a function from a job's data or a call's arguments to one. */
+export type Size = number | ((...args: unknown[]) => unknown);
+
+export interface ConcurrencyPolicy extends Waiting {
+  readonly mode: 'max-concurrent';
+  readonly size: Size;
+  readonly expiresAtMs: number;
+}
+
+export interface RatePolicy extends Waiting {
+  readonly mode: 'rate-limited';
+  readonly size: Size;
+  readonly perMs: number;
+}
+
+export interface ThrottlePolicy extends Waiting {
+  readonly mode: 'throttles-exceptions';
+  readonly size: number;
+  readonly pauseMs: number;
+  readonly when: ((error: unknown) => unknown) | undefined;
+}
+
 /** A policy under which some dispatches never run. */
 export type CollapsePolicy = UniquePolicy | DebouncePolicy;
-export type Policy = CollapsePolicy | OverlapPolicy;
+/** A policy of which one job or call can have several. */
+export type LimitPolicy = ConcurrencyPolicy | RatePolicy | ThrottlePolicy;
+/** A policy under which work waits. */
+export type WaitingPolicy = OverlapPolicy | LimitPolicy;
+export type Policy = CollapsePolicy | WaitingPolicy;
 
 type Options = Readonly<Record<string, unknown>>;
 
 const DEFAULT_TURN_WAIT_MS = 30 * SECOND;
 const SUBJECT_OF_OPTION = {
   job: ['jobs', 'a processor'],
+  ordered: ['jobs', 'a processor'],
   wait: ['calls', 'a service method'],
 } as const;
 
+const LIMIT_MODES: readonly string[] = ['max-concurrent', 'rate-limited', 'throttles-exceptions'];
+
+export function isLimit(policy: Policy): policy is LimitPolicy {
+  return LIMIT_MODES.includes(policy.mode);
+}
+
+export function makesWait(policy: Policy): policy is WaitingPolicy {
+  return policy.mode === 'without-overlapping' || isLimit(policy);
+}
+
 /** Checks a decorator's arguments. */
 export function readPolicy(
-  mode: Mode,
+  mode: Policy['mode'],
   args: readonly unknown[],
   subject: Subject,
   label: string,
 ): Policy {
-  if (mode === 'debounce') {
-    const options = readOptions(args[1], ['maxWait'], subject);
-    return { ...readCommon(options, label), mode, ...readDebounceTimes(args[0], options) };
-  }
-  if (mode === 'without-overlapping') {
-    const options = readOptions(args[0], ['expiresAt', 'wait'], subject);
-    const expiresAtMs = readLimit(options, 'expiresAt', DAY);
+  const readWaiting = (given: unknown, own: string[]): [Waiting, Options] => {
+    const options = readOptions(given, [...own, 'key', 'wait'], subject);
+    const key = options.key === undefined ? undefined : readText('key', options.key);
     const waitMs = subject === 'jobs' ? Infinity : readTurnWait(options);
-    return { ...readCommon(options, label), mode, expiresAtMs, waitMs };
+    return [{ ...readCommon(options, label), key, waitMs }, options];
+  };
+  switch (mode) {
+    case 'unique':
+    case 'unique-until-processing': {
+      const options = readOptions(args[0], ['uniqueFor'], subject);
+      return { ...readCommon(options, label), mode, uniqueForMs: readLimit(options, 'uniqueFor') };
+    }
+    case 'debounce': {
+      const options = readOptions(args[1], ['maxWait'], subject);
+      return { ...readCommon(options, label), mode, ...readDebounceTimes(args[0], options) };
+    }
+    case 'without-overlapping': {
+      const [waiting, options] = readWaiting(args[0], ['expiresAt', 'ordered']);
+      const { ordered = false } = options;
+      checkValue(typeof ordered === 'boolean', 'ordered', 'true or false', ordered);
+      const expiresAtMs = readLimit(options, 'expiresAt', DAY);
+      return { ...waiting, mode, expiresAtMs, isOrdered: ordered };
+    }
+    case 'max-concurrent': {
+      const size = readSize('The limit', args[0], readSlotCount);
+      const [waiting, options] = readWaiting(args[1], ['expiresAt']);
+      return { ...waiting, mode, size, expiresAtMs: readLimit(options, 'expiresAt', DAY) };
+    }
+    case 'rate-limited': {
+      const size = readSize('The number of starts', args[0], readCount);
+      const perMs = parseDuration('The span', args[1]);
+      return { ...readWaiting(args[2], [])[0], mode, size, perMs };
+    }
+    case 'throttles-exceptions': {
+      const size = readCount('The number of failures', args[0]);
+      const pauseMs = parseDuration('The pause', args[1]);
+      const [waiting, options] = readWaiting(args[2], ['when']);
+      const when = options.when as ThrottlePolicy['when'];
+      if (when !== undefined) readFunction('when', when);
+      return { ...waiting, mode, size, pauseMs, when };
+    }
   }
-  const options = readOptions(args[0], ['uniqueFor'], subject);
-  return { ...readCommon(options, label), mode, uniqueForMs: readLimit(options, 'uniqueFor') };
+}
+
+export function readCount(what: string, value: unknown): number {
+  const isCount = Number.isSafeInteger(value) && (value as number) >= 1;
+  checkValue(isCount, what, 'a whole number of at least 1', value);
+  return value as number;
+}
+
+function readSize(what: string, value: unknown, read: typeof readCount): Size {
+  return typeof value === 'function' ? (value as Size) : read(what, value);
 }
 
 function readOptions(given: unknown = {}, own: string[], subject: Subject): Options {

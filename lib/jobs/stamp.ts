@@ -1,6 +1,7 @@
 import type { Job, JobsOptions } from 'bullmq';
 import type { Versioned } from '../coordination/record-format.js';
 import { SchedulingError } from '../support/errors.js';
+import { isParkingDelay } from './lines/parked.js';
 
 export const STAMP_VERSION = 1;
 
@@ -15,6 +16,10 @@ export interface Stamp extends Versioned<typeof STAMP_VERSION> {
   /** Tells apart dispatches to which the caller gave the same `jobId`. */
   nonce?: string;
   burst?: BurstState;
+  /** The `delay` of an ordered job, which takes its place in line first and waits there. */
+  delay?: number;
+  /** How many jobs are in the batch that this one is part of. */
+  batch?: number;
 }
 
 /** A debounced job's timing, and its place among the payloads of its identity. */
@@ -35,13 +40,18 @@ export interface StampedOptions extends JobsOptions {
   isCatchUp?: boolean;
 }
 
-/** A random prefix, a dot and a counter, and in a burst a second such id. */
-const GENERATED_JOB_ID = /^[\w-]{12}\.\w+(~[\w-]{12}\.\w+)?$/;
+/** A random prefix, a dot and a counter, then a second such id in a burst or a place in a batch. */
+const GENERATED_JOB_ID = /^[\w-]{12}\.\w+(~[\w-]{12}\.\w+|-\d+)?$/;
 
 /** Options that were copied from a stored job, without what its own dispatch added to them. */
 export function withoutStamp(given: StampedOptions | undefined): StampedOptions | undefined {
   if (!given?.scheduling) return given;
   const { scheduling, ...options } = given;
+  if (scheduling.delay !== undefined) options.delay ||= scheduling.delay;
+  if (scheduling.batch !== undefined) {
+    if (GENERATED_JOB_ID.test(options.jobId ?? '')) delete options.jobId;
+    if (isParkingDelay(options.delay)) delete options.delay;
+  }
   if (scheduling.key === undefined) return options;
   if (options.deduplication?.id === scheduling.key) delete options.deduplication;
   if (!scheduling.nonce && GENERATED_JOB_ID.test(options.jobId ?? '')) delete options.jobId;

@@ -8,7 +8,11 @@ export type DecoratorName =
   | 'WithoutOverlapping'
   | 'ShouldBeUnique'
   | 'ShouldBeUniqueUntilProcessing'
-  | 'DebounceFor';
+  | 'DebounceFor'
+  | 'MaxConcurrent'
+  | 'RateLimited'
+  | 'ThrottlesExceptions'
+  | 'OnJob';
 
 /**
  * One use of one of our decorators. Decorators only take notes: their arguments are checked at

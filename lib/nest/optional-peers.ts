@@ -1,4 +1,4 @@
-// What the default store loads on demand. Each import stands directly inside a `try`, which is how
+// What the library loads on demand. Each import stands directly inside a `try`, which is how
 // a bundler knows to let it pass in an app that lacks the package.
 import type { Redis } from 'ioredis';
 import type { Pool } from 'pg';
@@ -9,6 +9,15 @@ export async function loadBullmq(): Promise<typeof import('bullmq')> {
     return await import('bullmq');
   } catch (cause) {
     throw missing('bullmq', cause);
+  }
+}
+
+export async function loadNestBullmq(): Promise<typeof import('@nestjs/bullmq')> {
+  try {
+    return await import('@nestjs/bullmq');
+  } catch (cause) {
+    const message = 'A JobRouter needs @nestjs/bullmq, which cannot be loaded. Install it.';
+    throw new SchedulingError('INVALID_DECORATOR', message, { cause });
   }
 }
 

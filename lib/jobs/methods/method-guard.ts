@@ -1,15 +1,16 @@
 import type { ReportCollapse } from '../collapse-reporter.js';
 import { HandlerLocks } from '../handler-locks.js';
 import { idOfCall } from '../identity.js';
-import type { OverlapPolicy } from '../policy.js';
+import { needsOfCall } from '../needs.js';
 import type { Policies } from '../policy-table.js';
 import type { JobServices } from '../services.js';
 import { DebouncedCalls } from './debounced-calls.js';
-import { callExclusively, detached } from './exclusive-call.js';
 import { GuardedMethod, type Proceed } from './guarded-method.js';
+import { callWithinLimits } from './limited-call.js';
+import { detached } from './reentry.js';
 import { callUniquely } from './unique-call.js';
 
-/** Applies the policies of one service method to its calls: first collapse, then take turns. */
+/** Applies the policies of one service method to its calls: first collapse, then the limits. */
 export class MethodGuard {
   private readonly method: GuardedMethod;
   private readonly report: ReportCollapse | undefined;
@@ -31,7 +32,7 @@ export class MethodGuard {
   call(args: readonly unknown[], body: Proceed): Promise<unknown> {
     const { name, runtime } = this.method;
     const locks = new HandlerLocks();
-    const applied = this.apply(args, locks, () => locks.run(body));
+    const applied = this.apply(args, locks, body);
     const result = runtime.workload.track(applied, locks);
     // Few callers wait out a debounce, and a failure long after the call must not crash the app.
     if (this.debounced) result.catch((error) => runtime.report(error, { name, source: 'job' }));
@@ -41,34 +42,29 @@ export class MethodGuard {
   private async apply(
     args: readonly unknown[],
     locks: HandlerLocks,
-    start: Proceed,
+    body: Proceed,
   ): Promise<unknown> {
-    const { collapse, overlap } = this.policies;
-    const inTurn = overlap ? this.turnTaker(overlap, args, locks) : (next: Proceed) => next();
-    if (!collapse) return inTurn(start);
+    const { method, policies } = this;
+    const { collapse } = policies;
+    const needs = needsOfCall(method.runtime, method.name, policies, args);
+    const inTurn = (before?: () => Promise<void>): Promise<unknown> =>
+      callWithinLimits(method, needs, locks, async (noteStart) => {
+        if (before) await before();
+        return locks.run(() => {
+          noteStart();
+          return body();
+        });
+      });
+    if (!collapse) return inTurn();
 
     const id = idOfCall(collapse, args);
-    if (collapse.mode === 'debounce') {
-      return this.debounced!.call(id, locks, () => detached(() => inTurn(start)));
-    }
-    return callUniquely(this.method, collapse, id, this.report!, (claim) => {
-      if (collapse.mode !== 'unique') return inTurn(() => claim.release().then(start));
+    if (collapse.mode === 'debounce')
+      return this.debounced!.call(id, locks, () => detached(inTurn));
+    return callUniquely(method, collapse, id, this.report!, (claim) => {
+      if (collapse.mode !== 'unique') return inTurn(claim.release);
       // A claim that ends at `uniqueFor` is no reason to stop a call that has a turn of its own.
-      if (!overlap || collapse.uniqueForMs === Infinity) locks.add(claim);
-      return inTurn(start);
+      if (needs.length === 0 || collapse.uniqueForMs === Infinity) locks.add(claim);
+      return inTurn();
     });
-  }
-
-  private turnTaker(
-    policy: OverlapPolicy,
-    args: readonly unknown[],
-    locks: HandlerLocks,
-  ): (next: Proceed) => unknown {
-    const id = idOfCall(policy, args);
-    return (next) =>
-      callExclusively(this.method, policy, id, (lock) => {
-        locks.addFirst(lock);
-        return next();
-      });
   }
 }

@@ -1,11 +1,13 @@
 import type { Job, JobsOptions, Queue } from 'bullmq';
 import type { BullInternals } from '../bull-internals.js';
 import type { JobServices, Services } from '../services.js';
+import { claimOf } from '../needs.js';
 import { identityKey, idOfJob } from '../identity.js';
 import type { CollapsePolicy } from '../policy.js';
 import type { Policies, PolicyTable } from '../policy-table.js';
 import { payloadOf } from '../snapshot.js';
 import { STAMP_VERSION, withoutStamp } from '../stamp.js';
+import { addInBatches, type BulkJob } from './batches.js';
 import { type Dispatch, QueueClaims, type RawAdd } from './claims.js';
 import { CollapseLine } from './collapse-line.js';
 import type { CollapseContext } from './collapser.js';
@@ -14,8 +16,6 @@ import { PendingDispatch } from './pending-dispatch.js';
 import { checkJobOptions, checkOwnWorkers, refuseCollapsing } from './refusals.js';
 import { StoreClaims } from './store-claims.js';
 import { endWaitsOnRemoval } from './superseded-waits.js';
-
-type BulkJob = Parameters<Queue['addBulk']>[0][number];
 
 /** Takes over a queue's ways to add a job, so that its producers obey the policies unawares. */
 export class BoundQueue {
@@ -78,15 +78,19 @@ export class BoundQueue {
   private async addBulk(jobs: BulkJob[]): Promise<Job[]> {
     const entries = jobs.map((job) => this.entryOf(job));
     const plain = entries.filter((entry): entry is BulkJob => !(entry instanceof PendingDispatch));
-    if (plain.length === entries.length) return this.rawAddBulk(plain);
+    if (plain.length === entries.length) return this.addPlain(plain);
 
-    const added = plain.length > 0 ? this.rawAddBulk(plain) : Promise.resolve([]);
+    const added = plain.length > 0 ? this.addPlain(plain) : Promise.resolve([]);
     let next = 0;
     return Promise.all(
       entries.map((entry) =>
         entry instanceof PendingDispatch ? this.send(entry) : added.then((all) => all[next++]!),
       ),
     );
+  }
+
+  private addPlain(jobs: BulkJob[]): Promise<Job[]> {
+    return addInBatches(jobs, this.queue, this.table, this.rawAddBulk);
   }
 
   private entryOf(job: BulkJob): BulkJob | PendingDispatch {
@@ -113,6 +117,13 @@ export class BoundQueue {
     if (!policies.collapse) payloadOf(name, data);
     if (policies.overlap) {
       options.scheduling.overlap = identityKey(name, idOfJob(policies.overlap, data));
+    }
+    for (const policy of policies.limits.keys()) claimOf(policy, [data]);
+    const delay = options.delay ?? this.queue.jobsOpts.delay;
+    // A delayed job would be hidden from the workers, and later jobs would pass it.
+    if (delay && policies.overlap?.isOrdered && policies.collapse?.mode !== 'debounce') {
+      options.scheduling.delay = delay;
+      options.delay = 0;
     }
     return options;
   }

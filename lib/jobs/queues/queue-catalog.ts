@@ -54,7 +54,11 @@ export class QueueCatalog {
   policiesOf(queueName: string, jobName: string): Policies | undefined {
     const declared = this.entries.get(queueName)?.declared;
     declared?.names.note(jobName);
-    return declared?.table.of(jobName);
+    return declared?.table.toRun(jobName);
+  }
+
+  queuesNamed(queueName: string): Queue[] {
+    return [...(this.entries.get(queueName)?.queues.keys() ?? [])];
   }
 
   /** The queue that a job came from, if the app has it. */

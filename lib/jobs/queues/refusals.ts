@@ -1,6 +1,6 @@
 import type { JobsOptions, Queue } from 'bullmq';
 import { SchedulingError } from '../../support/errors.js';
-import type { CollapsePolicy } from '../policy.js';
+import type { CollapsePolicy, OverlapPolicy } from '../policy.js';
 import type { Policies, PolicyTable } from '../policy-table.js';
 
 /** `debounce` and `repeat` are options of BullMQ 5. */
@@ -9,12 +9,28 @@ type Options = JobsOptions & { readonly debounce?: unknown; readonly repeat?: un
 /** Refuses options under which BullMQ would ignore the policy, or silently keep old data. */
 export function checkJobOptions(name: string, policies: Policies, options: Options): void {
   const { collapse, overlap } = policies;
-  const option = conflictingOption(collapse, options);
+  if (overlap?.isOrdered) checkKeepsOrder(name, overlap, options);
+  const option = (collapse ?? overlap) && conflictingOption(collapse, options);
   if (option === undefined) return;
   throw new SchedulingError(
     'INVALID_DISPATCH',
     `The job "${name}" has ${(collapse ?? overlap)!.label}, which cannot be combined with the ` +
       `option "${option}". Remove the option from the dispatch or from defaultJobOptions.`,
+  );
+}
+
+/** BullMQ would hand such a job to a worker out of its turn. */
+function checkKeepsOrder(
+  name: string,
+  policy: OverlapPolicy,
+  options: Pick<JobsOptions, 'priority' | 'lifo'>,
+): void {
+  const option = (['priority', 'lifo'] as const).find((each) => options[each]);
+  if (option === undefined) return;
+  throw new SchedulingError(
+    'INVALID_DISPATCH',
+    `The job "${name}" is ordered by ${policy.label}, so it cannot have the option "${option}". ` +
+      `Remove the option from the dispatch or from defaultJobOptions.`,
   );
 }
 

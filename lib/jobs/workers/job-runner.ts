@@ -1,21 +1,22 @@
 import type { Job } from 'bullmq';
-import type { RankRequest } from '../../coordination/lock-record.js';
-import type { Backend } from '../../coordination/runtime.js';
+import type { HeldLock } from '../../coordination/held-lock.js';
 import { ignore } from '../../support/contain.js';
 import { SECOND } from '../../support/duration.js';
 import { hasCode, SchedulingError } from '../../support/errors.js';
 import { messageOf } from '../../support/text.js';
-import { queueKey } from '../collapse-counts.js';
 import { withCurrentLock } from '../current-lock.js';
-import { identityKey, idOfJob, overlapKeys } from '../identity.js';
-import type { CollapsePolicy, DebouncePolicy, OverlapPolicy } from '../policy.js';
+import { debounceKey, idOrJobId, needsOfJob } from '../needs.js';
+import type { CollapsePolicy, DebouncePolicy } from '../policy.js';
 import type { Policies } from '../policy-table.js';
 import type { CollapseContext } from '../queues/collapser.js';
+import { isRetryAfter, type RetryAfter } from '../retry-after.js';
+import { isUnknownJob } from '../routing.js';
 import type { JobServices } from '../services.js';
 import { type Stamp, stampOf } from '../stamp.js';
-import { Parking } from './parking.js';
-import { rankOf, settleOrder } from './stand-down.js';
-import { type NeededLock, PutBack, Turn } from './turn.js';
+import { isPutBack, PutBack } from './put-back.js';
+import { settleOrder } from './stand-down.js';
+import { Turn } from './turn.js';
+import type { WorkedQueues } from './worked-queues.js';
 
 /** One call of a processor by its worker. */
 export interface Attempt {
@@ -29,25 +30,25 @@ export interface Attempt {
 export type FindContext = (job: Job, policy: CollapsePolicy) => CollapseContext | undefined;
 
 const RETRY_AFTER_OUTAGE_MS = 2 * SECOND;
-/** The errors with which a handler tells BullMQ that it has put its job back. */
-const PUT_BACK = ['DelayedError', 'WaitingError', 'WaitingChildrenError', 'RateLimitError'];
 
 /** The worker's side of the policies: what must happen before and after a job's handler. */
 export class JobRunner {
-  private readonly parkings = new Map<Backend, Parking>();
-  private readonly warnedAbout = new Set<CollapsePolicy>();
+  /** Policies that a producer did not know, and the names of queues that had an unknown job. */
+  private readonly warnedAbout = new Set<CollapsePolicy | string>();
 
   constructor(
     private readonly services: JobServices,
+    private readonly queues: WorkedQueues,
     private readonly findContext: FindContext,
   ) {}
 
   async run(attempt: Attempt, policies: Policies | undefined): Promise<unknown> {
     if (!policies) return this.runUnguarded(attempt);
-    const { collapse, overlap } = policies;
+    const { collapse, overlap, limits } = policies;
     const stamp = stampOf(attempt.job);
     if (collapse && stamp?.key === undefined) this.warnOfProducer(attempt.job, collapse);
-    const queueDoesAll = !overlap && collapse?.mode === 'unique' && collapse.via === undefined;
+    const mayWait = overlap !== undefined || limits.size > 0;
+    const queueDoesAll = !mayWait && collapse?.mode === 'unique' && collapse.via === undefined;
     return queueDoesAll ? this.runUnguarded(attempt) : this.guard(attempt, policies, stamp);
   }
 
@@ -57,6 +58,7 @@ export class JobRunner {
       return await withCurrentLock(undefined, () => attempt.handle(signal));
     } catch (error) {
       if (isInterruption(signal?.reason, error)) return this.handOver(attempt, signal!.reason);
+      if (isRetryAfter(error)) return this.putOff(attempt, error);
       throw error;
     }
   }
@@ -68,18 +70,34 @@ export class JobRunner {
     const signal = (): AbortSignal | undefined => turn.locks.signal ?? attempt.signal;
     try {
       await this.prepare(turn, attempt, policies, stamp);
-      const result = await turn.locks.run(() => attempt.handle(signal()), attempt.signal);
+      const result = await turn.run(() => attempt.handle(signal()), attempt.signal);
       if (collapse?.via) this.retire(job, collapse);
+      // The locks are freed while BullMQ records the result, instead of before.
+      void turn.end({ status: 'succeeded' });
       return result;
     } catch (error) {
       const reason: unknown = turn.locks.hasStarted ? signal()?.reason : error;
       // A job that always outlasts `expiresAt` would come back for ever if that cost no attempt.
       if (isInterruption(reason, error) && !turn.isExpired) return this.handOver(attempt, reason);
+      // The worker's next job must see the pause that this failure may begin.
+      const ended = isPutBack(error) ? undefined : turn.end({ status: 'failed', error });
+      if (policies.limits.size > 0) await ended;
+      if (isRetryAfter(error)) return this.putOff(attempt, error);
       if (collapse?.via && isFinalFailure(job, error)) this.retire(job, collapse);
       throw error;
     } finally {
-      void turn.end();
+      void turn.end({ status: 'put-off' });
     }
+  }
+
+  private async putOff({ job, token }: Attempt, { delayMs, cause }: RetryAfter): Promise<never> {
+    if (isUnknownJob(cause) && !this.warnedAbout.has(job.queueName)) {
+      this.warnedAbout.add(job.queueName);
+      this.services.runtime.log.warn(`${cause.message} The job waits for a replica that knows it.`);
+    }
+    // If this fails, the job stays active until BullMQ brings it back as stalled.
+    await job.moveToDelayed(Date.now() + delayMs, token).catch(ignore);
+    throw new PutBack();
   }
 
   /** Returns a job that this library stopped to the front of its queue, at no cost in attempts. */
@@ -96,14 +114,18 @@ export class JobRunner {
   private async prepare(
     turn: Turn,
     attempt: Attempt,
-    { collapse, overlap }: Policies,
+    policies: Policies,
     stamp: Stamp | undefined,
   ): Promise<void> {
     const { job } = attempt;
-    const keys = overlap ? overlapKeys(overlap, job, stamp) : [];
+    const { collapse } = policies;
+    const needs = needsOfJob(this.services.runtime, job, policies);
     try {
-      for (const key of keys) await turn.take(this.lockFor(job, overlap!, key));
-      if (collapse?.mode === 'debounce') await this.awaitNewest(turn, attempt, collapse, stamp);
+      const admission = needs && (await turn.take(this.queues.linesOf(job), needs));
+      if (collapse?.mode === 'debounce') {
+        const need = needs!.all.find(({ policy }) => policy === collapse)!;
+        await this.standDownIfStale(attempt, collapse, admission!.lockOf(need)!);
+      }
       if (collapse?.mode === 'unique-until-processing' && stamp?.key !== undefined) {
         const claims = this.findContext(job, collapse)?.claims;
         await (claims ? claims.release(stamp.key, job) : job.removeDeduplicationKey());
@@ -128,38 +150,17 @@ export class JobRunner {
     throw new PutBack();
   }
 
-  private async awaitNewest(
-    turn: Turn,
+  private async standDownIfStale(
     { job, token }: Attempt,
     policy: DebouncePolicy,
-    stamp: Stamp | undefined,
+    { highestRank }: HeldLock,
   ): Promise<void> {
-    const key = stamp?.key ?? identityKey(job.name, idOrJobId(policy, job));
-    const burst = stamp?.burst;
-    const { highestRank } = await turn.take(this.lockFor(job, policy, key, burst && rankOf(burst)));
+    const burst = stampOf(job)?.burst;
     const context = this.findContext(job, policy);
     if (!burst || !context) return;
+    const key = debounceKey(policy, job);
     const report = (jobId: string): void => context.report(job.name, idOrJobId(policy, job), jobId);
     await settleOrder({ job, token, key, burst, highestRank, report }, context);
-  }
-
-  private lockFor(
-    job: Job,
-    policy: OverlapPolicy | DebouncePolicy,
-    key: string,
-    rank?: RankRequest,
-  ): NeededLock {
-    const { runtime } = this.services;
-    const backend = runtime.backend(policy.via);
-    if (!this.parkings.has(backend)) this.parkings.set(backend, new Parking(runtime, backend));
-    const name = `${job.queueQualifiedName}/${key}`;
-    const isDebounce = policy.mode === 'debounce';
-    return {
-      backend,
-      parking: this.parkings.get(backend)!,
-      key: queueKey(isDebounce ? 'debounce' : 'overlap', name),
-      terms: runtime.leaseTerms(name, { capMs: isDebounce ? Infinity : policy.expiresAtMs, rank }),
-    };
   }
 
   private retire(job: Job, policy: CollapsePolicy): void {
@@ -179,27 +180,14 @@ export class JobRunner {
   }
 }
 
-/** A job still runs when its data no longer yields an id. */
-function idOrJobId(policy: CollapsePolicy, job: Job): string {
-  try {
-    return idOfJob(policy, job.data);
-  } catch {
-    return job.id!;
-  }
-}
-
 /** Whether this library, and not the app, stopped a job that the handler has not put back itself. */
 function isInterruption(reason: unknown, error: unknown): boolean {
   const isOurs = hasCode(reason, 'SHUTTING_DOWN') || hasCode(reason, 'LOCK_LOST');
-  return isOurs && !PUT_BACK.includes(nameOf(error));
+  return isOurs && !isPutBack(error);
 }
 
 function isFinalFailure(job: Job, error: unknown): boolean {
-  const name = nameOf(error);
   const isLastAttempt = job.attemptsMade + 1 >= (job.opts.attempts ?? 0);
-  return name === 'UnrecoverableError' || (isLastAttempt && !PUT_BACK.includes(name));
-}
-
-function nameOf(error: unknown): string {
-  return (error as Error | undefined)?.name ?? '';
+  const isUnrecoverable = (error as Error | undefined)?.name === 'UnrecoverableError';
+  return isUnrecoverable || (isLastAttempt && !isPutBack(error));
 }

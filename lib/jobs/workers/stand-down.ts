@@ -4,7 +4,7 @@ import { DAY, SECOND } from '../../support/duration.js';
 import type { CollapseContext } from '../queues/collapser.js';
 import { findUnfinished, inSameBurst } from '../queues/earlier-jobs.js';
 import type { BurstState } from '../stamp.js';
-import { PutBack } from './turn.js';
+import { PutBack } from './put-back.js';
 
 /** A debounced job that holds its identity's lock. */
 export interface DebouncedRun {

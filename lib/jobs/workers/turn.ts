@@ -1,31 +1,23 @@
 import type { Job } from 'bullmq';
-import type { LockTerms } from '../../coordination/gate.js';
-import type { HeldLock } from '../../coordination/held-lock.js';
-import type { Backend, Runtime } from '../../coordination/runtime.js';
+import { Admission } from '../../coordination/limits/admission.js';
+import type { Outcome } from '../../coordination/limits/limit.js';
+import { Slots } from '../../coordination/limits/slots.js';
+import type { Runtime } from '../../coordination/runtime.js';
+import { SECOND } from '../../support/duration.js';
 import { HandlerLocks } from '../handler-locks.js';
-import type { Parking } from './parking.js';
+import type { QueueLines } from '../lines/queue-lines.js';
+import { holding } from '../methods/reentry.js';
+import { hasKey, type JobNeeds, type Need, settle } from '../needs.js';
+import { PutBack } from './put-back.js';
 
-/** One lock that a job needs. */
-export interface NeededLock {
-  readonly backend: Backend;
-  readonly parking: Parking;
-  readonly key: string;
-  readonly terms: LockTerms;
-}
+const AWAIT_FIRST_COPY_MS = 2 * SECOND;
 
-/** A short wait is cheaper than parking. Once a lock has kept a job longer, none waits for it. */
-const BRIEF_WAIT_MS = 100;
-
-/** Tells BullMQ, which goes by the name, that the job was put back and has used no attempt. */
-export class PutBack extends Error {
-  override readonly name = 'DelayedError';
-}
-
-/** The locks of one attempt at one job. */
+/** What one attempt at one job holds. */
 export class Turn {
   readonly locks = new HandlerLocks();
-  private readonly held: { readonly needed: NeededLock; readonly lock: HeldLock }[] = [];
+  private granted: { lines: QueueLines; needs: JobNeeds; admission: Admission<Need> } | undefined;
   private expiresAt = Infinity;
+  private settled: Promise<void> | undefined;
 
   constructor(
     private readonly runtime: Runtime,
@@ -40,29 +32,53 @@ export class Turn {
     return this.runtime.clock.monotonic() >= this.expiresAt;
   }
 
-  /** Takes the lock, or parks the job behind its holder and throws `PutBack`. */
-  async take(needed: NeededLock): Promise<HeldLock> {
-    const { backend, parking, key, terms } = needed;
-    const waitMs = parking.hasLine(key) ? 0 : BRIEF_WAIT_MS;
-    this.expiresAt = Math.min(this.expiresAt, this.runtime.clock.monotonic() + terms.capMs);
-    const lock = await backend.locks.acquire(key, terms, { waitMs });
-    if (!lock) {
-      await parking.park(key, this.job, this.token);
-      throw new PutBack();
-    }
-    this.held.push({ needed, lock });
-    this.locks.add(lock);
-    return lock;
+  /** Takes all that the job needs, or has it wait and throws `PutBack`. */
+  async take(lines: QueueLines, needs: JobNeeds): Promise<Admission<Need>> {
+    const { job, token } = this;
+    if (job.stalledCounter > 0) await this.awaitFirstCopy(needs);
+    const capMs = Math.min(...needs.all.map(({ terms }) => terms.capMs));
+    this.expiresAt = this.runtime.clock.monotonic() + capMs;
+    const admission = new Admission(needs.all);
+    if (!(await lines.admit({ job, token, needs, admission }))) throw new PutBack();
+    this.granted = { lines, needs, admission };
+    for (const lock of admission.locks) this.locks.add(lock);
+    return admission;
+  }
+
+  run(handler: () => unknown, cancellation: AbortSignal | undefined): Promise<unknown> {
+    const { admission } = this.granted ?? {};
+    const start = (): unknown => {
+      admission?.start();
+      return handler();
+    };
+    return holding(admission?.demands.filter(hasKey) ?? [], () =>
+      this.locks.run(start, cancellation),
+    );
   }
 
   abort(reason: Error): void {
     this.locks.abort(reason);
   }
 
-  /** Frees the locks while BullMQ records the result, instead of before. */
-  async end(): Promise<void> {
-    await Promise.all(this.held.map(({ lock }) => lock.release()));
-    for (const { needed } of this.held) needed.parking.noteRelease(needed.key);
+  /** Frees what the job held. It never rejects, and only the first call counts. */
+  end(outcome: Outcome): Promise<void> {
+    return (this.settled ??= this.settle(outcome));
+  }
+
+  private async settle(outcome: Outcome): Promise<void> {
+    if (this.granted) {
+      const { lines, needs, admission } = this.granted;
+      await (this.locks.hasStarted ? settle(admission, outcome) : admission.cancel());
+      lines.noteRelease(needs);
+    }
     this.runtime.workload.end(this);
+  }
+
+  // BullMQ hands out again the job of a worker that is only blocked, and a second slot may be free.
+  private async awaitFirstCopy({ all }: JobNeeds): Promise<void> {
+    const need = all.find(({ limit, size }) => limit instanceof Slots && size > 1);
+    if (!need || !(await (need.limit as Slots).isHeldForSameWork(need))) return;
+    await this.job.moveToDelayed(Date.now() + AWAIT_FIRST_COPY_MS, this.token);
+    throw new PutBack();
   }
 }

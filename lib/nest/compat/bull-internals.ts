@@ -1,4 +1,4 @@
-import type { Job, Queue } from 'bullmq';
+import type { Job, Queue, Worker } from 'bullmq';
 import type { BullInternals } from '../../jobs/bull-internals.js';
 import { SchedulingError } from '../../support/errors.js';
 import { unsupported } from './unsupported.js';
@@ -16,6 +16,13 @@ export const bullInternals: BullInternals = {
       throw unsupported('bullmq', 'end a wait for a superseded job');
     }
     Object.defineProperty(queue, 'Job', { value: extend(Base), configurable: true });
+  },
+
+  // A job's protected `queue` is whatever made it.
+  workerOf(job) {
+    const worker = Reflect.get(job, 'queue') as Worker | undefined;
+    if (typeof worker?.isRunning !== 'function') throw unsupported('bullmq', "find a job's worker");
+    return worker;
   },
 
   cutOff(worker) {

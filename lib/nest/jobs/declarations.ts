@@ -1,11 +1,13 @@
 import type { Type } from '@nestjs/common';
-import { type Mode, type Policy, readPolicy, type Subject } from '../../jobs/policy.js';
+import { type Policy, readPolicy, type Subject } from '../../jobs/policy.js';
 import { PolicyTable } from '../../jobs/policy-table.js';
-import { naming } from '../../support/errors.js';
+import { naming, SchedulingError } from '../../support/errors.js';
+import { didYouMean } from '../../support/text.js';
 import { isLegacyHandler, processedQueueOf } from '../compat/bullmq.js';
 import { checkGuardedName } from '../default-name.js';
 import { type DecoratorName, type Mark, marksOf, withoutReplaced } from '../marks.js';
 import { checkPlace, isTaskMethod, labelOf, methodOf, misplaced } from '../providers.js';
+import { isRouter, routesEveryJob, routesOf } from './job-router.js';
 
 /** What the job decorators of one class ask for. */
 export interface Declarations {
@@ -14,19 +16,28 @@ export interface Declarations {
   readonly methods: ReadonlyMap<string | symbol, PolicyTable>;
 }
 
-const MODES: Partial<Record<DecoratorName, Mode>> = {
+type Routes = ReturnType<typeof routesOf>;
+
+const MODES: Partial<Record<DecoratorName, Policy['mode']>> = {
   ShouldBeUnique: 'unique',
   ShouldBeUniqueUntilProcessing: 'unique-until-processing',
   DebounceFor: 'debounce',
   WithoutOverlapping: 'without-overlapping',
+  MaxConcurrent: 'max-concurrent',
+  RateLimited: 'rate-limited',
+  ThrottlesExceptions: 'throttles-exceptions',
 };
 
 /** Reads and checks the job decorators of a class. Those on tasks belong to the scheduler. */
 export function readDeclarations(type: Type): Declarations {
   const queueName = processedQueueOf(type);
   const marks = jobMarksOf(type);
+  const routes = checkedRoutes(type, queueName);
+  const handlers = new Set(routes.values());
   const isOnProcessor = ({ member }: Mark): boolean =>
-    member === undefined || (member === 'process' && queueName !== undefined);
+    member === undefined ||
+    handlers.has(member) ||
+    (member === 'process' && queueName !== undefined);
   const onProcessor = marks.filter(isOnProcessor);
   if (queueName === undefined && onProcessor[0]) {
     throw misplaced(
@@ -50,9 +61,25 @@ export function readDeclarations(type: Type): Declarations {
     processor:
       queueName === undefined
         ? undefined
-        : { queueName, table: readTable(type, onProcessor, 'jobs') },
+        : { queueName, table: readProcessor(type, onProcessor, routes) },
     methods: new Map([...members].map((member) => [member, tableOf(member)])),
   };
+}
+
+function checkedRoutes(type: Type, queueName: string | undefined): Routes {
+  const routes = routesOf(type);
+  const refuse = (why: string): Error =>
+    new SchedulingError('INVALID_DECORATOR', `${type.name} ${why}`);
+  if (routes.size > 0 && !isRouter(type)) {
+    throw refuse('has @OnJob methods, which nothing would call. Make it extend JobRouter.');
+  }
+  if (isRouter(type) && routes.size === 0) {
+    throw refuse("is a JobRouter that knows no job. Put @OnJob('the-job-name') on a method.");
+  }
+  if (isRouter(type) && queueName === undefined) {
+    throw refuse("is a JobRouter without a queue. Put @Processor('the-queue') on the class.");
+  }
+  return routes;
 }
 
 /** On a method that handles jobs, a policy would see one call at a time and never the dispatches. */
@@ -65,7 +92,8 @@ function checkIsServiceMethod(type: Type, mark: Mark, isProcessor: boolean): voi
         'decorator on its @Processor class.',
     );
   }
-  if (isProcessor && mark.decorator !== 'WithoutOverlapping') {
+  const collapses = ['ShouldBeUnique', 'ShouldBeUniqueUntilProcessing', 'DebounceFor'];
+  if (isProcessor && collapses.includes(mark.decorator)) {
     throw misplaced(
       type,
       mark,
@@ -82,10 +110,28 @@ function jobMarksOf(type: Type): Mark[] {
   return jobMarks.filter(({ member }) => !member || !isTaskMethod({ type, marks }, member));
 }
 
-function readTable(type: Type, marks: readonly Mark[], subject: Subject): PolicyTable {
-  const policies = new Map(marks.map((mark) => [mark, read(type, mark, subject)]));
+function readProcessor(type: Type, marks: readonly Mark[], routes: Routes): PolicyTable {
+  const declared = marks.flatMap((mark) => {
+    const policy = read(type, mark, 'jobs');
+    const names = [...routes].flatMap(([name, member]) => (member === mark.member ? name : []));
+    if (names.length === 0) return [[mark, policy] as const];
+    if (policy.job === undefined) return names.map((job) => [mark, { ...policy, job }] as const);
+    throw misplaced(type, mark, 'is for the job that @OnJob names. Remove its { job } option.');
+  });
+  if (routes.size === 0 || !routesEveryJob(type)) return new PolicyTable(inForce(declared));
+  for (const [mark, { job }] of declared) {
+    if (job === undefined || routes.has(job)) continue;
+    const hint = didYouMean(job, [...routes.keys()]);
+    throw misplaced(type, mark, `is for the job "${job}", which no @OnJob names.${hint}`);
+  }
+  return new PolicyTable(inForce(declared), new Set(routes.keys()));
+}
+
+/** Without those that a subclass replaced, by the same decorator for the same job name. */
+function inForce(declared: readonly (readonly [Mark, Policy])[]): Policy[] {
+  const policies = new Map(declared.map(([mark, policy]) => [{ ...mark }, policy]));
   const slot = (mark: Mark): string => `${mark.decorator}:${policies.get(mark)!.job ?? ''}`;
-  return new PolicyTable(withoutReplaced(marks, slot).map((mark) => policies.get(mark)!));
+  return withoutReplaced([...policies.keys()], slot).map((mark) => policies.get(mark)!);
 }
 
 function read(type: Type, { decorator, member, args }: Mark, subject: Subject): Policy {
@@ -94,14 +140,14 @@ function read(type: Type, { decorator, member, args }: Mark, subject: Subject): 
 }
 
 function readMethod(type: Type, marks: readonly Mark[]): PolicyTable {
-  const table = readTable(type, marks, 'calls');
+  const table = new PolicyTable(inForce(marks.map((mark) => [mark, read(type, mark, 'calls')])));
   const mark = marks[0]!;
   checkGuardedName(type, mark.member!, mark.decorator);
   if (isKnownToBeSynchronous(type, mark.member!)) {
     throw misplaced(type, mark, 'makes the call wait for the store. Declare the method async.');
   }
-  const { collapse, overlap } = table.general!;
-  if (collapse?.mode === 'unique-until-processing' && !overlap) {
+  const { collapse, overlap, limits } = table.general!;
+  if (collapse?.mode === 'unique-until-processing' && !overlap && limits.size === 0) {
     throw misplaced(
       type,
       marks.find(({ decorator }) => MODES[decorator] === collapse.mode)!,

@@ -25,13 +25,37 @@ export interface DebounceOptions<Args extends unknown[] = never[]> extends JobPo
   readonly maxWait?: Duration;
 }
 
-/** The options of `@WithoutOverlapping`. A task takes `expiresAt` only. */
-export interface OverlapOptions<Args extends unknown[] = never[]> extends JobPolicyOptions<Args> {
-  /** A run that hangs loses its lock after this long. The default is 24 hours. */
-  readonly expiresAt?: Duration;
+/** The options of every decorator under which work can have to wait. */
+export interface LimitOptions<Args extends unknown[] = never[]> extends JobPolicyOptions<Args> {
+  /**
+   * Shares the lock or limit with every queue and method of the app that has the same key. Its lock
+   * is `LockService`'s `key:id`, or `key` with no `id`.
+   */
+  readonly key?: string;
   /** On a service method, how long a caller waits for its turn. The default is 30 seconds. */
   readonly wait?: Duration;
 }
+
+/** The options of `@MaxConcurrent`. */
+export interface ConcurrencyOptions<Args extends unknown[] = never[]> extends LimitOptions<Args> {
+  /** A run that hangs loses its lock after this long. The default is 24 hours. */
+  readonly expiresAt?: Duration;
+}
+
+/** The options of `@WithoutOverlapping`. A task takes `expiresAt` only. */
+export interface OverlapOptions<Args extends unknown[] = never[]> extends ConcurrencyOptions<Args> {
+  /** On a processor, runs the jobs of an identity in the order in which they were added. */
+  readonly ordered?: boolean;
+}
+
+/** The options of `@ThrottlesExceptions`. */
+export interface ThrottleOptions<Args extends unknown[] = never[]> extends LimitOptions<Args> {
+  /** Says which errors count. The others neither add to the failures in a row nor end them. */
+  readonly when?: (error: Error) => boolean;
+}
+
+/** A number, or a function of what `id` receives. The function returns `Infinity` for no limit. */
+export type LimitSize<Args extends unknown[] = never[]> = number | ((...args: Args) => number);
 
 type Method<Result = unknown> = (...args: never[]) => Result;
 
@@ -39,8 +63,14 @@ type Method<Result = unknown> = (...args: never[]) => Result;
 type TakesTaskContext<M extends Method> =
   Parameters<M> extends [{ scheduledAt: Date; fencingToken: number }] ? true : false;
 
+/** Whether it is a method for `@OnJob`, which has no caller. */
+type TakesJob<M extends Method> =
+  Parameters<M> extends [{ queueName: string; attemptsMade: number }, ...unknown[]] ? true : false;
+
+type HasNoCaller<M extends Method> = TakesJob<M> extends true ? true : TakesTaskContext<M>;
+
 type MayBeDropped<M extends Method> =
-  TakesTaskContext<M> extends true
+  HasNoCaller<M> extends true
     ? unknown
     : Promise<undefined> extends ReturnType<M>
       ? M extends Method<Promise<unknown>>
@@ -52,7 +82,7 @@ type MayBeDropped<M extends Method> =
 type MayWait<M extends Method> =
   M extends Method<Promise<unknown>>
     ? unknown
-    : TakesTaskContext<M> extends true
+    : HasNoCaller<M> extends true
       ? unknown
       : [Parameters<M>, ReturnType<M>] extends [[], void]
         ? unknown

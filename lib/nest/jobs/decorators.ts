@@ -1,9 +1,13 @@
 import type { Duration } from '../../support/duration.js';
 import { type AnyDecorator, type DecoratorName, mark } from '../marks.js';
 import type {
+  ConcurrencyOptions,
   DebounceOptions,
   DroppingDecorator,
+  LimitOptions,
+  LimitSize,
   OverlapOptions,
+  ThrottleOptions,
   UniqueOptions,
   WaitingDecorator,
 } from './decorator-types.js';
@@ -46,6 +50,41 @@ export function WithoutOverlapping<Args extends unknown[]>(
   options?: OverlapOptions<Args>,
 ): WaitingDecorator {
   return policy('WithoutOverlapping', options);
+}
+
+/**
+ * Runs at most `limit` jobs or calls per identity at once, across the cluster; the others wait.
+ * Without `id`, all that the decorator applies to count together.
+ */
+export function MaxConcurrent<Args extends unknown[]>(
+  limit: LimitSize<Args>,
+  options?: ConcurrencyOptions<Args>,
+): WaitingDecorator {
+  return policy('MaxConcurrent', limit, options);
+}
+
+/**
+ * Starts at most `max` jobs or calls per identity in any span of `per`, across the cluster; the
+ * others wait. Without `id`, all that the decorator applies to count together.
+ */
+export function RateLimited<Args extends unknown[]>(
+  max: LimitSize<Args>,
+  per: Duration,
+  options?: LimitOptions<Args>,
+): WaitingDecorator {
+  return policy('RateLimited', max, per, options);
+}
+
+/**
+ * After so many `failures` in a row, an identity waits for `pause`. Then one job or call tries: the
+ * others follow if it succeeds, and wait for another `pause` if it fails.
+ */
+export function ThrottlesExceptions<Args extends unknown[]>(
+  failures: number,
+  pause: Duration,
+  options?: ThrottleOptions<Args>,
+): WaitingDecorator {
+  return policy('ThrottlesExceptions', failures, pause, options);
 }
 
 function policy(decorator: DecoratorName, ...args: unknown[]): AnyDecorator {

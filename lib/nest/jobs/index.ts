@@ -1,13 +1,16 @@
 import type { DynamicModule, Provider, Type } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import type { JobPolicyRow } from '../../jobs/collapse-reporter.js';
+import type { LineRow } from '../../jobs/lines/line-report.js';
 import type { Runtime } from '../../coordination/runtime.js';
 import { RUNTIME } from '../tokens.js';
 import { GUARDS, type Guards } from './interception.js';
+import { JobPolicies as PublicPolicies } from './job-policies.js';
+import { makeRoutersWorkerHosts } from './job-router.js';
 import { JobsHost } from './jobs-host.js';
 import { ProducerOnlyHost } from './producer-only.js';
 
-export type { JobPolicyRow };
+export type { JobPolicyRow, LineRow };
 
 /** The token of the app's `JobPolicies`. */
 export const JOB_POLICIES = 'nestjs-scheduling:job-policies';
@@ -15,6 +18,8 @@ export const JOB_POLICIES = 'nestjs-scheduling:job-policies';
 export interface JobPolicies {
   /** Rejects with `STORE_UNAVAILABLE` if the counts cannot be read. */
   list(): Promise<JobPolicyRow[]>;
+  /** The longest lines of each policy, in any process of the app. It costs two reads of the store. */
+  lines(): Promise<LineRow[]>;
 }
 
 const FEATURE = 'nestjs-scheduling:feature';
@@ -32,10 +37,16 @@ export const jobProviders: Provider[] = [
   {
     provide: JOB_POLICIES,
     inject: [GUARDS, RUNTIME],
-    useFactory: (host: JobsHost, runtime: Runtime): JobPolicies => {
+    useFactory: async (host: JobsHost, runtime: Runtime): Promise<JobPolicies> => {
       host.start(runtime);
-      return { list: () => host.control.list() };
+      await makeRoutersWorkerHosts();
+      return { list: () => host.control.list(), lines: () => host.control.lines() };
     },
+  },
+  {
+    provide: PublicPolicies,
+    inject: [GUARDS],
+    useFactory: (host: JobsHost) => new PublicPolicies(host),
   },
 ];
 

@@ -1,4 +1,9 @@
-import type { BeforeApplicationShutdown, OnModuleInit, Type } from '@nestjs/common';
+import type {
+  BeforeApplicationShutdown,
+  OnApplicationBootstrap,
+  OnModuleInit,
+  Type,
+} from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import type { FlowProducer, Job, Queue, Worker } from 'bullmq';
 import { JobControl } from '../../jobs/job-control.js';
@@ -8,6 +13,7 @@ import { WorkerDrain } from '../../jobs/workers/worker-drain.js';
 import type { Runtime } from '../../coordination/runtime.js';
 import { SchedulingError } from '../../support/errors.js';
 import { checkValue } from '../../support/options.js';
+import { didYouMean } from '../../support/text.js';
 import { bullInternals } from '../compat/bull-internals.js';
 import { registeredQueues } from '../compat/bullmq.js';
 import { labelOf, methodOf, type Wrapper } from '../providers.js';
@@ -22,7 +28,9 @@ interface KnownClass {
 }
 
 /** Finds the app's job decorators, queues and workers, and puts them under one `JobControl`. */
-export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown {
+export class JobsHost
+  implements Guards, OnModuleInit, OnApplicationBootstrap, BeforeApplicationShutdown
+{
   readonly token = GUARDS;
   readonly control = new JobControl(bullInternals);
   private readonly watch: ProviderWatch;
@@ -32,6 +40,9 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
   private readonly flowProducers = new WeakSet<object>();
   /** The queues that this app has to register, each with the reason. */
   private readonly neededQueues = new Map<string, string>();
+  /** The queues for which the app makes workers of its own, and those of them that have had a job. */
+  private readonly ownWorkers = { queueNames: new Set<string>(), seen: new Set<Worker>() };
+  private hasBooted = false;
   private running: { readonly runtime: Runtime; readonly drain: WorkerDrain } | undefined;
 
   constructor(private readonly modules: ModulesContainer) {
@@ -63,6 +74,18 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
     this.watch.scan();
   }
 
+  /** The guard for a worker that the app constructs itself. */
+  addOwnWorker(queueName: string): Guard {
+    this.ownWorkers.queueNames.add(queueName);
+    if (this.hasBooted) this.watchOwnWorkers(queueName);
+    const guard = this.processGuard(queueName);
+    return (instance, method, args) => {
+      const [job, token] = args as [Job, string?];
+      if (token !== undefined) this.ownWorkers.seen.add(bullInternals.workerOf(job));
+      return guard(instance, method, args);
+    };
+  }
+
   guardOf(type: Type, member: string | symbol): Guard | undefined {
     return this.learn(type).guards.get(member);
   }
@@ -70,6 +93,12 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
   onModuleInit(): void {
     this.watch.scan();
     this.checkWiring();
+  }
+
+  onApplicationBootstrap(): void {
+    this.hasBooted = true;
+    for (const queueName of this.ownWorkers.queueNames) this.watchOwnWorkers(queueName);
+    for (const { name } of this.workers()) this.control.watchQueue(name);
   }
 
   async beforeApplicationShutdown(): Promise<void> {
@@ -81,8 +110,20 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
     return readDeclarations(type);
   }
 
+  private watchOwnWorkers(queueName: string): void {
+    if (this.control.queues.tableOf(queueName)) return this.control.watchQueue(queueName);
+    const known = this.control.queues.declared().map(({ name }) => name);
+    this.ownWorkers.queueNames.delete(queueName);
+    throw new SchedulingError(
+      'INVALID_OPTION',
+      `JobPolicies.wrap() knows no policies for the queue "${queueName}".` +
+        `${didYouMean(queueName, known)} Put them on a class with @Processor('${queueName}'), ` +
+        `and import SchedulingModule.forFeature([ThatClass]).`,
+    );
+  }
+
   private checkWiring(): void {
-    if (this.running) this.control.checkStores(this.running.runtime);
+    if (this.running) this.control.check(this.running.runtime);
     this.checkQueuesAreRegistered();
   }
 
@@ -147,9 +188,7 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
 
   /** These policies have the worker look at other jobs, which only a `Queue` can do. */
   private noteQueueNeed(queueName: string, { all }: PolicyTable): void {
-    const policy = all.find(
-      ({ mode, via }) => mode === 'debounce' || (mode !== 'without-overlapping' && via),
-    );
+    const policy = all.find(({ mode, via }) => via !== undefined || !mode.startsWith('unique'));
     if (policy) this.neededQueues.set(queueName, policy.label);
   }
 
@@ -166,7 +205,7 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
   }
 
   private workers(): Worker[] {
-    return [...this.processors].flatMap((wrapper) => {
+    const ofProcessors = [...this.processors].flatMap((wrapper) => {
       try {
         return (wrapper.instance as { worker?: Worker }).worker ?? [];
       } catch {
@@ -174,6 +213,7 @@ export class JobsHost implements Guards, OnModuleInit, BeforeApplicationShutdown
         return [];
       }
     });
+    return [...ofProcessors, ...this.ownWorkers.seen];
   }
 }
 

@@ -11,6 +11,7 @@ import { systemClock } from '../../support/clock.js';
 import { SECOND } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import type { Declarations } from './declarations.js';
+import { isRouter } from './job-router.js';
 import { JobsHost } from './jobs-host.js';
 
 const hosts = new WeakMap<ModulesContainer, ProducerOnlyHost>();
@@ -42,10 +43,10 @@ export class ProducerOnlyHost extends JobsHost implements OnModuleDestroy, OnApp
     const declarations = super.declarationsOf(type);
     const { processor, methods } = declarations;
     const policy = processor?.table.all[0] ?? [...methods.values()][0]?.all[0];
-    if (!policy) return declarations;
+    if (!policy && !isRouter(type)) return declarations;
     throw new SchedulingError(
       'INVALID_DECORATOR',
-      `${policy.label} needs SchedulingModule.forRoot(), because this app provides the class. ` +
+      `${policy?.label ?? type.name} needs SchedulingModule.forRoot(), because this app provides the class. ` +
         `forFeature() alone serves an app that only dispatches.`,
     );
   }

@@ -3,6 +3,8 @@ import { debounceBehaviour } from './debounce.js';
 import { debounceModel } from './debounce-model.js';
 import { dispatchPaths } from './dispatch-paths.js';
 import { handOver } from './hand-over.js';
+import { limitBehaviour } from './limits.js';
+import { orderBehaviour } from './order.js';
 import { overlapBehaviour } from './overlap.js';
 import { storedJobs } from './stored-jobs.js';
 import { uniqueBehaviour } from './unique.js';
@@ -18,6 +20,8 @@ export function jobBehaviour(backend) {
     debounceModel(backend, via);
     overlapBehaviour(backend, via);
   });
+  orderBehaviour(backend);
+  limitBehaviour(backend);
   dispatchPaths(backend);
   handOver(backend);
   storedJobs(backend);

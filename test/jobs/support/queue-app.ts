@@ -23,8 +23,8 @@ const gates = [];
  * A queue of its own, a processor with the given decorators, and as many apps around them as the
  * test asks for. The apps share their stores, and every run and event is recorded.
  */
-export function queueWith(backend, decorators, { handle, worker = {}, ...shared } = {}) {
-  const name = `queue-${randomUUID()}`;
+export function queueWith(backend, decorators, settings = {}) {
+  const { name = `queue-${randomUUID()}`, handle, worker = {}, ...shared } = settings;
   const options = { store: memoryStore(), stores: { side: memoryStore() }, ...shared };
   const seen = { started: [], finished: [], debounced: [], skipped: [], failed: [], errors: [] };
 
@@ -62,6 +62,7 @@ export function queueWith(backend, decorators, { handle, worker = {}, ...shared 
   return {
     name,
     Handler,
+    store: options.store,
     ...seen,
     /** An app that only dispatches. */
     producer: (own?) => start([], [SchedulingModule.forFeature([Handler])], own),

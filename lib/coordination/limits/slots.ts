@@ -1,0 +1,101 @@
+import { checkValue } from '../../support/options.js';
+import type { Gate, WaitOptions } from '../gate.js';
+import type { HeldLock } from '../held-lock.js';
+import { keyBeside } from '../keys.js';
+import { requireReadable, StoredRecord } from '../stored-record.js';
+import { type Demand, Limit, type Permit } from './limit.js';
+
+/** Looking for a free slot can read all of them. */
+export const MOST_SLOTS = 1000;
+
+export function readSlotCount(what: string, value: unknown): number {
+  const isCount = Number.isInteger(value) && (value as number) >= 1;
+  const expected = `a whole number from 1 to ${MOST_SLOTS}`;
+  checkValue(isCount && (value as number) <= MOST_SLOTS, what, expected, value);
+  return value as number;
+}
+
+/** At most so many at once. Each slot is a lock of its own, so no holder disturbs another. */
+export class Slots extends Limit {
+  readonly kind = 'slots';
+  private readonly keys = [this.key];
+  /** The slots that this process is asking for right now. */
+  private readonly asked = new Set<Gate>();
+
+  async take(demand: Demand): Promise<Permit | undefined> {
+    const slots = this.slotsOf(demand);
+    const guess = slots.length === 1 ? slots[0] : this.findFree(slots);
+    const permit = guess && (await this.takeSlot(guess, demand));
+    if (permit || slots.length === 1) return permit;
+    if (slots.every((slot) => slot.isHeldHere || this.asked.has(slot))) return undefined;
+    await this.refresh(demand);
+    for (const slot of slots) {
+      const found = slot.seemsFree && (await this.takeSlot(slot, demand));
+      if (found) return found;
+    }
+    return undefined;
+  }
+
+  async refresh(demand: Demand): Promise<void> {
+    const slots = this.slotsOf(demand).filter((slot) => !slot.held);
+    if (slots.length === 0) return;
+    const records = slots.map(({ record }) => record);
+    requireReadable(await StoredRecord.readAll(this.session, records), records);
+    await Promise.all(slots.filter((slot) => slot.hasLapsed).map((slot) => slot.findsHolderGone()));
+  }
+
+  room(demand: Demand): number {
+    return this.slotsOf(demand).filter((slot) => slot.seemsFree && !this.asked.has(slot)).length;
+  }
+
+  /** Whether some slot is held under the same `tag` as `demand` has. */
+  async isHeldForSameWork(demand: Demand): Promise<boolean> {
+    await this.refresh(demand);
+    return this.slotsOf(demand).some((slot) => slot.isHeldFor(demand.terms.tag!));
+  }
+
+  // A single slot is a plain lock, which has a line of its own.
+  override hasCallers(demand: Demand): Promise<boolean> {
+    return demand.size === 1 ? this.slot(0).hasWaiters() : super.hasCallers(demand);
+  }
+
+  override tryToEnter(demand: Demand): Promise<Permit | undefined> {
+    return demand.size === 1 ? this.take(demand) : super.tryToEnter(demand);
+  }
+
+  override async enter(demand: Demand, options: WaitOptions): Promise<Permit | undefined> {
+    if (demand.size > 1) return super.enter(demand, options);
+    return permitFor(await this.locks.acquire(this.key, demand.terms, options));
+  }
+
+  private findFree(slots: readonly Gate[]): Gate | undefined {
+    const free = slots.filter((slot) => slot.seemsFree && !this.asked.has(slot));
+    return free.find((slot) => slot.seemsUnwanted) ?? free[0];
+  }
+
+  private async takeSlot(slot: Gate, { terms }: Demand): Promise<Permit | undefined> {
+    if (this.asked.has(slot)) return undefined;
+    this.asked.add(slot);
+    try {
+      return permitFor(await slot.tryToEnter(terms));
+    } finally {
+      this.asked.delete(slot);
+    }
+  }
+
+  private slotsOf({ size }: Demand): Gate[] {
+    const slots: Gate[] = [];
+    for (let index = 0; index < size; index++) slots.push(this.slot(index));
+    return slots;
+  }
+
+  private slot(index: number): Gate {
+    const gate = this.locks.gate((this.keys[index] ??= `${keyBeside(this.key, 'slot')}.${index}`));
+    gate.onRelease = this.wake;
+    return gate;
+  }
+}
+
+function permitFor(lock: HeldLock | undefined): Permit | undefined {
+  return lock && { lock, cancel: () => lock.giveBack(), end: lock.release };
+}

@@ -1,0 +1,22 @@
+import type { Job } from 'bullmq';
+import { DAY, HOUR, MINUTE } from '../../support/duration.js';
+
+/**
+ * A job that waits in a line is a delayed job that never falls due by itself. The odd length tells it
+ * from a job that the app delayed, and puts it after all of those in BullMQ's delayed set.
+ */
+export const PARKING_MS = 3653 * DAY + 7 * HOUR + 31 * MINUTE;
+/** BullMQ works the delay out again from a time, a moment later. */
+const TOLERANCE_MS = 15 * MINUTE;
+
+export function isParkingDelay(delayMs: number | undefined): boolean {
+  return Math.abs((delayMs ?? 0) - PARKING_MS) < TOLERANCE_MS;
+}
+
+export function isParked(job: Job): boolean {
+  return isParkingDelay(job.delay) && !job.finishedOn;
+}
+
+export function park(job: Job, token: string | undefined): Promise<void> {
+  return job.moveToDelayed(Date.now() + PARKING_MS, token);
+}
