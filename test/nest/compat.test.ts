@@ -1,4 +1,4 @@
-import { BullModule } from '@nestjs/bullmq';
+import { BullModule, getQueueToken } from '@nestjs/bullmq';
 import { Module } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { Cron, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
@@ -84,6 +84,13 @@ describe('a package whose internals have changed fails the boot by name', () => 
     });
 
     await expect(booting).rejects.toMatchObject(refusal('@nestjs/bullmq'));
+  });
+
+  it('@nestjs/bullmq, with other tokens for options', async () => {
+    @Module({ providers: [{ provide: getQueueToken('mail'), useValue: {} }] })
+    class Changed extends BullModule {}
+
+    await expect(boot([], { imports: [Changed] })).rejects.toMatchObject(refusal('@nestjs/bullmq'));
   });
 
   it.each([

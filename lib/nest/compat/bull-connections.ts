@@ -1,7 +1,9 @@
 import type { InjectionToken } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import { loadBullmq } from '../optional-peers.js';
+import { registersQueue } from './bullmq.js';
 import { settledProviders } from './settled-providers.js';
+import { unsupported } from './unsupported.js';
 
 /** What one `BullModule.forRoot()`, queue or flow producer was given. */
 export interface BullConfig {
@@ -44,6 +46,9 @@ export async function readBullSetup(
   asker: InjectionToken,
 ): Promise<BullSetup> {
   const { values, waiting } = await settledProviders(modules, asker, TOKEN);
+  if (values.length + waiting.length === 0 && registersQueue(modules)) {
+    throw unsupported('@nestjs/bullmq', "read the options of the app's queues");
+  }
   const configs = values.map(({ token, value }) => {
     const { connection, prefix } = (value ?? {}) as Partial<BullConfig>;
     return { ...describe(token), connection, prefix };

@@ -35,6 +35,11 @@ export function registeredQueues(modules: ModulesContainer): Map<string, Wrapper
   return queues;
 }
 
+/** Whether the app registers a queue with @nestjs/bullmq, and not with @nestjs/bull or as a mock. */
+export function registersQueue(modules: ModulesContainer): boolean {
+  return wrappersOf(bullModules(modules)).some((wrapper) => queueNameOf(wrapper) !== undefined);
+}
+
 /** Keeps the app's workers from fetching jobs for as long as `isHeld` says so. */
 export function holdBackWorkers(modules: ModulesContainer, isHeld: () => boolean): void {
   for (const type of new Set(bullModules(modules).map(({ metatype }) => metatype))) {
