@@ -68,6 +68,8 @@ export class Gate {
   /** It is made once there is a reason to look at it. */
   private knownLine: Line | undefined;
   private lookedAt: number | undefined;
+  /** How many reads of the line are on their way. Until they are back, anybody may be waiting. */
+  private looks = 0;
   /** The record as our last release left it. */
   private left: LockRecord | undefined;
 
@@ -94,7 +96,7 @@ export class Gate {
   /** Whether one round trip is likely to get the lock, with nobody passed over. */
   get seemsUnwanted(): boolean {
     const isAsWeLeftIt = this.record.value === this.left || this.record.isBusy;
-    return isAsWeLeftIt && !this.knownLine?.countAhead();
+    return isAsWeLeftIt && this.looks === 0 && !this.knownLine?.countAhead();
   }
 
   /** Whether it was last seen with a holder whose lease has run out. */
@@ -211,7 +213,9 @@ export class Gate {
     for (;;) {
       if (this.record.session.knowsTime) this.postTickets();
       // Whoever arrives later is behind us, so the first in line need not look again.
+      const isFirstLook = ahead === Infinity;
       if (ahead > 0) ahead = await this.look().then(() => this.line.countAhead(waiter.since));
+      if (isFirstLook && ahead > 0) this.markAsWanted();
       if (ahead === 0 && !this.isHeldHere) {
         const held = await this.take(waiter.owner, waiter.terms, 'next');
         if (held) return held;
@@ -221,6 +225,15 @@ export class Gate {
       if (holder !== seen.holder) seen = { holder, at: this.monotonic() };
       await waiter.alarm.sleep(Math.min(this.pauseMs(ahead, seen.at), waiter.timeLeft()));
     }
+  }
+
+  /** The last holder may have seen no line, and would take a free lock unasked if it is as it left it. */
+  private markAsWanted(): void {
+    const seen = this.record.value;
+    if (!seen || seen.holder || seen === this.left) return;
+    const mark = (record?: LockRecord) =>
+      record === seen ? freed(seen, seen.fence + 1) : undefined;
+    this.record.change(mark).catch(ignore);
   }
 
   private pauseMs(ahead: number, heldSince: number): number {
@@ -242,7 +255,8 @@ export class Gate {
 
   private look(): Promise<void> {
     this.lookedAt = this.monotonic();
-    return this.line.refresh();
+    this.looks++;
+    return this.line.refresh().finally(() => this.looks--);
   }
 
   private async take(
