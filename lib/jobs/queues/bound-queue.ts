@@ -56,7 +56,8 @@ export class BoundQueue {
         ? new QueueClaims(queue)
         : new StoreClaims(queue, runtime, runtime.backend(policy.via));
     const report = collapses.for({ queue: queue.name, qualifiedName: queue.qualifiedName }, policy);
-    const context = { queue, claims, report, jobIds: runtime.owners };
+    const storeNow = (): number => runtime.backend(policy.via).session.now();
+    const context = { queue, claims, report, storeNow, jobIds: runtime.owners };
     this.contexts.set(policy, context);
     return context;
   }

@@ -10,6 +10,8 @@ export interface CollapseContext {
   readonly claims: Claims;
   readonly jobIds: OwnerIds;
   readonly report: ReportCollapse;
+  /** The time of the store that has the policy's locks, on which all producers agree. */
+  readonly storeNow: () => number;
 }
 
 /** The producer's side of a unique or debounce policy. */

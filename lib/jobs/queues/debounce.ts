@@ -141,12 +141,14 @@ export class DebounceDispatcher implements Collapser {
 
   // BullMQ times delays on the producer's clock, so this does too.
   private prepare(dispatch: Dispatch, { continues, outranks, ahead }: Place): Dispatch {
-    const { jobIds, queue } = this.context;
+    const { jobIds, queue, storeNow } = this.context;
     const { options } = dispatch;
     const now = Date.now();
     const delayMs = dispatch.delayMs ?? queue.jobsOpts.delay;
     const { dueAt, deadline } = timeBurst(this.policy, now, continues?.burst, delayMs);
-    const burst: BurstState = { rank: Math.max(now * RANKS_PER_MS, outranks + 1), dueAt };
+    // A producer can find the identity free while older payloads remain. Only the time orders those.
+    const rank = Math.max(Math.floor(storeNow() * RANKS_PER_MS), outranks + 1);
+    const burst: BurstState = { rank, dueAt };
     if (deadline !== undefined) burst.deadline = deadline;
     if (ahead) burst.ahead = ahead;
     options.scheduling.burst = burst;
