@@ -7,8 +7,9 @@ export function checkMix({ collapse, overlap, limits }: Policies): void {
   const waiting = [...(overlap ? [overlap] : []), ...limits.keys()];
   for (const [index, policy] of waiting.entries()) {
     const twin = waiting.slice(index + 1).find((other) => isSameRecord(policy, other));
-    if (twin)
+    if (twin) {
       throw refusal(policy, twin, `use the key "${policy.key}" for the same work. Remove one.`);
+    }
   }
   const idle = overlap && [...limits.keys()].find((limit) => isHiddenBy(limit, overlap));
   if (idle) {

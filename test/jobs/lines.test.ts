@@ -110,8 +110,9 @@ it('runs a job that a worker of 0.1 parked', async () => {
   const { queue } = await jobs.producer();
   await queue.addBulk(jobsOf('a', 3));
   const old = new backend.Worker(jobs.name, null, { connection: backend.connection });
-  for (const n of range(3))
+  for (const n of range(3)) {
     await (await old.getNextJob(`${n}`)).moveToDelayed(Date.now() + 200, `${n}`);
+  }
   await old.close();
 
   await jobs.worker();

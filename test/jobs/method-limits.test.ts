@@ -168,7 +168,7 @@ describe('@ThrottlesExceptions on a method', () => {
     void call('down');
     await advance('1s');
 
-    for (const _ of range(4)) void call();
+    range(4).forEach(() => call());
     await advance('5m');
 
     expect(times().map((at) => Math.floor(at / 1000))).toEqual([0, 61, 122, 123, 123]);

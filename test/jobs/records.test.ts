@@ -69,9 +69,9 @@ it('allows at most max starts in any span, and opens when it says that it will',
       now += gapMs;
       const hasRoom = window.room(record, max, now) > 0;
       expect(window.opensAt(record, max) <= now).toBe(hasRoom);
-      if (!hasRoom)
+      if (!hasRoom) {
         expect(starts.filter((at) => at > now - 1010).length).toBeGreaterThanOrEqual(max);
-      else record = window.withStart(record, (starts[starts.length] = now), now);
+      } else record = window.withStart(record, (starts[starts.length] = now), now);
     }
 
     expect(mostInSpan(starts, 1000)).toBeLessThanOrEqual(max);

@@ -36,7 +36,7 @@ describe("LockService's limit", () => {
 
   it('ends a wait at its time, or when its signal aborts', async () => {
     const { cluster, a, b } = await setup();
-    for (const _ of [1, 2]) await a.locks.acquire('export', { limit: 2 });
+    await Promise.all([1, 2].map(() => a.locks.acquire('export', { limit: 2 })));
     const controller = new AbortController();
     const aborted = b.locks.acquire('export', { limit: 2, wait: '1h', signal: controller.signal });
     const late = b.locks.acquire('export', { limit: 2, wait: '5s' });

@@ -4,7 +4,7 @@ import { ignore } from '../../support/contain.js';
 import type { JobNeeds } from '../needs.js';
 import type { JobLine } from './job-line.js';
 import { PAGE_SIZE } from './line-record.js';
-import { isParked } from './parked.js';
+import { isParked, unpark } from './parked.js';
 import type { QueueLines } from './queue-lines.js';
 import {
   inOrderOfAdding,
@@ -86,7 +86,7 @@ export class Census {
     this.othersInARow = 0;
     const needs = this.lines.needsOf(job);
     // No policy holds it any more.
-    if (!needs) return job.promote().catch(ignore);
+    if (!needs) return unpark(job).catch(ignore);
     const { strays } = this.found.get(needs.line) ?? (await this.readLine(needs));
     if (this.accounted.has(job.id!)) return;
     this.accounted.add(job.id!);

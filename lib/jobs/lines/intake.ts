@@ -111,8 +111,9 @@ export class Intake {
     const read = (ids: string[]): Promise<Seen[]> => this.read(ids, earlier);
     // The waiting jobs come first, so that one which starts in between is not missed.
     const waiting = await this.readFront(own, read);
-    const active = await read(await queue.getRanges(['active'], 0, -1, true));
-    return { waiting: waiting.filter((job) => !active.includes(job)), active };
+    const activeIds = await queue.getRanges(['active'], 0, -1, true);
+    const stillWaiting = waiting.filter(({ jobId }) => !activeIds.includes(jobId));
+    return { waiting: stillWaiting, active: await read(activeIds) };
   }
 
   private async readFront(

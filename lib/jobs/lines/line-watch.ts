@@ -8,7 +8,7 @@ import { SECOND } from '../../support/duration.js';
 import type { JobNeeds, Need } from '../needs.js';
 import { stampOf } from '../stamp.js';
 import type { JobLine } from './job-line.js';
-import { isParked } from './parked.js';
+import { isParked, unpark } from './parked.js';
 import { book, findRoom } from './room.js';
 import { jobIdOf, type Ticket, ticketOf } from './tickets.js';
 
@@ -165,7 +165,7 @@ export class LineWatch implements Waiter {
     const delayMs = remainingDelay(job);
     this.calledAt.set(ticket, this.now());
     // If another process was quicker this fails, and any other failure shows at the next look.
-    await (delayMs > 0 ? job.changeDelay(delayMs) : job.promote()).catch(ignore);
+    await (delayMs > 0 ? job.changeDelay(delayMs) : unpark(job)).catch(ignore);
   }
 
   private async find(ticket: Ticket): Promise<Found> {
@@ -180,7 +180,7 @@ export class LineWatch implements Waiter {
     const needs = this.context.needsOf(job);
     if (needs?.line === this.line.key) return { state: 'parked', ticket, job, needs };
     // Its data or the policies have changed. A worker will find out what it needs now.
-    await job.promote();
+    await unpark(job);
     return { state: 'gone' };
   }
 

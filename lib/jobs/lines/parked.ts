@@ -17,6 +17,13 @@ export function isParked(job: Job): boolean {
   return isParkingDelay(job.delay) && !job.finishedOn;
 }
 
+/** Hands a parked job back to the workers. It rejects if the job is not delayed any more. */
+export function unpark(job: Job): Promise<void> {
+  const isOnRedis = job.queueQualifiedName !== job.queueName;
+  // On Postgres, the slower of two promotions can put back a job that has started, to run twice.
+  return isOnRedis ? job.promote() : job.changeDelay(0);
+}
+
 export function park(job: Job, token: string | undefined): Promise<void> {
   return job.moveToDelayed(Date.now() + PARKING_MS, token);
 }

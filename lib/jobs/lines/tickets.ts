@@ -68,8 +68,9 @@ export function entryOf(job: Job): Entry {
 export function* ticketsOf(entries: readonly Entry[]): Generator<Ticket> {
   for (const entry of entries) {
     if (typeof entry === 'string') yield entry;
-    else
+    else {
       for (let place = entry[1]; place < entry[2]; place++) yield ` ${memberId(entry[0], place)}`;
+    }
   }
 }
 

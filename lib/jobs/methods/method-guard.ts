@@ -58,8 +58,9 @@ export class MethodGuard {
     if (!collapse) return inTurn();
 
     const id = idOfCall(collapse, args);
-    if (collapse.mode === 'debounce')
+    if (collapse.mode === 'debounce') {
       return this.debounced!.call(id, locks, () => detached(inTurn));
+    }
     return callUniquely(method, collapse, id, this.report!, (claim) => {
       if (collapse.mode !== 'unique') return inTurn(claim.release);
       // A claim that ends at `uniqueFor` is no reason to stop a call that has a turn of its own.

@@ -1,6 +1,6 @@
 // BullMQ is an optional peer. These comments stay in the published declarations, so that an app
 // without it still compiles.
-/* eslint-disable @typescript-eslint/ban-ts-comment, @typescript-eslint/consistent-type-imports */
+/* eslint-disable @typescript-eslint/ban-ts-comment */
 
 /** @ts-ignore */
 export type BullJob = import('bullmq').Job;

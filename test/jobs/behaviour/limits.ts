@@ -154,7 +154,7 @@ export function limitBehaviour(backend) {
     });
   });
 
-  describe('key', () => {
+  describe('the key option', () => {
     it('shares one lock among two queues and LockService', async () => {
       const { peaks, during } = peakMeter();
       const tokens = [];
