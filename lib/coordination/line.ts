@@ -78,11 +78,12 @@ export class Line {
   post(tickets: readonly Ticket[]): void {
     const { session } = this.lock;
     const now = session.now();
+    // The last read may have shown that the store has lost our place in the line.
+    if (tickets.length > 0) this.join(now);
     if (this.isPosted(tickets, now)) return;
     this.posted = { v: 1, until: Math.floor(now) + TICKET_MS, tickets };
     const text = encodeRecord(ticketKind, this.posted, now);
     session.write(this.keyOf(this.processId), text, TICKET_MS).catch(ignore);
-    if (tickets.length > 0) this.join(now);
   }
 
   private isPosted(tickets: readonly Ticket[], now: number): boolean {
