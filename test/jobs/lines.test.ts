@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { MaxConcurrent, memoryStore, RateLimited, WithoutOverlapping } from '../../lib/index.js';
 import { JOB_POLICIES } from '../../lib/nest/jobs/index.js';
+import { readWaiting } from '../../lib/jobs/lines/line-report.js';
+import { RUNTIME } from '../../lib/nest/tokens.js';
 import { systemClock } from '../../lib/support/clock.js';
 import { boot } from '../support/app.js';
 import { unreliableStore } from '../support/unreliable-store.js';
@@ -180,6 +182,7 @@ it('tells any process of the longest lines, and what they wait for', async () =>
       { policy: '@WithoutOverlapping on Handler', id: 'later', length: 2, waitsFor: 'delay' },
     ]),
   );
+  expect(await readWaiting(app.get(RUNTIME))).toMatchObject([{ queue: jobs.name, jobs: 37 }]);
   const [{ opensAt, waitingSince }] = await app.get(JOB_POLICIES).lines();
   expect((opensAt - waitingSince) / 3_600_000).toBeCloseTo(1, 1);
 });

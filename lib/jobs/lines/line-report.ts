@@ -34,11 +34,20 @@ export interface LineRow {
   readonly seenAt: number;
 }
 
+/** All the lines of one queue together. */
+export interface WaitingRow {
+  readonly queue: string;
+  readonly jobs: number;
+  /** The earliest of its longest lines. */
+  readonly waitingSince: number | null;
+}
+
 /** Whose turn it is to sweep a queue, and what the last sweep found. */
 export interface SweepRecord extends Versioned<1> {
   readonly nextAt: number;
   readonly gapMs: number;
   readonly lines: readonly LineRow[];
+  readonly waiting?: WaitingRow;
 }
 
 /** The queues of an app that have had lines lately, each with the time until which it is listed. */
@@ -65,14 +74,33 @@ export function sweepKey(qualifiedName: string): string {
 
 /** The longest lines of each policy of the app, longest first. It costs two reads of the store. */
 export async function readLines(runtime: Runtime): Promise<LineRow[]> {
+  const rows = (await readSweeps(runtime)).flatMap(({ lines }) => lines);
+  return rows.sort((first, second) => second.length - first.length);
+}
+
+/** How many jobs are in line on each queue of the app that has any. It costs two reads too. */
+export async function readWaiting(runtime: Runtime): Promise<WaitingRow[]> {
+  return (await readSweeps(runtime)).flatMap(({ waiting }) => waiting ?? []);
+}
+
+export function totalOf(
+  queue: string,
+  found: readonly FoundLine[],
+  rows: readonly LineRow[],
+): WaitingRow {
+  const jobs = found.reduce((sum, { line }) => sum + line.length, 0);
+  const times = rows.map(({ waitingSince }) => waitingSince);
+  return { queue, jobs, waitingSince: times.length === 0 ? null : Math.min(...times) };
+}
+
+async function readSweeps(runtime: Runtime): Promise<SweepRecord[]> {
   const list = await queueList(runtime).read();
   if (!list) return [];
   const keys = list.queues.map(([name]) => sweepKey(name));
   const { values, now } = await runtime.backend().session.read(keys);
-  const rows = values.flatMap((text, index) =>
-    text === undefined ? [] : decodeRecord(sweepKind, keys[index]!, text, now).lines,
+  return values.flatMap((text, index) =>
+    text === undefined ? [] : decodeRecord(sweepKind, keys[index]!, text, now),
   );
-  return rows.sort((first, second) => second.length - first.length);
 }
 
 /** Lets a process that does not know the queue find its report. */

@@ -3,7 +3,14 @@ import { realClock, type Timer } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
 import { Census } from './census.js';
-import { describeLines, listQueue, sweepKey, sweepKind, type SweepRecord } from './line-report.js';
+import {
+  describeLines,
+  listQueue,
+  sweepKey,
+  sweepKind,
+  type SweepRecord,
+  totalOf,
+} from './line-report.js';
 import { isParkingDelay, PARKING_MS } from './parked.js';
 import type { QueueLines } from './queue-lines.js';
 
@@ -89,13 +96,14 @@ export class Sweeper {
     const found = await new Census(lines).take();
     if (lines.runtime.workload.isStopping) return;
     const report = await describeLines(lines, found);
+    const waiting = totalOf(lines.queue.name, found, report);
     const tookMs = realClock.monotonic() - startedAt;
     for (const { needs } of found) lines.watchOf(needs).takeOver();
     const gapMs = Math.round(
       Math.min(Math.max(tookMs * GAP_PER_SWEEP_TIME, GAP_MS.least), GAP_MS.most),
     );
     await this.record.change((record, now) => {
-      return { ...record, v: 1, gapMs, nextAt: Math.floor(now) + gapMs, lines: report };
+      return { ...record, v: 1, gapMs, nextAt: Math.floor(now) + gapMs, lines: report, waiting };
     });
     if (report.length > 0) await listQueue(lines.runtime, lines.queue.qualifiedName);
   }
