@@ -15,6 +15,7 @@ export class Calendar {
   private lastFrom = Infinity;
   private lastAnswer = Infinity;
   private words: string | undefined;
+  private knownSpec: CalendarSpec | undefined;
   private knownIdentity: string | undefined;
 
   constructor(
@@ -46,7 +47,11 @@ export class Calendar {
   /** The calendar as JSON, from which `CalendarPool.fromSpec` makes it again. */
   get spec(): CalendarSpec {
     const { recurrence, timezone, windows } = this;
-    return { ...recurrence.spec, timezone, ...(windows.length > 0 && { windows }) };
+    return (this.knownSpec ??= {
+      ...recurrence.spec,
+      timezone,
+      ...(windows.length > 0 && { windows }),
+    });
   }
 
   /** Whether it names times of day, rather than repeating through the hours. */

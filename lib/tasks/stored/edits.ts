@@ -4,8 +4,9 @@ import { formatDuration } from '../../support/duration.js';
 import type { SchedulingError } from '../../support/errors.js';
 import { iso } from '../reports.js';
 import { scheduleOf, withScheduleReplaced } from '../state/schedule.js';
-import { holdsLock, NEW_STATE } from '../state/task-state.js';
+import { holdsLock } from '../state/task-state.js';
 import type { CheckedSpec } from './spec.js';
+import { BLANK } from './stored-format.js';
 import {
   endOf,
   exists,
@@ -32,8 +33,8 @@ export function created(
   progress?: Progress,
 ): StoredState {
   const { calendar, startAt, endAt, limit, data } = spec;
-  const { open, fence, runs } = deleted ?? NEW_STATE;
-  const state = { ...NEW_STATE, open, fence, runs, schedule: scheduleOf(calendar, now) };
+  const { open, fence, runs } = deleted ?? BLANK;
+  const state = { ...BLANK, open, fence, runs, schedule: scheduleOf(calendar, now) };
   const countsAfter = countingStart(spec, progress?.doneThrough ?? now);
   return { ...state, createdAt: now, countsAfter, startAt, endAt, limit, data };
 }
@@ -78,7 +79,7 @@ export function deleted(state: StoredState): StoredState {
     .filter((run) => holdsLock(run) && run.status !== 'interrupted')
     .map((run) => ({ ...run, maxResumes: undefined, checkpoint: undefined }));
   const wakeAt = scoreOfDeleted({ open });
-  return { ...NEW_STATE, schedule, createdAt, fence, runs, open, isDeleted: true, wakeAt };
+  return { ...BLANK, schedule, createdAt, fence, runs, open, isDeleted: true, wakeAt };
 }
 
 /** The first occurrence of a new schedule. It throws if there is none. */

@@ -18,6 +18,7 @@ import { TaskDraft } from '../definition/task-draft.js';
 import type { Chain } from '../run/interceptors.js';
 import type { TaskRules } from '../state/task-state.js';
 import { BoundedLog } from './bounded-log.js';
+import { CommonCalendars } from './common-calendars.js';
 import { HandlerSettingsBuilder } from './handler-builder.js';
 import { Marks } from './marks.js';
 import { failingSince, type StoredState } from './stored-state.js';
@@ -41,6 +42,7 @@ export class Handler {
   /** The deleted schedules that stay for the sake of a run. No score can find them. */
   readonly deleted: Marks;
   private readonly session: StoreSession;
+  private readonly calendars = new CommonCalendars();
 
   /** Without a `chain` it stands for code that only other processes have, if any do. */
   constructor(
@@ -76,7 +78,8 @@ export class Handler {
   }
 
   calendarOf(spec: CalendarSpec): Calendar {
-    return this.cluster.calendars.fromSpec(spec);
+    const make = (): Calendar => this.cluster.calendars.fromSpec(spec);
+    return 'cron' in spec ? this.calendars.get(spec, make) : make();
   }
 
   async list(options: ListOptions): Promise<readonly IndexEntry[]> {

@@ -11,6 +11,7 @@ import { SchedulingError } from '../../support/errors.js';
 import { toJson } from '../../support/json.js';
 import { checkOptions } from '../../support/options.js';
 import { show } from '../../support/text.js';
+import { CommonCalendars } from './common-calendars.js';
 
 /** A `Date`, or text such as `'2027-03-01 9:00'`, which is read in the schedule's zone. */
 export type Instant = Date | string;
@@ -57,12 +58,10 @@ const LARGEST_DATA_BYTES = 16_000;
 const LONGEST_TEXT = 200;
 const LAST_INSTANT = Date.UTC(10_000, 0) - 1;
 const BUILDER_CALL = /\b(when|jitter|monthly|onApplicationBootstrap)\(\)|\.(every|days)\(/;
-const MOST_REMEMBERED = 2000;
 
 /** Checks specs, which may be anybody's input. Each refusal is worded for whoever typed it. */
 export class SpecReader {
-  /** Most tenants choose among the same few times and zones. */
-  private readonly remembered = new Map<string, Calendar>();
+  private readonly common = new CommonCalendars();
 
   constructor(
     private readonly defaultTimezone: string,
@@ -93,12 +92,10 @@ export class SpecReader {
     if (at !== undefined) return make({ at });
     if (isGiven(spec.every)) return make(readInterval(spec.every, startAt));
 
-    const key = JSON.stringify([spec.cron, timezone]);
-    if (!this.remembered.has(key)) {
-      if (this.remembered.size === MOST_REMEMBERED) this.remembered.clear();
-      this.remembered.set(key, make({ cron: joinCron(readExpression(spec.cron)) }));
-    }
-    return this.remembered.get(key)!;
+    const { cron } = spec;
+    return this.common.get({ cron, timezone }, () =>
+      make({ cron: joinCron(readExpression(cron)) }),
+    );
   }
 }
 

@@ -24,6 +24,7 @@ import {
 import type { StoredSubject } from './handler-builder.js';
 import type { Handler } from './handler.js';
 import type { CheckedSpec } from './spec.js';
+import { decodeStored, encodeStored } from './stored-format.js';
 import {
   endOf,
   exists,
@@ -32,6 +33,8 @@ import {
   storedTransition,
   withWakeTime,
 } from './stored-state.js';
+
+type Writable<T> = { -readonly [Key in keyof T]: T[Key] };
 
 /** Shorter than a task's, since there can be millions. */
 const HISTORY_LENGTH = 10;
@@ -120,12 +123,13 @@ export class StoredTask extends LocalTask {
 
   override conditions(now = this.cluster.session.now(), state = this.state): Conditions {
     const { timerRules, recurringRules } = this.handler;
-    const usual = super.conditions(now);
-    const own = { ...usual, endsAt: endOf(state), behindSince: this.behindSince, viewAt: -1 };
+    const own: Writable<Conditions> = super.conditions(now);
+    own.endsAt = endOf(state);
+    own.behindSince = this.behindSince;
+    own.viewAt = -1;
+    own.rules = isTimer(state) ? timerRules : recurringRules;
     // A timer that fell due while everything was paused starts afterwards.
-    return isTimer(state)
-      ? { ...own, rules: timerRules, resumedAt: 0, holds: undefined }
-      : { ...own, rules: recurringRules };
+    return isTimer(state) ? { ...own, resumedAt: 0, holds: undefined } : own;
   }
 
   /** Creates the schedule, or edits it. `progress` is that of an import. */
@@ -187,6 +191,14 @@ class EntryRecord extends TaskRecord {
         handler.change(id, [expected, task.record.stored.value], [value, next]),
     };
     super(task, 'task', task.id, history, place);
+  }
+
+  override encode(state: StoredState): unknown {
+    return encodeStored(state);
+  }
+
+  override decode(stored: object): StoredState | undefined {
+    return decodeStored(stored);
   }
 
   /** An entry never expires. */
