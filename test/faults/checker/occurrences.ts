@@ -55,7 +55,12 @@ function occurrencesOf(task: TaskPlan, runs: Run[], reports: Report[], fleet: Fl
     if (isExact(report)) note(report, within(report));
   }
   // A history row can fold stretches that lie apart. It accounts for no more than its count.
-  for (const report of reports.filter((row) => !isExact(row))) {
+  const folded = reports.filter((row) => !isExact(row));
+  for (const report of folded) {
+    const ends = [report.from, report.to].flatMap((at) => all.get(at) ?? []);
+    note(report, ends.slice(0, report.count));
+  }
+  for (const report of folded) {
     const known = within(report).filter(({ reports }) => reports.has(report.what));
     const open = within(report).filter((one) => isUnaccounted(one) && !mayBePaused(one, fleet));
     note(report, open.slice(0, Math.max(report.count - known.length, 0)));
