@@ -4,6 +4,7 @@ import { Replica } from '../coordination/replica.js';
 import type { Backend, Runtime } from '../coordination/runtime.js';
 import type { StoreSession } from '../coordination/store-session.js';
 import { ignore } from '../support/contain.js';
+import { SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import type { Declaration, Peer, Profile } from './declaration.js';
 import { assign, latestDeclared } from './dispatch/assignment.js';
@@ -16,6 +17,9 @@ import type { Conditions, OpenRun } from './state/task-state.js';
 import { Handlers } from './stored/handlers.js';
 import { lastChangeOf, type SwitchRecord, Switches } from './switches.js';
 import { type LocalTask, Task } from './task.js';
+
+/** By then every replica has had a heartbeat, and so has seen a change of the members. */
+const HANDOVER_MS = 5 * SECOND;
 
 /** The tasks of one store, across all replicas, and this process's part in them. */
 export class Cluster {
@@ -176,6 +180,7 @@ export class Cluster {
     const now = Math.floor(this.session.now());
     const moved = [...tasks].filter((task) => {
       const before = task.assignment;
+      if (task.isWatched) task.watchedUntil = now + HANDOVER_MS;
       task.assignment = assign(task, this);
       if (before.role === 'idle' || before.role === 'standing-back') task.startsAfter = now;
       return task.assignment.role !== before.role || task.calendar !== before.calendar;

@@ -11,7 +11,7 @@ import { reportAbandoned, reportEvent } from './reports.js';
 import { type Command, eventOf, type Transition } from './state/commands.js';
 import { repair } from './state/repair.js';
 import { calendarOf } from './state/schedule.js';
-import { holdsLock, NEW_STATE, type OpenRun, type TaskState } from './state/task-state.js';
+import { holdsLock, isLive, NEW_STATE, type OpenRun, type TaskState } from './state/task-state.js';
 import { transition } from './state/transition.js';
 import { isSharedWithVersion1, stateFromArray, stateToArray } from './state/version-1.js';
 import type { Task } from './task.js';
@@ -102,7 +102,10 @@ export class TaskRecord implements RecordKind<TaskState> {
   repair(stored: TaskState | undefined, known: TaskState, now: number): TaskState | undefined {
     const { task } = this;
     // The record of a parallel run is meant to vanish, and only its own process can tell if it should.
-    const isOursToKeep = known.open.some(({ owner }) => task.cluster.activeRuns.has(owner));
+    // Once the lease has lapsed it cannot either, since another may have resumed and ended the run.
+    const isOursToKeep = known.open.some(
+      (run) => task.cluster.activeRuns.has(run.owner) && isLive(run, now),
+    );
     if (this.scope === 'run' && !isOursToKeep) return stored;
     const { leaseMs = task.runtime.settings.leaseMs } = task.declaration.rules;
     return repair(stored, { known, isCurrent: task.isWatched, leaseMs }, now);

@@ -143,6 +143,8 @@ export class Task {
 export class LocalTask extends Task {
   /** The latest occurrence that this process has taken up. */
   triedThrough = 0;
+  /** Until then it acts as a backup, because its successor may not know of its new role yet. */
+  watchedUntil = 0;
   private terms: LeaseTerms | undefined;
   private server: TaskRecord | undefined;
   private hasReportedRecord = false;

@@ -117,7 +117,7 @@ const WRONG = {
   'no run was resumed too often or needlessly': {
     'one resumption too many': [cutShort(0), cutShort(1), resumable(2)],
   },
-  'every backfilled occurrence started': { 'a hole': [backfill, ran(-200, { at: 110 })] },
+  'every backfilled occurrence started': { 'a hole': [backfill, ran(-100, { at: 110 })] },
   'backfills ran oldest first': {
     'the wrong order': [backfill, ran(-100, { at: 110 }), ran(-200, { at: 120 })],
   },

@@ -10,6 +10,7 @@ import type { Slot } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
 import { nextCheckAt, type Occurrence, scheduledOccurrence } from '../state/due.js';
 import { calendarOf } from '../state/schedule.js';
+import type { Conditions } from '../state/task-state.js';
 import type { LocalTask } from '../task.js';
 import { Agenda } from './agenda.js';
 import { hasSpares } from './assignment.js';
@@ -174,6 +175,7 @@ export class Dispatcher {
     const onStart = isLive ? undefined : (): void => this.plan(task, now);
     const running = next && this.dispatch(task, next, { slot, onStart });
     if (isLive && slot) this.plan(task, now);
+    if (!next) await this.check(task);
     const result = await running;
     if (!slot) void this.waitForRoom(task);
     return slot && result;
@@ -229,11 +231,11 @@ export class Dispatcher {
     // The stored schedule came from a newer view than ours, so look again once ours has caught up.
     const isSettled = calendarOf(state, conditions).identity === task.calendar.identity;
     if (!isSettled && role !== 'excluded') this.visitAt(task, now + RETRY_MS, 'read');
-    if (role === 'spare') return;
+    if (role === 'spare' && now >= task.watchedUntil) return;
 
     // A task that waits for room is woken when it gets some, and meanwhile only by its schedule.
     const occurrence = this.waitingForRoom.has(task)
-      ? scheduledOccurrence(state, conditions, Math.max(task.triedThrough, handledAt))
+      ? nextTurnAfter(handledAt, task, conditions)
       : task.nextOccurrence(now, conditions);
     const canGuess = role === 'preferred' && !task.definition.onEveryServer;
     if (occurrence) {
@@ -305,4 +307,16 @@ function turnAt({ assignment }: LocalTask, occurrence: Occurrence): number {
   if (assignment.role === 'preferred' || assignment.role === 'excluded') return startAt;
   const roomMs = Math.min(followedAt - startAt, startBy - startAt);
   return startAt + Math.ceil(Math.min(BACKUP_DELAY_MS, roomMs / 2));
+}
+
+/** The first occurrence of the schedule for which this replica's turn comes after `instant`. */
+function nextTurnAfter(
+  instant: number,
+  task: LocalTask,
+  conditions: Conditions,
+): Occurrence | undefined {
+  const state = task.stateUnder(conditions);
+  const latest = scheduledOccurrence(state, conditions, task.triedThrough);
+  if (!latest || turnAt(task, latest) > instant) return latest;
+  return scheduledOccurrence(state, conditions, Math.max(task.triedThrough, instant));
 }

@@ -41,9 +41,12 @@ export function addBackfill(draft: Draft, backfill: Backfill): void {
 export function cancelBackfills(draft: Draft): void {
   const { backfills = [], fence } = draft.state;
   if (!backfills.some(hasMore)) return;
-  const cancelled = backfills.map((one) => (hasMore(one) ? { ...one, isCancelled: true } : one));
-  draft.set({ backfills: cancelled, fence: fence + 1 });
+  draft.set({ backfills: backfills.map(cancelled), fence: fence + 1 });
   draft.events.push({ type: 'cancelled' });
+}
+
+export function cancelled(backfill: Backfill): Backfill {
+  return hasMore(backfill) ? { ...backfill, isCancelled: true } : backfill;
 }
 
 export function advanceBackfill(draft: Draft, outcome: 'started' | 'skipped'): void {

@@ -93,7 +93,9 @@ function claimByHand(draft: Draft, command: ClaimCommand): void {
 function claimScheduled(draft: Draft, command: ClaimCommand): void {
   const { state, conditions } = draft;
   const { scheduledAt: at, trigger, startBy } = command.occurrence;
-  if (at <= closedThrough(state, conditions)) return skip(draft, at, 'already-claimed');
+  // Once a later occurrence has been declined, the history says that this one did not run.
+  const isClosed = at <= closedThrough(state, conditions) || at < state.accounted;
+  if (isClosed) return skip(draft, at, 'already-claimed');
   const isScheduled = timelineOf(state, conditions).nextAfter(at - 1) === at;
   if (!isScheduled || draft.now > startBy) return check(draft);
 

@@ -215,8 +215,7 @@ function queuedOccurrence(state: TaskState, conditions: Conditions): Occurrence 
 function backfillOccurrence(state: TaskState, conditions: Conditions): Occurrence | undefined {
   const backfill = state.backfills?.find(hasMore);
   if (!backfill || state.queued || !isFree(state, conditions, 'backfill')) return undefined;
-  const occurrence = dueNow('backfill', 'backfill', nextInBackfill(state, conditions)!);
-  return { ...occurrence, startAt: backfill.restsUntil ?? occurrence.startAt };
+  return dueNow('backfill', 'backfill', nextInBackfill(state, conditions)!);
 }
 
 function isFree(state: TaskState, conditions: Conditions, trigger: Trigger): boolean {

@@ -1,3 +1,4 @@
+import { cancelled } from './backfills.js';
 import { holdsLock, isLive, type TaskState } from './task-state.js';
 
 export interface Memory {
@@ -29,7 +30,8 @@ function restored(stored: TaskState | undefined, memory: Memory, now: number): T
     .map((run) => ({ ...run, status: 'restored', until: now + leaseMs }) as const);
   // With no record, any occurrence so far may have been started by someone else.
   const claimed = Math.max(known.claimed, stored ? closed(stored) : now);
-  const backfills = known.backfills?.map((one) => ({ ...one, restsUntil: now + leaseMs }));
+  // A backfill may have come further than this process knows, and going on could repeat a run.
+  const backfills = known.backfills?.map(cancelled);
   const state = { ...known, open, claimed, backfills, queued: undefined, withdrawn: undefined };
   // A queued occurrence may have started as well, so it is reported along with those.
   const certain = Math.min(known.accounted, (known.queued?.scheduledAt ?? Infinity) - 1);

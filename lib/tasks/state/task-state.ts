@@ -84,8 +84,6 @@ export interface Backfill {
   readonly skipped: number;
   readonly failed: number;
   readonly isCancelled?: boolean;
-  /** After a loss of data it rests until then, while replicas that know more put that back. */
-  readonly restsUntil?: number;
 }
 
 export type { Trigger };

@@ -13,11 +13,17 @@ export function backfilledInPart({ history, runs, fleet }: Evidence) {
     .filter(({ what }) => what === 'abandoned')
     .map(({ key, to }) => ({ key, scheduledAt: to }));
   const known = new Set([...runs.filter((run) => run.backfill), ...abandoned].map(label));
+  // Under a cap a backfill gets only the room that live occurrences leave, so its end may be to come.
+  const owedIn = (occurrences: string[]) =>
+    fleet.concurrency === Infinity
+      ? occurrences
+      : occurrences.slice(0, occurrences.findLastIndex((one) => known.has(one)) + 1);
   return ofType(history, 'backfill')
     .filter(({ step }) => step === 'accepted')
-    .flatMap(({ key, from, to }) =>
+    .map(({ key, from, to }) =>
       steps(from, to, fleet.planOf(key)!.periodMs).map((at) => label({ key, scheduledAt: at })),
     )
+    .flatMap(owedIn)
     .filter((occurrence) => !known.has(occurrence))
     .map((occurrence) => `${occurrence} was to be backfilled, and never started`);
 }

@@ -134,7 +134,12 @@ export class Fleet {
 
   /** Whether the store lost its data then, or so shortly before that a restored lock could be left. */
   hasLostData(from: number, to: number, key = ''): boolean {
-    return this.losses.some((at) => at <= to && from <= at + RECOVERY_MS + this.leaseOf(key));
+    return this.losses.some((at) => {
+      // A replica that is in trouble at the loss puts back what it knows only afterwards.
+      const restoredBy = () =>
+        Math.max(at + RECOVERY_MS, ...this.processes.map(({ unwell }) => endOfStretch(unwell, at)));
+      return at <= to && from <= restoredBy() + this.leaseOf(key);
+    });
   }
 
   private holdsIn(history: Entry[], runs: Run[]) {
