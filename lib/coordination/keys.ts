@@ -23,7 +23,7 @@ export function digest(text: string): string {
 
 /** What all keys in the namespace of `key` begin with. */
 export function prefixOf(key: string): string {
-  return `${key.split(':', 2).join(':')}:`;
+  return key.slice(0, key.indexOf(':', key.indexOf(':') + 1) + 1);
 }
 
 /** A key of another kind that belongs to `key`, in the same namespace. */

@@ -27,11 +27,10 @@ export class PendingWrites {
   /** Resolves after the first try, and never rejects. `write` must be safe to repeat. */
   async send(write: Write): Promise<void> {
     const sending = this.tryOnce(write);
-    this.inFlight.add(sending);
-    this.workload.begin(sending);
+    if (this.inFlight.add(sending).size === 1) this.workload.begin(this);
     await sending;
-    this.workload.end(sending);
     this.inFlight.delete(sending);
+    if (this.inFlight.size === 0) this.workload.end(this);
   }
 
   /** Tries the failed writes again now. */

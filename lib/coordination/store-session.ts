@@ -1,23 +1,20 @@
 import type { ReadResult, SchedulingStore, StoreIndex, SwapResult } from '../stores/store.js';
-import { type Clock, setDeadline } from '../support/clock.js';
+import type { Clock } from '../support/clock.js';
 import { outsideContext } from '../support/context.js';
-import { formatDuration, SECOND } from '../support/duration.js';
 import { hasCode, SchedulingError, shuttingDown } from '../support/errors.js';
 import type { Log } from '../support/log.js';
 import { messageOf } from '../support/text.js';
+import { CallDeadlines } from './call-deadlines.js';
 import { type Access, OutageLog } from './outage-log.js';
 
 type StoreReply = { readonly now?: number; readonly swapped?: boolean } | void;
-
-export const CALL_LIMIT_MS = 5 * SECOND;
-/** After a stall, timers fire before replies are read. So the end of the limit is timed apart. */
-const LAST_CHANCE_MS = SECOND;
 
 /**
  * A store as the rest of the library sees it: every call has a deadline, every failure is a
  * `STORE_UNAVAILABLE` error that has been logged, and the store's clock can be read at any time.
  */
 export class StoreSession {
+  private readonly deadlines: CallDeadlines;
   private readonly outages: OutageLog;
   /** The index can fail alone, as when its table is missing. */
   private readonly indexOutages: OutageLog;
@@ -30,6 +27,7 @@ export class StoreSession {
     readonly clock: Clock,
     log: Log,
   ) {
+    this.deadlines = new CallDeadlines(clock);
     this.outages = new OutageLog(store.name, clock, log);
     this.indexOutages = new OutageLog(store.name, clock, log);
   }
@@ -81,6 +79,7 @@ export class StoreSession {
   /** Later calls are refused, since they would reopen the store and keep the process alive. */
   async close(): Promise<void> {
     this.isClosed = true;
+    this.deadlines.release();
     await this.store.close?.();
   }
 
@@ -93,7 +92,7 @@ export class StoreSession {
     const askedAt = this.clock.monotonic();
     try {
       // A store shares its connections and batches among callers, so it works for none of them.
-      const reply = await outsideContext(() => this.withinLimit(send()));
+      const reply = await this.deadlines.limit(outsideContext(send), askedAt);
       outages.answered(reply?.swapped === false ? 'read' : access);
       if (reply?.now !== undefined) this.noteTime(reply.now, askedAt);
       return reply;
@@ -105,18 +104,6 @@ export class StoreSession {
       outages.failed(access, message);
       throw new SchedulingError('STORE_UNAVAILABLE', message, { cause });
     }
-  }
-
-  private withinLimit<Reply>(call: Promise<Reply>): Promise<Reply> {
-    return new Promise((resolve, reject) => {
-      const giveUp = (): void =>
-        reject(new Error(`no answer within ${formatDuration(CALL_LIMIT_MS)}`));
-      const waitAgain = (): void => void (timer = setDeadline(this.clock, giveUp, LAST_CHANCE_MS));
-      let timer = setDeadline(this.clock, waitAgain, CALL_LIMIT_MS - LAST_CHANCE_MS);
-      const stopTimer = (): void => timer.cancel();
-      call.then(stopTimer, stopTimer);
-      call.then(resolve, reject);
-    });
   }
 
   // The store read its clock between our question and its answer. An estimate that fits in there

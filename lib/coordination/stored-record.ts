@@ -1,8 +1,9 @@
 import type { ReadResult, SwapResult } from '../stores/store.js';
 import { formatDuration } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
+import { CALL_LIMIT_MS } from './call-deadlines.js';
 import { decodeRecord, encodeRecord, type RecordFormat, type Versioned } from './record-format.js';
-import { CALL_LIMIT_MS, type StoreSession } from './store-session.js';
+import type { StoreSession } from './store-session.js';
 
 /** What to write, if anything, and what to answer once that has held. */
 export interface Decision<T, Result> {
@@ -68,6 +69,8 @@ export class StoredRecord<T extends Versioned> {
   private text: string | undefined;
   /** Counts what this process has learnt, to tell whether a slow read is still news. */
   private revision = 0;
+  /** How many updates have been asked for and have not ended, and the latest of them. */
+  private updates = 0;
   private lastUpdate: Promise<unknown> | undefined;
 
   constructor(
@@ -98,23 +101,17 @@ export class StoredRecord<T extends Versioned> {
   }
 
   get isBusy(): boolean {
-    return this.lastUpdate !== undefined;
+    return this.updates > 0;
   }
 
   /**
    * Applies a change atomically. Changes from this process go one after another, and those behind a
    * failed one fail with it, so that an outage cannot build a queue.
    */
-  async update<Result>(decide: Decide<T, Result>, options: UpdateOptions<T> = {}): Promise<Result> {
-    const start = (): Promise<Result> => this.compareAndSwap(decide, options);
-    const update = this.lastUpdate ? this.lastUpdate.then(start) : start();
-    this.lastUpdate = update;
-    try {
-      return await update;
-    } finally {
-      this.revision++;
-      if (this.lastUpdate === update) this.lastUpdate = undefined;
-    }
+  update<Result>(decide: Decide<T, Result>, options?: UpdateOptions<T>): Promise<Result> {
+    const update = this.compareAndSwap(decide, options);
+    if (this.isBusy) this.lastUpdate = update;
+    return update;
   }
 
   /** `update`, for a change with no answer. `edit` returns nothing to leave the record as it is. */
@@ -143,27 +140,35 @@ export class StoredRecord<T extends Versioned> {
 
   private async compareAndSwap<Result>(
     decide: Decide<T, Result>,
-    { readsFirst = false, predict }: UpdateOptions<T>,
+    { readsFirst = false, predict }: UpdateOptions<T> = {},
   ): Promise<Result> {
-    const { session } = this;
-    const deadline = session.clock.monotonic() + CALL_LIMIT_MS;
-    let isFresh = readsFirst || !session.knowsTime;
-    if (isFresh) await this.fetch();
-    else if (predict && this.value) this.assume(predict(this.value));
-    for (;;) {
-      const askedAt = session.clock.monotonic();
-      const now = session.now(askedAt);
-      const { next = this.isRepaired ? this.value : undefined, result } = decide(
-        this.value,
-        now,
-        askedAt,
-      );
-      // A guess is good enough to write on, since the swap checks it, but not to answer from.
-      if (next === undefined && isFresh) return result;
-      if (next === undefined) await this.fetch();
-      else if (await this.swap(next, now)) return result;
-      else if (askedAt > deadline) throw this.tooContended();
-      isFresh = true;
+    const { session, kind } = this;
+    this.updates++;
+    try {
+      if (this.lastUpdate) await this.lastUpdate;
+      let isFresh = readsFirst || !session.knowsTime;
+      if (isFresh) await this.fetch();
+      else if (predict && this.value) this.assume(predict(this.value));
+      for (let deadline: number | undefined; ; isFresh = true) {
+        const askedAt = session.clock.monotonic();
+        const now = session.now(askedAt);
+        deadline ??= askedAt + CALL_LIMIT_MS;
+        const decision = decide(this.value, now, askedAt);
+        const next = decision.next ?? (this.isRepaired ? this.value : undefined);
+        if (next === undefined) {
+          // A guess is good enough to write on, since the swap checks it, but not to answer from.
+          if (isFresh) return decision.result;
+          await this.fetch();
+          continue;
+        }
+        const text = encodeRecord(kind, next, now);
+        const reply = await this.place.swap(this.key, this.text, text, kind.ttlMs(next, now), next);
+        if (this.takeSwap(reply, next, text)) return decision.result;
+        if (askedAt > deadline) throw this.tooContended();
+      }
+    } finally {
+      this.revision++;
+      if (--this.updates === 0) this.lastUpdate = undefined;
     }
   }
 
@@ -172,15 +177,7 @@ export class StoredRecord<T extends Versioned> {
     this.observe(values[0], now);
   }
 
-  private async swap(next: T, now: number): Promise<boolean> {
-    const text = encodeRecord(this.kind, next, now);
-    const reply = await this.place.swap(
-      this.key,
-      this.text,
-      text,
-      this.kind.ttlMs(next, now),
-      next,
-    );
+  private takeSwap(reply: SwapResult, next: T, text: string): boolean {
     if (!reply.swapped) {
       this.observe(reply.current, reply.now);
       return false;

@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 
 // Made while the library loads, which is before any request has a context.
-const startUp = new AsyncResource('nestjs-scheduling');
+const startUp = newResource();
 
 /**
  * Calls `work` outside the caller's async context, so that no `AsyncLocalStorage` of one caller,
@@ -9,6 +9,9 @@ const startUp = new AsyncResource('nestjs-scheduling');
  */
 export function outsideContext<T>(work: () => T): T {
   // Each call gets a resource of its own, because `enterWith()` writes to the current one.
-  const resource = startUp.runInAsyncScope(() => new AsyncResource('nestjs-scheduling'));
-  return resource.runInAsyncScope(work);
+  return startUp.runInAsyncScope(newResource).runInAsyncScope(work);
+}
+
+function newResource(): AsyncResource {
+  return new AsyncResource('nestjs-scheduling');
 }

@@ -132,7 +132,7 @@ async function claim(
 
   const owner = runtime.owners.next(definition.leaseMs);
   const own: Claim = { task, occurrence, owner, record };
-  const claimant = { owner, host: HOST, pid: process.pid, leaseMs: task.leaseTerms.leaseMs };
+  const { leaseMs } = task.leaseTerms;
   const hasRoom = slot !== undefined;
   let lease: RunLease | undefined;
   cluster.activeRuns.add(owner);
@@ -142,7 +142,10 @@ async function claim(
       occurrence,
       isApproved,
       hasRoom,
-      ...claimant,
+      owner,
+      leaseMs,
+      host: HOST,
+      pid: process.pid,
     });
     const run = eventOf(outcome, 'granted')?.run;
     if (!run) {
