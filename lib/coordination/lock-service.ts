@@ -36,7 +36,7 @@ export class LockService {
    * Resolves to the lock, or to `undefined` if someone else has it. Rejects with
    * `STORE_UNAVAILABLE` if the store cannot say: an outage is not contention.
    */
-  async acquire(key: string, options?: LockOptions): Promise<Lock | undefined> {
+  acquire(key: string, options?: LockOptions): Promise<Lock | undefined> {
     return this.take(key, options, { isUnattended: true });
   }
 
@@ -77,7 +77,7 @@ export class LockService {
     checkValue(typeof key === 'string' && key !== '', 'A lock key', 'some text', key);
     const { size, waitMs, leaseMs, signal } = readOptions(options);
     signal?.throwIfAborted();
-    const terms = { ...this.runtime.leaseTerms(key, { leaseMs }), isUnattended };
+    const terms = { isUnattended, ...this.runtime.leaseTerms(key, { leaseMs }) };
     const lock = await this.enter(this.runtime.key('lock', key), size, terms, { waitMs, signal });
     if (!signal?.aborted) return lock;
     await lock?.release();
