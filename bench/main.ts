@@ -19,14 +19,12 @@ program
   .option('--quick', 'a smoke run: one short round of small inputs, saved apart from real results')
   .option('--case <text>', 'only the cases whose name contains the text; saves nothing')
   .option('--profile', 'write CPU profiles to .tmp/bench/profiles; saves nothing')
-  .option('--refresh', 'leave out the peers that docs/performance.md does not name as the best')
+  .option('--all-peers', 'also the peers that docs/performance.md does not name as the best')
   .addOption(
-    new Option('--publish', 'rewrite the tables and the chart of docs/performance.md').conflicts([
-      'quick',
-      'case',
-      'profile',
-      'report',
-    ]),
+    new Option(
+      '--publish',
+      "rewrite docs/performance.md, its chart and the README's figures",
+    ).conflicts(['quick', 'case', 'profile', 'report']),
   )
   .option('--report', "run nothing: print every contestant's saved figures as Markdown")
   .addHelpText('after', '\nBENCH_SEED draws other inputs. BENCH_SOAK_SECONDS lengthens the soak.')
@@ -54,17 +52,17 @@ async function run() {
   // Published figures share their inputs, whichever run they come from.
   if (options.publish) process.env.BENCH_SEED = 'published';
 
-  const wasSound = await runScenarios(
+  const failed = await runScenarios(
     SCENARIOS.filter(({ name }) => isChosen(name)),
     {
       isQuick: options.quick ?? false,
-      isRefresh: options.refresh ?? false,
+      hasAllPeers: options.allPeers ?? false,
       caseFilter: options.case ?? '',
       profileDirectory: options.profile && join(SCRATCH, 'profiles'),
       onResult: keep,
     },
   );
-  if (!wasSound) program.error('No case ran, a process failed, or our side left work undone.');
+  if (failed.length > 0) program.error(`These failed or left work undone: ${failed.join(' ')}`);
 }
 
 async function keep(scenario: Scenario, result: ScenarioResult) {

@@ -2,22 +2,22 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { format, resolveConfig } from 'prettier';
 import { drawChart } from './chart.js';
+import { headlineTable } from './headlines.js';
 import { ROOT } from './paths.js';
 import { OURS, type Scenario } from './scenario.js';
 import { formatFigure, formatRatio, type Rows, toMarkdown } from './tables.js';
-import { type CaseResult, ratioOf, type Verdict, verdictsOf } from './verdicts.js';
+import { type CaseResult, type Verdict, verdictsOf } from './verdicts.js';
 
 const PAGE = join(ROOT, 'docs/performance.md');
+const README = join(ROOT, 'README.md');
 const CHART = join(ROOT, 'docs/images/performance.svg');
 const LAST_HEADING = '## Known limits';
 const RATIO_HEAD = ['Case', 'Measure', 'Ours', 'Best peer', 'Peer', 'Ratio'];
-const KEPT_PEERS = "A peer's figure with a † is from an earlier run on the same machine.";
 
 /** One published row that sets us beside a peer. */
 export interface Comparison {
   readonly caseName: string;
   readonly measure: string;
-  readonly peerFigure: string;
   readonly peer: string;
   readonly ratio: number;
 }
@@ -30,58 +30,50 @@ export function inPageOrder(scenarios: Scenario[]): Scenario[] {
 }
 
 /** What docs/performance.md says of a scenario. The page is the only record of published figures. */
-export function publishedComparisons({ name }: Scenario, page = readPage()): Comparison[] {
+export function publishedComparisons(name: string, page = readPage()): Comparison[] {
   const tables = (blockOf(name, page)?.[2] ?? '').trim().split('\n\n').map(rowsOf);
   const rows = tables.find(([head]) => head!.join() === RATIO_HEAD.join())?.slice(2) ?? [];
-  return rows.map(([caseName, measure, , peerFigure, peer, ratio]) => ({
+  return rows.map(([caseName, measure, , , peer, ratio]) => ({
     caseName: caseName!,
     measure: measure!,
-    peerFigure: peerFigure!,
     peer: peer!,
     ratio: numberIn(ratio!),
   }));
 }
 
-/** Rewrites one scenario's tables, and draws the chart from the ratios of `all` on the page. */
+/** Rewrites one scenario's tables. The chart and the README follow from the page's ratios. */
 export async function publish(scenario: Scenario, cases: CaseResult[], all: Scenario[]) {
-  const options = { ...(await resolveConfig(PAGE)), filepath: PAGE };
-  const before = withSectionFor(scenario, readPage());
   const tables = scenario.tables.map((kind) =>
-    kind === 'ratios' ? ratioTable(scenario, cases) : figureTable(scenario, cases),
+    kind === 'ratios' ? ratioTable(cases) : figureTable(scenario, cases),
   );
-  const [block, opening, , closing] = blockOf(scenario.name, before)!;
-  const page = before.replace(block, () => [opening, ...tables, closing].join('\n\n'));
-  writeFileSync(PAGE, await format(page, options));
-  const sections = all.map((one) => ({ title: one.title, rows: publishedComparisons(one, page) }));
+  await rewriteBlock(PAGE, withSectionFor(scenario, readPage()), scenario.name, tables);
+  const sections = all.map(({ title, name }) => ({ title, rows: publishedComparisons(name) }));
   writeFileSync(CHART, drawChart(sections));
+  const readme = readFileSync(README, 'utf8');
+  await rewriteBlock(README, readme, 'figures', [headlineTable(publishedComparisons)]);
 }
 
-function ratioTable(scenario: Scenario, cases: CaseResult[]): string {
-  const earlier = publishedComparisons(scenario);
+/** Leaves the file alone if it has no such block. */
+async function rewriteBlock(file: string, text: string, name: string, paragraphs: string[]) {
+  const [block, opening, , closing] = blockOf(name, text) ?? [];
+  if (!block) return;
+  const rewritten = text.replace(block, () => [opening, ...paragraphs, closing].join('\n\n'));
+  writeFileSync(file, await format(rewritten, { ...(await resolveConfig(file)), filepath: file }));
+}
+
+function ratioTable(cases: CaseResult[]): string {
   const rows = cases.flatMap((result) =>
     verdictsOf(result)
       .filter(({ target }) => target)
-      .map((verdict) => ratioRow(result, verdict, earlier)),
+      .map((verdict) => ratioRow(result.name, verdict)),
   );
-  const table = toMarkdown([RATIO_HEAD, ...rows]);
-  return table.includes('†') ? `${table}\n\n${KEPT_PEERS}` : table;
+  return toMarkdown([RATIO_HEAD, ...rows]);
 }
 
-function ratioRow({ name, entries }: CaseResult, verdict: Verdict, earlier: Comparison[]) {
-  const { metric, ours, peer, target, ratio } = verdict;
-  const start = [name, metric.label, formatFigure(ours!.entry, metric)];
-  if (peer)
-    return [...start, formatFigure(peer.entry, metric), peer.entry.name, formatRatio(ratio)];
-
-  const kept = earlier.find(
-    ({ caseName, measure, peer }) =>
-      caseName === name && measure === metric.label && peer === (target!.against ?? peer),
-  );
-  if (!kept || entries.some(({ isOurs }) => !isOurs)) {
-    throw new Error(`No peer gave a figure for "${metric.label}" in "${name}".`);
-  }
-  const keptRatio = ratioOf(metric, ours!.median, numberIn(kept.peerFigure));
-  return [...start, kept.peerFigure.replace(/( †)?$/, ' †'), kept.peer, formatRatio(keptRatio)];
+function ratioRow(caseName: string, { metric, ours, peer, ratio }: Verdict): string[] {
+  if (!ours || !peer) throw new Error(`"${caseName}" lacks a figure for "${metric.label}".`);
+  const figures = [ours, peer].map(({ entry }) => formatFigure(entry, metric));
+  return [caseName, metric.label, ...figures, peer.entry.name, formatRatio(ratio)];
 }
 
 /** Without ratios there are no peers, and every contestant is a setting of ours. */

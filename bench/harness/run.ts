@@ -10,31 +10,45 @@ import { type CaseResult, isSound } from './verdicts.js';
 
 export interface RunOptions {
   readonly isQuick: boolean;
-  /** Leaves out the peers that the published page does not name as the best. */
-  readonly isRefresh: boolean;
+  /** Otherwise only the peers that the published page names as the best take part. */
+  readonly hasAllPeers: boolean;
   /** Keeps the cases whose name contains this. */
   readonly caseFilter: string;
   readonly profileDirectory: string | undefined;
   onResult(scenario: Scenario, result: ScenarioResult): Promise<void>;
 }
 
-/** Resolves to whether the run is sound: no process failed, and our side did all of its work. */
-export async function runScenarios(scenarios: Scenario[], options: RunOptions): Promise<boolean> {
+/**
+ * Resolves to the names of the scenarios that failed: no case ran, a process or server failed, or
+ * our side left work undone. The others go on regardless.
+ */
+export async function runScenarios(scenarios: Scenario[], options: RunOptions): Promise<string[]> {
   await compilePrograms();
-  const results: CaseResult[] = [];
+  const failed: string[] = [];
+  const measured: CaseResult[] = [];
+
+  async function runAndKeep(scenario: Scenario) {
+    try {
+      const result = await runScenario(scenario, options);
+      print(result);
+      measured.push(...result.cases);
+      await options.onResult(scenario, result);
+      if (!result.cases.every(isSound)) failed.push(scenario.name);
+    } catch (error) {
+      console.error(`${scenario.name} failed:`, error);
+      failed.push(scenario.name);
+    }
+  }
+
   for (const group of groupsOf(scenarios)) {
     const startedAt = performance.now();
     const names = group.map(({ name }) => name).join(', ');
     console.log(`\nMeasuring ${names}.`);
-    const measured = await Promise.all(group.map((scenario) => runScenario(scenario, options)));
-    for (const [index, result] of measured.entries()) {
-      print(result);
-      await options.onResult(group[index]!, result);
-      results.push(...result.cases);
-    }
+    await Promise.all(group.map(runAndKeep));
     console.log(`${names} took ${Math.round((performance.now() - startedAt) / 1000)} s.`);
   }
-  return results.length > 0 && results.every(isSound);
+  if (scenarios.length > 1) console.log(`\nAll verdicts\n${toTerminal(verdictRows(measured))}`);
+  return measured.length === 0 ? scenarios.map(({ name }) => name) : failed;
 }
 
 function groupsOf(scenarios: Scenario[]): Scenario[][] {
@@ -78,21 +92,21 @@ async function withBench<T>({ isQuick }: RunOptions, work: (bench: Bench) => Pro
 }
 
 function measure(scenario: Scenario, one: Case, redis: BenchRedis, options: RunOptions) {
-  const { isQuick, isRefresh, profileDirectory } = options;
-  const contestants = isRefresh ? contestantsToRefresh(scenario, one) : one.contestants;
+  const { isQuick, hasAllPeers, profileDirectory } = options;
+  const contestants = hasAllPeers ? one.contestants : withBestPeers(scenario, one);
   const profiles = profileDirectory && join(profileDirectory, scenario.name);
   return runCase({ ...one, contestants, rounds: isQuick ? 1 : one.rounds }, redis, profiles);
 }
 
-function contestantsToRefresh(scenario: Scenario, { name, contestants, keepsPeers }: Case) {
-  const best = publishedComparisons(scenario)
+function withBestPeers(scenario: Scenario, { name, contestants }: Case) {
+  const best = publishedComparisons(scenario.name)
     .filter(({ caseName }) => caseName === name)
     .map(({ peer }) => peer);
   if (best.length === 0) return contestants;
   // Where both sides can pipeline, ours does so only if that helped the peer.
   const triesPipelining = best.some((peer) => peer.endsWith(PIPELINED));
   return contestants.filter(({ name, isOurs }) =>
-    isOurs ? triesPipelining || !name.endsWith(PIPELINED) : !keepsPeers && best.includes(name),
+    isOurs ? triesPipelining || !name.endsWith(PIPELINED) : best.includes(name),
   );
 }
 

@@ -42,8 +42,6 @@ export interface Case {
   readonly rounds: number;
   /** A contestant whose round takes longer is stopped, and counts as overwhelmed. */
   readonly roundLimitSeconds?: number;
-  /** Its peers take long and vary little, so `--refresh` keeps their published figures. */
-  readonly keepsPeers?: boolean;
   readonly metrics: readonly Metric[];
   readonly contestants: readonly Contestant[];
 }

@@ -93,7 +93,7 @@ function bestOf(entries: readonly Entry[], metric: Metric): Standing | undefined
 }
 
 /** How many times better `one` is than `other`. */
-export function ratioOf({ better }: Metric, one: number, other: number): number {
+function ratioOf({ better }: Metric, one: number, other: number): number {
   return better === 'higher' ? one / other : other / one;
 }
 

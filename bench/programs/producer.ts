@@ -62,6 +62,17 @@ async function open(options: QueueAppOptions) {
       return { ...throughput, mistakes };
     },
 
+    /** Expects a new process, since it reports the peak of its whole life. */
+    async addBulk(policy: Policy, count: number) {
+      const jobs = Array.from({ length: count }, (_, sequence) => ({
+        name: policy,
+        data: { id: `product-${sequence}`, sequence },
+      }));
+      const timed = await keepCalling({ callers: 1, limit: 1 }, () => queue.addBulk(jobs));
+      const peakMegabytes = process.resourceUsage().maxRSS / 1000;
+      return { ...timed, peakMegabytes, stored: await queue.count() };
+    },
+
     liveMegabytes,
   };
 }

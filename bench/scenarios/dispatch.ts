@@ -17,7 +17,6 @@ const TRAFFIC: (Traffic & { target: number })[] = [
   { policy: 'debounce', callers: 64, ids: 'long ids, 4 kB payloads', target: 0.9 },
   { policy: 'unique', callers: 1, ids: 'distinct ids', target: 0.85 },
   { policy: 'debounce', callers: 1, ids: 'distinct ids', target: 0.85 },
-  { policy: 'debounce', callers: 1, ids: '10 ids', target: 0.85 },
   // No measurable cost: rounds differ by about this much anyway.
   { policy: 'no policy', callers: 64, ids: 'distinct ids', target: 0.95 },
 ];

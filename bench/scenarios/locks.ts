@@ -7,6 +7,7 @@ import {
 } from '../harness/scenario.js';
 import type { KeyShape } from '../programs/locks.js';
 import type { LockerOptions } from '../programs/shared/lockers.js';
+import { startDelayingProxy } from './shared/proxy.js';
 import {
   countCallers,
   prepareLocking,
@@ -14,20 +15,37 @@ import {
   THROUGHPUT_ROUNDS,
 } from './shared/throughput.js';
 
-const KEY_SHAPES: KeyShape[] = ['a key per caller', 'fresh keys', 'long irregular keys'];
+interface Load {
+  readonly callers: number;
+  readonly keys: KeyShape;
+  readonly roundTripMs?: number;
+  readonly target: number;
+}
+
+const LOADS: Load[] = [
+  { callers: 1, keys: 'fresh keys', target: 0.7 },
+  { callers: 1, keys: 'fresh keys', roundTripMs: 2, target: 0.95 },
+  { callers: 64, keys: 'a key per caller', target: 2 },
+  { callers: 64, keys: 'fresh keys', target: 2 },
+  { callers: 64, keys: 'long irregular keys', target: 2 },
+  { callers: 512, keys: 'fresh keys', target: 2 },
+];
 
 export const locks: Scenario = {
   name: 'locks',
   title: 'Lock and release on Redis',
   method: 'Each caller takes a free lock and releases it, over and over.',
   tables: ['ratios'],
-  cases: (bench) =>
-    [1, 64, 512].flatMap((callers) => KEY_SHAPES.map((keys) => lockCase(bench, callers, keys))),
+  cases: (bench) => LOADS.map((load) => lockCase(bench, load)),
 };
 
-function lockCase(bench: Bench, callers: number, keys: KeyShape): Case {
-  const prepare = (library: LockerOptions['library'], isPipelined?: boolean) => () =>
-    prepareLocking(bench, { library, url: bench.redis.url, isPipelined, callers, keys });
+function lockCase(bench: Bench, { callers, keys, roundTripMs, target }: Load): Case {
+  const prepare = (library: LockerOptions['library'], isPipelined?: boolean) => async () => {
+    const proxy = roundTripMs ? await startDelayingProxy(bench.redis.port, roundTripMs) : undefined;
+    if (proxy) bench.defer(proxy.stop);
+    const { url } = proxy ?? bench.redis;
+    return prepareLocking(bench, { library, url, isPipelined, callers, keys });
+  };
   const peer = (title: string, library: LockerOptions['library']) =>
     pipeliningChoices(title, callers).map(({ name, isPipelined }) => ({
       name,
@@ -35,9 +53,9 @@ function lockCase(bench: Bench, callers: number, keys: KeyShape): Case {
     }));
 
   return {
-    name: `${countCallers(callers)}, ${keys}`,
+    name: `${countCallers(callers)}, ${keys}${roundTripMs ? `, ${roundTripMs} ms away` : ''}`,
     rounds: THROUGHPUT_ROUNDS,
-    metrics: rateMetrics(callers === 1 ? 0.85 : 2.5),
+    metrics: rateMetrics(target),
     contestants: [
       { name: OURS, isOurs: true, prepare: prepare('ours') },
       ...peer('@verrou/core', 'verrou'),

@@ -42,7 +42,6 @@ function nextRunCase(bench: Bench, name: string, patterns: number, count: number
   return {
     name,
     rounds: THROUGHPUT_ROUNDS,
-    keepsPeers: true,
     metrics: [{ ...RATE, targets: [{ ratio: 5 }] }, CPU_EACH],
     contestants: [
       { name: OURS, isOurs: true, prepare: prepare('ours') },

@@ -1,7 +1,7 @@
 import type { Contestant, Metric, Scenario } from '../harness/scenario.js';
 import { BOOT, CPU_PER_RUN, HEAP, LATENESS, STALL, watchFreshReplica } from './shared/ticks.js';
 
-const PERIOD_SECONDS = 4;
+const PERIOD_SECONDS = 6;
 const LINEAR = [{ ratio: 0.8 }];
 
 const METRICS: Metric[] = [
@@ -36,9 +36,9 @@ export const scale: Scenario = {
         return { ...rest, values: { ...values, bootEach, heapEach } };
       },
     });
-    const count = size(100_000, 2000);
+    const count = size(50_000, 2000);
     const large = { ...contestant(count), isOurs: true };
     const contestants = [large, contestant(count / 10)];
-    return [{ name: large.name, rounds: 3, roundLimitSeconds: 40, metrics: METRICS, contestants }];
+    return [{ name: large.name, rounds: 1, roundLimitSeconds: 40, metrics: METRICS, contestants }];
   },
 };

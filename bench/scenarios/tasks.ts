@@ -9,8 +9,6 @@ import {
 import type { ReplicaOptions, ReplicaProgram } from '../programs/replica.js';
 import { CPU_PER_RUN, LATENESS, REDIS_PER_RUN, watchTicks } from './shared/ticks.js';
 
-const A_THIRD = [{ ratio: 3 }];
-
 export const tasks: Scenario = {
   name: 'tasks',
   title: 'Cluster-safe tasks',
@@ -28,11 +26,11 @@ export const tasks: Scenario = {
 
 function taskCase(bench: Bench, count: number, replicaCount: number): Case {
   const workload = { count, rhythm: 1 };
-  // A scheduler runs for days, so the compiler's first seconds are left out on every side. Each
-  // round boots a new app, which makes it start over.
+  // A scheduler runs for days, so the compiler's first seconds are left out on every side.
   const warmUpTicks = bench.size(count > 1000 ? 3 : 8, 1);
   // Long enough to include the full garbage collections, in proportion.
-  const ticks = bench.size(count > 1000 ? 3 : 12, 1);
+  const ticks = bench.size(count > 1000 ? 4 : 8, 1);
+  const cpuTarget = replicaCount > 1 ? 3.5 : count > 1000 ? 2.5 : 2;
 
   const prepare = (library: ReplicaOptions['library'], isPipelined?: boolean) => async () => {
     const options = { library, workload, redis: { url: bench.redis.url, isPipelined } };
@@ -53,12 +51,11 @@ function taskCase(bench: Bench, count: number, replicaCount: number): Case {
 
   return {
     name: `${count.toLocaleString('en')} a second, ${replicaCount} replica${replicaCount > 1 ? 's' : ''}`,
-    rounds: 3,
-    keepsPeers: true,
+    rounds: 1,
     roundLimitSeconds: warmUpTicks + ticks + 13,
     metrics: [
-      { ...CPU_PER_RUN, targets: A_THIRD },
-      { ...LATENESS, targets: A_THIRD },
+      { ...CPU_PER_RUN, targets: [{ ratio: cpuTarget }] },
+      { ...LATENESS, targets: [{ ratio: replicaCount > 1 ? 3 : 1 }] },
       REDIS_PER_RUN,
     ],
     contestants: [

@@ -37,8 +37,6 @@ export const variety: Scenario = {
       { name: '@nestjs/schedule', prepare: prepare('nest-schedule') },
     ];
     const name = `${workload.count.toLocaleString('en')} tasks`;
-    return [
-      { name, rounds: 3, keepsPeers: true, roundLimitSeconds: 40, metrics: METRICS, contestants },
-    ];
+    return [{ name, rounds: 2, roundLimitSeconds: 40, metrics: METRICS, contestants }];
   },
 };

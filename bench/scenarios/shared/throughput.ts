@@ -42,8 +42,8 @@ export async function warmedUp(
   bench: Bench,
   work: (ms: number) => Promise<Stretch>,
 ): Promise<Measure> {
-  await work(bench.size(1500, 50));
-  return () => sampleOf(bench, () => work(bench.size(400, 100)));
+  await work(bench.size(1000, 50));
+  return () => sampleOf(bench, () => work(bench.size(300, 100)));
 }
 
 export async function prepareLocking(bench: Bench, options: Parameters<LocksProgram>[0]) {
