@@ -24,7 +24,7 @@ export const bulk: Scenario = {
     'A new process adds jobs of distinct ids in one call. The peer is plain BullMQ, with no ' +
     'deduplication. Memory is the peak resident size of the process.',
   tables: ['ratios'],
-  cases: (bench) => [bulkCase(bench, 'unique'), bulkCase(bench, 'debounce')],
+  cases: (bench) => [bulkCase(bench, 'debounce')],
 };
 
 function bulkCase({ redis, size }: Bench, policy: Policy): Case {
