@@ -24,8 +24,10 @@ export { scheduledAtOf } from './tasks/kinds/job.js';
 export { ProcessFailedError } from './tasks/kinds/program.js';
 export type {
   BackfillRow,
+  Disagreement,
   HistoryRow,
   ReplicaRow,
+  ReplicaRun,
   Resumption,
   TaskRow,
 } from './tasks/registry/row-types.js';
@@ -40,6 +42,8 @@ export type {
 } from './tasks/stored/handler-builder.js';
 export type { Instant, ScheduleId, ScheduleSpec } from './tasks/stored/spec.js';
 export type { StoredCountOptions, StoredListOptions, StoredPage } from './tasks/stored/listing.js';
+export type { HistoryOptions } from './tasks/registry/history-rows.js';
+export type { ErrorDetails, Failure } from './support/failure.js';
 export type { StoredRow } from './tasks/stored/stored-rows.js';
 export { type SchedulePreview, StoredSchedules } from './tasks/stored/stored-schedules.js';
 
@@ -74,6 +78,7 @@ export type {
   LockHolder,
   SchedulingEventMap,
   SchedulingEventName,
+  MissCause,
   SkipReason,
   TaskRunEvent,
   TaskSubject,

@@ -60,6 +60,7 @@ export abstract class Lease {
   /** The end by the last renewal. */
   private renewedUntil = 0;
   private readonly capAt: number;
+  private hasBeenLost = false;
 
   constructor(
     private readonly clock: Clock,
@@ -86,6 +87,12 @@ export abstract class Lease {
   get isInForce(): boolean {
     this.checkDeadlines();
     return this.state !== 'ended';
+  }
+
+  /** Whether there has been a moment at which another holder could exist. */
+  get wasLost(): boolean {
+    this.checkDeadlines();
+    return this.hasBeenLost;
   }
 
   /** Asks the work to stop. The lock stays. */
@@ -147,6 +154,7 @@ export abstract class Lease {
     else this.state = next;
     if (next === 'evicted') this.terms.keeper?.drop(this);
     if (previous !== 'held') return;
+    this.hasBeenLost = true;
     this.abort(new SchedulingError('LOCK_LOST', `Lost the lock on "${this.terms.name}": ${why}.`));
     this.terms.onLost(this, why);
   }

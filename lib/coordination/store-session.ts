@@ -6,6 +6,7 @@ import type { Log } from '../support/log.js';
 import { messageOf } from '../support/text.js';
 import { CallDeadlines } from './call-deadlines.js';
 import { type Access, OutageLog } from './outage-log.js';
+import { OutageTimes } from './outage-times.js';
 
 type StoreReply = { readonly now?: number; readonly swapped?: boolean } | void;
 
@@ -15,6 +16,7 @@ type StoreReply = { readonly now?: number; readonly swapped?: boolean } | void;
  */
 export class StoreSession {
   private readonly deadlines: CallDeadlines;
+  readonly outageTimes = new OutageTimes();
   private readonly outages: OutageLog;
   /** The index can fail alone, as when its table is missing. */
   private readonly indexOutages: OutageLog;
@@ -102,6 +104,7 @@ export class StoreSession {
       if (outages === this.indexOutages && hasCode(cause, 'STORE_UNSUPPORTED')) throw cause;
       const message = `The ${this.store.name} store is unavailable (${messageOf(cause)}).`;
       outages.failed(access, message);
+      this.outageTimes.note(this.now(askedAt), this.now());
       throw new SchedulingError('STORE_UNAVAILABLE', message, { cause });
     }
   }

@@ -1,4 +1,6 @@
+import { cleanText } from './clean-text.js';
 import { outsideContext } from './context.js';
+import { describeFailure, formatFailure } from './failure.js';
 import type { Log } from './log.js';
 import { notify } from './notify.js';
 import { messageOf, show } from './text.js';
@@ -31,7 +33,9 @@ const SUBJECTS: Record<Exclude<ErrorOrigin['source'], 'cluster'>, string> = {
 /** Sends errors to the log and to the app's handler. The result never throws. */
 export function errorReporter(log: Log, onError?: ErrorHandler): ReportError {
   const write = (subject: string, error: unknown): void => {
-    log.error(`${subject} failed: ${messageOf(error)}`, (error as Error | undefined)?.stack);
+    const failure = describeFailure(error);
+    const details = failure.stack || failure.causes ? formatFailure(failure) : undefined;
+    log.error(`${subject} failed: ${cleanText(messageOf(error))}`, details);
   };
   return (error, origin) => {
     const { source, name, id } = origin;

@@ -13,6 +13,12 @@ export type SkipReason =
   | 'store-unavailable'
   | 'shutting-down';
 
+/**
+ * Why occurrences passed unstarted: the store was out of reach, no replica was alive, replicas were
+ * alive but `late`, or the store lost the data that would say whether they ran.
+ */
+export type MissCause = 'store-unavailable' | 'no-replica' | 'late' | 'data-loss';
+
 /** Where a run came from. A catch-up run makes later occurrences wait instead of skipping them. */
 export type Trigger = 'schedule' | 'catch-up' | 'backfill' | 'manual';
 
@@ -84,6 +90,7 @@ export interface SchedulingEventMap {
     readonly count: number;
     readonly from: Date;
     readonly to: Date;
+    readonly cause: MissCause;
   };
   /** Nothing has succeeded since `dueAt`. Fires once across the cluster, until a run succeeds. */
   TaskOverdue: TaskSubject & { readonly dueAt: Date };

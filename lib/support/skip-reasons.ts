@@ -1,4 +1,4 @@
-import type { SkipReason } from './event-types.js';
+import type { MissCause, SkipReason } from './event-types.js';
 
 /** Each reason in words, to follow "was skipped:". */
 export const SKIP_REASONS: Readonly<Record<SkipReason, string>> = {
@@ -14,4 +14,12 @@ export const SKIP_REASONS: Readonly<Record<SkipReason, string>> = {
   'no-replica': 'no live replica that has the task took the request',
   'store-unavailable': 'the store is unavailable',
   'shutting-down': 'the process is shutting down',
+};
+
+/** Each cause in words, to follow "was missed:". */
+export const MISS_CAUSES: Readonly<Record<MissCause, string>> = {
+  'store-unavailable': 'the store was unavailable',
+  'no-replica': 'no replica that runs it was alive',
+  late: 'its replicas were too late, as when an event loop is blocked',
+  'data-loss': 'the store lost its data, and with it the record of what ran',
 };

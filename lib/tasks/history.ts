@@ -1,11 +1,17 @@
 import { decodeRecord, type RecordFormat, type Versioned } from '../coordination/record-format.js';
 import type { StoreSession } from '../coordination/store-session.js';
+import { cleanOutput, cleanText } from '../support/clean-text.js';
+import { ignore } from '../support/contain.js';
 import type { SkipReason } from '../support/event-types.js';
-import { type OpenRun, runIdOf, type RunStart } from './state/task-state.js';
+import type { Failure } from '../support/failure.js';
+import { KeptFailures } from './kept-failures.js';
+import { type AbandonCause, type OpenRun, runIdOf, type RunStart } from './state/task-state.js';
 import { entryFromArray, entryToArray } from './state/version-1.js';
 
 /** How many runs of each task are kept. */
 const HISTORY_LENGTH = 50;
+/** How many failures are kept besides, for each of those. */
+const FAILURES_PER_RUN = 1 / 5;
 
 /** How a run ended. */
 export interface RunEnd {
@@ -13,8 +19,13 @@ export interface RunEnd {
   readonly reason?: SkipReason | undefined;
   /** For an abandoned run, whether it had been resumed as often as it may. */
   readonly isGivenUp?: boolean | undefined;
+  readonly abandonCause?: AbandonCause | undefined;
+  /** Set if the run ended after it had lost its lock, and so may have been called abandoned. */
+  readonly hadLostLock?: true | undefined;
   readonly durationMs?: number | undefined;
+  /** The message of `failure`, and all that format version 1 has of it. */
   readonly error?: string | undefined;
+  readonly failure?: Failure | undefined;
   readonly output?: string | undefined;
 }
 
@@ -31,11 +42,14 @@ export interface EntryTerms {
 
 const entryFormat: RecordFormat<RunEntry> = {
   version: 2,
-  decode: (stored) => (Array.isArray(stored) ? entryFromArray(stored) : (stored as RunEntry)),
+  decode: (stored) =>
+    Array.isArray(stored) ? cleaned(entryFromArray(stored)) : (stored as RunEntry),
 };
 
 /** A task's latest runs, in a ring of keys, so that adding one never needs a read. */
 export class RunHistory {
+  private kept: KeptFailures | undefined;
+
   constructor(
     private readonly session: StoreSession,
     private readonly baseKey: () => string,
@@ -55,22 +69,62 @@ export class RunHistory {
     });
   }
 
+  /** The latest failed and abandoned runs of these histories, in one read and in no order. */
+  static async readFailures(
+    session: StoreSession,
+    histories: readonly RunHistory[],
+  ): Promise<RunEntry[]> {
+    const keys = histories.flatMap(({ failures }) => failures.keys);
+    const { values } = await session.read(keys);
+    const entries = keys.flatMap((key, index) => decodeEntry(key, values[index]) ?? []);
+    return entries.filter(({ end }) => isFailure(end));
+  }
+
   add(run: RunStart, end: RunEnd, terms: EntryTerms): Promise<void> {
-    return this.session.write(this.keyOf(run.number), textOf(run, end, terms), terms.ttlMs);
+    const adding = this.session.write(this.keyOf(run.number), textOf(run, end, terms), terms.ttlMs);
+    if (!isFailure(end) && !end.hadLostLock) return adding;
+    return Promise.all([adding, this.keepIfFailure(run, end, terms)]).then(ignore);
   }
 
   /** Resolves to false, and changes nothing, if the run did leave a result or has been added. */
   async addAbandoned(run: OpenRun, terms: EntryTerms): Promise<boolean> {
-    const next = textOf(run, { status: 'abandoned', isGivenUp: run.isGivenUp }, terms);
+    const { isGivenUp, abandonCause } = run;
+    const end = { status: 'abandoned', isGivenUp, abandonCause } as const;
+    const next = textOf(run, end, terms);
     let current: string | undefined;
     const isThere = (entry?: RunEntry): boolean =>
       entry !== undefined && runIdOf(entry.start) === runIdOf(run);
     while (!isThere(this.decode(run.number, current))) {
       const reply = await this.session.swap(this.keyOf(run.number), current, next, terms.ttlMs);
-      if (reply.swapped) return true;
+      if (reply.swapped) {
+        // The caller reports the run only now, so an outage at this point must not undo that.
+        await this.keepIfFailure(run, end, terms).catch(ignore);
+        return true;
+      }
       current = reply.current;
     }
     return false;
+  }
+
+  private get failures(): KeptFailures {
+    const key = this.baseKey();
+    if (this.kept?.baseKey === key) return this.kept;
+    return (this.kept = new KeptFailures(this.session, key, this.length * FAILURES_PER_RUN));
+  }
+
+  /** The late result of a run replaces the failure that called it abandoned, even a success. */
+  private async keepIfFailure(run: RunStart, end: RunEnd, { ttlMs }: EntryTerms): Promise<void> {
+    const { failures, session } = this;
+    const text = textOf({ ...run, gaps: undefined }, end, { ttlMs, isSharedWithVersion1: false });
+    const earlier = end.hadLostLock && (await this.keyOfFailure(run));
+    if (earlier) await session.write(earlier, text, ttlMs);
+    else if (isFailure(end)) await failures.add(text, ttlMs);
+  }
+
+  private async keyOfFailure({ owner }: RunStart): Promise<string | undefined> {
+    const { keys } = this.failures;
+    const { values } = await this.session.read(keys);
+    return keys.find((key, index) => decodeEntry(key, values[index])?.start.owner === owner);
   }
 
   private keyOf(number: number): string {
@@ -78,8 +132,23 @@ export class RunHistory {
   }
 
   private decode(number: number, text: string | undefined): RunEntry | undefined {
-    return text === undefined ? undefined : decodeRecord(entryFormat, this.keyOf(number), text, 0);
+    return decodeEntry(this.keyOf(number), text);
   }
+}
+
+export function isFailure({ status }: { readonly status: string }): boolean {
+  return status === 'failed' || status === 'abandoned';
+}
+
+function decodeEntry(key: string, text: string | undefined): RunEntry | undefined {
+  return text === undefined ? undefined : decodeRecord(entryFormat, key, text, 0);
+}
+
+/** Format version 1 stored text as it came. */
+function cleaned(entry: RunEntry): RunEntry {
+  const { error, output } = entry.end;
+  const text = { error: error && cleanText(error), output: output && cleanOutput(output) };
+  return { ...entry, end: { ...entry.end, ...text } };
 }
 
 function textOf(run: RunStart, end: RunEnd, { isSharedWithVersion1 }: EntryTerms): string {

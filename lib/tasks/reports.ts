@@ -1,13 +1,25 @@
 import { formatDuration } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
-import type { InterruptionCause, LockHolder, SkipReason } from '../support/event-types.js';
+import type {
+  InterruptionCause,
+  LockHolder,
+  MissCause,
+  SkipReason,
+} from '../support/event-types.js';
+import { MISS_CAUSES } from '../support/skip-reasons.js';
 import type { RunResult } from './run/task-context.js';
 import type { TaskEvent } from './state/commands.js';
-import { type OpenRun, runIdOf, type Span } from './state/task-state.js';
+import { type AbandonCause, type OpenRun, runIdOf, type Span } from './state/task-state.js';
 import type { Task } from './task.js';
 
 /** The last run that was logged as being in each task's way, so that it is logged once. */
 const loggedBlockers = new WeakMap<Task, string>();
+
+const ABANDON_CAUSES: Readonly<Record<AbandonCause, string>> = {
+  died: 'Its process stopped renewing the lock. It was probably killed, ran out of memory or lost the store.',
+  released: 'Its lock was released by hand.',
+  limit: 'It held the lock for as long as withoutOverlapping() allows.',
+};
 
 export function iso(instant: number): string {
   return new Date(instant).toISOString();
@@ -31,7 +43,7 @@ export function reportEvent(task: Task, event: TaskEvent): void {
   if (event.type === 'replacing') {
     task.cluster.leaseOf(task, event.run.owner)?.giveWayTo(event.scheduledAt);
   }
-  if (event.type === 'missed') reportMissed(task, event.span);
+  if (event.type === 'missed') reportMissed(task, event.span, event.cause);
   if (event.type === 'overdue') reportOverdue(task, event.dueAt);
 }
 
@@ -62,19 +74,22 @@ export function reportSkip(
 export function reportAbandoned({ subject, runtime }: Task, run: OpenRun): void {
   const { host } = run;
   const runId = runIdOf(run);
-  const why = run.isGivenUp
-    ? givenUp(run.interruptions?.length ?? 0)
-    : 'its lease ended without a result.';
+  const why = run.isGivenUp ? givenUp(run.interruptions?.length ?? 0) : 'it left no result.';
   const error = new SchedulingError(
     'RUN_ABANDONED',
     `The run for ${iso(run.scheduledAt)} on ${host} (pid ${run.pid}) was abandoned: ` +
-      `${why} It will not be run again.`,
+      `${why} ${whyAbandoned(run.abandonCause)} It will not be run again.`,
   );
   // The stack would show only how this process noticed, and nothing of the run.
   error.stack = undefined;
   runtime.report(error, { ...subject, runId, source: 'task' });
   const scheduledAt = new Date(run.scheduledAt);
   runtime.events.emit('TaskAbandoned', () => ({ ...subject, runId, scheduledAt, host }));
+}
+
+/** Format version 1 stored no cause. */
+export function whyAbandoned(cause: AbandonCause | undefined): string {
+  return cause ? ABANDON_CAUSES[cause] : 'Its process died, or its lock was taken away.';
 }
 
 /** Says of a run that `max` is used up. */
@@ -102,17 +117,22 @@ function reportInterrupted(
   }));
 }
 
-function reportMissed({ title, subject, runtime, log }: Task, { count, from, to }: Span): void {
+function reportMissed(
+  { title, subject, runtime, log }: Task,
+  { count, from, to }: Span,
+  cause: MissCause,
+): void {
   log.warn(
     count === 1
-      ? `Task "${title}" missed its occurrence at ${iso(to)}.`
-      : `Task "${title}" missed ${count} occurrences, from ${iso(from)} to ${iso(to)}.`,
+      ? `Task "${title}" missed its occurrence at ${iso(to)}: ${MISS_CAUSES[cause]}.`
+      : `Task "${title}" missed ${count} occurrences, from ${iso(from)} to ${iso(to)}: ${MISS_CAUSES[cause]}.`,
   );
   runtime.events.emit('TaskMissed', () => ({
     ...subject,
     count,
     from: new Date(from),
     to: new Date(to),
+    cause,
   }));
 }
 

@@ -126,7 +126,7 @@ export function lastChangeOf({ tasksChangedAt = 0, liftedAt }: SwitchRecord): st
 /** Format version 1 does not say when a switch was turned on. */
 function latestHold(switches: SwitchRecord, name: SwitchName): Hold[] {
   const to = switches[name] ? Infinity : switches.liftedAt?.[name];
-  return to === undefined ? [] : [{ from: switches.heldAt?.[name] ?? 0, to }];
+  return to === undefined ? [] : [{ reason: name, from: switches.heldAt?.[name] ?? 0, to }];
 }
 
 function untouched(now: number): SwitchRecord {

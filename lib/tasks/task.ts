@@ -7,6 +7,7 @@ import type { Log } from '../support/log.js';
 import type { Cluster } from './cluster.js';
 import type { Declaration } from './declaration.js';
 import type { TaskDefinition } from './definition/task-definition.js';
+import { absencesOf } from './dispatch/absences.js';
 import type { Assignment } from './dispatch/assignment.js';
 import { RunHistory } from './history.js';
 import type { Chain } from './run/interceptors.js';
@@ -98,6 +99,7 @@ export class Task {
       resumedAt: Math.max(resumedAt, this.stoppedUntil, shared?.countsAfter ?? 0),
       holds,
       stoppedUntil: this.isStopped ? now : this.stoppedUntil,
+      absences: () => absencesOf(this),
       locate: cluster.locate,
       extensionOf: cluster.extensionOf,
       localRun: rules.allowsOverlap ? undefined : cluster.localRunOf(this),

@@ -150,14 +150,14 @@ describe('storeOutput', () => {
 
     const [{ status, output }] = await app.registry.history('task');
     expect(status).toBe('failed');
-    expect(output).toBe(`${'€'.repeat(2665)}end`);
+    expect(output).toBe(`[Earlier output is left out]\n${'€'.repeat(2656)}end`);
   });
 
   it('keeps within 8 kB when the output is not text', async () => {
     const { app } = await runTask((s) => writing(Buffer.alloc(20_000, 0xff))(s).storeOutput());
 
     const [{ output }] = await app.registry.history('task');
-    expect(Buffer.byteLength(output)).toBe(7998);
+    expect(Buffer.byteLength(output)).toBe(8000);
   });
 });
 

@@ -131,6 +131,7 @@ export class TaskBuilder extends ConstraintBuilder {
 
   #addHook(method: string, applies: Applies, hook: AfterHook): this {
     readFunction(`The argument of ${method}()`, hook);
+    this.#extras().hasAfterHook = true;
     return this.#addAfter(applies, (run, outcome) => hook(run.context, outcome));
   }
 

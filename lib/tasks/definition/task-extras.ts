@@ -13,10 +13,16 @@ export class TaskExtras {
   readonly after: AfterStep[] = [];
   file: OutputTarget | undefined;
   storesOutput = false;
+  /** Whether one of the `after` steps is a hook of the app's, which is given the output. */
+  hasAfterHook = false;
   user: string | undefined;
   /** The first builder method that asked for mail. */
   mailMethod: string | undefined;
   mail: MailService | undefined;
+
+  get takesOutput(): boolean {
+    return Boolean(this.file ?? this.mailMethod) || this.storesOutput || this.hasAfterHook;
+  }
 
   /** Takes what it needs from the app, and refuses what the app or the machine cannot give. */
   connect(host: Host, kind: TaskKind, isInEnvironment: boolean): void {

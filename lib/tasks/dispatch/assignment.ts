@@ -76,6 +76,25 @@ export function hasRunner({ name, cluster }: Task): boolean {
   return runnersAmong(offersOf(name, cluster.replica.view.members)).length > 0;
 }
 
+/** Of the live replicas that run the task or its stored schedules unasked, the one that began first. */
+export function firstRunner({
+  name,
+  cluster,
+  declaration,
+}: Task): { id: string; since: number } | undefined {
+  const { members } = cluster.replica.view;
+  const runners =
+    declaration.kind === 'stored'
+      ? members
+          .filter(({ profile }) => profile.role !== 'observer' && profile.handlers?.includes(name))
+          .map(({ id, heartbeat }) => ({ id, since: heartbeat.startedAt }))
+      : runnersAmong(offersOf(name, members)).map(({ id, declaredAt }) => ({
+          id,
+          since: declaredAt,
+        }));
+  return runners.sort((a, b) => a.since - b.since)[0];
+}
+
 /** How many places `position` comes after `first`, in a ring of that size. */
 export function rankFrom(first: number, position: number, size: number): number {
   return (position - (first % size) + size) % size;

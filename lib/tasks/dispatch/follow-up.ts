@@ -4,6 +4,7 @@ import { interruptedOccurrence, type Occurrence } from '../state/due.js';
 import { numbersIn, sizeOf } from '../state/ranges.js';
 import type { TaskRecord } from '../task-record.js';
 import type { LocalTask, Task } from '../task.js';
+import { firstRunner } from './assignment.js';
 
 // Runs under `onEveryServer()` and `allowOverlapping()` have records of their own, which the
 // task's record only lists. Somebody has to look into them to learn that such a run has died.
@@ -27,6 +28,7 @@ export async function followUp(task: LocalTask): Promise<number> {
     task,
     former.map((id) => task.serverRecord(id)),
   );
+  if (servers.length > 0) await countDowntime(task, servers);
   // The last state of a former server is not ours to judge, but the leases in it are.
   // Version 1 kept the runs of all servers in the shared record.
   const others = record === ownRecord ? servers : [record, ...servers];
@@ -38,6 +40,15 @@ export async function followUp(task: LocalTask): Promise<number> {
   }
   const leaseEnds = [...others, ...runs.flat()].flatMap(({ state }) => state.open);
   return leaseEnds.reduce((first, { until }) => Math.min(first, until), Infinity);
+}
+
+/** The oldest server does it for all. A crontab keeps one record from each start to the next. */
+async function countDowntime(task: LocalTask, servers: readonly TaskRecord[]): Promise<void> {
+  const { cluster, definition, record, ownRecord, startsAfter: through } = task;
+  const isOurs = definition.onEveryServer && firstRunner(task)?.id === cluster.replica.id;
+  if (!isOurs || cluster.profile.role !== 'scheduler' || through === undefined) return;
+  const former = servers.map(({ state }) => state);
+  await ownRecord.applyIfNeeded({ type: 'count-downtime', shared: record.state, former, through });
 }
 
 async function readRecords(task: Task, records: TaskRecord[]): Promise<TaskRecord[]> {

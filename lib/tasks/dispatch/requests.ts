@@ -3,6 +3,7 @@ import { type RecordKind, StoredRecord } from '../../coordination/stored-record.
 import { sleep } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
 import { HOUR, MINUTE, SECOND } from '../../support/duration.js';
+import { cleanStart } from '../../support/clean-text.js';
 import { isOutage, SchedulingError, shuttingDown } from '../../support/errors.js';
 import type { SkipReason, TaskSubject } from '../../support/event-types.js';
 import { messageOf } from '../../support/text.js';
@@ -124,7 +125,7 @@ export class Requests {
     const { status, reason, error } = await runByHand(task, (runId) => {
       void tell({ status: 'running', runId });
     }).catch((failure: unknown): RunResult => ({ status: 'failed', error: failure }));
-    const message = error === undefined ? undefined : messageOf(error).slice(0, LONGEST_ERROR);
+    const message = error === undefined ? undefined : cleanStart(messageOf(error), LONGEST_ERROR);
     await tell({ status: 'ended', result: { status, reason, error: message } });
   }
 

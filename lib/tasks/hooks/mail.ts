@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { settlesWithin } from '../../support/clock.js';
 import { formatDuration, SECOND } from '../../support/duration.js';
+import { cleanOutput, cleanStart } from '../../support/clean-text.js';
 import { SchedulingError } from '../../support/errors.js';
 import { checkValue, readText } from '../../support/options.js';
 import { messageOf } from '../../support/text.js';
@@ -86,10 +87,10 @@ function bodyOf({ task, context }: Run, outcome: RunOutcome): string {
     `Scheduled at: ${context.scheduledAt.toISOString()}`,
     `Host: ${hostname()}`,
     `Run: ${context.runId}`,
-    status === 'failed' ? `Error: ${messageOf(error).slice(0, TAIL_BYTES)}` : undefined,
+    status === 'failed' ? `Error: ${cleanStart(messageOf(error), TAIL_BYTES)}` : undefined,
     '',
     isOutputCut ? `[Only the last ${TAIL_BYTES / 1000} kB of the output are shown.]` : undefined,
-    output || '[There was no output.]',
+    cleanOutput(output) || '[There was no output.]',
   ];
   return lines.filter((line) => line !== undefined).join('\n');
 }

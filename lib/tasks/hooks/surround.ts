@@ -28,7 +28,7 @@ export function surround(extras: TaskExtras): Interceptor {
       for (const step of extras.after) await quietly(run, () => step(run, outcome));
     }
 
-    if (extras.storesOutput) run.storedOutput = tail.text(STORED_BYTES) || undefined;
+    if (extras.storesOutput) run.storedOutput = tail.excerpt(STORED_BYTES) || undefined;
     // A run that outlived its timeout is still writing.
     if (run.lingering) run.lingering = run.lingering.then(() => file?.close());
     else await file?.close();

@@ -4,6 +4,7 @@ import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { settlesWithin, systemClock } from '../../support/clock.js';
 import { contain, ignore } from '../../support/contain.js';
+import type { Tail } from '../output/tail.js';
 import type { TaskContext } from '../run/task-context.js';
 import { type News, type Order, SUPERVISOR } from './supervisor.js';
 import { helperEnvironment } from './user.js';
@@ -14,17 +15,22 @@ const LAST_OUTPUT_MS = 250;
 /**
  * Runs a program under a supervisor, and settles only when its whole process group is gone. It
  * rejects with the reason of `signal` if that cut the program short, and never with another error.
+ * `stderr` gets what comes through the pipe that has that stream.
  */
-export async function runSupervised(order: Order, { signal, write }: TaskContext): Promise<News> {
+export async function runSupervised(
+  order: Order,
+  { signal, write }: TaskContext,
+  stderr: Tail,
+): Promise<News> {
   signal.throwIfAborted();
   let supervisor: ChildProcess;
   try {
-    supervisor = await startSupervisor();
+    supervisor = await startSupervisor(order);
   } catch (error) {
     return { startError: String((error as NodeJS.ErrnoException).code) };
   }
   const stdin = supervisor.stdin!.on('error', ignore);
-  const output = supervisor.stdio[3] as Readable;
+  const pipes = supervisor.stdio.slice(3) as Readable[];
   const dismiss = (): void => void stdin.end();
   const aborted = once(signal, 'abort');
   const gone = once(supervisor, 'exit');
@@ -32,7 +38,9 @@ export async function runSupervised(order: Order, { signal, write }: TaskContext
   else stdin.write(`${JSON.stringify(order)}\n`);
   void aborted.then(dismiss);
 
-  const copied = copy(output, write);
+  const copied = Promise.all(
+    pipes.map((pipe) => copy(pipe, write, pipe === pipes.at(-1) ? stderr : undefined)),
+  );
   const news = await follow(supervisor.stdout!, () => void copied.then(dismiss));
   const [status] = await gone;
   // Someone killed the supervisor, so nothing guards the group any more.
@@ -41,14 +49,14 @@ export async function runSupervised(order: Order, { signal, write }: TaskContext
   if (!signal.aborted) return news;
 
   await settlesWithin(systemClock, LAST_OUTPUT_MS, copied);
-  output.destroy();
+  for (const pipe of pipes) pipe.destroy();
   throw signal.reason;
 }
 
-async function startSupervisor(): Promise<ChildProcess> {
+async function startSupervisor({ keepsStderrApart }: Order): Promise<ChildProcess> {
   const supervisor = spawn(process.execPath, ['-e', SUPERVISOR], {
     env: helperEnvironment(),
-    stdio: ['pipe', 'pipe', 'ignore', 'pipe'],
+    stdio: ['pipe', 'pipe', 'ignore', 'pipe', ...(keepsStderrApart ? ['pipe' as const] : [])],
     // Out of reach of Ctrl+C and of a kill aimed at the app's own process group.
     detached: true,
     windowsHide: true,
@@ -68,9 +76,12 @@ async function follow(stdout: Readable, onProgramExit: () => void): Promise<News
 }
 
 // Awaiting each write holds the program back to the pace of the output file.
-async function copy(output: Readable, write: TaskContext['write']): Promise<void> {
+async function copy(output: Readable, write: TaskContext['write'], tail?: Tail): Promise<void> {
   try {
-    for await (const chunk of output) await write(chunk as Buffer);
+    for await (const chunk of output) {
+      tail?.add(chunk as Buffer);
+      await write(chunk as Buffer);
+    }
   } catch {
     // The pipe was closed under a program that had been killed.
   }

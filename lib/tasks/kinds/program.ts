@@ -1,6 +1,8 @@
 import { SECOND } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import { PASSIVE_VARIABLE } from '../../support/passive.js';
+import { TAIL_BYTES } from '../output/run-output.js';
+import { Tail } from '../output/tail.js';
 import type { Run } from '../run/run.js';
 import { runSupervised } from './child-process.js';
 import type { News } from './supervisor.js';
@@ -25,6 +27,8 @@ export class ProcessFailedError extends SchedulingError {
     readonly exitCode: number | undefined,
     /** The signal that ended it, if one did. */
     readonly signal: string | undefined,
+    /** The end of its stderr, as clean text. If the task takes its output, it has stdout too. */
+    readonly stderr?: string,
   ) {
     super('PROCESS_FAILED', message);
   }
@@ -32,6 +36,7 @@ export class ProcessFailedError extends SchedulingError {
 
 /** From SIGTERM to SIGKILL. Shutdown waits two seconds for aborted work. */
 const LONGEST_GRACE_MS = SECOND;
+const STDERR_BYTES = 4000;
 
 const START_ERRORS: Readonly<Record<string, string>> = {
   ENOENT: 'it was not found. Check its path, or PATH',
@@ -47,13 +52,16 @@ export async function runProgram(program: Program, run: Run): Promise<void> {
   // If the app dies, the program must be gone before the lease passes on.
   const graceMs = Math.min(LONGEST_GRACE_MS, run.lease.terms.leaseMs / 4);
   const user = run.task.extras?.user;
-  const news = await runSupervised({ file, args, env, user, graceMs }, run.context);
+  const order = { file, args, env, user, graceMs, keepsStderrApart: !run.task.extras?.takesOutput };
+  const stderr = new Tail(TAIL_BYTES);
+  const news = await runSupervised(order, run.context, stderr);
   if (news.exitCode === 0) return;
   const { exitCode, signal } = news;
   throw new ProcessFailedError(
     `${label} ${describeFailure(news)}.`,
     exitCode ?? undefined,
     signal ?? undefined,
+    stderr.excerpt(STDERR_BYTES) || undefined,
   );
 }
 

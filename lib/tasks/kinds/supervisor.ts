@@ -8,6 +8,8 @@ export interface Order {
   readonly user: string | undefined;
   /** The time between SIGTERM and SIGKILL. */
   readonly graceMs: number;
+  /** Whether stderr goes to descriptor 4. Only one pipe for both streams can keep their order. */
+  readonly keepsStderrApart?: boolean;
 }
 
 /** A line of JSON on a supervisor's stdout: that the program started, could not, or ended. */
@@ -42,16 +44,18 @@ process.stdin.on('error', () => {});
 orders.on('error', () => orders.close());
 orders.once('line', (line) => supervise(JSON.parse(line)).finally(() => process.exit()));
 
-async function supervise({ file, args, env, user, graceMs }) {
+async function supervise({ file, args, env, user, graceMs, keepsStderrApart }) {
+  const stdio = ['ignore', 3, keepsStderrApart ? 4 : 3];
   let child;
   try {
     if (user !== undefined) Object.assign(env, becomeUser(user));
-    child = spawn(file, args, { env, stdio: ['ignore', 3, 3], detached: !isWindows });
+    child = spawn(file, args, { env, stdio, detached: !isWindows });
     await once(child, 'spawn');
   } catch (error) {
     return tell({ startError: String(error.code) });
   }
   closeSync(3);
+  if (keepsStderrApart) closeSync(4);
   tell({ pid: child.pid });
 
   // Where nothing reaps orphans, as in many containers, the dead stay in their group for ever.

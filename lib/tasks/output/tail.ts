@@ -1,3 +1,7 @@
+import { cleanOutput } from '../../support/clean-text.js';
+
+const CUT_MARK = '[Earlier output is left out]\n';
+
 /** The last bytes of a stream, in bounded memory. */
 export class Tail {
   private chunks: Buffer[] = [];
@@ -23,8 +27,16 @@ export class Tail {
     this.held = this.limit;
   }
 
-  /** At most `limit` bytes of UTF-8. */
-  text(limit = this.limit): string {
+  /** At most `limit` bytes of clean text for people to read, with a mark if the start is left out. */
+  excerpt(limit = this.limit): string {
+    const clean = Buffer.from(cleanOutput(this.text()));
+    if (!this.isCut && clean.length <= limit) return clean.toString();
+    return CUT_MARK + decodeEnd(clean, limit - CUT_MARK.length);
+  }
+
+  /** As UTF-8, and no longer than the limit. */
+  text(): string {
+    const { limit } = this;
     const decoded = decodeEnd(Buffer.concat(this.chunks), limit, this.isCut);
     // Each invalid byte has become three.
     return decodeEnd(Buffer.from(decoded), limit);

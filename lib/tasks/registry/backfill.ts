@@ -35,7 +35,10 @@ export function backfillRows(state: TaskState): BackfillRow[] {
   return state.backfills?.map((backfill) => rowOf(backfill, state)) ?? [];
 }
 
-function backfillOf({ cluster, calendar, declaration }: Task, range: BackfillRange): Backfill {
+export function backfillOf(
+  { cluster, calendar, declaration }: Task,
+  range: BackfillRange,
+): Backfill {
   checkOptions('It', range, ['from', 'to']);
   const [from, to] = [readInstant('from', range.from), readInstant('to', range.to)];
   const now = cluster.session.now();

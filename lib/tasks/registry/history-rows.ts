@@ -1,5 +1,6 @@
-import { type RunEnd, RunHistory } from '../history.js';
-import { describeHolder, givenUp, iso } from '../reports.js';
+import { checkOptions, checkValue } from '../../support/options.js';
+import { isFailure, type RunEnd, RunHistory } from '../history.js';
+import { givenUp, iso, whyAbandoned } from '../reports.js';
 import {
   type Gap,
   gapsOf,
@@ -10,35 +11,112 @@ import {
   type RunStart,
 } from '../state/task-state.js';
 import type { Task } from '../task.js';
+import { gapRows, withoutOverruled } from './gap-rows.js';
 import type { HistoryRow } from './row-types.js';
-import { byStart, openRunsIn, readTask } from './task-reading.js';
+import { byStart, openRunsIn, type Part, readTask } from './task-reading.js';
 
-/** Up to `limit` of a task's runs and what did not run between them, newest first. */
-export async function historyRows(
-  task: Task,
-  limit = task.record.history.length,
-): Promise<HistoryRow[]> {
+/** Which rows of a history are meant. */
+export interface HistoryOptions {
+  /** Runs that failed or were abandoned, and filters that threw. */
+  readonly only?: 'failed' | undefined;
+}
+
+/** A run, and the record that counts it: the task's, or one server's under `onEveryServer()`. */
+interface ListedRun {
+  readonly start: RunStart;
+  readonly row: HistoryRow;
+  readonly history: RunHistory;
+}
+
+export async function readHistory(task: Task, options: HistoryOptions = {}): Promise<HistoryRow[]> {
+  checkOptions('history()', options, ['only']);
+  const { only } = options;
+  checkValue(only === undefined || only === 'failed', '"only"', '"failed"', only);
+  const rows = await historyRows(task);
+  return only ? rows.filter((row) => isFailure(row) || row.reason === 'filter-error') : rows;
+}
+
+/**
+ * A task's runs and what did not run between them, newest first. With a `limit` it has that many runs
+ * at most, and without one all that are kept, older failures included.
+ */
+export async function historyRows(task: Task, limit?: number): Promise<HistoryRow[]> {
   const { session } = task.cluster;
-  const parts = await readTask(task, (numbers) => numbers.slice(-limit));
+  const length = limit ?? task.record.history.length;
+  const parts = await readTask(task, (numbers) => numbers.slice(-length));
   const counting = parts.filter(({ record }) => record.scope !== 'run');
-  const slots = counting.flatMap(({ record, state: { runs } }) =>
+  const histories = counting.map(({ record }) => record.history);
+  const [all, failures] = await Promise.all([
+    listRuns(task, parts, length),
+    limit === undefined ? RunHistory.readFailures(session, histories) : [],
+  ]);
+  const runs = all.filter(({ row }, age) => age < length || row.status === 'running');
+  const listed = new Set(runs.map(({ row }) => row.runId));
+  const older = new Map(failures.map((entry) => [runIdOf(entry.start), entry]));
+  const olderRows = [...older.values()]
+    .filter(({ start }) => !listed.has(runIdOf(start)))
+    .sort((a, b) => byStart(b.start, a.start))
+    .map(({ start, end }): HistoryRow => ({ ...runRow(start, end), afterGap: true }));
+  return [...withGaps(task, runs, counting), ...olderRows];
+}
+
+/** The last `length` runs of each record, and those under way, newest first. */
+async function listRuns(task: Task, parts: readonly Part[], length: number): Promise<ListedRun[]> {
+  const { session } = task.cluster;
+  const slots = parts.flatMap(({ record, state: { runs } }) =>
     Array.from(
-      { length: Math.min(runs, limit) },
+      { length: record.scope === 'run' ? 0 : Math.min(runs, length) },
       (_, age) => [record.history, runs - age] as const,
     ),
   );
-  const entries = (await RunHistory.readAll(session, slots)).filter((entry) => entry !== undefined);
-  const ended = entries.map(({ start, end }) => ({ start, row: runRow(start, end) }));
-  const unfinished = openRunsIn(parts)
-    .filter(({ owner }) => !entries.some(({ start }) => start.owner === owner))
-    .map((start) => ({ start, row: unfinishedRow(start, session.now()) }));
+  const ended = (await RunHistory.readAll(session, slots)).flatMap((entry, index) =>
+    entry
+      ? { start: entry.start, row: runRow(entry.start, entry.end), history: slots[index]![0] }
+      : [],
+  );
+  const unfinished = parts.flatMap((part) =>
+    openRunsIn([part])
+      .filter(({ owner }) => !ended.some(({ start }) => start.owner === owner))
+      .map((start) => ({
+        start,
+        row: unfinishedRow(start, session.now()),
+        history: part.record.history,
+      })),
+  );
   // A run that has been resumed counts as such, whatever an earlier start went on to write.
-  const rows = [...new Map([...ended, ...unfinished].map((run) => [run.row.runId, run])).values()]
-    .sort((a, b) => byStart(b.start, a.start))
-    .filter(({ row }, age) => age < limit || row.status === 'running')
-    .flatMap(({ start, row }) => [row, ...gapRows(start.gaps)]);
-  const latest = counting.flatMap(({ state }) => gapsOf(state) ?? []).sort((a, b) => a.to - b.to);
-  return [...gapRows(latest), ...rows];
+  const byId = new Map([...ended, ...unfinished].map((run) => [run.row.runId, run]));
+  return [...byId.values()].sort((a, b) => byStart(b.start, a.start));
+}
+
+/** The rows of the runs, with those of what did not run before each and after the last. */
+function withGaps(task: Task, runs: readonly ListedRun[], parts: readonly Part[]): HistoryRow[] {
+  const rowsOf = ({ record, state }: Part, index: number): HistoryRow[] => {
+    const own = runs.filter(({ history }) => history === record.history);
+    const starts = own.map(({ start }) => start);
+    const server = record.scope === 'server' ? serverOf(task, parts, index, starts) : undefined;
+    const rowsOfGaps = (gaps: readonly Gap[] | undefined): HistoryRow[] =>
+      gapRows(withoutOverruled(gaps, starts, task.calendar)).map((row) =>
+        withoutBlanks({ ...row, host: server?.host, pid: server?.pid }),
+      );
+    return [
+      ...rowsOfGaps(gapsOf(state)?.toSorted((a, b) => a.to - b.to)),
+      ...own.flatMap(({ start, row }) => [row, ...rowsOfGaps(start.gaps)]),
+    ];
+  };
+  const rows = parts.flatMap(rowsOf);
+  const timeOf = (row: HistoryRow): number => Date.parse(row.startedAt ?? row.scheduledAt);
+  return parts.length > 1 ? rows.sort((a, b) => timeOf(b) - timeOf(a)) : rows;
+}
+
+/** The process whose record is the part at `index`, if it has run the task or is still alive. */
+function serverOf(
+  { cluster }: Task,
+  [shared]: readonly Part[],
+  index: number,
+  starts: readonly RunStart[],
+): Pick<RunStart, 'host' | 'pid'> | undefined {
+  const server = shared!.state.servers![index - 1];
+  return starts[0] ?? cluster.replica.view.members.find(({ id }) => id === server)?.heartbeat;
 }
 
 /** A run that has no result in the history yet. */
@@ -48,7 +126,8 @@ export function unfinishedRow(run: OpenRun, now: number): HistoryRow {
   // A run that waits to be resumed has its latest start among its interruptions.
   const interruptions =
     run.status === 'interrupted' ? run.interruptions?.slice(0, -1) : run.interruptions;
-  const row = runRow({ ...run, interruptions }, { status, isGivenUp: run.isGivenUp });
+  const { isGivenUp, abandonCause = run.status === 'abandoned' ? undefined : 'died' } = run;
+  const row = runRow({ ...run, interruptions }, { status, isGivenUp, abandonCause });
   return run.checkpoint === undefined ? row : { ...row, checkpoint: JSON.parse(run.checkpoint) };
 }
 
@@ -61,7 +140,8 @@ export function runRow(
   const resumptions = later.map(({ startedAt, host, pid }, index) => {
     return { cause: interruptions[index]!.cause, startedAt: iso(startedAt), host, pid };
   });
-  const limit = `It was given up: ${givenUp(later.length)}`;
+  const problem = end.status === 'abandoned' ? whyAbandoned(end.abandonCause) : end.error;
+  const limit = end.isGivenUp && `It was given up: ${givenUp(later.length)}`;
   return withoutBlanks({
     status: end.status,
     scheduledAt: iso(run.scheduledAt),
@@ -71,29 +151,13 @@ export function runRow(
     durationMs: end.durationMs,
     host: first.host,
     pid: first.pid,
-    error: end.isGivenUp ? [end.error, limit].filter(Boolean).join(' ') : end.error,
+    error: limit ? [problem, limit].filter(Boolean).join(' ') : problem,
+    failure: end.failure,
     output: end.output,
     givenUp: end.isGivenUp,
     ...(later.length > 0 && { resumed: later.length, resumptions }),
     ...(end.reason && { reason: end.reason, count: 1, firstScheduledAt: iso(run.scheduledAt) }),
   });
-}
-
-/** Newest first. */
-function gapRows(gaps: readonly Gap[] = []): HistoryRow[] {
-  return gaps.toReversed().map(({ reason, count, from, to, holder, change }) =>
-    withoutBlanks({
-      ...(reason === 'missed' || reason === 'rescheduled'
-        ? { status: reason }
-        : { status: 'skipped', reason }),
-      scheduledAt: iso(to),
-      count,
-      firstScheduledAt: iso(from),
-      holder: holder && describeHolder(holder, to),
-      previousSchedule: change?.from,
-      schedule: change?.to,
-    }),
-  );
 }
 
 // A row must equal its own JSON round trip.

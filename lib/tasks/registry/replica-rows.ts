@@ -1,12 +1,25 @@
+import { readOwner } from '../../coordination/owner-ids.js';
 import type { Cluster } from '../cluster.js';
+import type { Peer } from '../declaration.js';
 import { iso } from '../reports.js';
-import type { ReplicaRow } from './row-types.js';
+import type { Scheduler } from '../scheduler.js';
+import { isLive, type OpenRun, runIdOf } from '../state/task-state.js';
+import { disagreementsIn } from './replica-disagreements.js';
+import type { ReplicaRow, ReplicaRun } from './row-types.js';
+import { byStart, openRunsIn, readTasks } from './task-reading.js';
 
-/** The live replicas of all stores, as last seen, in order of joining. */
-export function replicaRows(clusters: readonly Cluster[]): ReplicaRow[] {
+type NamedRun = OpenRun & { readonly name: string };
+
+/** The live replicas of all stores, as last seen, in order of joining. It reads every task's record. */
+export async function replicaRows(scheduler: Scheduler): Promise<ReplicaRow[]> {
+  const runs = await liveRuns(scheduler);
   const rows = new Map<string, ReplicaRow>();
-  for (const { replica } of clusters) {
-    for (const { id, heartbeat, profile, declarations } of replica.view.members) {
+  for (const cluster of scheduler.clusters) {
+    const { members } = cluster.replica.view;
+    const disagreementsOf = disagreementsIn(cluster);
+    for (const member of members) {
+      const { id, heartbeat, profile, declarations } = member;
+      const inOtherStores = rows.get(id);
       rows.set(id, {
         id,
         host: heartbeat.host,
@@ -15,10 +28,46 @@ export function replicaRows(clusters: readonly Cluster[]): ReplicaRow[] {
         role: profile.role,
         startedAt: iso(heartbeat.startedAt),
         seenAt: iso(heartbeat.seenAt),
-        tasks: [...(rows.get(id)?.tasks ?? []), ...declarations.keys()],
-        isSelf: id === replica.id,
+        tasks: [...(inOtherStores?.tasks ?? []), ...declarations.keys()],
+        running: runs.filter((run) => runnerOf(run, members) === member).map(describeRun),
+        disagreements: [...(inOtherStores?.disagreements ?? []), ...disagreementsOf(member)],
+        isSelf: id === cluster.replica.id,
       });
     }
   }
   return [...rows.values()];
+}
+
+/** Whether any live replica has its timers on, or stands for a crontab, as last seen. */
+export function hasScheduler(clusters: readonly Cluster[]): boolean {
+  const members = clusters.flatMap(({ replica }) => replica.view.members);
+  return members.some(({ profile }) => profile.role !== 'observer');
+}
+
+async function liveRuns(scheduler: Scheduler): Promise<NamedRun[]> {
+  const reading = scheduler.clusters.map(async (cluster) => {
+    const tasks = scheduler.tasks().filter((task) => task.cluster === cluster);
+    const readings = await readTasks(cluster, tasks);
+    const now = cluster.session.now();
+    return tasks.flatMap(({ name }, index) =>
+      openRunsIn(readings[index]!.parts)
+        .filter((run) => isLive(run, now))
+        .map((run) => ({ ...run, name })),
+    );
+  });
+  return (await Promise.all(reading)).flat().sort(byStart);
+}
+
+/** A crontab's replica stands for all of its processes, which have ids of their own. */
+function runnerOf(run: NamedRun, members: readonly Peer[]): Peer | undefined {
+  const { processId } = readOwner(run.owner);
+  const isItsCrontab = ({ profile, heartbeat, declarations }: Peer): boolean =>
+    profile.role === 'crontab' && heartbeat.host === run.host && declarations.has(run.name);
+  return members.find(({ id }) => id === processId) ?? members.find(isItsCrontab);
+}
+
+function describeRun(run: NamedRun): ReplicaRun {
+  const { name, trigger, scheduledAt, startedAt } = run;
+  const times = { scheduledAt: iso(scheduledAt), startedAt: iso(startedAt) };
+  return { name, runId: runIdOf(run), trigger, ...times };
 }

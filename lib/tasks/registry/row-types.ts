@@ -1,4 +1,10 @@
-import type { InterruptionCause, LockHolder, SkipReason } from '../../support/event-types.js';
+import type {
+  InterruptionCause,
+  LockHolder,
+  MissCause,
+  SkipReason,
+} from '../../support/event-types.js';
+import type { Failure } from '../../support/failure.js';
 import type { TaskKind } from '../definition/task-definition.js';
 import type { Trigger } from '../state/task-state.js';
 
@@ -11,8 +17,10 @@ export interface TaskRow {
   /** The schedule in words. */
   readonly schedule: string;
   readonly timezone: string;
-  /** The next occurrence on the calendar, even if the task is paused. A stopped `@Cron` has none. */
+  /** The next occurrence on the calendar, even if the task is paused, but not unless it is `scheduled`. */
   readonly nextRunAt: string | null;
+  /** Whether a live replica starts it when it is due, by its timer or from the crontab. */
+  readonly scheduled: boolean;
   /** Whether it is paused, by name or along with all others. */
   readonly paused: boolean;
   /** Whether maintenance mode holds it back. */
@@ -20,6 +28,8 @@ export interface TaskRow {
   readonly running: boolean;
   /** The oldest run under way. */
   readonly holder: LockHolder | null;
+  /** The runs under way, oldest first. Of many under `allowOverlapping()`, the oldest and the newest. */
+  readonly holders: LockHolder[];
   /** The occurrence that it has owed a success for too long. */
   readonly overdueSince: string | null;
   /** The latest run that has ended, or the first one while it is still running. */
@@ -28,7 +38,7 @@ export interface TaskRow {
   readonly queuedAt: string | null;
   /** The unfinished backfills in order of request, or else the last that ended. */
   readonly backfills: BackfillRow[];
-  /** Why the store could not tell the task's state. The fields from `paused` on are then empty. */
+  /** Why the store could not tell the task's state. The fields from `scheduled` on are then empty. */
   readonly storeError?: string;
 }
 
@@ -71,14 +81,18 @@ export interface HistoryRow {
 
   readonly runId?: string;
   readonly trigger?: Trigger;
-  /** With `host` and `pid`, the run's first start. */
+  /** With `host` and `pid`, the run's first start. A stretch has those two if it is one server's. */
   readonly startedAt?: string;
   /** For a run that was resumed, that of its last start. */
   readonly durationMs?: number | undefined;
   readonly host?: string;
   readonly pid?: number;
-  /** The message of what the run threw. */
+  /** The message of what the run or a filter threw, or why the run was abandoned. */
   readonly error?: string | undefined;
+  /** What was thrown, with its class, stack and causes. */
+  readonly failure?: Failure | undefined;
+  /** Set on a failure that is older than the latest runs. What ran around it is no longer kept. */
+  readonly afterGap?: true;
   /** The end of the run's output, if the task asked with `storeOutput()`. */
   readonly output?: string | undefined;
 
@@ -92,6 +106,8 @@ export interface HistoryRow {
 
   /** Why the occurrences were skipped. */
   readonly reason?: SkipReason | undefined;
+  /** Why they were missed. */
+  readonly cause?: MissCause | undefined;
   /** How many occurrences the row stands for, from `firstScheduledAt` on. */
   readonly count?: number;
   readonly firstScheduledAt?: string;
@@ -116,6 +132,31 @@ export interface ReplicaRow {
   readonly seenAt: string;
   /** The names of the tasks that it declares. */
   readonly tasks: string[];
+  /** Its runs of those tasks that are under way, oldest first. */
+  readonly running: ReplicaRun[];
+  /** Where it differs from the other replicas, in up to 50 points. */
+  readonly disagreements: Disagreement[];
   /** Whether it is the process that was asked. */
   readonly isSelf: boolean;
+}
+
+/** A run that is under way on a replica. */
+export interface ReplicaRun {
+  readonly name: string;
+  readonly runId: string;
+  readonly trigger: Trigger;
+  readonly scheduledAt: string;
+  /** When it started on this replica. */
+  readonly startedAt: string;
+}
+
+/** One point in which a replica differs from the others. Each is usual for the length of a deploy. */
+export interface Disagreement {
+  /**
+   * It declares another `schedule` for a task, other `settings` or other `code`, is `missing` a task
+   * that others with its entry file have, or leaves its tasks to production over its `environment`.
+   */
+  readonly kind: 'schedule' | 'missing' | 'settings' | 'environment' | 'code';
+  readonly task: string | null;
+  readonly message: string;
 }

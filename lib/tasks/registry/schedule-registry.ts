@@ -2,17 +2,23 @@ import type { Calendar } from '../../calendar/calendar.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import type { TaskSubject } from '../../support/event-types.js';
-import { checkOptions, checkValue, readFunction, readInstant } from '../../support/options.js';
+import {
+  checkOptions,
+  checkValue,
+  readFunction,
+  readInstant,
+  readText,
+} from '../../support/options.js';
 import { defineAtOnce, type Schedule } from '../definition/schedule.js';
 import { Minute } from '../dispatch/minute.js';
 import type { RunResult } from '../run/task-context.js';
 import type { Scheduler } from '../scheduler.js';
 import { eventOf } from '../state/commands.js';
-import { holdsLock, type TaskState } from '../state/task-state.js';
+import { holdsLock, type OpenRun, runIdOf, type TaskState } from '../state/task-state.js';
 import type { SwitchName } from '../switches.js';
 import { LocalTask } from '../task.js';
 import { type BackfillRange, requestBackfill } from './backfill.js';
-import { historyRows } from './history-rows.js';
+import { type HistoryOptions, readHistory } from './history-rows.js';
 import { replicaRows } from './replica-rows.js';
 import type { BackfillRow, HistoryRow, ReplicaRow, TaskRow } from './row-types.js';
 import { readTask } from './task-reading.js';
@@ -61,16 +67,16 @@ export class ScheduleRegistry {
     return this.scheduler.get(name) !== undefined;
   }
 
-  /** The live replicas, in order of joining. It rejects if a store cannot say. */
+  /** The live replicas in order of joining, with their runs and where they disagree. It rejects if a store cannot say. */
   async replicas(): Promise<ReplicaRow[]> {
     const [failure] = (await this.scheduler.refresh()).values();
     if (failure) throw failure;
-    return replicaRows(this.scheduler.clusters);
+    return replicaRows(this.scheduler);
   }
 
-  /** The task's last 50 runs and what did not run between them, newest first. */
-  async history(name: string): Promise<HistoryRow[]> {
-    return historyRows(await this.scheduler.lookUp(name));
+  /** The task's last 50 runs, what did not run between them, and its last 10 failures, newest first. */
+  async history(name: string, options?: HistoryOptions): Promise<HistoryRow[]> {
+    return readHistory(await this.scheduler.lookUp(name), options);
   }
 
   /**
@@ -151,14 +157,26 @@ export class ScheduleRegistry {
     return this.setSwitch('maintenance', false);
   }
 
-  /** Frees the task's lock and aborts its holder's signal. Resolves to whether it was held. */
-  async releaseLock(name: string): Promise<boolean> {
+  /**
+   * Takes the lock from the run with that `runId`, or from every run of the task, and aborts its
+   * signal. Resolves to whether any held it.
+   */
+  async releaseLock(name: string, options: { readonly runId?: string } = {}): Promise<boolean> {
+    checkOptions('releaseLock()', options, ['runId']);
+    // An id that turns out to be undefined must not come to mean every run.
+    const runId = 'runId' in options ? readText('"runId"', options.runId) : undefined;
+    const isMeant = (run: OpenRun): boolean =>
+      holdsLock(run) && (runId === undefined || runIdOf(run) === runId);
     const task = await this.scheduler.lookUp(name);
     for (const lease of task.cluster.leases.get(task.name) ?? []) {
-      lease.revoke('it was released by hand');
+      if (isMeant(lease.holder)) lease.revoke('it was released by hand');
     }
-    const held = (await readTask(task)).filter(({ state }) => state.open.some(holdsLock));
-    const outcomes = await Promise.all(held.map(({ record }) => record.apply({ type: 'evict' })));
+    const evictions = (await readTask(task)).flatMap(({ record, state }) =>
+      state.open
+        .filter(isMeant)
+        .map((run) => record.apply({ type: 'release', runId: runIdOf(run) })),
+    );
+    const outcomes = await Promise.all(evictions);
     return outcomes.some((outcome) => eventOf(outcome, 'evicted'));
   }
 

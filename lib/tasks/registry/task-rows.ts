@@ -21,10 +21,12 @@ type Definition = Pick<
 type State = Omit<TaskRow, keyof Definition>;
 
 const UNKNOWN: State = {
+  scheduled: false,
   paused: false,
   inMaintenance: false,
   running: false,
   holder: null,
+  holders: [],
   overdueSince: null,
   lastRun: null,
   queuedAt: null,
@@ -55,7 +57,7 @@ export async function taskRows(
   );
   const rows: TaskRow[] = [];
   await inSlices(tasks, (slice) => {
-    rows.push(...slice.map((task) => ({ ...definitionOf(task), ...states.get(task)! })));
+    rows.push(...slice.map((task) => rowOf(task, states.get(task)!)));
   });
   return rows;
 }
@@ -87,9 +89,9 @@ function unknownState(error: unknown): State {
   return { ...UNKNOWN, storeError: messageOf(error) };
 }
 
-function definitionOf({ declaration, calendar, cluster, assignment, isStopped }: Task): Definition {
-  const next =
-    isStopped && !assignment.isRun ? Infinity : calendar.nextAfter(cluster.session.now());
+function rowOf({ declaration, calendar, cluster, assignment }: Task, state: State): TaskRow {
+  const mayRun = state.storeError ? assignment.isRun : state.scheduled;
+  const next = mayRun ? calendar.nextAfter(cluster.session.now()) : Infinity;
   return {
     name: declaration.name,
     kind: declaration.kind,
@@ -98,6 +100,7 @@ function definitionOf({ declaration, calendar, cluster, assignment, isStopped }:
     schedule: calendar.describe(),
     timezone: calendar.timezone,
     nextRunAt: next === Infinity ? null : iso(next),
+    ...state,
   };
 }
 
@@ -107,13 +110,16 @@ function stateOf(task: Task, parts: readonly Part[], entries: RunEntry[]): State
   const switches = task.cluster.switches.record.value;
   const shared = parts[0]!.state;
   const open = openRunsIn(parts);
-  const oldest = open.find((run) => isLive(run, now));
+  const holders = open.filter((run) => isLive(run, now)).map((run) => describeHolder(run, now));
   const overdue = overdueOf(task, parts, conditions);
   return {
+    // The view lacks a task that was added here a moment ago.
+    scheduled: task.isWatched || (task.assignment.isRun && hasRunner(task)),
     paused: shared.mode === 'paused' || Boolean(switches?.paused && !rules.evenWhenPaused),
     inMaintenance: Boolean(switches?.maintenance && !rules.evenInMaintenanceMode),
-    running: oldest !== undefined,
-    holder: oldest ? describeHolder(oldest, now) : null,
+    running: holders.length > 0,
+    holder: holders[0] ?? null,
+    holders,
     overdueSince: overdue === Infinity ? null : iso(overdue),
     lastRun: lastRunOf(open, entries, now),
     queuedAt: shared.queued ? iso(shared.queued.scheduledAt) : null,

@@ -3,11 +3,11 @@ import { MOST_LATE_GRANTS, tooSlow } from '../../coordination/lease.js';
 import { ignore } from '../../support/contain.js';
 import { outsideContext } from '../../support/context.js';
 import { hasCode, UnknownTaskError } from '../../support/errors.js';
-import type { SkipReason } from '../../support/event-types.js';
+import { describeFailure } from '../../support/failure.js';
 import { completionOf } from '../../support/observable.js';
 import type { Work } from '../../support/workload.js';
 import { reportSkip } from '../reports.js';
-import { eventOf, type Transition } from '../state/commands.js';
+import { type DeclineCommand, eventOf, type Transition } from '../state/commands.js';
 import { dueNow, isExclusive, type Occurrence } from '../state/due.js';
 import { holdOn } from '../state/task-state.js';
 import type { TaskRecord } from '../task-record.js';
@@ -46,7 +46,7 @@ export async function attempt(
     const verdict = needsApproval(task, occurrence) ? await askApproval(task, occurrence) : 'yes';
     if (verdict !== 'yes' && verdict !== 'not-asked') {
       return skipIn(
-        await task.ownRecord.apply({ type: 'decline', occurrence, reason: verdict }),
+        await task.ownRecord.apply({ type: 'decline', occurrence, ...verdict }),
         occurrence,
       );
     }
@@ -102,20 +102,20 @@ function needsApproval({ definition, declaration }: LocalTask, { source }: Occur
 async function askApproval(
   task: LocalTask,
   { scheduledAt }: Occurrence,
-): Promise<'yes' | 'not-asked' | SkipReason> {
+): Promise<'yes' | 'not-asked' | Pick<DeclineCommand, 'reason' | 'failure'>> {
   const { filters = [] } = task.definition;
-  if (task.declaration.status === 'excluded') return 'environment';
+  if (task.declaration.status === 'excluded') return { reason: 'environment' };
   if (holdOn(task.ownRecord.state, task.conditions())) return 'not-asked';
   try {
     for (const allows of filters) {
       const ask = (): unknown =>
         allows({ name: task.name, scheduledAt: new Date(scheduledAt), ...task.details });
-      if (!(await outsideContext(() => completionOf(ask())))) return 'filter';
+      if (!(await outsideContext(() => completionOf(ask())))) return { reason: 'filter' };
     }
     return 'yes';
   } catch (error) {
     task.runtime.report(error, { ...task.subject, source: 'filter' });
-    return 'filter-error';
+    return { reason: 'filter-error', failure: describeFailure(error) };
   }
 }
 

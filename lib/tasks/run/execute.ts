@@ -1,6 +1,6 @@
 import { outsideContext } from '../../support/context.js';
 import type { InterruptionCause } from '../../support/event-types.js';
-import { messageOf } from '../../support/text.js';
+import { describeFailure } from '../../support/failure.js';
 import type { RunEnd } from '../history.js';
 import { givenUp, iso } from '../reports.js';
 import type { LocalTask } from '../task.js';
@@ -11,8 +11,6 @@ import type { RunResult } from './task-context.js';
 
 /** Hears the id of a run that is about to start. */
 export type StartListener = (runId: string) => void;
-
-const LONGEST_STORED_ERROR = 2000;
 
 /** Runs a task under a lease, records how that ended, and frees the lock. */
 export async function execute(
@@ -67,9 +65,19 @@ function endOf(
   durationMs: number,
   cause: InterruptionCause | undefined,
 ): RunEnd {
-  const message = status === 'failed' ? messageOf(error).slice(0, LONGEST_STORED_ERROR) : undefined;
+  const failure = status === 'failed' ? describeFailure(error) : undefined;
+  const hadLostLock = run.lease.wasLost || undefined;
   const isGivenUp = (status === 'failed' && cause !== undefined) || undefined;
-  return { status, reason, isGivenUp, durationMs, error: message, output: run.storedOutput };
+  return {
+    status,
+    reason,
+    isGivenUp,
+    hadLostLock,
+    durationMs,
+    error: failure?.message,
+    failure,
+    output: run.storedOutput,
+  };
 }
 
 function announceStart({ runtime, cluster }: LocalTask, run: Run): void {

@@ -1,7 +1,7 @@
 import { SECOND } from '../../support/duration.js';
 import type { SkipReason } from '../../support/event-types.js';
 import { advanceBackfill, nextInBackfill, rewindBackfill } from './backfills.js';
-import type { ClaimCommand } from './commands.js';
+import type { ClaimCommand, DeclineCommand } from './commands.js';
 import { type Draft, spanAt } from './draft.js';
 import {
   accountedThrough,
@@ -11,7 +11,8 @@ import {
   scheduledOccurrence,
   staysInBacklog,
 } from './due.js';
-import { heldSince, settleHolds } from './holds.js';
+import { holdsOn, settleHolds, skipHeld } from './holds.js';
+import { miss } from './misses.js';
 import { spanOf } from './occurrences.js';
 import { expire, resume, start, undoResumption, undoStart } from './runs.js';
 import { timelineOf, withScheduleInForce } from './schedule.js';
@@ -40,16 +41,13 @@ export function claim(draft: Draft, command: ClaimCommand): void {
   if (!draft.conditions.localRun) resume(draft, command);
 }
 
-export function decline(
-  draft: Draft,
-  { scheduledAt, source }: Occurrence,
-  reason: SkipReason,
-): void {
+export function decline(draft: Draft, command: DeclineCommand): void {
+  const { scheduledAt, source } = command.occurrence;
   bringUpToDate(draft);
-  if (source === 'schedule') return declineScheduled(draft, scheduledAt, reason);
+  if (source === 'schedule') return declineScheduled(draft, command);
   if (nextInBackfill(draft.state, draft.conditions) !== scheduledAt) return;
   advanceBackfill(draft, 'skipped');
-  skip(draft, scheduledAt, reason);
+  skip(draft, scheduledAt, command.reason);
 }
 
 export function withdraw(draft: Draft, owner: string, { source }: Occurrence): void {
@@ -65,7 +63,7 @@ export function withdraw(draft: Draft, owner: string, { source }: Occurrence): v
     return draft.set({ queued: { scheduledAt: at, waitsFor: 'room' } });
   }
   if (source === 'hand') return;
-  if (draft.state.accounted > at || draft.state.countsAfter >= at) return draft.miss(spanAt(at));
+  if (draft.state.accounted > at || draft.state.countsAfter >= at) return miss(draft, spanAt(at));
   draft.set({ claimed: at - 1, accounted: at - 1, withdrawn: at });
 }
 
@@ -164,14 +162,23 @@ function dropQueued(draft: Draft, reason: SkipReason, blocker?: OpenRun): void {
   noteSkip(draft, queued.scheduledAt, reason, blocker);
 }
 
-function declineScheduled(draft: Draft, at: number, reason: SkipReason): void {
+function declineScheduled(draft: Draft, { occurrence, reason, failure }: DeclineCommand): void {
+  const { state, conditions } = draft;
+  const at = occurrence.scheduledAt;
+  // The filter was asked only because this replica had yet to hear of the pause.
+  const hold = reason !== 'environment' && holdOn(state, conditions);
+  const isOutstanding = at > accountedThrough(state, conditions);
+  if (hold && isOutstanding) return skipForGood(draft, at, hold);
   skip(draft, at, reason);
-  if (at <= accountedThrough(draft.state, draft.conditions)) return;
+  // A filter that throws may have been the one to say yes, so another's no must not hide it.
+  const outranks =
+    reason === 'filter-error' && state.declined === 'filter' && state.accounted === at;
+  if (!isOutstanding && !outranks) return;
   // Where the task has run before, its replicas may be back in time to catch up.
   if (reason === 'environment' && draft.state.claimed > 0) return;
-  draft.settleDeclined();
+  if (isOutstanding) draft.settleDeclined();
   accountUpTo(draft, at - 1);
-  draft.set({ accounted: at, declined: reason });
+  draft.set({ accounted: at, declined: reason, declinedWith: failure });
   if (reason === 'filter-error') draft.owe(at);
 }
 
@@ -209,7 +216,7 @@ function take(draft: Draft, scheduledAt: number, blocker?: OpenRun): void {
   if (draft.state.accounted !== scheduledAt) draft.settleDeclined();
   accountUpTo(draft, scheduledAt - 1, blocker);
   const accounted = Math.max(draft.state.accounted, scheduledAt);
-  draft.set({ claimed: scheduledAt, accounted, declined: undefined });
+  draft.set({ claimed: scheduledAt, accounted, declined: undefined, declinedWith: undefined });
 }
 
 /** Gives up on every occurrence up to `through` that nobody has dealt with. */
@@ -226,10 +233,11 @@ function accountUpTo(draft: Draft, through: number, blocker?: OpenRun): Span | u
   const span = spanOf(timeline, after, through);
   if (!span) return undefined;
   draft.settleDeclined();
-  const owed = spanOf(timeline, after, Math.min(through, heldSince(state, conditions)));
-  if (!owed) return span;
-  const wasRunning = blocker && blocker.status !== 'interrupted' && blocker.startedAt <= owed.from;
-  if (wasRunning) skipAll(draft, owed, blocker);
-  else draft.miss(owed);
+  for (const owed of skipHeld(draft, span, timeline, holdsOn(state, conditions))) {
+    const wasRunning =
+      blocker && blocker.status !== 'interrupted' && blocker.startedAt <= owed.from;
+    if (wasRunning) skipAll(draft, owed, blocker);
+    else miss(draft, owed);
+  }
   return span;
 }

@@ -1,4 +1,5 @@
-import type { SkipReason } from '../../support/event-types.js';
+import type { MissCause, SkipReason } from '../../support/event-types.js';
+import type { Failure } from '../../support/failure.js';
 import type { Occurrence } from './due.js';
 import type { Backfill, Interruption, OpenRun, Span, TaskState } from './task-state.js';
 
@@ -7,16 +8,17 @@ export type Command =
   /** Follows the schedule in force, and notices dead runs, missed occurrences and overdue work. */
   | { readonly type: 'check' }
   | ClaimCommand
-  /** This replica says no. That claims nothing: another may still say yes. */
-  | { readonly type: 'decline'; readonly occurrence: Occurrence; readonly reason: SkipReason }
+  | DeclineCommand
   /** Takes back a claim under which nothing ran, so that its occurrence is open again. */
   | { readonly type: 'withdraw'; readonly owner: string; readonly occurrence: Occurrence }
   | RenewCommand
   | FinishCommand
   /** Leaves a resumable run for any replica to go on with. */
   | { readonly type: 'interrupt'; readonly owner: string; readonly cause: Interruption['cause'] }
-  /** Takes the lock from one run or, with no `owner`, from all. */
-  | { readonly type: 'evict'; readonly owner?: string }
+  /** Takes the lock from a run that has had it for as long as it may. */
+  | { readonly type: 'evict'; readonly owner: string }
+  /** Takes the lock from a run by hand. */
+  | { readonly type: 'release'; readonly runId: string }
   /** Takes the lock from the runs whose leases have ended. */
   | { readonly type: 'expire' }
   /** Drops a run that the record no longer needs, such as an abandoned one that is in the history. */
@@ -28,6 +30,7 @@ export type Command =
   | { readonly type: 'backfill'; readonly backfill: Backfill }
   | { readonly type: 'cancel-backfills' }
   | { readonly type: 'set-mode'; readonly mode: TaskState['mode'] }
+  | DowntimeCommand
   /** Notes a replica that keeps its own record of the task. `live` are never dropped for room. */
   | { readonly type: 'enlist'; readonly server: string; readonly live: readonly string[] };
 
@@ -43,6 +46,24 @@ export interface ClaimCommand {
   readonly isApproved: boolean;
   /** False if the process runs all that it may. The occurrence is then queued for any replica. */
   readonly hasRoom: boolean;
+}
+
+/** This replica says no. That claims nothing: another may still say yes. */
+export interface DeclineCommand {
+  readonly type: 'decline';
+  readonly occurrence: Occurrence;
+  readonly reason: SkipReason;
+  /** What a filter threw. */
+  readonly failure?: Failure | undefined;
+}
+
+/** Has one server's record account for the time up to `through` in which the task had no server. */
+export interface DowntimeCommand {
+  readonly type: 'count-downtime';
+  /** The states of the task's own record, and of the servers that have gone. */
+  readonly shared: TaskState;
+  readonly former: readonly TaskState[];
+  readonly through: number;
 }
 
 export interface RenewCommand {
@@ -70,7 +91,7 @@ export type TaskEvent =
       readonly reason: SkipReason;
       readonly blocker?: OpenRun | undefined;
     }
-  | { readonly type: 'missed'; readonly span: Span }
+  | { readonly type: 'missed'; readonly span: Span; readonly cause: MissCause }
   | { readonly type: 'overdue'; readonly dueAt: number }
   /** The lock was taken, but nothing is stored: another replica may yet start the occurrence. */
   | { readonly type: 'left' }

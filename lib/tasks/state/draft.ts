@@ -44,15 +44,10 @@ export class Draft implements Transition {
     this.set({ gaps: withGap(this.state.gaps, gap) });
   }
 
-  miss(span: Span): void {
-    this.addGap({ reason: 'missed', ...span });
-    this.events.push({ type: 'missed', span });
-    this.owe(span.from);
-  }
-
   /** No replica has overruled the filter, so the declined occurrence joins the gaps. */
   settleDeclined(): void {
-    if (this.state.declined) this.set({ gaps: gapsOf(this.state), declined: undefined });
+    if (!this.state.declined) return;
+    this.set({ gaps: gapsOf(this.state), declined: undefined, declinedWith: undefined });
   }
 
   owe(since: number): void {

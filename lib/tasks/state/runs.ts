@@ -4,6 +4,7 @@ import type { ClaimCommand, FinishCommand, RenewCommand } from './commands.js';
 import type { Draft } from './draft.js';
 import { withNumber, withoutNumber } from './ranges.js';
 import {
+  type AbandonCause,
   holdsLock,
   type Interruption,
   isLive,
@@ -78,11 +79,16 @@ export function interrupt(draft: Draft, owner: string, cause: Interruption['caus
   if (run) cutShort(draft, run, cause);
 }
 
-/** Takes the lock from one run or from all, on purpose. None of them is resumed. */
-export function evict(draft: Draft, owner: string | undefined): void {
-  for (const run of draft.state.open) {
-    if (holdsLock(run) && run.owner === (owner ?? run.owner)) abandon(draft, run);
-  }
+// A run whose lock is taken on purpose is not resumed.
+
+export function evict(draft: Draft, owner: string): void {
+  const run = draft.state.open.find((open) => holdsLock(open) && open.owner === owner);
+  if (run) abandon(draft, run, 'limit');
+}
+
+export function release(draft: Draft, runId: string): void {
+  const run = draft.state.open.find((open) => holdsLock(open) && runIdOf(open) === runId);
+  if (run) abandon(draft, run, 'released');
 }
 
 /** A run that this process is executing keeps its lock here, however late its renewal is. */
@@ -97,7 +103,7 @@ export function expire(draft: Draft): void {
     else if (extension > now) draft.setRun(run.owner, { ...run, until: Math.ceil(extension) });
     // A restored run may have ended well before the store lost its data, so it is not started again.
     else if (run.status === 'running') cutShort(draft, run, 'died');
-    else if (run.maxResumes && hasLapsed) abandon(draft, run);
+    else if (run.maxResumes && hasLapsed) abandon(draft, run, 'died');
     else draft.setRun(run.owner);
   }
 }
@@ -137,7 +143,11 @@ function grant(
 function cutShort(draft: Draft, run: OpenRun, cause: Interruption['cause']): void {
   if (!mayResume(run)) {
     const isUsedUp = run.maxResumes !== undefined && run.replacedBy === undefined;
-    return abandon(draft, isUsedUp ? { ...run, isGivenUp: true } : run);
+    return abandon(
+      draft,
+      isUsedUp ? { ...run, isGivenUp: true } : run,
+      cause === 'died' ? cause : undefined,
+    );
   }
   const { startedAt, host, pid } = run;
   const interruptions = [...(run.interruptions ?? []), { startedAt, host, pid, cause }];
@@ -145,9 +155,9 @@ function cutShort(draft: Draft, run: OpenRun, cause: Interruption['cause']): voi
   draft.events.push({ type: 'interrupted', run, cause });
 }
 
-function abandon(draft: Draft, run: OpenRun): void {
+function abandon(draft: Draft, run: OpenRun, abandonCause: AbandonCause | undefined): void {
   if (run.trigger === 'backfill') countBackfillFailure(draft, run);
-  takeLock(draft, { ...run, status: 'abandoned', until: 0, checkpoint: undefined });
+  takeLock(draft, { ...run, status: 'abandoned', abandonCause, until: 0, checkpoint: undefined });
   draft.set({ ended: Math.max(draft.state.ended, run.number) });
   draft.events.push({ type: 'evicted' });
 }

@@ -107,7 +107,12 @@ function withChangeNoted<State extends TaskState>(
 ): State {
   const change = { from: old && labelOf(old), to: labelOf(calendar) };
   const gap = { reason: 'rescheduled', count: 1, from: now, to: now, change } as const;
-  return { ...state, declined: undefined, gaps: withGap(gapsOf(state), gap) };
+  return {
+    ...state,
+    declined: undefined,
+    declinedWith: undefined,
+    gaps: withGap(gapsOf(state), gap),
+  };
 }
 
 /**

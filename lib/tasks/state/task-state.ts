@@ -2,7 +2,13 @@ import type { CalendarPool } from '../../calendar/calendar-pool.js';
 import type { CalendarSpec } from '../../calendar/calendar-spec.js';
 import type { Calendar } from '../../calendar/calendar.js';
 import type { Versioned } from '../../coordination/record-format.js';
-import type { InterruptionCause, SkipReason, Trigger } from '../../support/event-types.js';
+import type {
+  InterruptionCause,
+  MissCause,
+  SkipReason,
+  Trigger,
+} from '../../support/event-types.js';
+import type { Failure } from '../../support/failure.js';
 import type { Ranges } from './ranges.js';
 
 // Every time in this file is in epoch milliseconds on the store's clock.
@@ -21,6 +27,8 @@ export interface TaskState extends Versioned<2> {
   readonly accounted: number;
   /** Why a replica said no to the occurrence at `accounted`. Another may still say yes. */
   readonly declined?: SkipReason | undefined;
+  /** What the filter threw, if that is why. */
+  readonly declinedWith?: Failure | undefined;
   /** The occurrence whose claim was last taken back. */
   readonly withdrawn?: number | undefined;
   /** An occurrence that has been claimed, and is to start as soon as it can. */
@@ -33,6 +41,8 @@ export interface TaskState extends Versioned<2> {
   readonly mode: 'active' | 'paused';
   /** When `mode` was last set. A record that format version 1 wrote does not say. */
   readonly modeSince?: number | undefined;
+  /** Under `onEveryServer()`, the start of the pause that ended at `modeSince`. */
+  readonly lastPausedAt?: number | undefined;
   /** `owed` from an occurrence until a run succeeds, and `overdue` once that has been reported. */
   readonly health: 'ok' | 'owed' | 'overdue';
   /** The first occurrence since the last success that should have succeeded. */
@@ -51,6 +61,8 @@ export interface TaskState extends Versioned<2> {
   readonly parallel?: Ranges | undefined;
   /** The replicas that run it under `onEveryServer()`, each of which has a record of its own. */
   readonly servers?: readonly string[] | undefined;
+  /** Set in such a record once it has the occurrences that fell due while there was no server. */
+  readonly hasCountedDowntime?: true | undefined;
   /** Until then it is stored so that replicas which know only format version 1 can read it. */
   readonly version1Until?: number | undefined;
 }
@@ -133,7 +145,11 @@ export interface OpenRun extends RunStart {
   readonly replacedBy?: number | undefined;
   /** Set when it is abandoned because it has been resumed as often as it may. */
   readonly isGivenUp?: true;
+  readonly abandonCause?: AbandonCause | undefined;
 }
+
+/** Why a run lost its lock: its process `died`, it was `released` by hand, or it reached its time `limit`. */
+export type AbandonCause = 'died' | 'released' | 'limit';
 
 /** A stretch of occurrences. */
 export interface Span {
@@ -142,9 +158,12 @@ export interface Span {
   readonly to: number;
 }
 
-/** What happened between two runs, folded into one entry for each reason. */
+/** What happened between two runs, folded into one entry for each reason and cause. */
 export interface Gap extends Span {
   readonly reason: SkipReason | 'missed' | 'rescheduled';
+  readonly cause?: MissCause | undefined;
+  /** For a filter that threw, the latest error. */
+  readonly failure?: Failure | undefined;
   /** For an overlap, the run in the way of the latest of them. */
   readonly holder?: OpenRun | undefined;
   /** For a change of schedule, the old one and the new one. */
@@ -170,6 +189,14 @@ export interface TaskRules {
 
 /** A time in which a switch stops a task. It has no end while the switch is on. */
 export interface Hold {
+  readonly reason: 'paused' | 'maintenance';
+  readonly from: number;
+  readonly to: number;
+}
+
+/** A time in which no occurrence could start. */
+export interface Absence {
+  readonly cause: MissCause;
   readonly from: number;
   readonly to: number;
 }
@@ -200,6 +227,8 @@ export interface Conditions {
   readonly holds?: readonly Hold[] | undefined;
   /** Nothing up to here counts as missed, because the task's `@Cron` was stopped. */
   readonly stoppedUntil?: number;
+  /** What explains a miss. It is asked only then. */
+  absences?(): Absence[];
   /** Says whether a run is `active` in this process, was ours but is `over`, or is another's. */
   locate(owner: string): 'active' | 'over' | 'elsewhere';
   /** For a lapsed lease, until when its process is alive but blocked: 0 if it is not, or unknown. */
@@ -255,7 +284,7 @@ export function holdOn(state: TaskState, { heldBy }: Conditions): Conditions['he
 }
 
 export function withGap(gaps: readonly Gap[] = [], gap: Gap): Gap[] {
-  const earlier = gaps.find((other) => other.reason === gap.reason);
+  const earlier = gaps.find(({ reason, cause }) => reason === gap.reason && cause === gap.cause);
   if (!earlier) return [...gaps, gap];
   // A queued occurrence can be dropped after later ones have been skipped.
   const [from, to] = [Math.min(earlier.from, gap.from), Math.max(earlier.to, gap.to)];
@@ -264,7 +293,8 @@ export function withGap(gaps: readonly Gap[] = [], gap: Gap): Gap[] {
 }
 
 /** The gaps since the latest run, with the occurrence that is declined so far. */
-export function gapsOf({ gaps, declined, accounted }: TaskState): readonly Gap[] | undefined {
+export function gapsOf(state: TaskState): readonly Gap[] | undefined {
+  const { gaps, declined, declinedWith: failure, accounted } = state;
   if (!declined) return gaps;
-  return withGap(gaps, { reason: declined, count: 1, from: accounted, to: accounted });
+  return withGap(gaps, { reason: declined, failure, count: 1, from: accounted, to: accounted });
 }

@@ -1,9 +1,20 @@
 import { addBackfill, cancelBackfills } from './backfills.js';
 import { check, claim, decline, withdraw } from './claims.js';
 import type { Command, Transition } from './commands.js';
+import { countDowntime } from './downtime.js';
 import { Draft } from './draft.js';
 import { settleHolds } from './holds.js';
-import { close, evict, expire, finish, interrupt, moveBack, moveOut, renew } from './runs.js';
+import {
+  close,
+  evict,
+  expire,
+  finish,
+  interrupt,
+  moveBack,
+  moveOut,
+  release,
+  renew,
+} from './runs.js';
 import type { Conditions, TaskState } from './task-state.js';
 
 /** How many replicas' records of an `onEveryServer()` task stay in its history once they have gone. */
@@ -26,7 +37,7 @@ function apply(draft: Draft, command: Command): void {
     case 'claim':
       return claim(draft, command);
     case 'decline':
-      return decline(draft, command.occurrence, command.reason);
+      return decline(draft, command);
     case 'withdraw':
       return withdraw(draft, command.owner, command.occurrence);
     case 'renew':
@@ -37,6 +48,8 @@ function apply(draft: Draft, command: Command): void {
       return interrupt(draft, command.owner, command.cause);
     case 'evict':
       return evict(draft, command.owner);
+    case 'release':
+      return release(draft, command.runId);
     case 'expire':
       return expire(draft);
     case 'forget':
@@ -53,6 +66,8 @@ function apply(draft: Draft, command: Command): void {
       return cancelBackfills(draft);
     case 'set-mode':
       return setMode(draft, command.mode);
+    case 'count-downtime':
+      return countDowntime(draft, command);
     case 'enlist':
       return enlist(draft, command.server, command.live);
   }
@@ -63,11 +78,10 @@ function setMode(draft: Draft, mode: TaskState['mode']): void {
   if (state.mode === mode) return;
   draft.set({ mode, modeSince: Math.max(now, (state.modeSince ?? 0) + 1) });
   if (mode === 'paused') return;
-  const { holds = [], rules } = draft.conditions;
+  const pause = { reason: 'paused', from: state.modeSince ?? 0, to: now } as const;
   // Each server of an `onEveryServer()` task accounts for its occurrences in a record of its own.
-  if (state.schedule && !rules.onEveryServer) {
-    settleHolds(draft, [...holds, { from: state.modeSince ?? 0, to: now }]);
-  }
+  if (draft.conditions.rules.onEveryServer) draft.set({ lastPausedAt: pause.from });
+  else if (state.schedule) settleHolds(draft, pause);
   draft.set({ countsAfter: Math.max(state.countsAfter, now) });
   draft.settleDebt();
 }
