@@ -57,8 +57,8 @@ export function passedOver(evidence: Evidence) {
 
 export function waitedWrongly(evidence: Evidence) {
   const { fleet } = evidence;
-  // One attempt can be a guess, two reads of the line, a look at a lapsed holder, and the grant.
-  const limitOf = ({ at, waitMs }: Call) => at + waitMs + 5 * fleet.roundTripMs + 5;
+  // One attempt can be a guess, three reads of the line, a look at a lapsed holder, and the grant.
+  const limitOf = ({ at, waitMs }: Call) => at + waitMs + 6 * fleet.roundTripMs + 5;
   const faultOf = (call: Call) => {
     const { at, waitMs, waitedUntil, outcome, hasStarted } = call;
     if (waitedUntil > limitOf(call)) return `waited beyond its ${waitMs} ms`;
@@ -77,10 +77,10 @@ export function waitedWrongly(evidence: Evidence) {
 function wasLeftWaiting({ calls, fleet }: Evidence, { key, at, waitedUntil }: Call): boolean {
   const longestMs = LONGEST_IDLE_MS + 4 * fleet.roundTripMs;
   if (waitedUntil - at <= longestMs) return false;
-  // A waiter whose store is slow keeps its place for as long as it lives and waits.
+  // A waiter whose store is slow, or that is about to die, keeps its place while it lives and waits.
   const slowAhead = calls
     .filter((other) => other.key === key && other.at <= at + fleet.slackMs)
-    .filter(({ pid }) => fleet.wasInTrouble(pid, at, waitedUntil))
+    .filter(({ pid }) => !fleet.isWell(pid, at, waitedUntil))
     .map(({ pid, at: from, waitMs, waitedUntil: until }) => ({
       from,
       to: Math.min(until, from + waitMs, fleet.processOf(pid)!.diedAt),
