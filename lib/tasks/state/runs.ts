@@ -134,8 +134,9 @@ function grant(
   known: Omit<OpenRun, 'owner' | 'host' | 'pid' | 'startedAt' | 'status' | 'until'>,
 ): void {
   const { state, now } = draft;
-  const until = now + leaseMs;
-  const run: OpenRun = { ...known, owner, host, pid, startedAt: now, status: 'running', until };
+  const lease = { startedAt: now, status: 'running', until: now + leaseMs } as const;
+  // A spread that adds fields would make V8 build a new hidden class for every run.
+  const run: OpenRun = Object.assign({}, known, { owner, host, pid }, lease);
   draft.set({ fence: nextFence(state.fence, now), open: [...state.open, run] });
   draft.events.push({ type: 'granted', run });
 }
