@@ -130,10 +130,17 @@ function tidy(text: unknown): string {
 }
 
 function isValid(fields: Partial<CronFields>): boolean {
+  if (FIELD_NAMES.every((name) => isPlain(name, fields[name]))) return true;
   // croner would take text with a colon for a date.
   const expression = toStandardCron(fields);
   if (CRONER_DIALECT.test(fields.dayOfWeek ?? '') || expression.includes(':')) return false;
   return Cron.validate(expression).valid;
+}
+
+/** A star or one number in range. Most expressions have nothing else, and parsing slows a boot. */
+function isPlain(field: CronField, text = '*'): boolean {
+  const { first, last } = FIELDS[field];
+  return text === '*' || (/^\d\d?$/.test(text) && Number(text) >= first && Number(text) <= last);
 }
 
 function invalidField(subject: string, field: CronField, value: unknown): Error {

@@ -14,11 +14,10 @@ export interface Period {
 /** The same on the wall clock: instants plus their zone's offset. */
 type WallPeriod = Period;
 
-const MONTH_NAMES = Array.from({ length: 12 }, (_, month) =>
-  new Date(Date.UTC(2000, month))
-    .toLocaleString('en', { month: 'long', timeZone: 'UTC' })
-    .toLowerCase(),
-);
+const MONTH_NAMES =
+  'january february march april may june july august september october november december'.split(
+    ' ',
+  );
 
 /** A date, then a time of day, then its zone if it has one. */
 const WITH_TIME =
