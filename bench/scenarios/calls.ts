@@ -17,7 +17,7 @@ export const calls: Scenario = {
     `One task is due every ${PERIOD_SECONDS} seconds, so no call is shared with another run. ` +
     'Calls to the store are summed over the replicas.',
   tables: ['figures'],
-  group: 'counts',
+  group: 'fleets',
 
   cases({ redis, size }) {
     const ticks = size(4, 2);

@@ -16,7 +16,7 @@ export const distance: Scenario = {
     `A proxy adds ${ROUND_TRIP_MS} ms to each round trip. Every replica holds the lock for ` +
     `${HOLD_MS} ms and asks again at once. They share a process, each with its own connection.`,
   tables: ['figures'],
-  group: 'distance',
+  group: 'fleets',
   cases: (bench) => [10, 20].map((replicas) => distanceCase(bench, replicas)),
 };
 

@@ -13,7 +13,7 @@ export const spread: Scenario = {
   title: 'Work spread over replicas',
   method: 'All tasks fall due at once on equal replicas, and each run counts for its replica.',
   tables: ['figures'],
-  group: 'counts',
+  group: 'fleets',
 
   cases({ redis, size }) {
     async function measure() {

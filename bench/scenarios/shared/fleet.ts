@@ -2,8 +2,8 @@ import { startProgram } from '../../harness/processes.js';
 import { faultsOf } from '../../harness/scenario.js';
 import type { FleetOptions, FleetProgram } from '../../programs/fleet.js';
 
-/** By then every replica has had a heartbeat since the last one joined. */
-const SETTLE_MS = 5000;
+/** By then every replica has had two heartbeats since the last one joined. */
+const SETTLE_MS = 8500;
 /** The watch starts this long before a tick, when the tick before and its backups are done. */
 const LEAD_MS = 150;
 
