@@ -82,3 +82,12 @@ it('shows a run nothing of the request that set it', async () => {
 
   expect(seen).toEqual([undefined, undefined]);
 });
+
+it("takes 'now' on the real clock, whose time has a fraction", async () => {
+  const { app, next } = await boot([handling('digest', () => {})]);
+  const succeeded = next('TaskSucceeded');
+
+  await app.get(StoredSchedules).set('digest', 'a', { at: 'now' });
+
+  expect(await succeeded).toMatchObject({ id: 'a' });
+});

@@ -151,7 +151,7 @@ export function readInstant(field: string, value: unknown, timezone: string, now
   const time = typeof value === 'string' ? NaN : ((value as Date).getTime?.() ?? NaN);
   const period =
     typeof value === 'string'
-      ? readPeriod(`"${field}"`, value, readZone(readTimezone(timezone)), now)
+      ? readPeriod(`"${field}"`, value, readZone(readTimezone(timezone)), Math.floor(now))
       : { first: time, last: time };
   if (period.first > 0 && period.last <= LAST_INSTANT) return period;
   throw invalidSchedule(
