@@ -6,6 +6,7 @@ import { BillingModule } from './billing/billing.module.js';
 import { OperationsModule } from './operations/operations.module.js';
 import { ReportsModule } from './reports/reports.module.js';
 import { StockModule } from './stock/stock.module.js';
+import { TenantsModule } from './tenants/tenants.module.js';
 
 const redisUrl = process.env.REDIS_URL;
 
@@ -24,6 +25,7 @@ const redisUrl = process.env.REDIS_URL;
     BillingModule,
     StockModule,
     ReportsModule,
+    TenantsModule,
     OperationsModule,
   ],
 })

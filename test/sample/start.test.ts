@@ -47,7 +47,7 @@ describe.each(setups)('npm start $name', ({ store, startServer, stopBy, stop }) 
   });
 
   it('logs its store, a task run, an overlap skipped and a burst collapsed', async () => {
-    await logs(new RegExp(`4 tasks on the ${store} store`, 'i'));
+    await logs(new RegExp(`4 tasks and 2 handlers of stored schedules on the ${store} store`, 'i'));
     await logs('Task run: invoice-export');
     await logs('Overlap skipped: stock-sync');
     await logs('Burst collapsed');
@@ -71,6 +71,28 @@ describe.each(setups)('npm start $name', ({ store, startServer, stopBy, stop }) 
     expect([response.status, await response.json()]).toEqual([200, { status: 'succeeded' }]);
     expect(await again.json()).toEqual({ outcome: 'duplicate' });
     await logs('Sales report: 43200 orders');
+  });
+
+  it('lets a tenant set, edit and delete its digest and its reminder', async () => {
+    const tenant = `${url}/tenants/acme`;
+    const put = (what, fields) =>
+      fetch(`${tenant}/${what}`, { method: 'PUT', body: new URLSearchParams(fields) });
+
+    await put('digest', { cron: '* * * * * *' });
+    await put('trial-reminder', { at: 'now', plan: 'pro' });
+    await logs(/Digest of \S+ sent to acme/);
+    await logs('Reminded acme that the trial of the pro plan is ending');
+    const edited = await put('digest', { cron: '0 9 * * 1-5', timezone: 'Asia/Tokyo' });
+    const refused = await put('digest', { cron: '0 9 * * *', timezone: 'Asia/Tokio' });
+
+    expect((await edited.json()).nextRuns[0]).toMatch(/T00:00:00/);
+    expect(await refused.json()).toMatchObject({
+      statusCode: 400,
+      message: expect.stringContaining('Asia/Tokio'),
+    });
+    expect(await (await fetch(tenant)).json()).toMatchObject({ digest: { cron: '0 9 * * 1-5' } });
+    await fetch(tenant, { method: 'DELETE' });
+    expect(await (await fetch(tenant)).json()).toEqual({ digest: null, trialReminder: null });
   });
 
   it('answers 404 for an unknown task, naming the nearest one', async () => {
