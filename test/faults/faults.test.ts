@@ -14,6 +14,7 @@ const ALWAYS_EXERCISED = [
   'debounced identities',
   'resumable occurrences',
   'backfilled runs',
+  'stored schedules, edits during a run',
   'runs that were replaced',
 ];
 

@@ -1,8 +1,10 @@
 import { openSync, readdirSync, readFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
+import type { StoredFact, StoredStart } from './stored-edits.js';
 
 /** Something that a process did or saw. */
 export type Fact =
+  | StoredFact
   /** User code was entered. `key` names what it holds alone: a task, a lock or a job's identity. */
   | {
       type: 'start';
@@ -24,6 +26,7 @@ export type Fact =
       resumed?: number;
       /** The checkpoint that it goes on from. */
       checkpoint?: number;
+      stored?: StoredStart;
     }
   /** `saveCheckpoint()` resolved. The checkpoints of one occurrence count up from 1. */
   | { type: 'checkpoint'; run: string; value: number }

@@ -53,7 +53,9 @@ export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
     await Promise.all([observer.booted, ...hosts.map((host) => host.replica())]);
     // Occurrences count from a task's first run.
     await delay(LEASE_MS);
+    await observer.command('start-editing');
     await torment({ hosts, server }, options, workload, record);
+    await observer.command('stop-editing');
     await heal(hosts, record);
     await probeQueue(await hosts[0].replica(), directory);
 

@@ -4,10 +4,13 @@ import type { Schedule } from '../../lib/tasks/definition/schedule.js';
 import type { ScheduleRegistry } from '../../lib/tasks/registry/schedule-registry.js';
 import type { TaskContext } from '../../lib/tasks/run/task-context.js';
 import type { Scheduler } from '../../lib/tasks/scheduler.js';
+import type { StoredSchedules } from '../../lib/tasks/stored/stored-schedules.js';
+import { recordGivenUp } from '../faults/stored-edits.js';
 import type { Library } from './library.js';
 import { Link } from './link.js';
 import type { Process } from './process.js';
 import { SimulatedStallThread } from './stall-thread.js';
+import { handlerDrafts } from './stored.js';
 import { configure, MANUAL_TASK, type Release, type SimulatedTask, TASKS } from './tasks.js';
 import type { Thread } from './thread.js';
 import { codeOf, type Start, Work } from './work.js';
@@ -17,6 +20,8 @@ export interface Options {
   leaseMs: number;
   maxStallMs: number;
   concurrency: number;
+  /** Whether replicas have handlers, whose stored schedules are edited throughout. */
+  storesSchedules?: boolean;
 }
 
 export interface AppSettings extends Options {
@@ -46,6 +51,7 @@ export class App {
   readonly work: Work;
   readonly registry: ScheduleRegistry;
   readonly locks: LockService;
+  readonly schedules: StoredSchedules;
   isStopping = false;
   private readonly runtime: Runtime;
   private readonly scheduler: Scheduler;
@@ -86,6 +92,11 @@ export class App {
     this.registry = new library.ScheduleRegistry(this.scheduler);
     this.locks = new library.LockService(this.runtime);
     if (settings.kind !== 'api') this.registry.add((schedule) => this.define(schedule));
+    this.schedules = new library.StoredSchedules(this.scheduler);
+    if (settings.storesSchedules && settings.kind === 'production') {
+      this.scheduler.add(handlerDrafts(library, this.work));
+      recordGivenUp(this.runtime.events, (fact) => process.record(fact));
+    }
     this.recordEvents();
   }
 

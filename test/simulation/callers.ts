@@ -1,4 +1,5 @@
 import type { HistoryRow } from '../../lib/tasks/registry/row-types.js';
+import { editSchedules } from '../faults/stored-edits.js';
 import type { App } from './app.js';
 import type { Deployment } from './deployment.js';
 import { LONGEST_DELAY_MS } from './link.js';
@@ -88,6 +89,20 @@ export class Callers {
     }
   }
 
+  /** Sets, pauses and deletes stored schedules from any process, until the time `endAt`. */
+  async editSchedules(endAt: number): Promise<void> {
+    const { world, options } = this.deployment;
+    if (!options.storesSchedules) return;
+    await editSchedules({
+      storeTime: () => world.now,
+      between: (lowest, highest) => world.random.between(lowest, highest),
+      sleep: (delayMs) => world.sleep(delayMs),
+      record: (fact) => world.record(fact),
+      isOver: () => world.now >= endAt,
+      order: (carryOut) => this.order((_registry, { schedules }) => carryOut(schedules)),
+    });
+  }
+
   /** Copies each task's history into the record before its rows age out. Returns a last look. */
   watchHistory(): () => Promise<unknown> {
     const { registry, process } = this.deployment.createOnlooker();
@@ -147,7 +162,7 @@ export class Callers {
     const { world } = this.deployment;
     const app = this.pickApp(world.random.pick(['api', 'production']));
     if (!app) return world.sleep(1000).then(() => false);
-    const outcome = carryOut(app.registry).then(
+    const outcome = carryOut(app.registry, app).then(
       () => true,
       () => false,
     );
@@ -164,7 +179,7 @@ export class Callers {
   }
 }
 
-type Order = (registry: App['registry']) => Promise<unknown>;
+type Order = (registry: App['registry'], app: App) => Promise<unknown>;
 
 function reportOf({
   status,

@@ -12,13 +12,17 @@ const ENTRY = `
   export { StallWatch } from './coordination/stall/stall-watch.js';
   export { ScheduleRegistry } from './tasks/registry/schedule-registry.js';
   export { Scheduler } from './tasks/scheduler.js';
+  export { handlerDraft } from './tasks/stored/handler.js';
+  export { StoredSchedules } from './tasks/stored/stored-schedules.js';
 `;
 
 type Parts = typeof import('../../lib/coordination/lock-service.js') &
   typeof import('../../lib/coordination/runtime.js') &
   typeof import('../../lib/coordination/stall/stall-watch.js') &
   typeof import('../../lib/tasks/registry/schedule-registry.js') &
-  typeof import('../../lib/tasks/scheduler.js');
+  typeof import('../../lib/tasks/scheduler.js') &
+  typeof import('../../lib/tasks/stored/handler.js') &
+  typeof import('../../lib/tasks/stored/stored-schedules.js');
 
 /** The library below its Nest layer. */
 export type Library = Parts & {
@@ -51,7 +55,11 @@ export async function loadLibrary(edit?: Edit): Promise<Library> {
   let nextId = '';
   const standIns = {
     'node:crypto': { ...crypto, randomBytes: () => ({ toString: () => nextId }) },
-    'node:timers': { setTimeout: () => ({ unref() {} }), clearTimeout() {} },
+    'node:timers': {
+      setTimeout: () => ({ unref() {} }),
+      clearTimeout() {},
+      setImmediate: queueMicrotask,
+    },
   };
   const require = createRequire(import.meta.url);
   const module = { exports: {} as Parts };

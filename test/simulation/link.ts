@@ -1,4 +1,4 @@
-import type { SchedulingStore } from '../../lib/stores/store.js';
+import type { SchedulingStore, StoreIndex } from '../../lib/stores/store.js';
 import type { Thread } from './thread.js';
 
 /**
@@ -18,6 +18,18 @@ const STRIKE_RATE = 0.4;
 export class Link implements SchedulingStore {
   readonly name = 'simulated';
   readonly scope = 'cluster';
+  readonly index: StoreIndex = {
+    read: (...args) => this.send(({ index }) => index!.read(...args)),
+    scan: (...args) => this.send(({ index }) => index!.scan(...args)),
+    list: (...args) => this.send(({ index }) => index!.list(...args)),
+    count: (...args) => this.send(({ index }) => index!.count(...args)),
+    swap: (collection, id, expected, next) =>
+      this.send(({ index }) => index!.swap(collection, id, expected, next), {
+        key: `${collection}/${id}`,
+        next: next?.value ?? 'nothing',
+        ttlMs: 1,
+      }),
+  };
 
   /** Each way takes from half of `distanceMs` to all of it. `keyOf` names what a record guards. */
   constructor(

@@ -7,9 +7,10 @@ const options = program
   .description('Runs simulated replicas under random faults, and checks what they recorded.')
   .option('--seed <number>', 'the first seed', wholeNumber, 1)
   .option('--occurrences <number>', 'how many to reach', wholeNumber, 1_000_000)
+  .option('--stored', 'add stored schedules, which are edited and deleted as they run')
   .option('--trace', 'run the first seed alone, and print all that happens in it')
   .parse()
-  .opts<{ seed: number; occurrences: number; trace?: true }>();
+  .opts<{ seed: number; occurrences: number; stored?: true; trace?: true }>();
 
 function wholeNumber(text: string) {
   return /^\d+$/.test(text) ? Number(text) : program.error(`"${text}" is not a whole number.`);
@@ -24,7 +25,10 @@ let { seed } = options;
 let isInterrupted = false;
 process.on('SIGINT', () => (isInterrupted = true));
 do {
-  const outcome = await simulate(library, seed, { trace });
+  const outcome = await simulate(library, seed, {
+    trace,
+    options: { storesSchedules: options.stored },
+  });
   const failure = describeFailure(seed++, outcome);
   if (failure) console.log(failure);
   const figures = { ...outcome.figures, seeds: 1, 'seeds that failed': failure ? 1 : 0 };

@@ -89,6 +89,7 @@ async function play(deployment: Deployment, story: Story): Promise<void> {
     inflictFaults(deployment, story),
     callers.pause(world.now + faultsMs),
     callers.backfill(world.now + faultsMs),
+    callers.editSchedules(world.now + faultsMs),
   ]);
   world.record({ type: 'healed' });
   await world.sleep(calmMs);
@@ -117,7 +118,12 @@ function workloadOf({ all, tasks, options, distancesMs }: Deployment): Workload 
 }
 
 /** What went wrong, with the command that replays it. It is empty if nothing did. */
-export function describeFailure(seed: number, { violations }: Outcome, mostShown = 3): string {
+export function describeFailure(
+  seed: number,
+  { violations, figures }: Outcome,
+  mostShown = 3,
+): string {
+  const stored = figures['stored schedules, edits'] > 0 ? ' --stored' : '';
   const lines = Object.entries(violations)
     .filter(([, found]) => found.length > 0)
     .flatMap(([name, found]) => [
@@ -126,7 +132,7 @@ export function describeFailure(seed: number, { violations }: Outcome, mostShown
     ]);
   if (lines.length === 0) return '';
   return [
-    `Seed ${seed} fails. Replay it: npm run test:simulation -- --seed ${seed} --trace`,
+    `Seed ${seed} fails. Replay it: npm run test:simulation -- --seed ${seed}${stored} --trace`,
     ...lines,
   ].join('\n');
 }

@@ -52,6 +52,7 @@ import {
   resumedWrongly,
 } from './resumptions.js';
 import { type Run, runsIn } from './runs.js';
+import { ranOldVersion, storedFigures, storedLeftUndone, storedStartedWrongly } from './stored.js';
 import { exceededCap, neverReplaced, queuedInVain } from './waiting.js';
 
 export interface Evidence {
@@ -102,6 +103,9 @@ export const CHECKS = {
   'no run was resumed too often or needlessly': resumedWrongly,
   'every backfilled occurrence started': backfilledInPart,
   'backfills ran oldest first': backfilledOutOfOrder,
+  'no stored schedule ran an older version': ranOldVersion,
+  'no stored occurrence started twice or early': storedStartedWrongly,
+  'no stored schedule or timer was lost': storedLeftUndone,
 } satisfies Checks;
 
 /** These need the entries that say which process was well at what time, and find nothing without. */
@@ -135,7 +139,12 @@ export const SIMULATION_CHECKS = {
 } satisfies Checks;
 
 /** What these find can still come right, given more time. */
-const RECOVERY_CHECKS: Checks[string][] = [stuckLocks, leftUnfinished, backfilledInPart];
+const RECOVERY_CHECKS: Checks[string][] = [
+  stuckLocks,
+  leftUnfinished,
+  backfilledInPart,
+  storedLeftUndone,
+];
 
 /** Judges a history. It knows what the processes recorded, and nothing of what the store holds. */
 export function check(history: Entry[], workload: Workload, checks: Checks): Verdict {
@@ -155,7 +164,7 @@ export function check(history: Entry[], workload: Workload, checks: Checks): Ver
   const found = Object.entries(checks).map(([name, find]) => [name, find(evidence)]);
   return {
     violations: Object.fromEntries(found),
-    figures: figuresOf(evidence),
+    figures: { ...figuresOf(evidence), ...storedFigures(evidence) },
     isRecovering: Object.values(checks).some(
       (find) => RECOVERY_CHECKS.includes(find) && find(evidence).length > 0,
     ),

@@ -53,7 +53,7 @@ export function neverReplaced({ runs, fleet }: Evidence) {
 
 /** Runs by hand and under `LockService` do not wait for room. */
 export function exceededCap({ runs, fleet }: Evidence) {
-  const capped = runs.filter(({ scheduledAt }) => scheduledAt !== undefined);
+  const capped = runs.filter(({ scheduledAt, stored }) => (scheduledAt ?? stored) !== undefined);
   return [...groupBy(capped, ({ pid }) => pid).values()].flatMap((ofProcess) => {
     let open: Run[] = [];
     return ofProcess.flatMap((run) => {

@@ -9,6 +9,7 @@ import { ScheduleRegistry, SchedulingEvents, SchedulingModule } from '../../../l
 import { TRY_AGAIN } from '../workload.js';
 import { bullModules, dispatch, dispatchAny, drain, Jobs, QUEUE } from './jobs.js';
 import { obey, record, repeat, settings, watchForDelays } from './process.js';
+import { handlerProviders } from './stored.js';
 import { backfillAny, options, recordEvents, store, Tasks } from './tasks.js';
 import { Turns } from './turns.js';
 
@@ -26,6 +27,7 @@ class Listeners {
     Tasks,
     Jobs,
     Turns,
+    ...handlerProviders(),
     SchedulingHealthIndicator,
     {
       provide: Listeners,

@@ -1,9 +1,16 @@
-// Copies `registry.history()` into the record before its rows age out. It runs no task.
+// Copies `registry.history()` into the record before its rows age out. It runs no task, and
+// edits the stored schedules as an API server would.
 import 'reflect-metadata';
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { type HistoryRow, ScheduleRegistry, SchedulingModule } from '../../../lib/index.js';
+import {
+  type HistoryRow,
+  ScheduleRegistry,
+  SchedulingModule,
+  StoredSchedules,
+} from '../../../lib/index.js';
 import { obey, record, repeat, settings } from './process.js';
+import { startEditing } from './stored.js';
 import { options, Tasks } from './tasks.js';
 
 @Module({ imports: [SchedulingModule.forRoot({ ...options, enabled: false })], providers: [Tasks] })
@@ -39,4 +46,5 @@ function collect() {
 
 void repeat(2000, collect);
 obey('collect', collect);
+obey('start-editing', () => obey('stop-editing', startEditing(app.get(StoredSchedules))));
 process.send!('ready');

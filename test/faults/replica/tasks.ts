@@ -10,6 +10,7 @@ import {
 } from '../../../lib/index.js';
 import { postgresStore } from '../../../lib/stores/postgres/index.js';
 import { redisStore } from '../../../lib/stores/redis/index.js';
+import { recordGivenUp } from '../stored-edits.js';
 import { LEASE_MS, MANUAL_TASK, type TaskPlan } from '../workload.js';
 import { begin, record, settings, trueNow, work } from './process.js';
 
@@ -92,6 +93,7 @@ export async function backfillAny(registry: ScheduleRegistry) {
 }
 
 export function recordEvents(events: SchedulingEvents) {
+  recordGivenUp(events, record);
   const report = (key: string, what: string, from: Date, to = from, count = 1) =>
     record({ type: 'report', source: 'event', key, what, from: +from, to: +to, count });
 
