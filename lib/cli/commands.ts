@@ -1,14 +1,21 @@
 import { Option } from 'commander';
 import type { Controls } from '../nest/controls.js';
+import { SchedulingError } from '../support/errors.js';
 import { backfill } from './backfill.js';
+import { history } from './history.js';
 import { list } from './list.js';
 import { requireReach } from './reach.js';
 import { run, test, work } from './running.js';
+import { backfills, limits, replicas } from './status.js';
 import type { Terminal } from './terminal.js';
 
 /** The options on the command line. */
 export interface Flags {
   readonly json?: boolean;
+  readonly next?: boolean;
+  readonly timezone?: string;
+  readonly failed?: boolean;
+  readonly run?: string;
   readonly from?: string;
   readonly to?: string;
   readonly detach?: boolean;
@@ -37,6 +44,12 @@ export interface CommandSpec {
   perform(invocation: Invocation): Promise<boolean>;
 }
 
+const JSON_OPTION = new Option('--json', 'print JSON instead of a table');
+const OUTPUT_OPTIONS = [
+  new Option('--timezone <zone>', 'show times in this zone (default: UTC)').conflicts('json'),
+  JSON_OPTION,
+];
+
 export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: 'run',
@@ -51,8 +64,32 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: 'list',
     description: 'show each task with its schedule, next run and lock',
-    options: [new Option('--json', 'print JSON instead of a table')],
+    options: [new Option('--next', 'sort by the next run'), ...OUTPUT_OPTIONS],
     perform: list,
+  },
+  {
+    usage: 'history <name> [id]',
+    description: 'show the runs of a task or a stored schedule, with failures in full',
+    options: [new Option('--failed', 'only the failures'), ...OUTPUT_OPTIONS],
+    perform: history,
+  },
+  {
+    usage: 'replicas',
+    description: 'show the live replicas, what each is running, and where they disagree',
+    options: OUTPUT_OPTIONS,
+    perform: replicas,
+  },
+  {
+    usage: 'limits',
+    description: 'show the longest lines of jobs that wait for a limit',
+    options: [JSON_OPTION],
+    perform: limits,
+  },
+  {
+    usage: 'backfills',
+    description: "show the progress of every task's backfills",
+    options: OUTPUT_OPTIONS,
+    perform: backfills,
   },
   {
     usage: 'test <name>',
@@ -86,6 +123,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: 'clear-cache [name]',
     description: 'free the lock of one task, or of all, and abort its holder',
+    options: [new Option('--run <id>', 'only this run, whose id "history" shows')],
     perform: acrossProcesses(clearCache),
   },
 ];
@@ -130,7 +168,13 @@ async function up({ registry }: Invocation): Promise<string> {
   return 'Maintenance mode is off.';
 }
 
-async function clearCache({ registry, name }: Invocation): Promise<string> {
+async function clearCache({ registry, name, flags: { run: runId } }: Invocation): Promise<string> {
+  if (runId !== undefined) {
+    if (name === undefined)
+      throw new SchedulingError('INVALID_OPTION', '--run needs the name of its task.');
+    const wasHeld = await registry.releaseLock(name, { runId });
+    return `Run ${runId} of "${name}" ${wasHeld ? 'has lost its lock' : 'holds no lock'}.`;
+  }
   const names = name === undefined ? (await registry.list()).map((row) => row.name) : [name];
   const wereHeld = await Promise.all(names.map((task) => registry.releaseLock(task)));
   const freed = names.filter((_task, index) => wereHeld[index]);

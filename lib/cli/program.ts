@@ -60,7 +60,9 @@ async function perform(
 ): Promise<boolean> {
   const { module, ...flags } = command.optsWithGlobals<{ module: string } & Flags>();
   announceCliCommand(command.name());
-  if (['list', 'show'].includes(command.name())) terminal.reserveStdout();
+  const printsData =
+    spec.options?.some(({ long }) => long === '--json') || command.name() === 'show';
+  if (printsData) terminal.reserveStdout();
   const isQuiet = command.name() !== 'work';
   const app = await startApp(source ?? { module: await loadModule(module) }, isQuiet);
 

@@ -1,4 +1,5 @@
 import type { RunResult } from '../tasks/run/task-context.js';
+import { cleanText } from '../support/clean-text.js';
 import { sleep } from '../support/clock.js';
 import { DAY } from '../support/duration.js';
 import { SKIP_REASONS } from '../support/skip-reasons.js';
@@ -60,5 +61,7 @@ function describe(name: string, { status, reason, error }: RunResult): string {
   if (status === 'interrupted') return `"${name}" was cut short, and will be resumed`;
   if (reason === 'replaced') return `"${name}" was stopped (${reason}): ${SKIP_REASONS[reason]}`;
   if (reason) return `"${name}" was skipped (${reason}): ${SKIP_REASONS[reason]}`;
-  return status === 'failed' ? `"${name}" failed: ${messageOf(error)}` : `"${name}" succeeded`;
+  return status === 'failed'
+    ? `"${name}" failed: ${cleanText(messageOf(error))}`
+    : `"${name}" succeeded`;
 }

@@ -1,0 +1,93 @@
+import type { Zone } from '../calendar/zone-offsets.js';
+import { type LineRow, readLines } from '../jobs/lines/line-report.js';
+import { formatDuration } from '../support/duration.js';
+import type { ReplicaRow } from '../tasks/registry/row-types.js';
+import { describeProgress } from './backfill.js';
+import type { Invocation } from './commands.js';
+import { reportStoreErrors } from './list.js';
+import { requireReach } from './reach.js';
+import { type Cell, drawTable, lines, printable, printRows, timeIn, zoneOf } from './table.js';
+
+// The commands that show what the app's other processes are doing.
+
+const WAITS_FOR: Readonly<Record<LineRow['waitsFor'], string>> = {
+  slot: 'a running job to end',
+  rate: 'the rate',
+  pause: 'the pause after failures',
+  delay: 'its own delay or retry',
+  worker: 'a free worker',
+};
+
+export async function replicas(invocation: Invocation): Promise<boolean> {
+  const { registry, terminal, flags } = invocation;
+  const zone = zoneOf(flags);
+  await requireReach(invocation);
+  const rows = await registry.replicas();
+  const head = ['Replica', 'Role', `Since (${zone.name})`, 'Tasks', 'Running'];
+  await printRows(invocation, rows, 'No replica is alive.', async () => {
+    const cells = rows.map((row) => replicaCells(row, zone, nowOf(invocation)));
+    const disagreements = rows.flatMap(({ host, pid, disagreements: all }) =>
+      all.map(({ message }) => `${host} (pid ${pid}): ${message}`),
+    );
+    return lines(await drawTable(head, cells), ...disagreements);
+  });
+  if (rows.every(({ role }) => role === 'observer'))
+    terminal.warn('warning: Nothing is scheduling.');
+  return true;
+}
+
+export async function limits(invocation: Invocation): Promise<boolean> {
+  await requireReach(invocation);
+  const rows = await readLines(invocation.scheduler.runtime);
+  const head = ['Queue', 'Policy', 'Identity', 'In line', 'The first waits for', 'For'];
+  await printRows(invocation, rows, 'No worker reports a job that waits for a limit.', () =>
+    drawTable(
+      head,
+      rows.map((row) => lineCells(row, nowOf(invocation))),
+    ),
+  );
+  return true;
+}
+
+export async function backfills(invocation: Invocation): Promise<boolean> {
+  const zone = zoneOf(invocation.flags);
+  await requireReach(invocation);
+  const tasks = await invocation.registry.list();
+  if (reportStoreErrors(invocation, tasks)) return false;
+  const rows = tasks.flatMap(({ name, backfills: all }) => all.map((row) => ({ name, ...row })));
+  const head = ['Task', `From (${zone.name})`, 'To', 'Status', 'Progress'];
+  const cells = rows.map((row) => {
+    const range = [timeIn(zone, row.from), timeIn(zone, row.to)];
+    return [row.name, ...range, row.status, describeProgress(row)];
+  });
+  await printRows(invocation, rows, 'No task has a backfill.', () => drawTable(head, cells));
+  return true;
+}
+
+function replicaCells(row: ReplicaRow, zone: Zone, now: number): Cell[] {
+  const runs = row.running.map(
+    ({ name, startedAt }) => `${name}, for ${timeBetween(Date.parse(startedAt), now)}`,
+  );
+  return [
+    lines(row.host, `pid ${row.pid}`),
+    lines(row.role, row.environment),
+    timeIn(zone, row.startedAt),
+    row.tasks.length,
+    lines(...runs),
+  ];
+}
+
+function lineCells(row: LineRow, now: number): Cell[] {
+  const { queue, policy, id, length, waitsFor, opensAt, waitingSince } = row;
+  const opening = opensAt !== null && opensAt > now && `opens in ${timeBetween(now, opensAt)}`;
+  const obstacle = lines(WAITS_FOR[waitsFor], opening);
+  return [queue, policy, printable(id), length, obstacle, timeBetween(waitingSince, now)];
+}
+
+function timeBetween(from: number, to: number): string {
+  return formatDuration(Math.max(Math.round(to - from), 0));
+}
+
+function nowOf({ scheduler }: Invocation): number {
+  return scheduler.runtime.backend().session.now();
+}
