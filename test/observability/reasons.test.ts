@@ -261,6 +261,17 @@ describe('releaseLock', () => {
     ]);
   });
 
+  it('says that it freed a run of this process that ends at once', async () => {
+    const { cluster, join } = fleetOf((schedule, { work }) =>
+      schedule.call('sync', ({ signal }) => work('1h', signal)).everyMinute(),
+    );
+    const { registry } = await join();
+    await cluster.advance('31s');
+
+    expect(await registry.releaseLock('sync', { runId: cluster.runs()[0].runId })).toBe(true);
+    expect(await registry.releaseLock('sync')).toBe(false);
+  });
+
   it('frees every run only if it is given no id at all', async () => {
     const { cluster, registry, aborted } = await threeRuns();
 

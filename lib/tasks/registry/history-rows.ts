@@ -52,7 +52,9 @@ export async function historyRows(task: Task, limit?: number): Promise<HistoryRo
   ]);
   const runs = all.filter(({ row }, age) => age < length || row.status === 'running');
   const listed = new Set(runs.map(({ row }) => row.runId));
-  const older = new Map(failures.map((entry) => [runIdOf(entry.start), entry]));
+  // A run that was called abandoned just as it failed is there twice, and its result counts.
+  const resultsLast = failures.sort((a, b) => (a.end.failure ? 1 : 0) - (b.end.failure ? 1 : 0));
+  const older = new Map(resultsLast.map((entry) => [runIdOf(entry.start), entry]));
   const olderRows = [...older.values()]
     .filter(({ start }) => !listed.has(runIdOf(start)))
     .sort((a, b) => byStart(b.start, a.start))

@@ -168,16 +168,18 @@ export class ScheduleRegistry {
     const isMeant = (run: OpenRun): boolean =>
       holdsLock(run) && (runId === undefined || runIdOf(run) === runId);
     const task = await this.scheduler.lookUp(name);
-    for (const lease of task.cluster.leases.get(task.name) ?? []) {
-      if (isMeant(lease.holder)) lease.revoke('it was released by hand');
-    }
+    const leases = [...(task.cluster.leases.get(task.name) ?? [])];
+    const own = leases.filter(({ holder }) => isMeant(holder));
+    // A run in this process may heed its signal, and free the lock itself, before the store is asked.
+    const wasHeldHere = own.some((lease) => !lease.wasLost);
+    for (const lease of own) lease.revoke('it was released by hand');
     const evictions = (await readTask(task)).flatMap(({ record, state }) =>
       state.open
         .filter(isMeant)
         .map((run) => record.apply({ type: 'release', runId: runIdOf(run) })),
     );
     const outcomes = await Promise.all(evictions);
-    return outcomes.some((outcome) => eventOf(outcome, 'evicted'));
+    return wasHeldHere || outcomes.some((outcome) => eventOf(outcome, 'evicted'));
   }
 
   /** The task's occurrences strictly after `from`. */
