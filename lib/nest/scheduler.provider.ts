@@ -2,8 +2,10 @@ import { relative } from 'node:path';
 import type { FactoryProvider } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import type { Runtime } from '../coordination/runtime.js';
+import { readWaiting } from '../jobs/lines/line-report.js';
 import { Scheduler } from '../tasks/scheduler.js';
-import { startTelemetry } from '../tasks/telemetry.js';
+import { readStoredBacklog } from '../tasks/stored-backlog.js';
+import { type Backlog, startTelemetry } from '../tasks/telemetry.js';
 import { cliCommand, isPassive } from '../support/passive.js';
 import { queueFinder } from './queue-finder.js';
 import type { Settings } from './settings.js';
@@ -19,7 +21,10 @@ export const schedulerProvider: FactoryProvider<Scheduler> = {
     modules: ModulesContainer,
     choice: StoreChoice,
   ) {
-    const tracing = await startTelemetry(runtime.events);
+    const tracing = await startTelemetry(runtime, {
+      stored: () => readStoredBacklog(scheduler.clusters[0]!),
+      job: () => readJobBacklog(runtime),
+    });
     const host = {
       mail: settings.mail,
       commandEntry: settings.commandEntry,
@@ -33,6 +38,15 @@ export const schedulerProvider: FactoryProvider<Scheduler> = {
       entry: relative(process.cwd(), process.argv[1] ?? ''),
       queuePrefix: choice.queuePrefix,
     };
-    return new Scheduler(runtime, { ...settings, tracing, profile }, host);
+    const scheduler: Scheduler = new Scheduler(runtime, { ...settings, tracing, profile }, host);
+    return scheduler;
   },
 };
+
+async function readJobBacklog(runtime: Runtime): Promise<Backlog[]> {
+  const rows = await readWaiting(runtime);
+  const now = runtime.backend().session.now();
+  return rows.map(({ queue, jobs, waitingSince }) => {
+    return { name: queue, count: jobs, longestWaitMs: Math.max(now - (waitingSince ?? now), 0) };
+  });
+}

@@ -1,14 +1,28 @@
-import { types } from 'node:util';
 import type * as OpenTelemetry from '@opentelemetry/api';
+import type { Runtime } from '../coordination/runtime.js';
 import { SECOND } from '../support/duration.js';
-import { SchedulingError } from '../support/errors.js';
+import { isOutage, SchedulingError } from '../support/errors.js';
 import type { JobEvent } from '../support/event-types.js';
 import type { SchedulingEvents } from '../support/events.js';
+import { classOf } from '../support/failure.js';
 import { messageOf } from '../support/text.js';
 import type { Interceptor } from './run/run.js';
 import type { RunResult } from './run/task-context.js';
 
 type Api = typeof OpenTelemetry;
+
+/** The work that waits under one handler, or in one queue, across the cluster. */
+export interface Backlog {
+  readonly name: string;
+  readonly count: number;
+  readonly longestWaitMs: number;
+}
+
+/** They read the store, and are called only when an SDK collects. */
+export type BacklogReaders = Readonly<Record<keyof typeof BACKLOGS, () => Promise<Backlog[]>>>;
+
+/** The attribute that names each kind of backlog. */
+const BACKLOGS = { stored: 'task.name', job: 'job.queue' } as const;
 
 // Many apps have the API only because a dependency does. Until an SDK registers itself under this
 // key there is nobody to report to, and they pay nothing.
@@ -20,12 +34,19 @@ const BUCKETS_IN_SECONDS = [0.005, 0.025, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600
  * Reports to OpenTelemetry if the app has its API installed, and resolves to the step that makes
  * a span of each run. As with any instrumentation, the SDK must have been started first.
  */
-export async function startTelemetry(events: SchedulingEvents): Promise<Interceptor | undefined> {
+export async function startTelemetry(
+  runtime: Runtime,
+  backlogs: BacklogReaders,
+): Promise<Interceptor | undefined> {
   if (!(SDK_REGISTRY in globalThis)) return undefined;
   const api = await loadApi();
   if (!api) return undefined;
   const meter = api.metrics.getMeter(SCOPE);
-  if (meter !== api.createNoopMeter()) recordMetrics(meter, events);
+  if (meter !== api.createNoopMeter()) {
+    recordMetrics(meter, runtime.events);
+    for (const kind of ['stored', 'job'] as const)
+      observeBacklog(meter, runtime, kind, backlogs[kind]);
+  }
   return hasTracer(api) ? spanPerRun(api) : undefined;
 }
 
@@ -84,6 +105,7 @@ function recordMetrics(meter: OpenTelemetry.Meter, events: SchedulingEvents): vo
   const lateness = meter.createHistogram('scheduling.task.lateness', inSeconds);
   const skipped = meter.createCounter('scheduling.task.skipped');
   const interrupted = meter.createCounter('scheduling.task.interrupted');
+  const resumptions = meter.createCounter('scheduling.task.resumed');
   const abandoned = meter.createCounter('scheduling.task.abandoned');
   const collapsed = meter.createCounter('scheduling.job.collapsed');
 
@@ -93,6 +115,7 @@ function recordMetrics(meter: OpenTelemetry.Meter, events: SchedulingEvents): vo
     collapsed.add(1, { 'job.queue': job.queue ?? '', 'job.name': job.name, reason });
 
   events.on('TaskStarted', ({ name, latenessMs, trigger, resumed }) => {
+    if (resumed > 0) resumptions.add(1, { 'task.name': name });
     // These start long after their occurrence by design, which would set off alerts on lateness.
     if (resumed > 0 || trigger === 'backfill') return;
     lateness.record(latenessMs / SECOND, { 'task.name': name });
@@ -106,17 +129,46 @@ function recordMetrics(meter: OpenTelemetry.Meter, events: SchedulingEvents): vo
   );
   events.on('TaskAbandoned', ({ name }) => abandoned.add(1, { 'task.name': name }));
   events.on('TaskSkipped', ({ name, reason }) => skipped.add(1, { 'task.name': name, reason }));
-  events.on('TaskMissed', ({ name, count }) =>
-    skipped.add(count, { 'task.name': name, reason: 'missed' }),
+  events.on('TaskMissed', ({ name, count, cause }) =>
+    skipped.add(count, { 'task.name': name, reason: 'missed', cause }),
   );
   events.on('UniqueJobSkipped', dropped('duplicate'));
   events.on('JobDebounced', dropped('superseded'));
 }
 
+function observeBacklog(
+  meter: OpenTelemetry.Meter,
+  { workload }: Runtime,
+  kind: keyof BacklogReaders,
+  read: () => Promise<Backlog[]>,
+): void {
+  const size = meter.createObservableGauge(`scheduling.${kind}.backlog`);
+  const wait = meter.createObservableGauge(`scheduling.${kind}.longest_wait`, { unit: 's' });
+  const seen = new Set<string>();
+  const observe: OpenTelemetry.BatchObservableCallback = async (result) => {
+    const backlogs = await read().catch(ignoreOutage);
+    if (!backlogs) return;
+    const byName = new Map(backlogs.map((backlog) => [backlog.name, backlog]));
+    for (const name of byName.keys()) seen.add(name);
+    // An SDK goes on reporting a gauge's last value, so a backlog that has gone must be set to zero.
+    for (const name of seen) {
+      const { count = 0, longestWaitMs = 0 } = byName.get(name) ?? {};
+      result.observe(size, count, { [BACKLOGS[kind]]: name });
+      result.observe(wait, longestWaitMs / SECOND, { [BACKLOGS[kind]]: name });
+    }
+  };
+  meter.addBatchObservableCallback(observe, [size, wait]);
+  workload.stopping.addEventListener('abort', () =>
+    meter.removeBatchObservableCallback(observe, [size, wait]),
+  );
+}
+
+/** An outage has been logged already. */
+function ignoreOutage(error: unknown): undefined {
+  if (!isOutage(error)) throw error;
+}
+
 /** One of few values, as a metric needs: our own code, the error's class, or the standard fallback. */
 function errorTypeOf(error: unknown): string {
-  if (error instanceof SchedulingError) return error.code;
-  if (!(error instanceof Error || types.isNativeError(error))) return '_OTHER';
-  // A subclass that sets no name inherits "Error".
-  return error.name === 'Error' ? error.constructor.name || 'Error' : error.name;
+  return error instanceof SchedulingError ? error.code : (classOf(error) ?? '_OTHER');
 }

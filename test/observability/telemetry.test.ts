@@ -1,38 +1,15 @@
-import { metrics, SpanStatusCode, trace } from '@opentelemetry/api';
-import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
-import {
-  BasicTracerProvider,
-  InMemorySpanExporter,
-  SimpleSpanProcessor,
-} from '@opentelemetry/sdk-trace-base';
-import { expect, it, onTestFinished } from 'vitest';
-import { DebounceFor } from '../../lib/index.js';
+import { SpanStatusCode } from '@opentelemetry/api';
+import { expect, it } from 'vitest';
+import { DebounceFor, StoredSchedules } from '../../lib/index.js';
 import { fleetOf } from '../finishing/fleet.js';
 import { boot, createCluster, defining } from '../support/app.js';
-
-class OnDemandReader extends MetricReader {
-  async onForceFlush() {}
-  async onShutdown() {}
-}
+import { startSdk } from './sdk.js';
 
 class BillingError extends Error {}
 
 class Search {
   @DebounceFor('1s')
   async reindex(): Promise<void> {}
-}
-
-function startSdk() {
-  const [spans, reader] = [new InMemorySpanExporter(), new OnDemandReader()];
-  const spanProcessors = [new SimpleSpanProcessor(spans)];
-  trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors }));
-  metrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader] }));
-  onTestFinished(() => [trace, metrics].forEach((api) => api.disable()));
-  const points = async () => {
-    const collected = (await reader.collect()).resourceMetrics.scopeMetrics[0].metrics;
-    return Object.fromEntries(collected.map((m) => [m.descriptor.name, m.dataPoints]));
-  };
-  return { spans, points };
 }
 
 it('reports a span for each run, and metrics for runs, skips and collapsed calls', async () => {
@@ -91,6 +68,7 @@ it('counts a resumed run as neither failed nor late', async () => {
   expect(await points()).toMatchObject({
     'scheduling.task.duration': [{ attributes: { status: 'succeeded' } }],
     'scheduling.task.interrupted': [{ attributes: { cause: 'shutdown' }, value: 1 }],
+    'scheduling.task.resumed': [{ attributes: { 'task.name': 'bill' }, value: 1 }],
     'scheduling.task.lateness': [{ value: { count: 1, sum: 0 } }],
   });
 });
@@ -119,4 +97,25 @@ it('counts a replaced run as a skip, and a backfill as not late', async () => {
     'scheduling.task.skipped': [{ attributes: { reason: 'replaced' }, value: 1 }],
     'scheduling.task.lateness': [{ attributes: { 'task.name': 'sync' } }],
   });
+});
+
+it('reports the stored schedules that are due by handler, and asks the store only to collect', async () => {
+  const { points } = startSdk();
+  const { cluster, join } = fleetOf(() => {});
+  const { app, store } = await join();
+  const schedules = app.get(StoredSchedules);
+  const timers = ['a', 'b', 'c'].map((id) => ({ id, at: new Date('2027-03-01T12:00:00Z') }));
+  await schedules.setMany('remind', [...timers, { id: 'd', at: new Date('2028-01-01') }]);
+
+  await cluster.advance('50s');
+
+  expect([store.calls.scan, store.calls.count]).toEqual([undefined, undefined]);
+  const { 'scheduling.stored.backlog': due, 'scheduling.stored.longest_wait': wait } =
+    await points();
+  expect(due.map(({ attributes, value }) => [attributes, value])).toEqual([
+    [{ 'task.name': 'remind' }, 3],
+  ]);
+  expect(wait).toMatchObject([{ value: 20 }]);
+  for (const { id } of timers) await schedules.delete('remind', id);
+  expect((await points())['scheduling.stored.backlog']).toMatchObject([{ value: 0 }]);
 });
