@@ -47,7 +47,10 @@ describe('the history that 0.1 wrote', () => {
       new Set(['succeeded', 'failed', 'overlap', 'abandoned', 'missed', 'filter', 'paused']),
     );
     expect(history.at(-1)).toMatchObject({ status: 'succeeded', output: 'sent 3\n' });
-    expect(await registry.history('invoices')).toEqual(history);
+    const hint = { error: 'Its process died, or its lock was taken away.' };
+    expect(await registry.history('invoices')).toEqual(
+      history.map((entry) => (entry.status === 'abandoned' ? { ...entry, ...hint } : entry)),
+    );
     expect(await registry.get('invoices')).toEqual({ ...row, ...NEW_ROW_FIELDS });
   });
 
