@@ -2,6 +2,7 @@ import type { Zone } from '../calendar/zone-offsets.js';
 import { formatDuration } from '../support/duration.js';
 import { formatFailure } from '../support/failure.js';
 import { MISS_CAUSES, SKIP_REASONS } from '../support/skip-reasons.js';
+import { failuresIn } from '../tasks/registry/history-rows.js';
 import type { HistoryRow } from '../tasks/registry/row-types.js';
 import type { Invocation } from './commands.js';
 import { lookUpTask, noteReach } from './reach.js';
@@ -11,12 +12,12 @@ export async function history(invocation: Invocation): Promise<boolean> {
   const { registry, schedules, scheduler, args, flags } = invocation;
   const [name, id] = args as [string, string?];
   const zone = zoneOf(flags);
-  const options = { only: flags.failed ? ('failed' as const) : undefined };
   if (id === undefined) await lookUpTask(invocation);
   noteReach({ ...invocation, name: id === undefined ? name : undefined });
-  const rows = await (id === undefined
-    ? registry.history(name, options)
-    : schedules.history(await scheduler.handlers.catalog.find(name), id, options));
+  const all = await (id === undefined
+    ? registry.history(name)
+    : schedules.history(await scheduler.handlers.catalog.find(name), id));
+  const rows = flags.failed ? failuresIn(all) : all;
   const ifEmpty = flags.failed ? 'The history has no failure.' : 'The history is empty.';
   await printRows(invocation, rows, ifEmpty, () => describeAll(rows, zone));
   return true;

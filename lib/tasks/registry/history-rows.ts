@@ -33,7 +33,11 @@ export async function readHistory(task: Task, options: HistoryOptions = {}): Pro
   const { only } = options;
   checkValue(only === undefined || only === 'failed', '"only"', '"failed"', only);
   const rows = await historyRows(task);
-  return only ? rows.filter((row) => isFailure(row) || row.reason === 'filter-error') : rows;
+  return only ? failuresIn(rows) : rows;
+}
+
+export function failuresIn(rows: readonly HistoryRow[]): HistoryRow[] {
+  return rows.filter((row) => isFailure(row) || row.reason === 'filter-error');
 }
 
 /**
