@@ -175,7 +175,8 @@ export class Dispatcher {
     const onStart = isLive ? undefined : (): void => this.plan(task, now);
     const running = next && this.dispatch(task, next, { slot, onStart });
     if (isLive && slot) this.plan(task, now);
-    if (!next) await this.check(task);
+    // A change of schedule must not wait for room. A run that is between two replicas is not overdue.
+    if (!next && occurrence.source !== 'interruption') await this.check(task);
     const result = await running;
     if (!slot) void this.waitForRoom(task);
     return slot && result;
