@@ -43,6 +43,8 @@ const pageFormat: RecordFormat<Page> = { version: 1 };
 /** The jobs that wait for the same thing, in order. A change costs the same however many they are. */
 export class JobLine {
   private readonly record: MergingRecord<LineRecord>;
+  /** The jobs whose leaving is on its way to the store. */
+  private readonly leaving = new Set<Ticket>();
   private paging: Promise<void> | undefined;
 
   constructor(
@@ -76,7 +78,7 @@ export class JobLine {
   front(count = MOST_CALLED): Ticket[] {
     const tickets: Ticket[] = [];
     for (const ticket of ticketsOf(this.record.value?.front ?? [])) {
-      if (tickets.push(ticket) >= count) break;
+      if (!this.leaving.has(ticket) && tickets.push(ticket) >= count) break;
     }
     return tickets;
   }
@@ -100,7 +102,12 @@ export class JobLine {
   }
 
   async leave(tickets: readonly Ticket[]): Promise<void> {
-    await this.change((line) => left(line, tickets, this.owners.next()));
+    for (const ticket of tickets) this.leaving.add(ticket);
+    try {
+      await this.change((line) => left(line, tickets, this.owners.next()));
+    } finally {
+      for (const ticket of tickets) this.leaving.delete(ticket);
+    }
     await this.fillFront();
   }
 

@@ -1,5 +1,12 @@
 import type { Versioned } from '../../coordination/record-format.js';
-import { countOf, type Entry, parseMemberId, type Range, type Ticket } from './tickets.js';
+import {
+  countOf,
+  type Entry,
+  isOfBatch,
+  parseMemberId,
+  type Range,
+  type Ticket,
+} from './tickets.js';
 
 /**
  * A line of any length in a record of bounded size: its `front`, then pages under keys of their
@@ -107,6 +114,6 @@ function without(entries: readonly Entry[], ticket: Ticket): readonly Entry[] {
 
 function covers(entry: Entry, ticket: Ticket): boolean {
   if (typeof entry === 'string') return entry === ticket;
-  const member = ticket.startsWith(' ') ? parseMemberId(ticket.slice(1)) : undefined;
+  const member = isOfBatch(ticket) ? parseMemberId(ticket.slice(1)) : undefined;
   return member?.batch === entry[0] && member.place >= entry[1] && member.place < entry[2];
 }

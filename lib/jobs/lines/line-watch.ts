@@ -8,9 +8,10 @@ import { SECOND } from '../../support/duration.js';
 import type { JobNeeds, Need } from '../needs.js';
 import { stampOf } from '../stamp.js';
 import type { JobLine } from './job-line.js';
+import { Lobby } from './lobby.js';
 import { isParked, unpark } from './parked.js';
 import { book, findRoom } from './room.js';
-import { jobIdOf, type Ticket, ticketOf } from './tickets.js';
+import { isOfBatch, jobIdOf, type Ticket, ticketOf } from './tickets.js';
 
 /** What the watches of one queue share. */
 export interface WatchContext {
@@ -50,6 +51,7 @@ const POLLS_PER_WAIT = 10;
  * any time. One that has been woken keeps watch until another moves the line, and so takes over.
  */
 export class LineWatch implements Waiter {
+  readonly lobby = new Lobby();
   private state: 'idle' | 'sleeping' | 'looking' | 'woken' = 'idle';
   private timer: Timer | undefined;
   /** The line's last move when this process was last woken. */
@@ -68,7 +70,7 @@ export class LineWatch implements Waiter {
   }
 
   get isInUse(): boolean {
-    return this.isWatching || this.line.isBusy;
+    return this.isWatching || this.line.isBusy || this.lobby.size > 0;
   }
 
   /** Looks at the line now, as it was last seen if `isFresh`. */
@@ -81,6 +83,18 @@ export class LineWatch implements Waiter {
   /** Keeps watch, in case the process that did so is gone. */
   takeOver(): void {
     if (!this.isWatching) this.wake();
+  }
+
+  /** Calls the next ordered job while the one before it is being recorded as finished. */
+  callAhead(ticket: Ticket, handleOn: (jobId: string) => Job): void {
+    if (this.lobby.has(ticket)) return;
+    // A job of a batch has no delay of its own and its id is never used again, so it need not be read.
+    if (isOfBatch(ticket)) return void this.call({ ticket, job: handleOn(jobIdOf(ticket)) });
+    const finding = this.find(ticket);
+    this.calledAt.set(ticket, this.now());
+    finding
+      .then((found) => (found.state === 'parked' ? this.call(found) : this.recheck(ticket)))
+      .catch(ignore);
   }
 
   /** For a job that was called and has had to wait again. */
@@ -127,11 +141,11 @@ export class LineWatch implements Waiter {
     if (cause !== 'fresh') await line.refresh();
     if (line.isEmpty || (cause === 'poll' && line.lastMove !== this.ownMove)) return 'stop';
     this.ownMove = line.lastMove;
-    const front = line.front();
+    const front = line.front(line.isOrdered ? 2 : undefined);
     for (const ticket of this.calledAt.keys()) if (!front.includes(ticket)) this.forgetCall(ticket);
     for (const [index, ticket] of front.entries()) {
       const found = await this.find(ticket);
-      if (found.state === 'gone') return this.clear(front.slice(index));
+      if (found.state === 'gone') return this.clear(ticket);
       if (found.state === 'parked') return this.callFrom(found, front, index);
       if (line.isOrdered) break;
     }
@@ -161,7 +175,12 @@ export class LineWatch implements Waiter {
     return { blockedBy: need, isShared: shared.includes(need) };
   }
 
-  private async call({ ticket, job }: Candidate): Promise<void> {
+  private recheck(ticket: Ticket): void {
+    this.forgetCall(ticket);
+    this.wake();
+  }
+
+  private async call({ ticket, job }: Omit<Candidate, 'needs'>): Promise<void> {
     const delayMs = remainingDelay(job);
     this.calledAt.set(ticket, this.now());
     // If another process was quicker this fails, and any other failure shows at the next look.
@@ -170,7 +189,7 @@ export class LineWatch implements Waiter {
 
   private async find(ticket: Ticket): Promise<Found> {
     const isJustCalled = this.now() - (this.calledAt.get(ticket) ?? -Infinity) < TRUST_CALL_MS;
-    if (isJustCalled) return { state: 'under-way' };
+    if (isJustCalled || this.lobby.has(ticket)) return { state: 'under-way' };
     const job = await this.context.queue.getJob(jobIdOf(ticket));
     if (!job || job.finishedOn || ticketOf(job) !== ticket) return { state: 'gone' };
     if (!isParked(job)) {
@@ -185,9 +204,10 @@ export class LineWatch implements Waiter {
   }
 
   /** Where one job is gone, as after `drain`, those behind it are likely to be gone too. */
-  private async clear([first, ...behind]: Ticket[]): Promise<Next> {
+  private async clear(first: Ticket): Promise<Next> {
+    const behind = this.line.front().filter((ticket) => ticket !== first);
     const found = await Promise.all(behind.map((ticket) => this.find(ticket)));
-    return this.drop([first!, ...behind.filter((_, place) => found[place]!.state === 'gone')]);
+    return this.drop([first, ...behind.filter((_, place) => found[place]!.state === 'gone')]);
   }
 
   private async drop(tickets: readonly Ticket[]): Promise<Next> {

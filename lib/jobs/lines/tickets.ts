@@ -34,6 +34,10 @@ export function jobIdOf(ticket: Ticket): string {
   return ticket.slice(ticket.indexOf(' ') + 1);
 }
 
+export function isOfBatch(ticket: Ticket): boolean {
+  return ticket.startsWith(' ');
+}
+
 export function memberId(batch: string, place: number): string {
   return `${batch}-${place}`;
 }

@@ -5,9 +5,10 @@ import { Slots } from '../../coordination/limits/slots.js';
 import type { Runtime } from '../../coordination/runtime.js';
 import { SECOND } from '../../support/duration.js';
 import { HandlerLocks } from '../handler-locks.js';
+import type { Entrant } from '../lines/entrant.js';
 import type { QueueLines } from '../lines/queue-lines.js';
 import { holding } from '../methods/reentry.js';
-import { hasKey, type JobNeeds, type Need, settle } from '../needs.js';
+import { hasKey, type JobNeeds, type Need } from '../needs.js';
 import { PutBack } from './put-back.js';
 
 const AWAIT_FIRST_COPY_MS = 2 * SECOND;
@@ -15,7 +16,7 @@ const AWAIT_FIRST_COPY_MS = 2 * SECOND;
 /** What one attempt at one job holds. */
 export class Turn {
   readonly locks = new HandlerLocks();
-  private granted: { lines: QueueLines; needs: JobNeeds; admission: Admission<Need> } | undefined;
+  private granted: { entrant: Entrant; admission: Admission<Need> } | undefined;
   private expiresAt = Infinity;
   private settled: Promise<void> | undefined;
 
@@ -39,8 +40,9 @@ export class Turn {
     const capMs = Math.min(...needs.all.map(({ terms }) => terms.capMs));
     this.expiresAt = this.runtime.clock.monotonic() + capMs;
     const admission = new Admission(needs.all);
-    if (!(await lines.admit({ job, token, needs, admission }))) throw new PutBack();
-    this.granted = { lines, needs, admission };
+    const entrant = lines.entrantFor({ job, token, needs, admission });
+    if (!(await entrant.enter())) throw new PutBack();
+    this.granted = { entrant, admission };
     for (const lock of admission.locks) this.locks.add(lock);
     return admission;
   }
@@ -66,11 +68,7 @@ export class Turn {
   }
 
   private async settle(outcome: Outcome): Promise<void> {
-    if (this.granted) {
-      const { lines, needs, admission } = this.granted;
-      await (this.locks.hasStarted ? settle(admission, outcome) : admission.cancel());
-      lines.noteRelease(needs);
-    }
+    await this.granted?.entrant.end(this.locks.hasStarted ? outcome : undefined);
     this.runtime.workload.end(this);
   }
 

@@ -50,7 +50,7 @@ export class WorkedQueues {
     const known = this.worked.get(queue.qualifiedName);
     if (known) return known.lines;
     const table = this.catalog.tableOf(queue.name)!;
-    const lines = new QueueLines(this.runtime, queue, table);
+    const lines = new QueueLines(this.runtime, queue, table, this.bull);
     this.worked.set(queue.qualifiedName, { lines, sweeper: new Sweeper(lines, table.hasLines) });
     return lines;
   }

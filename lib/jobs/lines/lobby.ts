@@ -1,0 +1,73 @@
+import { realClock } from '../../support/clock.js';
+import type { Ticket } from './tickets.js';
+
+/** The longest that a job keeps its worker's slot while it waits. */
+export const BRIEF_WAIT_MS = 100;
+/** How much of its estimate the latest job makes up. */
+const WEIGHT_OF_LATEST = 0.1;
+
+/** How long the jobs of a queue take in this process, to tell whether a turn will come soon. */
+export class Pace {
+  private meanMs = 0;
+
+  note(tookMs: number): void {
+    // One long job is evidence enough, and is forgotten after some dozens of short ones.
+    const weight = tookMs >= BRIEF_WAIT_MS ? 1 : WEIGHT_OF_LATEST;
+    this.meanMs += (Math.min(tookMs, BRIEF_WAIT_MS) - this.meanMs) * weight;
+  }
+
+  isWorthWaitingFor(jobs: number): boolean {
+    return jobs * this.meanMs < BRIEF_WAIT_MS / 2;
+  }
+}
+
+/**
+ * The jobs of one line that this process has in hand, running or about to. One whose turn is moments
+ * away waits here, which costs far less than going back to the queue and being started again.
+ */
+export class Lobby {
+  /** In order of arrival, each with the way to wake it if it sleeps. */
+  private readonly jobs = new Map<Ticket, (() => void) | undefined>();
+
+  get size(): number {
+    return this.jobs.size;
+  }
+
+  has(ticket: Ticket): boolean {
+    return this.jobs.has(ticket);
+  }
+
+  enter(ticket: Ticket): void {
+    this.jobs.set(ticket, undefined);
+  }
+
+  exit(ticket: Ticket): void {
+    this.jobs.delete(ticket);
+  }
+
+  /** Resolves to whether the job was woken within `limitMs`. */
+  sleep(ticket: Ticket, limitMs: number): Promise<boolean> {
+    return new Promise((resolve) => {
+      const end = (wasWoken: boolean): void => {
+        timer.cancel();
+        if (this.jobs.has(ticket)) this.jobs.set(ticket, undefined);
+        resolve(wasWoken);
+      };
+      const timer = realClock.setTimer(() => end(false), limitMs, true);
+      this.jobs.set(ticket, () => end(true));
+    });
+  }
+
+  wake(ticket: Ticket | undefined): void {
+    if (ticket !== undefined) this.jobs.get(ticket)?.();
+  }
+
+  /** Wakes the job that has slept longest, and returns whether there was one. */
+  wakeNext(): boolean {
+    for (const wake of this.jobs.values()) {
+      wake?.();
+      if (wake) return true;
+    }
+    return false;
+  }
+}

@@ -1,0 +1,98 @@
+import type { Outcome } from '../../coordination/limits/limit.js';
+import { realClock, sleep } from '../../support/clock.js';
+import { ignore } from '../../support/contain.js';
+import { SECOND } from '../../support/duration.js';
+import { hasCode } from '../../support/errors.js';
+import { PutBack } from '../workers/put-back.js';
+import { Entrant } from './entrant.js';
+import { remainingDelay } from './line-watch.js';
+import { BRIEF_WAIT_MS } from './lobby.js';
+import { hasRivals } from './room.js';
+
+const RETRY_JOINING_MS = SECOND;
+const POLL_MS = 2;
+
+/** An ordered job. It runs once it is first in line, and leaves the line when it has finished. */
+export class OrderedEntrant extends Entrant {
+  async end(outcome: Outcome | undefined): Promise<void> {
+    const released = this.release(outcome);
+    if (outcome?.status === 'succeeded') this.callSuccessor();
+    await released;
+    this.watch.lobby.exit(this.ticket);
+  }
+
+  /** Call it when BullMQ has recorded the job as finished. Until then it could still run again. */
+  finish(): void {
+    this.leaveLine();
+    this.watch.lobby.wake(this.line.front(1)[0]);
+  }
+
+  protected async admit(): Promise<boolean> {
+    const { job } = this;
+    await this.takePlace();
+    if (!this.isFirst && !(await this.awaitTurn())) return this.park();
+    const delayMs = remainingDelay(job);
+    if (delayMs > 0) {
+      await job.moveToDelayed(Date.now() + delayMs, this.taken.token);
+      this.watch.wake();
+      return false;
+    }
+    const mayTry = this.mayBeCalled || !(await hasRivals(this.needs)) || (await this.hasRoom());
+    if (!mayTry || !(await this.take())) return this.park();
+    this.lines.running.set(job, this);
+    return true;
+  }
+
+  private get isFirst(): boolean {
+    return this.line.front(1)[0] === this.ticket;
+  }
+
+  // A job that went back to the queue before it had a place would lose its turn.
+  private async takePlace(): Promise<void> {
+    const { job, line, ticket, mayBeCalled } = this;
+    const { intake, runtime } = this.lines;
+    for (;;) {
+      try {
+        const isNext = line.front(2).includes(ticket);
+        if (mayBeCalled && !isNext) await line.refresh();
+        if (mayBeCalled && (isNext || line.shows(ticket))) return intake!.note(job, line);
+        return await intake!.enter(job, line);
+      } catch (error) {
+        if (hasCode(error, 'UNREADABLE_RECORD')) throw error;
+        if (runtime.workload.isStopping) {
+          await job.moveToWait(this.taken.token).catch(ignore);
+          throw new PutBack();
+        }
+        await sleep(realClock, RETRY_JOINING_MS, runtime.workload.stopping);
+      }
+    }
+  }
+
+  /** Waits a moment if the jobs ahead are quick and in this process, or the last has called this one. */
+  private async awaitTurn(): Promise<boolean> {
+    const { line, ticket } = this;
+    const { lobby } = this.watch;
+    const front = line.front();
+    const ahead = front.slice(0, Math.max(front.indexOf(ticket), 0));
+    const areHere = ahead.length > 0 && ahead.every((other) => lobby.has(other));
+    const isCalled = this.mayBeCalled && ahead.length === 1;
+    if (!isCalled && !(areHere && this.lines.pace.isWorthWaitingFor(ahead.length))) return false;
+    const deadline = realClock.monotonic() + BRIEF_WAIT_MS;
+    if (areHere) await lobby.sleep(ticket, BRIEF_WAIT_MS);
+    while (!this.isFirst) {
+      await line.refresh();
+      if (this.isFirst) break;
+      if (realClock.monotonic() >= deadline) return false;
+      await lobby.sleep(ticket, POLL_MS);
+    }
+    return true;
+  }
+
+  // BullMQ then hands the next job to this worker in the very call that completes this one.
+  private callSuccessor(): void {
+    const [first, next] = this.line.front(2);
+    const needsOnlyItsTurn = this.lines.hasOnlyLocks && this.needs.shared.length === 0;
+    if (!needsOnlyItsTurn || first !== this.ticket || next === undefined) return;
+    this.watch.callAhead(next, (jobId) => this.lines.handleOn(jobId, this.job));
+  }
+}
