@@ -106,6 +106,25 @@ const WRONG = {
     ],
   },
   'no queued job was lost': { 'a job that never ran': [added('exclusive', 'a', 1)] },
+  'ordered jobs ran in order': {
+    'a job that was passed': [
+      added('ordered', 'a', 1),
+      added('ordered', 'b', 3),
+      processed('ordered', 'b', 5),
+      processed('ordered', 'a', 7),
+    ],
+  },
+  'no more ran at once than a limit allows': {
+    'a third at once': [1, 2, 3].map((at) => [
+      start(at, at, { key: 'limited', mayOverlap: true }),
+      end(at, 9),
+    ]),
+  },
+  'no more started than a rate allows': {
+    'a fourth in a second': [1, 2, 3, 999].map((at) =>
+      start(at, at, { key: 'rated', mayOverlap: true }),
+    ),
+  },
   'no checkpoint went backwards': {
     'a resumption from the start': [cutShort(0), resumable(1, { checkpoint: 0 })],
   },

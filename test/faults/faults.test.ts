@@ -12,6 +12,8 @@ const ON_A_LOADED_MACHINE = { timeout: 300_000 };
 const ALWAYS_EXERCISED = [
   'unique identities',
   'debounced identities',
+  'ordered identities',
+  'runs under a limit or a rate',
   'resumable occurrences',
   'backfilled runs',
   'stored schedules, edits during a run',

@@ -34,6 +34,9 @@ export const JOBS = [
   'debounced-via',
   'exclusive',
   'exclusive-via',
+  'ordered',
+  'limited',
+  'rated',
 ];
 
 const QUICK = { periodMs: 500, longestMs: 0 };

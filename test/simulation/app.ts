@@ -5,6 +5,7 @@ import type { ScheduleRegistry } from '../../lib/tasks/registry/schedule-registr
 import type { TaskContext } from '../../lib/tasks/run/task-context.js';
 import type { Scheduler } from '../../lib/tasks/scheduler.js';
 import type { StoredSchedules } from '../../lib/tasks/stored/stored-schedules.js';
+import { LIMITS } from '../faults/checker/limits.js';
 import { recordGivenUp } from '../faults/stored-edits.js';
 import type { Library } from './library.js';
 import { Link } from './link.js';
@@ -119,6 +120,23 @@ export class App {
     this.isStopping = true;
     process.record({ type: 'exit', of: process.pid, isGraceful: true });
     process.main.run('timer', () => void this.runtime.close().then(() => process.kill()));
+  }
+
+  runWithinLimit(): Promise<void> {
+    const start = { key: 'limited', mayOverlap: true };
+    const options = { limit: LIMITS.atOnce, wait: '3s' };
+    return this.locks.run(start.key, ({ signal }) => this.work.take(start, 1500, signal), options);
+  }
+
+  /** As a method under `@RateLimited` does. */
+  async runWithinRate(): Promise<void> {
+    const { runtime } = this;
+    const limit = runtime.backend().locks.rate(runtime.key('rate', 'rated'), LIMITS.perMs);
+    const demand = { limit, size: LIMITS.starts, terms: runtime.leaseTerms('rated') };
+    const permit = await limit.enter(demand, { waitMs: 3000 });
+    if (!permit) return;
+    permit.start!();
+    await this.work.take({ key: 'rated', mayOverlap: true }, 0, new AbortController().signal);
   }
 
   private get environment(): string {

@@ -154,4 +154,20 @@ export const BROKEN_RULES: BrokenRule[] = [
     story: { faults: ['restart'], tasks: ['replaces'] },
     caughtBy: 'a run that was replaced was told to stop',
   },
+  {
+    rule: 'no more run at once than the limit',
+    file: 'coordination/limits/slots.ts',
+    from: 'index < size;',
+    to: 'index <= size;',
+    story: { faults: ['restart'], tasks: ['rare'], meetsLimits: true },
+    caughtBy: 'no more ran at once than a limit allows',
+  },
+  {
+    rule: 'no more start than the rate allows',
+    file: 'coordination/limits/rate-record.ts',
+    from: 'at + this.perMs > now',
+    to: 'at + this.perMs / 2 > now',
+    story: { faults: ['restart'], tasks: ['rare'], meetsLimits: true },
+    caughtBy: 'no more started than a rate allows',
+  },
 ];

@@ -32,6 +32,19 @@ export class Callers {
     }
   }
 
+  /** Crowds at a key with several slots, and at a rate. */
+  async meetLimits(): Promise<never> {
+    const { world } = this.deployment;
+    for (;;) {
+      await world.sleep(world.random.between(0, 40_000));
+      for (let crowd = world.random.between(3, 8); crowd > 0; crowd--) {
+        this.pickApp()?.runWithinLimit().catch(codeOf);
+        this.pickApp()?.runWithinRate().catch(codeOf);
+        await world.sleep(world.random.between(0, 150));
+      }
+    }
+  }
+
   async runByHand(): Promise<never> {
     const { world } = this.deployment;
     const names = [

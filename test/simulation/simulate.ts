@@ -24,6 +24,7 @@ export interface Story {
   tasks?: string[];
   /** Callers that wait for locks cost most of the time of a simulation with few tasks. */
   takesLocks: boolean;
+  meetsLimits: boolean;
   /** These replace what the seed would decide. */
   options?: Partial<Options>;
 }
@@ -45,6 +46,7 @@ export async function simulate(
     longestGapMs: world.random.pick([10_000, 30_000, 60_000]),
     calmMs: 200_000,
     takesLocks: true,
+    meetsLimits: true,
     ...changes,
   };
   const noteCrash = (error: unknown) =>
@@ -84,6 +86,7 @@ async function play(deployment: Deployment, story: Story): Promise<void> {
   const lookAtHistory = callers.watchHistory();
   await world.sleep(WARM_UP_MS);
   if (takesLocks) void callers.takeLocks();
+  if (story.meetsLimits) void callers.meetLimits();
   void callers.runByHand();
   await Promise.all([
     inflictFaults(deployment, story),

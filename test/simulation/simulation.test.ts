@@ -5,7 +5,13 @@ import { describeFailure, simulate } from './simulate.js';
 
 const library = await loadLibrary();
 /** Too short for every task to run again after the last fault, so only single checks apply. */
-const BRIEF = { faultsMs: 100_000, longestGapMs: 20_000, calmMs: 10_000, takesLocks: false };
+const BRIEF = {
+  faultsMs: 100_000,
+  longestGapMs: 20_000,
+  calmMs: 10_000,
+  takesLocks: false,
+  meetsLimits: false,
+};
 const MOST_SEEDS = 30;
 
 describe('the simulation', { timeout: 300_000 }, () => {
@@ -15,6 +21,7 @@ describe('the simulation', { timeout: 300_000 }, () => {
     expect(describeFailure(seed, outcome)).toBe('');
     expect(outcome.figures.faults).toBeGreaterThan(5);
     expect(outcome.figures['occurrences, started']).toBeGreaterThan(2000);
+    expect(outcome.figures['runs under a limit or a rate']).toBeGreaterThan(20);
     expect(outcome.figures['backfilled runs']).toBeGreaterThan(0);
   });
 

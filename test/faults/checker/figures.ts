@@ -44,6 +44,9 @@ export function figuresOf(evidence: Evidence) {
     'dispatches with no answer': dispatches.filter(({ outcome }) => !outcome).length,
     'job runs': runs.filter((run) => run.payload).length,
     'unique identities': identities(dispatches, 'unique').length,
+    'ordered identities': identities(dispatches, 'ordered').length,
+    'runs under a limit or a rate': evidence.runs.filter(({ key }) => /^(limited|rated)/.test(key))
+      .length,
     'debounced identities': identities(dispatches, 'debounced').length,
   };
 }

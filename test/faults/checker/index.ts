@@ -27,6 +27,7 @@ import {
   ranOutOfOrder,
   stuckClaims,
 } from './jobs.js';
+import { exceededLimit, exceededRate, passedEarlierJob } from './limits.js';
 import {
   diedUnreported,
   type Occurrence,
@@ -99,6 +100,9 @@ export const CHECKS = {
   'no last debounced payload was lost': lostLastPayloads,
   'no debounced payload ran after a newer one': ranOutOfOrder,
   'no queued job was lost': lostJobs,
+  'ordered jobs ran in order': passedEarlierJob,
+  'no more ran at once than a limit allows': exceededLimit,
+  'no more started than a rate allows': exceededRate,
   'every resumable run finished or was given up': leftUnfinished,
   'no run was resumed too often or needlessly': resumedWrongly,
   'every backfilled occurrence started': backfilledInPart,

@@ -10,6 +10,7 @@ export type Dispatch = EntryOf<'dispatch'> & {
   runs: Run[];
 };
 
+type Kind = 'unique' | 'debounced' | 'ordered';
 type Evidence = { dispatches: Dispatch[] };
 
 export function dispatchesIn(history: Entry[], runs: Run[]): Dispatch[] {
@@ -25,7 +26,7 @@ export function dispatchesIn(history: Entry[], runs: Run[]): Dispatch[] {
 }
 
 /** The dispatches of each identity of one kind of job. */
-export function identities(dispatches: Dispatch[], kind: 'unique' | 'debounced') {
+export function identities(dispatches: Dispatch[], kind: Kind) {
   return [...byKey(dispatches.filter(({ job }) => job.startsWith(kind))).values()];
 }
 
@@ -64,11 +65,11 @@ export function lostLastPayloads({ dispatches }: Evidence) {
   });
 }
 
-export function ranOutOfOrder({ dispatches }: Evidence) {
+export function ranOutOfOrder({ dispatches }: Evidence, kind: Kind = 'debounced') {
   const starts = ({ runs }: Dispatch) => runs.filter(startedHolding).map((run) => run.at);
   const ranAfter = (older: Dispatch, newer: Dispatch) =>
     isBefore(older, newer) && Math.max(...starts(older)) > Math.min(...starts(newer));
-  return identities(dispatches, 'debounced').flatMap((all) =>
+  return identities(dispatches, kind).flatMap((all) =>
     all
       .filter((older) => all.some((newer) => ranAfter(older, newer)))
       .map(({ key, payload }) => `${key}: ${payload} ran after a newer payload`),

@@ -6,9 +6,12 @@ import pg from 'pg';
 import {
   DebounceFor,
   dispatchOutcome,
+  MaxConcurrent,
+  RateLimited,
   ShouldBeUnique,
   WithoutOverlapping,
 } from '../../../lib/index.js';
+import { LIMITS } from '../checker/limits.js';
 import { machineTime } from '../history.js';
 import { JOBS, LEASE_MS, TRY_AGAIN } from '../workload.js';
 import { record, settings, work } from './process.js';
@@ -16,6 +19,8 @@ import { record, settings, work } from './process.js';
 export const QUEUE = 'faults';
 /** All replicas move on to a new identity this often, so that many payloads are a last one. */
 const IDENTITY_MS = 1500;
+
+const MAY_OVERLAP = ['limited', 'rated'];
 
 const id = (data: { id: string }) => data.id;
 
@@ -31,10 +36,13 @@ const id = (data: { id: string }) => data.id;
 @DebounceFor('200ms', { job: 'debounced-via', id, maxWait: '600ms', via: 'side' })
 @WithoutOverlapping({ job: 'exclusive', id })
 @WithoutOverlapping({ job: 'exclusive-via', id, via: 'side' })
+@WithoutOverlapping({ job: 'ordered', id, ordered: true })
+@MaxConcurrent(LIMITS.atOnce, { job: 'limited', id })
+@RateLimited(LIMITS.starts, `${LIMITS.perMs}ms`, { job: 'rated', id })
 export class Jobs extends WorkerHost {
   process({ name, data }: Job, _token?: string, signal?: AbortSignal) {
     return work(
-      { key: `${name}/${data.id}`, payload: data.payload },
+      { key: `${name}/${data.id}`, payload: data.payload, mayOverlap: MAY_OVERLAP.includes(name) },
       data.isProbe ? 0 : 200,
       signal,
     );
@@ -74,7 +82,10 @@ export function bullModules() {
 
 export function dispatchAny(queue: Queue) {
   const identity = String(Math.floor(machineTime() / IDENTITY_MS));
-  return dispatch(queue, { job: JOBS[randomInt(JOBS.length)], id: identity });
+  const job = JOBS[randomInt(JOBS.length)];
+  // One at a time would seldom reach a limit.
+  const copies = Array.from({ length: MAY_OVERLAP.includes(job) ? 3 : 1 });
+  return Promise.all(copies.map(() => dispatch(queue, { job, id: identity })));
 }
 
 export async function dispatch(queue: Queue, what: { job: string; id: string; isProbe?: boolean }) {

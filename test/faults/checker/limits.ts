@@ -1,0 +1,36 @@
+import type { Fleet } from './fleet.js';
+import { type Dispatch, ranOutOfOrder } from './jobs.js';
+import { byKey, type Run, startedHolding } from './runs.js';
+
+/** What each key allows that begins with `limited` or with `rated`. */
+export const LIMITS = { atOnce: 2, starts: 3, perMs: 1000 };
+
+const runsOf = (runs: Run[], kind: string) => [
+  ...byKey(runs.filter(({ key }) => key.startsWith(kind))).values(),
+];
+
+/** A run counts for as long as it is known to have found its signal not aborted. */
+export function exceededLimit({ runs }: { runs: Run[] }) {
+  return runsOf(runs.filter(startedHolding), 'limited').flatMap((all) =>
+    all
+      .filter(
+        ({ at }) =>
+          all.filter((run) => run.at <= at && at <= run.heldUntil!).length > LIMITS.atOnce,
+      )
+      .map(({ key, at, run }) => `${key} at ${at}: run ${run} was one too many at once`),
+  );
+}
+
+/** A process that stalls between its grant and its first line starts later than the store can know. */
+export function exceededRate({ runs, fleet }: { runs: Run[]; fleet: Fleet }) {
+  const prompt = runs.filter(({ pid, at }) => !fleet.wasInTrouble(pid, at - 1, at + LIMITS.perMs));
+  return runsOf(prompt, 'rated').flatMap((all) =>
+    all
+      .filter(({ at }, index) => at - all[index - LIMITS.starts]?.at < LIMITS.perMs)
+      .map(({ key, at, run }) => `${key} at ${at}: run ${run} was one too many in its span`),
+  );
+}
+
+export function passedEarlierJob({ dispatches }: { dispatches: Dispatch[] }) {
+  return ranOutOfOrder({ dispatches }, 'ordered');
+}
