@@ -1,5 +1,7 @@
 import type { DynamicModule } from '@nestjs/common';
 import { GUARDS, type Guards } from '../nest/jobs/interception.js';
+import { JobPolicies } from '../nest/jobs/job-policies.js';
+import { makeRoutersWorkerHosts } from '../nest/jobs/job-router.js';
 
 class WithoutPoliciesModule {}
 
@@ -12,7 +14,13 @@ export function withoutPolicies(): DynamicModule {
   return {
     module: WithoutPoliciesModule,
     global: true,
-    providers: [{ provide: GUARDS, useValue: guards }],
-    exports: [GUARDS],
+    providers: [
+      { provide: GUARDS, useFactory: () => makeRoutersWorkerHosts().then(() => guards) },
+      {
+        provide: JobPolicies,
+        useValue: { wrap: (_queueName: string, handler: unknown) => handler },
+      },
+    ],
+    exports: [GUARDS, JobPolicies],
   };
 }

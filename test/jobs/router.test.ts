@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { BullModule, getQueueToken, OnWorkerEvent, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Scope } from '@nestjs/common';
+import { Test } from '@nestjs/testing';
 import { Worker } from 'bullmq';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import {
@@ -14,6 +15,7 @@ import {
   ShouldBeUnique,
   WithoutOverlapping,
 } from '../../lib/index.js';
+import { withoutPolicies } from '../../lib/testing/index.js';
 import { boot, createCluster } from '../support/app.js';
 import { useRedis } from './support/backends.js';
 import { jobsOf, numbersOf, range } from './support/measures.js';
@@ -191,4 +193,27 @@ it('lets TestCluster move the time of a rate, on a real queue', async () => {
   await settlesAt(2, 3);
   await cluster.advance('1m');
   await settlesAt(4, 1);
+});
+
+it('runs a router and a wrapped handler unguarded under withoutPolicies()', async () => {
+  @Processor('unguarded')
+  class Mail extends JobRouter {
+    @OnJob('welcome')
+    @RateLimited(1, '1h')
+    async welcome() {
+      return 'sent';
+    }
+  }
+  const app = await Test.createTestingModule({
+    imports: [withoutPolicies()],
+    providers: [Mail],
+  }).compile();
+  const process = app
+    .get(JobPolicies)
+    .wrap('unguarded', (job) => app.get(Mail).process(job, 'token'));
+
+  expect([await process({ name: 'welcome' }), await process({ name: 'welcome' })]).toEqual([
+    'sent',
+    'sent',
+  ]);
 });

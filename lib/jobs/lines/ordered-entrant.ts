@@ -10,6 +10,8 @@ import { BRIEF_WAIT_MS } from './lobby.js';
 import { hasRivals } from './room.js';
 
 const RETRY_JOINING_MS = SECOND;
+/** BullMQ gives a job to no other worker this soon after it gave it to one. */
+const SURELY_OURS_MS = SECOND / 2;
 const POLL_MS = 2;
 
 /** An ordered job. It runs once it is first in line, and leaves the line when it has finished. */
@@ -39,12 +41,25 @@ export class OrderedEntrant extends Entrant {
     }
     const mayTry = this.mayBeCalled || !(await hasRivals(this.needs)) || (await this.hasRoom());
     if (!mayTry || !(await this.take())) return this.park();
+    if (Math.abs(Date.now() - job.processedOn!) > SURELY_OURS_MS) await this.checkIsUnfinished();
     this.lines.running.set(job, this);
     return true;
   }
 
   private get isFirst(): boolean {
     return this.line.front(1)[0] === this.ticket;
+  }
+
+  // After a stall another worker may have finished this job, and later ones too.
+  private async checkIsUnfinished(): Promise<void> {
+    let isUnfinished = false;
+    try {
+      const stored = await this.lines.queue.getJob(this.job.id!);
+      isUnfinished = stored !== undefined && !stored.finishedOn;
+    } finally {
+      if (!isUnfinished) await this.taken.admission.cancel();
+    }
+    if (!isUnfinished) throw new PutBack();
   }
 
   // A job that went back to the queue before it had a place would lose its turn.

@@ -8,6 +8,8 @@ import { DAY, HOUR, MINUTE } from '../../support/duration.js';
 export const PARKING_MS = 3653 * DAY + 7 * HOUR + 31 * MINUTE;
 /** BullMQ works the delay out again from a time, a moment later. */
 const TOLERANCE_MS = 15 * MINUTE;
+/** Due for every worker, however far their clocks are behind ours. */
+const OVERDUE_MS = 7 * DAY;
 
 export function isParkingDelay(delayMs: number | undefined): boolean {
   return Math.abs((delayMs ?? 0) - PARKING_MS) < TOLERANCE_MS;
@@ -21,7 +23,7 @@ export function isParked(job: Job): boolean {
 export function unpark(job: Job): Promise<void> {
   const isOnRedis = job.queueQualifiedName !== job.queueName;
   // On Postgres, the slower of two promotions can put back a job that has started, to run twice.
-  return isOnRedis ? job.promote() : job.changeDelay(0);
+  return isOnRedis ? job.promote() : job.changeDelay(-OVERDUE_MS);
 }
 
 export function park(job: Job, token: string | undefined): Promise<void> {

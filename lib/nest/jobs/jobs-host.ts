@@ -35,7 +35,8 @@ export class JobsHost
   readonly control = new JobControl(bullInternals);
   private readonly watch: ProviderWatch;
   private readonly classes = new Map<Type, KnownClass>();
-  private readonly processors = new Set<Wrapper>();
+  /** Each with the name of its queue. */
+  private readonly processors = new Map<Wrapper, string>();
   private readonly tokens = new ProviderTokens();
   private readonly flowProducers = new WeakSet<object>();
   /** The queues that this app has to register, each with the reason. */
@@ -98,7 +99,7 @@ export class JobsHost
   onApplicationBootstrap(): void {
     this.hasBooted = true;
     for (const queueName of this.ownWorkers.queueNames) this.watchOwnWorkers(queueName);
-    for (const { name } of this.workers()) this.control.watchQueue(name);
+    for (const queueName of new Set(this.processors.values())) this.control.watchQueue(queueName);
   }
 
   async beforeApplicationShutdown(): Promise<void> {
@@ -130,7 +131,7 @@ export class JobsHost
   /** Returns whether the class has any guard. */
   private noteProvider(type: Type, wrapper: Wrapper): boolean {
     const { declarations, guards } = this.learn(type);
-    if (declarations.processor) this.processors.add(wrapper);
+    if (declarations.processor) this.processors.set(wrapper, declarations.processor.queueName);
     return guards.size > 0;
   }
 
@@ -205,7 +206,7 @@ export class JobsHost
   }
 
   private workers(): Worker[] {
-    const ofProcessors = [...this.processors].flatMap((wrapper) => {
+    const ofProcessors = [...this.processors.keys()].flatMap((wrapper) => {
       try {
         return (wrapper.instance as { worker?: Worker }).worker ?? [];
       } catch {
