@@ -170,8 +170,9 @@ async function up({ registry }: Invocation): Promise<string> {
 
 async function clearCache({ registry, name, flags: { run: runId } }: Invocation): Promise<string> {
   if (runId !== undefined) {
-    if (name === undefined)
+    if (name === undefined) {
       throw new SchedulingError('INVALID_OPTION', '--run needs the name of its task.');
+    }
     const wasHeld = await registry.releaseLock(name, { runId });
     return `Run ${runId} of "${name}" ${wasHeld ? 'has lost its lock' : 'holds no lock'}.`;
   }

@@ -31,8 +31,9 @@ export async function replicas(invocation: Invocation): Promise<boolean> {
     );
     return lines(await drawTable(head, cells), ...disagreements);
   });
-  if (rows.every(({ role }) => role === 'observer'))
+  if (rows.every(({ role }) => role === 'observer')) {
     terminal.warn('warning: Nothing is scheduling.');
+  }
   return true;
 }
 

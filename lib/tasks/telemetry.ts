@@ -44,8 +44,9 @@ export async function startTelemetry(
   const meter = api.metrics.getMeter(SCOPE);
   if (meter !== api.createNoopMeter()) {
     recordMetrics(meter, runtime.events);
-    for (const kind of ['stored', 'job'] as const)
+    for (const kind of ['stored', 'job'] as const) {
       observeBacklog(meter, runtime, kind, backlogs[kind]);
+    }
   }
   return hasTracer(api) ? spanPerRun(api) : undefined;
 }
