@@ -11,6 +11,8 @@ export const queueKey = keysIn('bullmq');
 
 interface CountRecord extends Versioned<1> {
   readonly count: number;
+  /** When the count began. One that version 0.1 began does not say. */
+  readonly since?: number;
 }
 
 const FLUSH_AFTER_MS = 5 * SECOND;
@@ -33,13 +35,13 @@ export class CollapseCounts {
   }
 
   /** The cluster's counts, with all of this process's. */
-  async read(keys: readonly string[]): Promise<number[]> {
+  async read(keys: readonly string[]): Promise<(CountRecord | undefined)[]> {
     if (keys.length === 0) return [];
     this.flush();
     await this.flushed;
     const { values, now } = await this.runtime.backend().session.read(keys);
     return values.map((text, index) =>
-      text === undefined ? 0 : decodeRecord(countKind, keys[index]!, text, now).count,
+      text === undefined ? undefined : decodeRecord(countKind, keys[index]!, text, now),
     );
   }
 
@@ -61,7 +63,11 @@ export class CollapseCounts {
   private async send(key: string, count: number): Promise<void> {
     const record = new StoredRecord<CountRecord>(this.runtime.backend().session, key, countKind);
     try {
-      await record.change((stored) => ({ ...stored, v: 1, count: (stored?.count ?? 0) + count }));
+      await record.change((stored, now) =>
+        stored
+          ? { ...stored, count: stored.count + count }
+          : { v: 1, count, since: Math.floor(now) },
+      );
     } catch {
       if (!this.runtime.workload.isStopping) this.add(key, count);
     }

@@ -20,6 +20,8 @@ export interface JobPolicyRow {
   readonly via: string | null;
   /** How many dispatches the cluster has dropped or superseded. */
   readonly collapsed: number;
+  /** When that count began, in epoch milliseconds, if it is known. */
+  readonly collapsedSince: number | null;
 }
 
 /** What a policy is declared on. */
@@ -63,7 +65,8 @@ export class CollapseReporter {
       uniqueForMs: limit(policy, 'uniqueForMs'),
       expiresAtMs: limit(policy, 'expiresAtMs'),
       via: policy.via ?? null,
-      collapsed: counts[index]!,
+      collapsed: counts[index]?.count ?? 0,
+      collapsedSince: counts[index]?.since ?? null,
     }));
   }
 

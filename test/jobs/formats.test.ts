@@ -70,7 +70,11 @@ it('stores records in format 1', async () => {
     [`scheduling:bullmq:claim:bull:${jobs.name}/a/1`]: { v: 1, jobId: job.id, retired: true },
     [`scheduling:bullmq:overlap:bull:${jobs.name}/a/*`]: lock,
     [`scheduling:bullmq:debounce:bull:${jobs.name}/a/1`]: [...lock, [], rank],
-    [`scheduling:bullmq:collapsed:debounce/bull:${jobs.name}/`]: { v: 1, count: 1 },
+    [`scheduling:bullmq:collapsed:debounce/bull:${jobs.name}/`]: {
+      v: 1,
+      count: 1,
+      since: expect.any(Number),
+    },
   });
 });
 

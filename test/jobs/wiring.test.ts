@@ -316,6 +316,7 @@ describe('the list of policies', () => {
         expiresAtMs: null,
         via: null,
         collapsed: 3,
+        collapsedSince: expect.any(Number),
       },
     ]);
   });
