@@ -4,44 +4,16 @@ import { join } from 'node:path';
 import { createCluster, createKeyv, createSentinel } from '@keyv/redis';
 import { createCache } from 'cache-manager';
 import getPort from 'get-port';
-import { Cluster, Redis } from 'ioredis';
+import { Cluster } from 'ioredis';
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { cacheManagerStore } from '../../lib/stores/cache-manager/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
+import { askRedis as ask, startRedisCluster } from '../support/redis-cluster.js';
 import { startRedis } from '../support/redis-server.js';
 import { startServer } from '../support/server-process.js';
 import { closedAfterTest, describeContract, eventually, MINUTE, valueOf } from './suites.js';
 
 const host = '127.0.0.1';
-
-async function ask(port: number, command: string, ...args: (string | number)[]) {
-  const client = new Redis({ host, port });
-  return client.call(command, ...args).finally(() => client.disconnect());
-}
-
-async function startCluster() {
-  const nodes = [];
-  for (const [first, last] of [
-    [0, 5000],
-    [5001, 11_000],
-    [11_001, 16_383],
-  ] as const) {
-    const busPort = await getPort({ host });
-    const node = await startRedis({
-      args: ['--cluster-enabled', 'yes', '--cluster-port', String(busPort)],
-    });
-    afterAll(node.stop);
-    await ask(node.port, 'CLUSTER', 'ADDSLOTSRANGE', first, last);
-    for (const { port } of nodes) await ask(port, 'CLUSTER', 'MEET', host, node.port, busPort);
-    nodes.push(node);
-  }
-  for (const { port } of nodes) await untilClusterIsUp(port);
-  return nodes;
-}
-
-function untilClusterIsUp(port: number) {
-  return eventually(async () => expect(await ask(port, 'CLUSTER', 'INFO')).toMatch(/state:ok/));
-}
 
 async function startSentinel() {
   const master = await startRedis({ args: ['--repl-diskless-sync-delay', '0'] });
@@ -68,7 +40,7 @@ async function startSentinel() {
 }
 
 const [nodes, { master, replica, sentinels }] = await Promise.all([
-  startCluster(),
+  startRedisCluster(),
   startSentinel(),
 ]);
 
