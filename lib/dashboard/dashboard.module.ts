@@ -10,17 +10,17 @@ import { type DashboardOptions, type DashboardRequest, readOptions } from './opt
 
 const CONTROLLER = 'nestjs-scheduling:dashboard-controller';
 
-/** Serves a page that shows the cluster's tasks and queue policies, and can run and pause tasks. */
+/** Serves a page that shows the cluster's tasks, replicas and queues, and can run and pause tasks. */
 @Module({})
 export class SchedulingDashboardModule implements NestModule {
   /** Mounts the page behind `guard`. Import it beside `SchedulingModule.forRoot()`. */
   static forRoot<Request = DashboardRequest>(options: DashboardOptions<Request>): DynamicModule {
-    const { guards, path, imports } = readOptions(options);
-    const controller = createController(path, guards);
+    const settings = readOptions(options);
+    const controller = createController(settings);
     const inject = [SCHEDULER, JOB_POLICIES].map((token) => ({ token, optional: true }));
     return {
       module: SchedulingDashboardModule,
-      imports,
+      imports: settings.imports,
       controllers: [controller],
       providers: [
         { provide: CONTROLLER, useValue: controller },

@@ -22,21 +22,27 @@ export interface DashboardOptions<Request = DashboardRequest> {
   readonly path?: string | undefined;
   /** The modules that provide what a guard class injects. */
   readonly imports?: ModuleMetadata['imports'];
+  /** Put on the dashboard's routes, such as the `Public()` that exempts them from a global guard. */
+  readonly decorators?: readonly RouteDecorator[] | undefined;
 }
+
+/** A decorator that fits both a controller and its methods, as those of `SetMetadata` do. */
+type RouteDecorator = ClassDecorator & MethodDecorator;
 
 export type NestGuard = Type<CanActivate> | CanActivate;
 
 export interface DashboardSettings {
   readonly guards: NestGuard[];
   readonly path: string;
+  readonly decorators: readonly RouteDecorator[];
   readonly imports: NonNullable<ModuleMetadata['imports']>;
 }
 
 const OWNER = 'SchedulingDashboardModule.forRoot()';
 
 export function readOptions(options: Partial<DashboardOptions<never>> = {}): DashboardSettings {
-  checkOptions(OWNER, options, ['guard', 'path', 'imports']);
-  const { guard, path = 'scheduling', imports = [] } = options;
+  checkOptions(OWNER, options, ['guard', 'path', 'imports', 'decorators']);
+  const { guard, path = 'scheduling', imports = [], decorators = [] } = options;
   const guards = [guard ?? []].flat();
   if (guards.length === 0) {
     throw new SchedulingError(
@@ -46,7 +52,16 @@ export function readOptions(options: Partial<DashboardOptions<never>> = {}): Das
     );
   }
   checkValue(Array.isArray(imports), 'The dashboard\'s "imports"', 'a list of modules', imports);
+  const areDecorators =
+    Array.isArray(decorators) && decorators.every((one) => typeof one === 'function');
+  checkValue(
+    areDecorators,
+    'The dashboard\'s "decorators"',
+    'a list such as [Public()]',
+    decorators,
+  );
   return {
+    decorators,
     guards: guards.map(toNestGuard),
     path: readText('The dashboard\'s "path"', path),
     imports,

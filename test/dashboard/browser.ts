@@ -1,7 +1,7 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import axe from 'axe-core';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { findProgram } from './programs.js';
 
 const OFFLINE = [
   '--disable-gpu',
@@ -14,10 +14,7 @@ const OFFLINE = [
 
 /** Starts the `chromium` on PATH, with its own networking off. */
 function launchChromium(args = []) {
-  const candidates = (process.env.PATH ?? '').split(delimiter).map((dir) => join(dir, 'chromium'));
-  const executablePath = candidates.find((path) => existsSync(path));
-  if (!executablePath) throw new Error('The dashboard tests need "chromium" on PATH.');
-  return chromium.launch({ executablePath, args: [...OFFLINE, ...args] });
+  return chromium.launch({ executablePath: findProgram('chromium'), args: [...OFFLINE, ...args] });
 }
 
 /**
@@ -53,4 +50,21 @@ export function sees(scope, text) {
 
 export function button(scope, name) {
   return scope.getByRole('button', { name, exact: true });
+}
+
+/** Checks the screen with axe, and that it fits: wide and light, and then narrow and dark. */
+export async function expectAccessible(page) {
+  const before = page.viewportSize();
+  await page.evaluate(axe.source);
+  for (const [colorScheme, width] of [
+    ['light', 1280],
+    ['dark', 340],
+  ]) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 800 });
+    const { violations } = await page.evaluate('axe.run({ preload: false })');
+    expect(violations.map(({ id, nodes }) => `${width} ${id}: ${nodes[0].html}`)).toEqual([]);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
+  }
+  await page.setViewportSize(before);
 }

@@ -1,3 +1,4 @@
+import { UnauthorizedException } from '@nestjs/common';
 import { expect, it, onTestFinished } from 'vitest';
 import { redisStore } from '../../lib/stores/redis/index.js';
 import { startRedis } from '../support/redis-server.js';
@@ -100,16 +101,38 @@ it('says when Redis is down, and recovers with it', async () => {
   await sees(page, 'No runs yet');
 });
 
-it('says when it is shut out, and keeps the last data', async () => {
+it("shows the guard's reason and no data to whoever is shut out", async () => {
   let isSignedIn = true;
-  const { url } = await serve(oneTask, { dashboard: { guard: () => isSignedIn } });
+  const guard = () => {
+    if (isSignedIn) return true;
+    throw new UnauthorizedException('Your <session> has ended.');
+  };
+  const { url } = await serve(oneTask, { dashboard: { guard } });
   const page = await open(url);
   await sees(page, 'invoices');
 
   isSignedIn = false;
-  await sees(page, 'Reload the page to sign in again. What you see may be out of date.');
-  expect(await page.getByRole('link', { name: 'invoices' }).count()).toBe(1);
-
+  await sees(page, 'Your <session> has ended.');
+  expect(await page.locator('body').innerText()).not.toMatch(/invoices|shop/);
   isSignedIn = true;
-  await button(page, 'Live').waitFor();
+  await sees(page, 'invoices');
+
+  isSignedIn = false;
+  await page.reload();
+  await page.getByRole('heading', { name: 'Access was refused' }).waitFor();
+  await sees(page, 'Your <session> has ended.');
+});
+
+it('keeps the news of a lost connection in sight', async () => {
+  const { url } = await serve((schedule) => {
+    for (let index = 0; index < 25; index++) schedule.call(`t-${index}`, () => {}).daily();
+  });
+  const page = await open(url);
+  await page.getByText('1–25 of 25').scrollIntoViewIfNeeded();
+
+  await page.context().setOffline(true);
+
+  const banner = page.getByText('The server does not answer. What you see is as of 11:59:30.');
+  expect((await banner.boundingBox()).y).toBeGreaterThan(0);
+  expect(await page.evaluate(() => scrollY)).toBeGreaterThan(500);
 });

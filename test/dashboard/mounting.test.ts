@@ -1,4 +1,16 @@
-import { Controller, Get, Inject, Module, Param, VersioningType } from '@nestjs/common';
+import {
+  Catch,
+  Controller,
+  Get,
+  Inject,
+  Module,
+  Param,
+  SetMetadata,
+  UnauthorizedException,
+  UseFilters,
+  VersioningType,
+} from '@nestjs/common';
+import { Reflector } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { Test } from '@nestjs/testing';
 import { map } from 'rxjs';
@@ -30,6 +42,7 @@ describe('the options', () => {
   it.each([
     [{ guard: true }, /"guard" must be a Nest guard or a function/],
     [{ guard: [() => true, undefined] }, /"guard" must be a Nest guard or a function/],
+    [{ guard: () => true, decorators: SetMetadata('a', 1) }, /"decorators" must be a list/],
     [{ guards: [] }, /Did you mean "guard"/],
     [{ guard: () => true, path: ' ' }, /"path" must be some text/],
   ])('name the mistake in %j', (options, message) => {
@@ -83,6 +96,45 @@ describe.each(['express', 'fastify'])('on %s', (platform) => {
   ])('stays shut if the function %s', async (_what, guard, status) => {
     const { url } = await serve(oneTask, { platform, dashboard: { guard } });
     expect(await statuses(url)).toEqual([status]);
+  });
+
+  it.each(['getClass', 'getHandler'])(
+    'can be exempted from a global guard that looks at %s()',
+    async (place) => {
+      const bearer = { canActivate: (context) => new Reflector().get('public', context[place]()) };
+      const setUp = (app) => app.useGlobalGuards(bearer);
+      const dashboard = { guard: hasKey, decorators: [SetMetadata('public', true)] };
+      const { url } = await serve(oneTask, { platform, setUp, dashboard });
+
+      expect(await statuses(url, { 'x-key': 'open' })).toEqual([200]);
+      expect(await statuses(url)).toEqual([403]);
+    },
+  );
+
+  it("keeps the challenge of a guard that asks for a browser's password", async () => {
+    const canActivate = (context) => {
+      context.switchToHttp().getResponse().header('WWW-Authenticate', 'Basic');
+      throw new UnauthorizedException('Staff only.');
+    };
+    const { url } = await serve(oneTask, { platform, dashboard: { guard: { canActivate } } });
+
+    const response = await fetch(url, { headers: { accept: 'text/html' } });
+
+    expect([response.status, response.headers.get('www-authenticate')]).toEqual([401, 'Basic']);
+    expect(await response.text()).toMatch('<p>Staff only.</p>');
+  });
+
+  it('leaves a refusal to a filter among its decorators', async () => {
+    @Catch()
+    class ToSignIn {
+      catch(_error, host) {
+        host.switchToHttp().getResponse().status(302).header('Location', '/sign-in').send();
+      }
+    }
+    const dashboard = { guard: () => false, decorators: [UseFilters(ToSignIn)] };
+    const { url } = await serve(oneTask, { platform, dashboard });
+
+    expect((await fetch(url, { redirect: 'manual' })).headers.get('location')).toBe('/sign-in');
   });
 
   it('follows the global prefix, and has no version', async () => {

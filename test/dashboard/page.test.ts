@@ -1,8 +1,7 @@
-import axe from 'axe-core';
 import { expect, it } from 'vitest';
 import { ShouldBeUnique } from '../../lib/index.js';
 import { boot } from '../support/app.js';
-import { button, sees, useBrowser } from './browser.js';
+import { button, expectAccessible, sees, useBrowser } from './browser.js';
 import { serve, throwing, untilAborted } from './serve.js';
 
 const open = useBrowser();
@@ -56,12 +55,12 @@ it("shows a task's durations, errors, output and skips, and the policies", async
 
   await page.getByRole('link', { name: 'rates' }).click();
   await sees(page, 'This task is overdue.');
-  expect(await page.getByText('the bank is away').count()).toBe(3);
+  expect(await page.locator('.error', { hasText: 'the bank is away' }).count()).toBe(3);
   expect(await page.locator('.bar.failed').count()).toBe(3);
 
   await page.goto(`${url}#view=task&task=invoices`);
   await page.getByText('Output').click();
-  expect(await page.locator('details pre').innerText()).toBe('3 sent\n');
+  expect(await page.locator('details[open] pre').innerText()).toBe('3 sent\n');
 
   await page.goto(`${url}#view=task&task=reindex`);
   await sees(page, /2 occurrences from 12:05:00 on: an earlier run held the lock \(.* for 10m\)/);
@@ -159,36 +158,77 @@ it('keeps names, errors and output as text', async () => {
     await page.getByRole('heading', { name, exact: true }).waitFor();
     await button(page, `Run now: ${name}`).click();
     await sees(page.getByRole('status'), `${name} failed: ${markup}`);
-    await page.locator('details').waitFor();
-    expect(await page.locator('pre').allTextContents()).toEqual([markup, markup]);
+    await sees(page, 'Output');
+    expect(await page.locator('pre').allTextContents()).toEqual([
+      `Error: ${markup}`,
+      expect.stringContaining(markup),
+      markup,
+    ]);
     expect(await page.locator('body img, body script').count()).toBe(0);
     await page.goBack();
   }
 });
 
-it.each([
-  ['light', 1280],
-  ['dark', 1280],
-  ['light', 340],
-  ['dark', 340],
-])('is accessible in %s and fits a width of %i', async (colorScheme, width) => {
+it('is accessible in light and dark, and fits a phone and its fingers', async () => {
   const { url, registry } = await serveShop();
   await registry.pause('invoices');
-  const page = await open('about:blank', { colorScheme, viewport: { width, height: 800 } });
+  const page = await open('about:blank');
   const screens = { tasks: 'tasks', timeline: 'timeline', policies: 'policies', task: 'history' };
 
   for (const [view, table] of Object.entries(screens)) {
-    await page.goto(`${url}#view=${view}${view === 'task' ? '&task=rates' : ''}`);
+    await page.goto(`${url}#view=${view}&task=rates`);
     await page.locator(`table.${table}`).waitFor();
-    await page.evaluate(axe.source);
-    const { violations } = await page.evaluate('axe.run({ preload: false })');
-    expect(violations.map(({ id, nodes }) => `${view} ${id}: ${nodes[0].html}`)).toEqual([]);
-    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
+    await expectAccessible(page);
   }
-  const background = await page.evaluate(
-    () => getComputedStyle(document.documentElement).backgroundColor,
-  );
-  expect(Number(background.match(/\d+/)[0]) < 128).toBe(colorScheme === 'dark');
+  const background = () => getComputedStyle(document.documentElement).backgroundColor;
+  expect(await page.evaluate(background)).toBe('rgb(15, 18, 22)');
+
+  await page.setViewportSize({ width: 340, height: 800 });
+  await page.goto(`${url}#view=tasks`);
+  await button(page, 'Release lock: reindex').waitFor();
+  const heights = await page
+    .locator('a, button, input')
+    .evaluateAll((targets) => targets.map((target) => target.getBoundingClientRect().height));
+  expect(Math.min(...heights)).toBeGreaterThanOrEqual(44);
+});
+
+it('unfolds the exact times of the timeline by keyboard', async () => {
+  const { url } = await serve((schedule) => schedule.call('sync', () => {}).cron('7 3,15 * * *'));
+  const page = await open(`${url}#view=timeline`);
+
+  await sees(page, 'Peak of 1 on Mon 15:00');
+  await row(page, 'sync').locator('summary').press('Enter');
+
+  await sees(page, '15:07:00');
+  expect(await page.getByRole('listitem').allInnerTexts()).toEqual([
+    '15:07:00',
+    expect.stringMatching(/^Tue,? 2 Mar, 03:07:00$/),
+  ]);
+});
+
+it('keeps the search, the scroll position and its messages in step with the address', async () => {
+  const { url } = await serve((schedule) => {
+    for (let index = 0; index < 60; index++) schedule.call(`t-${index}`, () => {}).daily();
+  });
+  const page = await open(`${url}#view=tasks&filter=nonsense`);
+  const search = page.getByRole('searchbox');
+
+  await button(page, 'Next page').click();
+  await sees(page, '26–50 of 60');
+  await page.waitForFunction(() => scrollY === 0);
+
+  await page.getByRole('link', { name: 'Failing 0' }).click();
+  await search.fill('t-1');
+  await sees(page, 'No task that matches the search is failing.');
+  await page.goBack();
+  await sees(page, '26–50 of 60');
+  await expect.poll(() => search.inputValue()).toBe('');
+
+  await button(page, 'Pause: t-25').click();
+  await sees(page, 'Paused t-25.');
+  await page.getByRole('link', { name: 't-25' }).click();
+  await sees(page, /On its calendar\s*Tue,? 2 Mar/);
+  expect(await page.getByRole('status').innerText()).toBe('');
 });
 
 it('tells of runs that were interrupted, resumed, given up, replaced or queued', async () => {

@@ -16,12 +16,13 @@ export async function serve(
     path = '/scheduling',
     providers = [],
     controllers = [],
+    namespace = 'shop',
     ...options
   } = {},
 ) {
   const builder = Test.createTestingModule({
     imports: [
-      SchedulingModule.forRoot({ timezone: 'UTC', namespace: 'shop' }),
+      SchedulingModule.forRoot({ timezone: 'UTC', namespace }),
       SchedulingDashboardModule.forRoot({ guard: () => true, ...dashboard }),
     ],
     providers: [defining(tasks), ...providers],
@@ -52,6 +53,8 @@ export async function serve(
     act: (action, query = {}, headers = {}) => ask('POST', { action, ...query }, headers),
   };
 }
+
+export function noTasks() {}
 
 /** One daily task named `invoices` that does nothing. */
 export function oneTask(schedule) {

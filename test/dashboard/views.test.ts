@@ -1,7 +1,10 @@
+import { Cron } from '@nestjs/schedule';
 import { describe, expect, it, vi } from 'vitest';
-import { DebounceFor, memoryStore } from '../../lib/index.js';
+import { DebounceFor, memoryStore, StoredSchedules } from '../../lib/index.js';
+import { decorated, replica } from '../cron/support.js';
 import { createCluster } from '../support/app.js';
-import { oneTask, serve, throwing } from './serve.js';
+import { unreliableStore } from '../support/unreliable-store.js';
+import { noTasks, oneTask, serve, throwing } from './serve.js';
 
 const names = ({ rows }) => rows.map(({ name }) => name);
 const time = (instant) => new Date(instant).toISOString().slice(11, 16);
@@ -74,6 +77,44 @@ describe('the list', () => {
     expect(names(await view('tasks', { filter: 'overdue' }))).toEqual(['broken']);
   });
 
+  it('finds the task that has just failed among 5,000, and says how old its counts are', async () => {
+    const { view, registry, cluster } = await serve((schedule) => {
+      for (let index = 0; index < 5000; index++) schedule.call(`fine-${index}`, () => {}).daily();
+      schedule.call('broken', throwing('no')).daily();
+    });
+    expect((await view('tasks', { filter: 'failing' })).counts).toMatchObject({
+      failing: 0,
+      isPartial: false,
+    });
+    await cluster.advance('10s');
+    await registry.run('broken');
+    await registry.pauseAll();
+
+    expect((await view('tasks')).counts).toMatchObject({ paused: 5001, ageMs: 10_000 });
+    const failing = await view('tasks', { filter: 'failing' });
+    expect(names(failing)).toEqual(['broken']);
+    expect(failing.counts).toMatchObject({ failing: 1, ageMs: 0 });
+  });
+
+  it('counts no task as healthy during an outage, or after it', async () => {
+    const cluster = createCluster();
+    const store = unreliableStore(cluster.clock).link();
+    const broken = (schedule) => schedule.call('broken', throwing('no')).daily();
+    const { view, registry } = await serve(broken, { cluster, store });
+    await registry.run('broken');
+
+    store.faults.isDown = true;
+    expect((await view('tasks', { filter: 'failing' })).counts).toMatchObject({ unknown: 1 });
+    for (const screen of ['replicas', 'handlers', 'policies', 'limits']) {
+      expect(await view(screen)).toMatchObject({
+        isUnavailable: true,
+        cluster: { isIdle: false, outages: [expect.stringContaining('is unavailable')] },
+      });
+    }
+    store.faults.isDown = false;
+    expect(names(await view('tasks', { filter: 'failing' }))).toEqual(['broken']);
+  });
+
   it('reads no more of the store for 10,000 tasks than for 1,000', async () => {
     async function keysReadByPoll(count) {
       const cluster = createCluster();
@@ -116,6 +157,28 @@ describe('the timeline', () => {
     expect(rows[2].due[0].to - rows[2].due[0].from).toBeGreaterThan(86_400_000);
   });
 
+  it('counts neither what no replica would run nor what is over', async () => {
+    const { view } = await serve((schedule) => {
+      schedule
+        .call('elsewhere', () => {})
+        .hourly()
+        .environments('production');
+      schedule.call('just-ran', () => {}).cron('50 11 * * 1');
+    });
+    const { rows, load } = await view('timeline');
+
+    expect(rows[0]).toMatchObject({ due: [], unscheduled: 'environment' });
+    expect(Math.max(...load)).toBe(0);
+  });
+
+  it("does not draw another replica's disabled @Cron", async () => {
+    const { view, cluster } = await serve(noTasks);
+    const Tasks = decorated([Cron('* * * * *', { name: 'sync', disabled: true })], () => {});
+    await replica([Tasks], { cluster, namespace: 'shop', guardCron: true });
+
+    expect((await view('timeline')).rows).toMatchObject([{ due: [], unscheduled: 'stopped' }]);
+  });
+
   it('counts the matching tasks of every page in each slot', async () => {
     const { view } = await serve((schedule) => {
       oneTask(schedule);
@@ -143,6 +206,29 @@ it('lists each policy with its collapsed count', async () => {
   await Promise.all(calls);
 
   expect((await view('policies')).policies).toMatchObject([
-    { method: 'Search.reindex', mode: 'debounce', waitMs: 30_000, collapsed: 2 },
+    {
+      method: 'Search.reindex',
+      mode: 'debounce',
+      waitMs: 30_000,
+      collapsed: 2,
+      collapsedSince: Date.parse('2027-03-01T11:59:35Z'),
+    },
   ]);
+});
+
+it('lists the stored schedules that wait for a handler as late', async () => {
+  const { app, view, cluster } = await serve(noTasks, { onError: () => {} });
+  await app.get(StoredSchedules).setMany('digest', [
+    { id: 'due', cron: '0 12 * * *' },
+    { id: 'later', cron: '0 9 * * *' },
+  ]);
+  await cluster.advance('5m');
+
+  expect(await view('schedules', { handler: 'digest', filter: 'late' })).toMatchObject({
+    handler: { isScheduled: false, all: 2, late: 1 },
+    rows: [{ id: 'due' }],
+  });
+  expect((await view('schedules', { handler: 'digets' })).message).toMatch(
+    'Did you mean "digest"?',
+  );
 });

@@ -1,96 +1,137 @@
 import { type ComponentChildren, createContext } from 'preact';
 import { useContext, useEffect, useState } from 'preact/hooks';
 import type { ActionName, Outcome } from '../api-types.js';
-import { request } from './api.js';
+import { type Problem, request } from './api.js';
 import { ConfirmDialog, type Question } from './parts/confirm-dialog.js';
 import { Icon, type IconName } from './parts/icon.js';
+import { type Notice, Toast } from './parts/toast.js';
+import { DOUBLE_CLICK_MS, ignoreRepeatsOf } from './repeats.js';
 import { toQuery } from './route.js';
-
-const GOOD_NEWS_MS = 6000;
+import { pause } from './use-live.js';
 
 export interface Action {
   readonly action: ActionName;
   readonly task?: string;
   readonly run?: string;
+  readonly handler?: string;
+  readonly id?: string;
+  readonly from?: string;
+  readonly to?: string;
 }
 
-type Perform = (action: Action, question?: Question) => Promise<void>;
+/** Resolves to whether the action is known to have worked. */
+type Perform = (action: Action, question?: Question) => Promise<boolean>;
 
 const Performer = createContext<Perform>(undefined!);
 
+export function usePerform(): Perform {
+  return useContext(Performer);
+}
+
+interface Props {
+  /** What is said or asked on one screen does not follow the reader to the next. */
+  readonly screen: string;
+  readonly children: ComponentChildren;
+  onDone(): void;
+}
+
 /** Lets the buttons within it act: it asks first where need be, and announces the outcome. */
-export function Actions(props: { onDone(): void; children: ComponentChildren }) {
+export function Actions({ screen, onDone, children }: Props) {
   const [asking, setAsking] = useState<{ question: Question; answer(isYes: boolean): void }>();
-  const [outcome, setOutcome] = useState<Outcome>();
+  const [notice, setNotice] = useState<Notice>();
 
   useEffect(() => {
-    if (!outcome?.ok) return;
-    const timer = setTimeout(() => setOutcome(undefined), GOOD_NEWS_MS);
-    return () => clearTimeout(timer);
-  }, [outcome]);
+    setNotice(undefined);
+    asking?.answer(false);
+  }, [screen]);
 
   const confirm = (question: Question) =>
     new Promise<boolean>((answer) => setAsking({ question, answer })).finally(() =>
       setAsking(undefined),
     );
 
+  /** The server performs a query once for each key, so a lost answer can be asked for again. */
+  async function send(query: string, key: string): Promise<boolean> {
+    setNotice(undefined);
+    const told = await request<Outcome>('POST', `${query}&key=${key}`).then(
+      ({ ok, message }): Notice => ({ tone: ok ? 'good' : 'bad', message }),
+      (problem: Problem) => noticeOf(problem, query, key),
+    );
+    setNotice(told);
+    onDone();
+    return told.tone === 'good';
+  }
+
   const perform: Perform = async (action, question) => {
-    if (question && !(await confirm(question))) return;
-    const failure = ({ message }: Error) => ({ ok: false, message });
-    setOutcome(await request<Outcome>('POST', toQuery(action)).catch(failure));
-    props.onDone();
+    if (question && !(await confirm(question))) return false;
+    const query = toQuery(action);
+    const key = notice?.unanswered?.query === query ? notice.unanswered.key : newKey();
+    const [hasWorked] = await Promise.all([send(query, key), pause(DOUBLE_CLICK_MS)]);
+    return hasWorked;
   };
 
   return (
     <Performer.Provider value={perform}>
-      {props.children}
+      {children}
       {asking && <ConfirmDialog question={asking.question} onAnswer={asking.answer} />}
       <div class="toasts" role="status">
-        {outcome && <Toast outcome={outcome} onDismiss={() => setOutcome(undefined)} />}
+        {notice && <Toast notice={notice} onRetry={send} onDismiss={() => setNotice(undefined)} />}
       </div>
     </Performer.Provider>
   );
 }
 
-interface ButtonProps extends Action {
+function noticeOf({ kind, message }: Problem, query: string, key: string): Notice {
+  if (kind === 'refused') return { tone: 'bad', message: 'Access was refused. Nothing changed.' };
+  if (kind === 'rejected') return { tone: 'bad', message };
+  const isRun = new URLSearchParams(query).get('action')!.startsWith('run');
+  const doubt = `No answer came, so it may have ${isRun ? 'started' : 'taken effect'}.`;
+  const advice = 'Trying again is safe, and will not do it twice.';
+  return { tone: 'warn', message: `${doubt} ${advice}`, unanswered: { query, key } };
+}
+
+/** Over plain HTTP there is no `crypto.randomUUID()`. */
+function newKey(): string {
+  return crypto.getRandomValues(new Uint32Array(4)).join('-');
+}
+
+interface Face {
   readonly label: string;
+  /** What it acts on, for a screen reader. */
+  readonly subject?: string | undefined;
   readonly icon?: IconName | undefined;
-  readonly question?: Question | undefined;
   readonly look?: 'icon-only' | 'small' | 'primary' | undefined;
 }
 
-export function ActionButton({ label, icon, question, look, ...action }: ButtonProps) {
-  const perform = useContext(Performer);
-  const [isBusy, setBusy] = useState(false);
-  const press = () => {
-    if (isBusy) return;
-    setBusy(true);
-    void perform(action, question).finally(() => setBusy(false));
+export function ActionButton(props: Action & Face & { readonly question?: Question | undefined }) {
+  const { label, subject = props.task, icon, look, question, ...action } = props;
+  const perform = usePerform();
+  return <WorkButton {...{ label, subject, icon, look }} work={() => perform(action, question)} />;
+}
+
+/** Does `work` once for each gesture. Until that ends it is disabled, and keeps its words. */
+export function WorkButton(props: Face & { type?: 'submit'; work(): Promise<unknown> }) {
+  const [pressed, setPressed] = useState<Face>();
+  const { label, subject, icon, look } = pressed ?? props;
+  const press = (event: MouseEvent) => {
+    event.preventDefault();
+    ignoreRepeatsOf(event);
+    if (pressed) return;
+    setPressed(props);
+    void props.work().finally(() => setPressed(undefined));
   };
-  // A disabled button would drop the keyboard's focus.
+  // The `disabled` attribute would drop the keyboard's focus.
   return (
     <button
-      type="button"
+      type={props.type ?? 'button'}
       class={look}
       title={look === 'icon-only' ? label : undefined}
-      aria-label={action.task && `${label}: ${action.task}`}
-      aria-disabled={isBusy}
+      aria-label={subject && `${label}: ${subject}`}
+      aria-disabled={pressed !== undefined}
       onClick={press}
     >
       {icon && <Icon name={icon} />}
       {look !== 'icon-only' && label}
     </button>
-  );
-}
-
-function Toast({ outcome, onDismiss }: { outcome: Outcome; onDismiss(): void }) {
-  return (
-    <div class={`toast ${outcome.ok ? 'good' : 'bad'}`}>
-      <Icon name={outcome.ok ? 'check' : 'alert'} />
-      <p>{outcome.message}</p>
-      <button type="button" class="icon-only" aria-label="Dismiss" onClick={onDismiss}>
-        <Icon name="cross" />
-      </button>
-    </div>
   );
 }

@@ -1,12 +1,17 @@
 import type { ComponentType } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { Actions } from './actions.js';
-import { moment, ZONE } from './format.js';
-import { Banners } from './parts/banners.js';
+import { legible, moment, ZONE } from './format.js';
+import { Alarms, Banners } from './parts/banners.js';
 import { Header } from './parts/header.js';
-import { type Route, useRoute } from './route.js';
-import { useLive } from './use-live.js';
+import { type Route, screenOf, toQuery, useRoute } from './route.js';
+import { type Live, useLive } from './use-live.js';
+import { Handlers } from './views/handlers.js';
+import { Limits } from './views/limits.js';
 import { Policies } from './views/policies.js';
+import { Replicas } from './views/replicas.js';
+import { Schedule } from './views/schedule.js';
+import { Schedules } from './views/schedules.js';
 import { Task } from './views/task.js';
 import { Tasks } from './views/tasks.js';
 import { Timeline } from './views/timeline.js';
@@ -15,7 +20,12 @@ const SCREENS = {
   tasks: { title: 'Tasks', View: Tasks },
   timeline: { title: 'Next 24 hours', View: Timeline },
   task: { title: 'Task', View: Task },
+  handlers: { title: 'Stored schedules', View: Handlers },
+  schedules: { title: 'Stored schedules', View: Schedules },
+  schedule: { title: 'Stored schedule', View: Schedule },
+  replicas: { title: 'Replicas', View: Replicas },
   policies: { title: 'Queue policies', View: Policies },
+  limits: { title: 'Limits', View: Limits },
 };
 
 export function App() {
@@ -30,20 +40,26 @@ export function App() {
   };
 
   // The last screen stays until the next has loaded, which spares the reader a blank flash.
-  const isAnother = shown !== undefined && screenOf(shown.route) !== screenOf(route);
+  const isAnother = shown !== undefined && toQuery(shown.route) !== toQuery(route);
   const visible = isAnother && problem ? undefined : shown;
   const cluster = shown?.reading.cluster;
   const main = useArrival(visible?.route);
-  const View = visible && (SCREENS[visible.route.view].View as ComponentType<object>);
-  const updates = isFrozen ? 'frozen' : problem ? 'stale' : isHeld ? 'held' : 'live';
+  const isRefused = problem?.kind === 'refused';
+  const updates = isFrozen ? 'frozen' : isHeld ? 'held' : problem ? 'stale' : 'live';
 
   return (
-    <Actions onDone={refresh}>
+    <Actions screen={isRefused ? 'refused' : screenOf(route)} onDone={refresh}>
       <Header route={route} cluster={cluster} updates={updates} onToggle={toggleFrozen} />
       <main ref={main} tabIndex={-1}>
-        <Banners cluster={cluster} problem={problem} isShowingData={visible !== undefined} />
-        {View && <View {...visible.reading} {...{ route: visible.route }} />}
-        {!View && !problem && <p class="empty">Loading…</p>}
+        <Alarms
+          cluster={cluster}
+          problem={isRefused ? undefined : problem?.message}
+          isShowingData={visible !== undefined}
+        />
+        <Banners cluster={cluster} />
+        {visible && <Screen key={screenOf(visible.route)} {...visible} />}
+        {isRefused && <Refused reason={problem.message} />}
+        {!visible && !problem && <p class="empty">Loading…</p>}
       </main>
       {cluster && (
         <footer>
@@ -54,22 +70,45 @@ export function App() {
   );
 }
 
-function screenOf({ view, task = '' }: Route): string {
-  return `${view} ${task}`;
+function Screen({ route, reading }: NonNullable<Live['shown']>) {
+  if (reading.isUnavailable) {
+    return (
+      <section class="card empty">
+        <h1>{titleOf(route)}</h1>
+        <p>This is not known while the store is down.</p>
+      </section>
+    );
+  }
+  const View = SCREENS[route.view].View as ComponentType<object>;
+  return <View {...reading} {...{ route }} />;
 }
 
-/** Does for a new screen what a browser does for a new page: title, scroll position and focus. */
+function Refused({ reason }: { reason: string }) {
+  return (
+    <section class="card empty" role="alert">
+      <h1>Access was refused</h1>
+      <p>{reason}</p>
+      <p>Reload the page to sign in again.</p>
+    </section>
+  );
+}
+
+function titleOf({ view, task, handler, id }: Route): string {
+  return legible(task ?? id ?? handler ?? SCREENS[view].title);
+}
+
+/** Does for a new screen or page what a browser does for a new one: title, scroll position and focus. */
 function useArrival(route: Route | undefined) {
   const main = useRef<HTMLElement>(null);
   const hasArrivedBefore = useRef(false);
   useEffect(() => {
     if (!route) return;
-    document.title = `${route.task ?? SCREENS[route.view].title} · Scheduling`;
+    document.title = `${titleOf(route)} · Scheduling`;
     if (hasArrivedBefore.current) {
       scrollTo(0, 0);
       if (document.activeElement === document.body) main.current?.focus({ preventScroll: true });
     }
     hasArrivedBefore.current = true;
-  }, [route && screenOf(route)]);
+  }, [route && screenOf(route), route?.page, route?.after]);
   return main;
 }

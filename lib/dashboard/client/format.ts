@@ -14,6 +14,7 @@ const dates = (options: Intl.DateTimeFormatOptions) => {
 
 export const clockTime = dates({ timeStyle: 'short' });
 export const weekday = dates({ weekday: 'short' });
+export const dayAndTime = (at: Instant): string => `${weekday(at)} ${clockTime(at)}`;
 const exactTime = dates({ timeStyle: 'medium' });
 const day = dates({ weekday: 'short', day: 'numeric', month: 'short' });
 const dayWithYear = dates({ dateStyle: 'medium' });
@@ -39,6 +40,21 @@ export function relative(at: Instant, now: number): string {
   const ahead = new Date(at).getTime() - now;
   if (ahead > 0) return `in ${inUnits(Math.ceil(ahead / 1000) * 1000)}`;
   return ahead > -1000 ? 'just now' : `${inUnits(-ahead)} ago`;
+}
+
+/** How long it is since `at`, to the second. */
+export function elapsed(at: Instant, now: number): string {
+  return inUnits(Math.max(now - new Date(at).getTime(), 0)) || '0s';
+}
+
+/** Spells out the characters with which a tenant's text could hide, or turn its neighbours around. */
+export function legible(text: string): string {
+  const escape = (sign: string) => `\\u${sign.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return text.replace(/[\p{Cc}\p{Bidi_Control}\u200b\ufeff]/gu, escape);
+}
+
+export function asJson(value: unknown, indent = 2): string {
+  return JSON.stringify(value, null, indent).split('\n').map(legible).join('\n');
 }
 
 export function count(amount: number): string {

@@ -1,19 +1,21 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { Counts, Reading } from '../api-types.js';
-import { request } from './api.js';
+import type { Counts, Reading, Unavailable } from '../api-types.js';
+import { Problem, request } from './api.js';
 import { type Route, toQuery } from './route.js';
 
 const POLL_MS = 2000;
 /** Each poll counts more of a long list, so polls come faster until all of it is counted. */
 const COUNTING_POLL_MS = 200;
+/** Longer than the server waits for a silent store, which it then reports itself. */
+const SLOW_MS = 7000;
 
-type AnyReading = Reading<{ readonly counts?: Counts }>;
+type AnyReading = Reading<Partial<Unavailable> & { readonly counts?: Counts }>;
 
 export interface Live {
   /** The latest data, and the route that it was read for. */
   readonly shown?: { readonly route: Route; readonly reading: AnyReading };
-  /** Why the latest poll failed. */
-  readonly problem?: string;
+  /** Why the latest poll failed, or has not been answered yet. */
+  readonly problem?: Problem;
   /** Whether updates wait, because the reader has frozen them or has selected some text. */
   readonly isHeld?: boolean;
 }
@@ -27,23 +29,31 @@ export function useLive(route: Route, revision: number, isFrozen: boolean): Live
 
   useEffect(() => {
     const mustWait = () => frozen.current || getSelection()?.isCollapsed === false;
+    const hold = () => setLive((before) => ({ ...before, isHeld: true }));
     let isCurrent = true;
 
-    async function read(): Promise<Live> {
-      try {
-        return { shown: { route, reading: await request<AnyReading>('GET', query) } };
-      } catch (error) {
-        return { problem: (error as Error).message };
-      }
+    /** Whoever is shut out no longer sees what was read before. */
+    function fail(problem: Problem): void {
+      if (!isCurrent) return;
+      setLive(({ shown }) => (problem.kind === 'refused' ? { problem } : { shown, problem }));
+    }
+
+    async function read(): Promise<AnyReading | undefined> {
+      const slow = new Problem('unanswered', 'The server is slow to answer.');
+      const timer = setTimeout(fail, SLOW_MS, slow);
+      return request<AnyReading>('GET', query)
+        .catch((problem: Problem) => void fail(problem))
+        .finally(() => clearTimeout(timer));
     }
 
     async function keepReading(): Promise<void> {
       for (let isFirst = true; isCurrent; isFirst = false) {
-        const result = isFirst || !mustWait() ? await read() : undefined;
+        const mayShow = () => isFirst || !mustWait();
+        const reading = mayShow() ? await read() : undefined;
         if (!isCurrent) return;
-        if (result && (isFirst || !mustWait())) setLive(({ shown }) => ({ shown, ...result }));
-        else setLive((before) => ({ ...before, isHeld: true }));
-        await pause(result?.shown?.reading.counts?.isPartial ? COUNTING_POLL_MS : POLL_MS);
+        if (!mayShow()) hold();
+        else if (reading) setLive({ shown: { route, reading } });
+        await pause(reading?.counts?.isPartial ? COUNTING_POLL_MS : POLL_MS);
         await whenVisible();
       }
     }
@@ -55,7 +65,7 @@ export function useLive(route: Route, revision: number, isFrozen: boolean): Live
   return live;
 }
 
-function pause(ms: number): Promise<void> {
+export function pause(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
 

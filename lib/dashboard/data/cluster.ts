@@ -1,4 +1,5 @@
 import { messageOf } from '../../support/text.js';
+import { hasScheduler } from '../../tasks/registry/replica-rows.js';
 import type { Failures, Scheduler } from '../../tasks/scheduler.js';
 import type { Cluster } from '../api-types.js';
 
@@ -17,6 +18,7 @@ export function describeCluster(scheduler: Scheduler, failures: Failures): Clust
     now: storeTime(scheduler),
     paused: switches.some((record) => record?.paused),
     maintenance: switches.some((record) => record?.maintenance),
+    isIdle: failures.size === 0 && !hasScheduler(scheduler.clusters),
     outages,
   };
 }

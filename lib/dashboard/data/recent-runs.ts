@@ -8,8 +8,8 @@ const STRIP_LENGTH = 20;
 const strips = new WeakMap<Task, { version: string; marks: RunMark[] }>();
 
 /** The task's latest runs and gaps, newest first. They are read again only after a change. */
-export async function recentRuns(task: Task, row: TaskRow): Promise<RunMark[]> {
-  if (row.storeError) return [];
+export async function recentRuns(task: Task, row: TaskRow): Promise<RunMark[] | null> {
+  if (row.storeError) return null;
   // The row shows what the record cannot: a lease that has lapsed, or a result that landed late.
   const version = JSON.stringify([task.record.state, row.holder?.runId, row.lastRun]);
   const known = strips.get(task);
@@ -17,14 +17,14 @@ export async function recentRuns(task: Task, row: TaskRow): Promise<RunMark[]> {
   try {
     const rows = await historyRows(task, STRIP_LENGTH);
     const marks = rows
-      .filter(({ status }) => status !== 'rescheduled')
+      .filter(({ status, afterGap }) => status !== 'rescheduled' && !afterGap)
       .slice(0, STRIP_LENGTH)
       .map(markOf);
     strips.set(task, { version, marks });
     return marks;
   } catch {
     // One task's history must not take the list down. Its own page names the cause.
-    return [];
+    return null;
   }
 }
 

@@ -1,16 +1,10 @@
 import type { Task } from '../../tasks/task.js';
 import { inSlices } from '../../support/slices.js';
-import { Refusal } from '../http/reply.js';
-
-const LONGEST_SEARCH = 200;
 
 const texts = new WeakMap<Task, string>();
 
 /** The tasks whose name, description, schedule or zone has every word of `search`, in any case. */
 export async function findTasks(tasks: Task[], search: string): Promise<Task[]> {
-  if (search.length > LONGEST_SEARCH) {
-    throw new Refusal(400, `A search can have up to ${LONGEST_SEARCH} characters.`);
-  }
   const words = fold(search).match(/\S+/g);
   if (!words) return tasks;
 

@@ -1,20 +1,26 @@
+import { hasRunner } from '../../tasks/dispatch/assignment.js';
 import type { TaskRow } from '../../tasks/registry/row-types.js';
 import type { Failures, Scheduler } from '../../tasks/scheduler.js';
 import type { Task } from '../../tasks/task.js';
-import type { Flag, Page, TaskState } from '../api-types.js';
-import { choose } from '../http/reply.js';
-import { Census, FLAGS } from './census.js';
+import type { Flag, Page, TaskState, Unscheduled } from '../api-types.js';
+import { Census } from './census.js';
+import { pageOf, readFilter, readText } from './query.js';
 import { markOf } from './recent-runs.js';
 import { findTasks } from './search.js';
 
-const PAGE_SIZE = 25;
+const FILTERS: Record<Flag, Flag> = {
+  running: 'running',
+  failing: 'failing',
+  overdue: 'overdue',
+  paused: 'paused',
+};
 
 /** Cuts the tasks down to the page that a query asks for with `search`, `filter` and `page`. */
 export class TaskPages {
   private readonly census: Census;
 
   constructor(private readonly scheduler: Scheduler) {
-    this.census = new Census(scheduler);
+    this.census = new Census(scheduler.runtime.clock);
   }
 
   /** `extend` adds a view's own fields to each row. `matching` has the tasks of all pages. */
@@ -24,26 +30,21 @@ export class TaskPages {
     extend: (task: Task, row: TaskRow) => Extra | Promise<Extra>,
   ): Promise<{ page: Page<TaskState & Extra>; matching: Task[] }> {
     const { census } = this;
-    const filter = readFilter(query);
-    const found = await findTasks(this.scheduler.tasks(), query.get('search') ?? '');
-    const counted = census.advance(failures);
-    if (filter) await counted;
+    const filter = readFilter(FILTERS, query);
+    const found = await findTasks(this.scheduler.tasks(), readText(query, 'search'));
+    // A filter tells which tasks are in a state and which are not, so it must have read them all.
+    await (filter ? census.readAll(found, failures) : census.readSome(found, failures));
     const matching = filter ? found.filter((task) => census.has(task, filter)) : found;
 
-    const page = readPage(query, matching.length);
-    const tasks = matching.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE);
-    const [states] = await Promise.all([census.read(tasks, failures), counted]);
+    const { items: tasks, ...paging } = pageOf(matching, query);
+    const states = await census.read(tasks, failures);
     const rows = await Promise.all(
       tasks.map(async (task, index) => {
         const row = states[index]!;
         return { ...stateOf(task, row), ...(await extend(task, row)) };
       }),
     );
-    const counts = census.count(found);
-    return {
-      page: { rows, page, pageSize: PAGE_SIZE, matches: matching.length, counts },
-      matching,
-    };
+    return { page: { rows, ...paging, counts: census.count(found, failures) }, matching };
   }
 }
 
@@ -53,17 +54,12 @@ export function stateOf(task: Task, row: TaskRow): TaskState {
     ...row,
     lastRun: row.lastRun && markOf(row.lastRun),
     pausedByName: row.paused && task.record.state.mode === 'paused',
+    unscheduled: row.storeError ? null : whyUnscheduled(task),
   };
 }
 
-function readFilter(query: URLSearchParams): Flag | undefined {
-  if (!query.get('filter')) return undefined;
-  choose(FLAGS, query, 'filter');
-  return query.get('filter') as Flag;
-}
-
-/** The nearest page that exists, since a list can shrink under its reader. */
-function readPage(query: URLSearchParams, matches: number): number {
-  const asked = Math.trunc(Number(query.get('page'))) || 1;
-  return Math.max(Math.min(asked, Math.ceil(matches / PAGE_SIZE)), 1);
+function whyUnscheduled(task: Task): Unscheduled | null {
+  if (hasRunner(task)) return null;
+  if (task.assignment.isRun) return 'no-scheduler';
+  return task.isStopped ? 'stopped' : 'environment';
 }

@@ -26,8 +26,8 @@ export class Timeline {
     return stretches;
   }
 
-  /** For each slot, how many of `tasks` fall due in it. */
-  async load(tasks: readonly Task[]): Promise<number[]> {
+  /** For each slot, how many of `tasks` fall due in it after `now`. */
+  async load(tasks: readonly Task[], now: number): Promise<number[]> {
     const users = new Map<Calendar, number>();
     for (const { calendar } of tasks) {
       users.set(calendar, (users.get(calendar) ?? 0) + 1);
@@ -35,7 +35,10 @@ export class Timeline {
     const load = new Array<number>(SLOTS).fill(0);
     await inSlices(users, (slice) => {
       for (const [calendar, count] of slice) {
-        for (const slot of this.slotsOf(calendar)) load[slot]! += count;
+        for (const slot of this.slotsOf(calendar)) {
+          const isOver = slot === 0 && this.slotOf(calendar.nextAfter(now)) > 0;
+          if (!isOver) load[slot]! += count;
+        }
       }
     });
     return load;

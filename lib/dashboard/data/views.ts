@@ -1,26 +1,53 @@
+import { readWaiting } from '../../jobs/lines/line-report.js';
 import type { JobPolicies } from '../../nest/jobs/index.js';
+import { hasRunner } from '../../tasks/dispatch/assignment.js';
 import { ScheduleRegistry } from '../../tasks/registry/schedule-registry.js';
 import { taskRows } from '../../tasks/registry/task-rows.js';
 import type { Failures, Scheduler } from '../../tasks/scheduler.js';
-import { isOutage } from '../../support/errors.js';
-import type { PoliciesView, TasksView, TaskView, TimelineView } from '../api-types.js';
+import type { Task } from '../../tasks/task.js';
+import type {
+  LimitsView,
+  PoliciesView,
+  ReplicasView,
+  TasksView,
+  TaskView,
+  TimelineView,
+} from '../api-types.js';
+import { planBackfill } from './backfills.js';
 import { storeTime } from './cluster.js';
 import { recentRuns } from './recent-runs.js';
+import { replicaStateOf } from './replicas.js';
+import { StoredViews } from './stored.js';
 import { stateOf, TaskPages } from './task-pages.js';
 import { SLOT_MS, Timeline } from './timeline.js';
 
-export type Views = Record<string, (query: URLSearchParams, failures: Failures) => Promise<object>>;
+type View = (query: URLSearchParams, failures: Failures) => object | Promise<object>;
+
+export type Views = Record<string, View>;
 
 /** What each screen of the page reads. */
 export function createViews(scheduler: Scheduler, policies: JobPolicies): Views {
   const registry = new ScheduleRegistry(scheduler);
   const pages = new TaskPages(scheduler);
+  const stored = new StoredViews(scheduler);
   let latest: Timeline | undefined;
 
   function currentTimeline(): Timeline {
     const start = Timeline.startAt(storeTime(scheduler));
     return latest?.start === start ? latest : (latest = new Timeline(start));
   }
+
+  const taskOf = (query: URLSearchParams, failures: Failures): Task =>
+    scheduler.find(query.get('task') ?? '', failures);
+
+  /** A store that has just failed is not asked again, which could take seconds more. */
+  const inDefaultStore =
+    (view: View): View =>
+    (query, failures) => {
+      const [cluster] = scheduler.clusters;
+      if (failures.has(cluster!)) throw failures.get(cluster!);
+      return view(query, failures);
+    };
 
   return {
     async tasks(query, failures): Promise<TasksView> {
@@ -33,30 +60,41 @@ export function createViews(scheduler: Scheduler, policies: JobPolicies): Views 
     async timeline(query, failures): Promise<TimelineView> {
       const timeline = currentTimeline();
       const { page, matching } = await pages.read(query, failures, (task) => ({
-        due: timeline.due(task.calendar),
+        due: hasRunner(task) ? timeline.due(task.calendar) : [],
       }));
-      const load = await timeline.load(matching);
+      const load = await timeline.load(matching.filter(hasRunner), storeTime(scheduler));
       return { ...page, start: timeline.start, slotMs: SLOT_MS, load };
     },
 
     async task(query, failures): Promise<TaskView> {
-      const name = query.get('task') ?? '';
-      const task = scheduler.find(name, failures);
+      const task = taskOf(query, failures);
       const row = (await taskRows([task], failures))[0]!;
       return {
         task: stateOf(task, row),
-        nextRuns: registry.nextRuns(name, { count: 3 }).map((date) => date.toISOString()),
-        history: row.storeError ? [] : await registry.history(name),
+        nextRuns: registry.nextRuns(task.name, { count: 3 }).map((date) => date.toISOString()),
+        history: row.storeError ? [] : await registry.history(task.name),
+        canBackfill: !task.declaration.rules.onEveryServer,
       };
     },
 
-    async policies(): Promise<PoliciesView> {
-      try {
-        return { policies: await policies.list() };
-      } catch (error) {
-        if (isOutage(error)) return { policies: null };
-        throw error;
-      }
-    },
+    'backfill-plan': (query, failures) => planBackfill(taskOf(query, failures), query),
+
+    replicas: inDefaultStore(async (): Promise<ReplicasView> => {
+      const rows = await registry.replicas();
+      return { replicas: rows.map((row) => replicaStateOf(scheduler, row)) };
+    }),
+
+    handlers: inDefaultStore((query) => stored.handlers(query)),
+    schedules: inDefaultStore((query) => stored.list(query)),
+    schedule: inDefaultStore((query) => stored.one(query)),
+
+    policies: inDefaultStore(async (): Promise<PoliciesView> => ({
+      policies: await policies.list(),
+    })),
+
+    limits: inDefaultStore(async (): Promise<LimitsView> => {
+      const [lines, queues] = await Promise.all([policies.lines(), readWaiting(scheduler.runtime)]);
+      return { lines, queues };
+    }),
   };
 }

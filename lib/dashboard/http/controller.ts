@@ -7,13 +7,15 @@ import {
   Req,
   Res,
   type Type,
+  UseFilters,
   UseGuards,
   VERSION_NEUTRAL,
 } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
-import type { DashboardRequest, NestGuard } from '../options.js';
+import type { DashboardRequest, DashboardSettings } from '../options.js';
 import { Endpoint } from './endpoint.js';
-import { headersOf } from './reply.js';
+import { RefusalFilter } from './refusal-filter.js';
+import { send } from './reply.js';
 
 type Routed = { params?: Record<string, string> };
 
@@ -21,9 +23,10 @@ type Routed = { params?: Record<string, string> };
  * The page, its assets and its data share one path, and differ by query. A URL of only a query
  * resolves rightly whatever prefix, proxy or trailing slash lies between the browser and the app.
  */
-export function createController(path: string, guards: NestGuard[]): Type {
+export function createController({ path, guards, decorators }: DashboardSettings): Type {
   @Controller({ path, version: VERSION_NEUTRAL })
   @UseGuards(...guards)
+  @UseFilters(RefusalFilter)
   class SchedulingDashboardController {
     constructor(
       @Inject(Endpoint) private readonly endpoint: Endpoint,
@@ -43,10 +46,16 @@ export function createController(path: string, guards: NestGuard[]): Type {
       if ((request as Routed).params?.['*']) throw new NotFoundException();
       const { httpAdapter } = this.host;
       const { searchParams } = new URL(httpAdapter.getRequestUrl(request), 'http://localhost');
-      const reply = await this.endpoint.answer(request, searchParams);
-      for (const [name, value] of headersOf(reply)) httpAdapter.setHeader(response, name, value);
-      httpAdapter.reply(response, reply.body, reply.status);
+      send(httpAdapter, response, await this.endpoint.answer(request, searchParams));
     }
+  }
+
+  // Some guards look for their mark on the class, and others on the method.
+  const { prototype } = SchedulingDashboardController;
+  for (const decorate of decorators) {
+    decorate(SchedulingDashboardController);
+    decorate(prototype, 'read', { value: prototype.read });
+    decorate(prototype, 'act', { value: prototype.act });
   }
   return SchedulingDashboardController;
 }

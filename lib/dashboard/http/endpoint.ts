@@ -1,18 +1,23 @@
 import type { JobPolicies } from '../../nest/jobs/index.js';
 import type { Scheduler } from '../../tasks/scheduler.js';
-import { SchedulingError, type SchedulingErrorCode } from '../../support/errors.js';
-import { type Actions, createActions } from '../actions.js';
-import type { Outcome } from '../api-types.js';
+import { isOutage, SchedulingError, type SchedulingErrorCode } from '../../support/errors.js';
+import { messageOf } from '../../support/text.js';
+import { type Actions, createActions } from '../actions/actions.js';
+import { performOnce } from '../actions/once.js';
+import type { Outcome, Reading, Unavailable } from '../api-types.js';
 import { describeCluster } from '../data/cluster.js';
 import { createViews, type Views } from '../data/views.js';
 import type { DashboardRequest } from '../options.js';
 import { ASSETS, PAGE } from './files.js';
-import { choose, json, Refusal, type Reply } from './reply.js';
+import { choose, failure, json, Refusal, type Reply } from './reply.js';
 import { requireSameOrigin } from './same-origin.js';
 
 const STATUSES: Partial<Record<SchedulingErrorCode, number>> = {
+  INVALID_OPTION: 400,
+  INVALID_DURATION: 400,
+  INVALID_SCHEDULE: 400,
   UNKNOWN_TASK: 404,
-  STORE_UNAVAILABLE: 503,
+  NAMESPACE_CONFLICT: 409,
   SHUTTING_DOWN: 503,
 };
 
@@ -34,9 +39,9 @@ export class Endpoint {
     try {
       return await this.route(request, query);
     } catch (error) {
-      if (error instanceof Refusal) return failure(error, error.status);
-      if (error instanceof SchedulingError) return failure(error, STATUSES[error.code] ?? 500);
-      throw error;
+      if (error instanceof Refusal) return failure(error.message, error.status);
+      if (!(error instanceof SchedulingError)) throw error;
+      return failure(error.message, STATUSES[error.code] ?? 500);
     }
   }
 
@@ -46,15 +51,38 @@ export class Endpoint {
       return query.has('asset') ? choose(ASSETS, query, 'asset') : PAGE;
     }
     requireSameOrigin(request.headers);
-    if (isAction) return json(await choose(this.actions, query, 'action')(query));
+    return json(await (isAction ? this.act(query) : this.read(query)));
+  }
 
+  private async read(query: URLSearchParams): Promise<Reading<object>> {
+    const { scheduler } = this;
     const read = choose(this.views, query, 'view');
-    const failures = await this.scheduler.refresh();
-    const view = await read(query, failures);
-    return json({ ...view, cluster: describeCluster(this.scheduler, failures) });
+    const failures = await scheduler.refresh();
+    try {
+      return { ...(await read(query, failures)), cluster: describeCluster(scheduler, failures) };
+    } catch (error) {
+      if (!isOutage(error)) throw error;
+      const cluster = describeCluster(scheduler, failures);
+      // A store can fail between two reads, and its index can fail alone.
+      const outages = failures.size > 0 ? cluster.outages : [messageOf(error)];
+      const view: Unavailable = { isUnavailable: true };
+      return { ...view, cluster: { ...cluster, outages } };
+    }
+  }
+
+  private act(query: URLSearchParams): Promise<Outcome> {
+    const { scheduler } = this;
+    const action = choose(this.actions, query, 'action');
+    const perform = (): Promise<Outcome> => action(query).catch(admitDoubt);
+    if (!query.has('key')) return perform();
+    // A task in a store of its own can be acted on while the default store is down.
+    const cluster = scheduler.get(query.get('task') ?? '')?.cluster ?? scheduler.clusters[0]!;
+    return performOnce(cluster, query, perform);
   }
 }
 
-function failure({ message }: Error, status: number): Reply {
-  return json({ ok: false, message } satisfies Outcome, status);
+/** A write that got no answer may have landed. */
+function admitDoubt(error: unknown): never {
+  if (!isOutage(error)) throw error;
+  throw new Refusal(503, `${messageOf(error)} It is not known whether this took effect.`);
 }

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { SCRIPT, STYLES } from '../assets.generated.js';
 import type { Reply } from './reply.js';
 
@@ -31,3 +32,35 @@ export const ASSETS: Record<string, Reply> = {
   script: { status: 200, type: 'text/javascript', body: SCRIPT },
   styles: { status: 200, type: 'text/css', body: STYLES },
 };
+
+/** The guard keeps the style sheet from whoever it refuses, so their page brings its own. */
+const REFUSAL_STYLE =
+  ':root{color-scheme:light dark;font:1rem/1.5 system-ui,sans-serif;overflow-wrap:anywhere}' +
+  'main{max-width:32rem;margin:20vh auto 0;padding:0 1rem}h1{font-size:1.25rem}';
+
+export function refusalPage(reason: string, status: number): Reply {
+  const style = `'sha256-${hash('sha256', REFUSAL_STYLE, 'base64')}'`;
+  return {
+    status,
+    type: 'text/html',
+    policy: `default-src 'none'; style-src ${style}; img-src data:; frame-ancestors 'none'`,
+    body: `<!doctype html>
+<html lang="en">
+  <head>
+    <meta charset="utf-8" />
+    <meta name="viewport" content="width=device-width, initial-scale=1" />
+    <title>Access was refused</title>
+    <link rel="icon" href="data:image/svg+xml,${ICON}" />
+    <style>${REFUSAL_STYLE}</style>
+  </head>
+  <body>
+    <main>
+      <h1>Access was refused</h1>
+      <p>${reason.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`)}</p>
+      <p>Sign in to the app, and then reload this page.</p>
+    </main>
+  </body>
+</html>
+`,
+  };
+}

@@ -1,7 +1,12 @@
+import type { AbstractHttpAdapter } from '@nestjs/core';
+import type { Outcome } from '../api-types.js';
+
 export interface Reply {
   readonly status: number;
   readonly type: string;
   readonly body: string;
+  /** In place of the usual content security policy. */
+  readonly policy?: string;
 }
 
 /** A request that is turned down, with the status and the reason to answer it with. */
@@ -30,11 +35,20 @@ export function json(value: unknown, status = 200): Reply {
   return { status, type: 'application/json', body: JSON.stringify(value) };
 }
 
-export function headersOf({ type }: Reply): [name: string, value: string][] {
+export function failure(message: string, status: number): Reply {
+  return json({ ok: false, message } satisfies Outcome, status);
+}
+
+export function send(adapter: AbstractHttpAdapter, response: unknown, reply: Reply): void {
+  for (const [name, value] of headersOf(reply)) adapter.setHeader(response, name, value);
+  adapter.reply(response, reply.body, reply.status);
+}
+
+function headersOf({ type, policy = CONTENT_SECURITY_POLICY }: Reply): [string, string][] {
   return Object.entries({
     'Content-Type': `${type}; charset=utf-8`,
     'Cache-Control': 'no-store',
-    'Content-Security-Policy': CONTENT_SECURITY_POLICY,
+    'Content-Security-Policy': policy,
     'Cross-Origin-Resource-Policy': 'same-origin',
     'Referrer-Policy': 'same-origin',
     'X-Content-Type-Options': 'nosniff',

@@ -1,21 +1,25 @@
 import type { ComponentChildren } from 'preact';
 import type { Cluster } from '../../api-types.js';
 import { ActionButton } from '../actions.js';
+import { moment } from '../format.js';
 import { Icon, type IconName } from './icon.js';
 
 interface Props {
   readonly cluster: Cluster | undefined;
+}
+
+interface AlarmProps extends Props {
   readonly problem: string | undefined;
   readonly isShowingData: boolean;
 }
 
-/** What holds for the whole cluster, above every view. */
-export function Banners({ cluster, problem, isShowingData }: Props) {
+/** Why the page cannot be trusted. It stays in sight however far the reader scrolls. */
+export function Alarms({ cluster, problem, isShowingData }: AlarmProps) {
   return (
-    <div aria-live="polite">
+    <div class="alarms" aria-live="polite">
       {problem && (
         <Banner tone="bad" icon="alert" title={problem}>
-          {isShowingData && 'What you see may be out of date.'}
+          {isShowingData && cluster && `What you see is as of ${moment(cluster.now, cluster.now)}.`}
         </Banner>
       )}
       {cluster?.outages.map((outage) => (
@@ -23,6 +27,19 @@ export function Banners({ cluster, problem, isShowingData }: Props) {
           Its tasks do not start until it is back.
         </Banner>
       ))}
+    </div>
+  );
+}
+
+/** What holds for the whole cluster, above every view. */
+export function Banners({ cluster }: Props) {
+  return (
+    <div aria-live="polite">
+      {cluster?.isIdle && (
+        <Banner tone="bad" icon="alert" title="Nothing is scheduling.">
+          No live replica has its timers on, so no task or stored schedule starts by itself.
+        </Banner>
+      )}
       {cluster?.maintenance && (
         <Banner tone="warn" icon="pause" title="Maintenance mode is on.">
           Only tasks marked <code>evenInMaintenanceMode()</code> run.

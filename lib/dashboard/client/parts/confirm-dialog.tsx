@@ -1,4 +1,5 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { ignoreRepeatsOf } from '../repeats.js';
 
 export interface Question {
   readonly title: string;
@@ -13,6 +14,10 @@ export function ConfirmDialog(props: { question: Question; onAnswer(isYes: boole
   const { title, detail, yes, isDangerous } = props.question;
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current!.showModal(), []);
+  const answer = (value: 'yes' | 'no') => (event: MouseEvent) => {
+    ignoreRepeatsOf(event);
+    dialog.current!.close(value);
+  };
   return (
     <dialog
       ref={dialog}
@@ -23,14 +28,10 @@ export function ConfirmDialog(props: { question: Question; onAnswer(isYes: boole
       <h2 id="question">{title}</h2>
       <p id="consequence">{detail}</p>
       <div class="buttons">
-        <button type="button" onClick={() => dialog.current!.close()}>
+        <button type="button" onClick={answer('no')}>
           Cancel
         </button>
-        <button
-          type="button"
-          class={isDangerous ? 'danger' : 'primary'}
-          onClick={() => dialog.current!.close('yes')}
-        >
+        <button type="button" class={isDangerous ? 'danger' : 'primary'} onClick={answer('yes')}>
           {yes}
         </button>
       </div>

@@ -11,20 +11,23 @@ const ROUND_TOPS = [
   [1, 2, 4, 6, 12, 24].map((hours) => hours * 3_600_000),
 ].flat();
 
-/** A bar for each run that has ended, oldest on the left. */
+/** A bar for each run that has ended, oldest on the left. An abandoned one has no duration to show. */
 export function DurationChart({ history, now }: { history: readonly HistoryRow[]; now: number }) {
-  const runs = history.filter((run) => run.durationMs !== undefined).toReversed();
-  if (runs.length === 0) return null;
-  const sorted = runs.map((run) => run.durationMs!).sort((a, b) => a - b);
-  const longest = sorted.at(-1)!;
+  const runs = history.filter(isPlotted).toReversed();
+  if (runs.length < 2) return null;
+  const sorted = runs.flatMap((run) => run.durationMs ?? []).sort((a, b) => a - b);
+  const longest = sorted.at(-1) ?? 0;
   const top = ROUND_TOPS.find((round) => round >= longest) ?? longest;
-  const failures = runs.filter((run) => run.status === 'failed').length;
+  const countOf = (status: string) => runs.filter((run) => run.status === status).length;
   const summary = [
     plural(runs.length, 'run'),
-    `${failures} failed`,
-    `median ${duration(median(sorted))}`,
-    `longest ${duration(longest)}`,
-  ].join(' · ');
+    `${countOf('failed')} failed`,
+    countOf('abandoned') > 0 && `${countOf('abandoned')} abandoned`,
+    sorted.length > 0 && `median ${duration(median(sorted))}`,
+    sorted.length > 0 && `longest ${duration(longest)}`,
+  ]
+    .filter(Boolean)
+    .join(' · ');
 
   return (
     <section class="card">
@@ -42,17 +45,22 @@ export function DurationChart({ history, now }: { history: readonly HistoryRow[]
           {runs.map((run) => (
             <span key={run.runId} class={`bar ${run.status}`} title={describeRun(run, now)}>
               {run.status === 'failed' && <Icon name="cross" />}
-              <i style={{ height: `${(run.durationMs! / top) * 100}%` }} />
+              <i style={{ height: `${((run.durationMs ?? top) / top) * 100}%` }} />
             </span>
           ))}
         </div>
         <div class="span">
           <span>{moment(runs[0]!.scheduledAt, now)}</span>
-          {runs.length > 1 && <span>{moment(runs.at(-1)!.scheduledAt, now)}</span>}
+          <span>{moment(runs.at(-1)!.scheduledAt, now)}</span>
         </div>
       </div>
     </section>
   );
+}
+
+/** A failure that is kept from long ago would pass for a recent one. */
+function isPlotted({ durationMs, status, afterGap }: HistoryRow): boolean {
+  return !afterGap && (durationMs !== undefined || status === 'abandoned');
 }
 
 function median(sorted: number[]): number {

@@ -5,8 +5,18 @@ import { Icon } from './icon.js';
 const TABS = [
   { view: 'tasks', label: 'Tasks' },
   { view: 'timeline', label: 'Next 24 hours' },
+  { view: 'handlers', label: 'Stored schedules' },
+  { view: 'replicas', label: 'Replicas' },
   { view: 'policies', label: 'Queue policies' },
+  { view: 'limits', label: 'Limits' },
 ] as const;
+
+/** The tab of each view that has none of its own. */
+const PARENTS: Partial<Record<Route['view'], Route['view']>> = {
+  task: 'tasks',
+  schedules: 'handlers',
+  schedule: 'handlers',
+};
 
 const UPDATES = {
   live: { label: 'Live', hint: 'Freeze the page' },
@@ -23,8 +33,12 @@ interface Props {
 }
 
 export function Header({ route, cluster, updates, onToggle }: Props) {
-  const { search, filter } = route;
-  const current = route.view === 'task' ? 'tasks' : route.view;
+  const current = PARENTS[route.view] ?? route.view;
+  // The list and the timeline show the same tasks, so a search holds for both.
+  const kept = (view: Route['view']) =>
+    showsTasks(view) && showsTasks(route.view)
+      ? { search: route.search, filter: route.filter }
+      : {};
   return (
     <header class="masthead">
       <span class="brand">
@@ -33,7 +47,7 @@ export function Header({ route, cluster, updates, onToggle }: Props) {
       </span>
       <nav aria-label="Views">
         {TABS.map(({ view, label }) => (
-          <a href={href({ view, search, filter })} aria-current={view === current && 'page'}>
+          <a href={href({ view, ...kept(view) })} aria-current={view === current && 'page'}>
             {label}
           </a>
         ))}
@@ -51,4 +65,8 @@ export function Header({ route, cluster, updates, onToggle }: Props) {
       </button>
     </header>
   );
+}
+
+function showsTasks(view: Route['view']): boolean {
+  return view === 'tasks' || view === 'timeline';
 }

@@ -1,6 +1,10 @@
-import type { HistoryRow } from '../../api-types.js';
+import { MISS_CAUSES } from '../../../support/skip-reasons.js';
+import type { HistoryRow, TaskState } from '../../api-types.js';
 import { duration, moment, plural } from '../format.js';
+import { HeadRow } from './lists.js';
+import { RunTexts } from './run-notes.js';
 import { Status, statusOf } from './status.js';
+import { ReleaseButton } from './task-buttons.js';
 
 const REASONS: Record<NonNullable<HistoryRow['reason']>, string> = {
   overlap: 'an earlier run held the lock',
@@ -30,34 +34,60 @@ const CAUSES = {
   'lock-lost': 'it lost its lock',
 };
 
-export function HistoryTable({ history, now }: { history: readonly HistoryRow[]; now: number }) {
+const COLUMNS = ['Result', 'Scheduled for', 'Started', 'Duration', 'Trigger', 'Host'];
+
+interface Props {
+  /** Nothing for a stored schedule. */
+  readonly task?: TaskState | undefined;
+  readonly now: number;
+}
+
+export function History({ history, task, now }: Props & { history: readonly HistoryRow[] }) {
   return (
-    <table class="history">
-      <thead>
-        <tr>
-          <th>Result</th>
-          <th>Scheduled for</th>
-          <th>Started</th>
-          <th>Duration</th>
-          <th>Trigger</th>
-          <th>Host</th>
+    <section class="card">
+      <div class="card-head">
+        <h2>History</h2>
+        <small>Newest first</small>
+      </div>
+      {history.length === 0 ? (
+        <p class="empty">{task?.storeError ?? 'No run is on record.'}</p>
+      ) : (
+        <table class="history">
+          <HeadRow columns={COLUMNS} />
+          {history.map((row) => (
+            <Entry key={keyOf(row)} row={row} task={task} now={now} />
+          ))}
+        </table>
+      )}
+    </section>
+  );
+}
+
+function keyOf({ runId, status, reason, firstScheduledAt, host, pid }: HistoryRow): string {
+  return runId ?? `${status} ${reason} ${firstScheduledAt} ${host} ${pid}`;
+}
+
+function Entry({ row, task, now }: Props & { row: HistoryRow }) {
+  return (
+    <tbody>
+      {row.afterGap && (
+        <tr class="break">
+          <td colSpan={COLUMNS.length}>
+            An earlier failure. The runs in between are no longer kept.
+          </td>
         </tr>
-      </thead>
-      {history.map((row) => (
-        <tbody key={row.runId ?? `${row.status} ${row.reason} ${row.firstScheduledAt}`}>
-          <tr>
-            <td>
-              <Status is={statusOf(row)} />
-            </td>
-            <td>
-              <time dateTime={row.scheduledAt}>{moment(row.scheduledAt, now)}</time>
-            </td>
-            {row.runId ? <RunCells run={row} /> : <td colSpan={4}>{explainGap(row, now)}</td>}
-          </tr>
-          <Notes row={row} now={now} />
-        </tbody>
-      ))}
-    </table>
+      )}
+      <tr>
+        <td>
+          <Status is={statusOf(row)} />
+        </td>
+        <td>
+          <time dateTime={row.scheduledAt}>{moment(row.scheduledAt, now)}</time>
+        </td>
+        {row.runId ? <RunCells run={row} /> : <td colSpan={4}>{explainGap(row, now)}</td>}
+      </tr>
+      <Notes row={row} task={task} now={now} />
+    </tbody>
   );
 }
 
@@ -77,54 +107,60 @@ function RunCells({ run }: { run: HistoryRow }) {
   );
 }
 
-function Notes({ row, now }: { row: HistoryRow; now: number }) {
-  const { error, output } = row;
+function Notes({ row, task, now }: Props & { row: HistoryRow }) {
   // A row for skipped occurrences gives its reason in place of a run's cells.
   const remarks = row.runId ? remarksOn(row, now) : [];
-  if (!error && !output && remarks.length === 0) return null;
+  const hasTexts = row.error || row.output || row.checkpoint !== undefined;
+  const isOneOfMany = task && task.holders.length > 1 && row.status === 'running';
+  if (!hasTexts && !isOneOfMany && remarks.length === 0) return null;
   return (
     <tr class="notes">
-      <td colSpan={6}>
+      <td colSpan={COLUMNS.length}>
         {remarks.map((remark) => (
-          <div>
-            <small>{remark}</small>
-          </div>
+          <small class="lines">{remark}</small>
         ))}
-        {error && <pre class="error">{error}</pre>}
-        {output && (
-          <details>
-            <summary class="line">
-              Output <code>{output.trimEnd().split('\n').at(-1)}</code>
-            </summary>
-            <pre tabIndex={0}>{output}</pre>
-          </details>
+        <RunTexts row={row} />
+        {isOneOfMany && (
+          <ReleaseButton
+            task={task}
+            holder={holderOf(row, now)}
+            look="small"
+            subject={`run ${row.runId}`}
+          />
         )}
       </td>
     </tr>
   );
 }
 
-function remarksOn({ status, reason, resumptions = [] }: HistoryRow, now: number): string[] {
+/** The latest start of a run that is under way. */
+function holderOf(run: HistoryRow, now: number) {
+  const { host, pid, startedAt } = run.resumptions?.at(-1) ?? run;
+  return { runId: run.runId!, host: host!, pid: pid!, ageMs: now - Date.parse(startedAt!) };
+}
+
+function remarksOn({ status, reason, error, resumptions = [] }: HistoryRow, now: number): string[] {
   const remarks = resumptions.map(
     ({ cause, startedAt, host, pid }) =>
       `Resumed after ${CAUSES[cause]}: ${moment(startedAt, now)} on ${host}, pid ${pid}.`,
   );
   if (status === 'interrupted') remarks.push('It was cut short, and waits to be resumed.');
-  if (status === 'abandoned') remarks.push('Its lock ended before it left a result.');
+  if (status === 'abandoned' && !error) remarks.push('Its lock ended before it left a result.');
   if (reason === 'replaced') remarks.push(`It was stopped: ${REASONS[reason]}.`);
   else if (reason) remarks.push(`Nothing was queued: ${REASONS[reason]}.`);
   return remarks;
 }
 
 function explainGap(gap: HistoryRow, now: number): string {
-  const { count = 1, firstScheduledAt, reason, holder } = gap;
+  const { count = 1, firstScheduledAt, reason, cause, holder, host, pid } = gap;
   if (gap.status === 'rescheduled') {
     const from = gap.previousSchedule ? ` from ${gap.previousSchedule}` : '';
     const times = count > 1 ? `, the last of ${count} changes` : '';
     return `The schedule changed${from} to ${gap.schedule}${times}.`;
   }
   const since = count > 1 ? ` from ${moment(firstScheduledAt!, now)} on` : '';
-  const why = reason ? REASONS[reason] : 'no replica started in time';
+  const why = reason ? REASONS[reason] : cause ? MISS_CAUSES[cause] : 'no run started in time';
   const who = holder && ` (${holder.host}, pid ${holder.pid}, for ${duration(holder.ageMs)})`;
-  return `${plural(count, 'occurrence')}${since}: ${why}${who ?? ''}.`;
+  const where = host ? `, on ${host} (pid ${pid})` : '';
+  return `${plural(count, 'occurrence')}${since}${where}: ${why}${who ?? ''}.`;
 }

@@ -8,6 +8,7 @@ const PATHS = {
   clock: `${RING}M8 4.75V8l2.25 1.5`,
   cross: 'm4 4 8 8M12 4l-8 8',
   failed: `${RING}m-2.25 4 4.5 4.5m0-4.5-4.5 4.5`,
+  first: 'm11.5 3.5-4.5 4.5 4.5 4.5M4 3.5v9',
   forward: 'm6 3.5 4.5 4.5L6 12.5',
   missed: `${RING}M3.75 12.25l8.5-8.5`,
   pause: 'M5.5 3.5v9M10.5 3.5v9',

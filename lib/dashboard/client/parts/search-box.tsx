@@ -1,17 +1,24 @@
 import { useEffect, useRef } from 'preact/hooks';
-import { currentRoute, href } from '../route.js';
+import { currentRoute, href, type Route } from '../route.js';
 import { Icon } from './icon.js';
 
 const TYPING_PAUSE_MS = 150;
 
+interface Props {
+  readonly label: string;
+  readonly search: string | undefined;
+  /** What else changes in the route along with the search. */
+  readonly clears?: Partial<Route>;
+}
+
 /** Writes its text into the route once typing pauses. The `/` key leads to it. */
-export function SearchBox({ search = '' }: { search?: string | undefined }) {
+export function SearchBox({ label, search = '', clears }: Props) {
   const input = useRef<HTMLInputElement>(null);
   const timer = useRef(0);
 
-  // While the reader types, the box is ahead of the route.
+  // While the reader types, the box is ahead of the route, and the route of the search that is shown.
   useEffect(() => {
-    if (document.activeElement !== input.current) input.current!.value = search;
+    if (timer.current === 0) input.current!.value = currentRoute().search ?? '';
   }, [search]);
 
   useEffect(() => {
@@ -30,7 +37,9 @@ export function SearchBox({ search = '' }: { search?: string | undefined }) {
   const searchSoon = () => {
     clearTimeout(timer.current);
     timer.current = window.setTimeout(() => {
-      location.replace(href({ ...currentRoute(), search: input.current!.value, page: undefined }));
+      timer.current = 0;
+      const fromTheTop = { ...currentRoute(), ...clears, page: undefined, after: undefined };
+      location.replace(href({ ...fromTheTop, search: input.current!.value }));
     }, TYPING_PAUSE_MS);
   };
 
@@ -40,9 +49,9 @@ export function SearchBox({ search = '' }: { search?: string | undefined }) {
       <input
         ref={input}
         type="search"
-        aria-label="Search tasks"
+        aria-label={label}
         aria-keyshortcuts="/"
-        placeholder="Search tasks"
+        placeholder={label}
         maxLength={200}
         spellcheck={false}
         onInput={searchSoon}

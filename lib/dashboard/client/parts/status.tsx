@@ -1,4 +1,5 @@
 import type { RunMark, TaskState } from '../../api-types.js';
+import { duration } from '../format.js';
 import { Icon, type IconName } from './icon.js';
 
 interface Look {
@@ -23,11 +24,28 @@ export const LOOKS = {
   overdue: { label: 'Overdue', icon: 'clock', tone: 'warn' },
   paused: { label: 'Paused', icon: 'pause', tone: 'quiet' },
   maintenance: { label: 'Maintenance', icon: 'pause', tone: 'quiet' },
+  stopped: { label: 'Stopped', icon: 'skipped', tone: 'quiet' },
+  environment: { label: 'Other environment', icon: 'skipped', tone: 'quiet' },
+  'no-scheduler': { label: 'No replica runs it', icon: 'alert', tone: 'warn' },
+  scheduled: { label: 'Scheduled', icon: 'check', tone: 'good' },
+  waiting: { label: 'Waiting', icon: 'clock', tone: 'busy' },
+  finished: { label: 'Finished', icon: 'check', tone: 'good' },
+  cancelled: { label: 'Cancelled', icon: 'skipped', tone: 'quiet' },
+  scheduler: { label: 'Scheduling', icon: 'check', tone: 'good' },
+  crontab: { label: 'Crontab', icon: 'clock', tone: 'good' },
+  observer: { label: 'Timers off', icon: 'ring', tone: 'quiet' },
   unknown: { label: 'Unknown', icon: 'unknown', tone: 'quiet' },
   new: { label: 'No runs yet', icon: 'ring', tone: 'quiet' },
 } satisfies Record<RunMark['status'], Look> & Record<string, Look>;
 
 type StatusName = keyof typeof LOOKS;
+
+/** How a task or a stored schedule stands. */
+export type Standing = Pick<
+  TaskState,
+  'paused' | 'running' | 'holder' | 'lastRun' | 'overdueSince' | 'nextRunAt' | 'unscheduled'
+> &
+  Partial<Pick<TaskState, 'inMaintenance' | 'queuedAt' | 'storeError'>>;
 
 /** The most telling word for a row of the history. */
 export function statusOf({ status, reason, givenUp }: RunMark): StatusName {
@@ -46,11 +64,12 @@ export function Status({ is }: { is: StatusName }) {
 }
 
 /** How the task's latest run stands, and whether it is overdue. */
-export function TaskStatus({ task }: { task: TaskState }) {
+export function TaskStatus({ task }: { task: Standing }) {
   const latest = task.running ? 'running' : task.lastRun ? statusOf(task.lastRun) : 'new';
   return (
     <span class="statuses">
       <Status is={task.storeError ? 'unknown' : latest} />
+      {task.holder && <small>{duration(task.holder.ageMs)}</small>}
       {task.overdueSince && (
         <span class="tag warn">
           <Icon name={LOOKS.overdue.icon} />
@@ -61,8 +80,9 @@ export function TaskStatus({ task }: { task: TaskState }) {
   );
 }
 
-/** What keeps the task's occurrences from running, if anything does. */
-export function heldBy(task: TaskState): 'paused' | 'maintenance' | undefined {
+/** Why its next occurrence would not run, or is not known to. */
+export function waitsBecause(task: Standing): StatusName | undefined {
+  if (task.storeError) return 'unknown';
   if (task.paused) return 'paused';
-  return task.inMaintenance ? 'maintenance' : undefined;
+  return task.inMaintenance ? 'maintenance' : (task.unscheduled ?? undefined);
 }

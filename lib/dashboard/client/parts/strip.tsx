@@ -13,7 +13,8 @@ const IN_LEGEND = [
 ] as const;
 
 /** Recent runs, oldest on the left. `marks` come newest first. */
-export function Strip({ marks, now }: { marks: readonly RunMark[]; now: number }) {
+export function Strip({ marks, now }: { marks: readonly RunMark[] | null; now: number }) {
+  if (!marks) return <small>Not known</small>;
   return (
     <span class="strip" role="img" aria-label={summarize(marks)}>
       {marks.toReversed().map((mark) => (

@@ -1,7 +1,9 @@
-import type { TaskState } from '../../api-types.js';
+import type { ScheduleState, TaskState } from '../../api-types.js';
 import { ActionButton } from '../actions.js';
-import { duration } from '../format.js';
+import { duration, legible } from '../format.js';
 import type { Question } from './confirm-dialog.js';
+
+type Holder = Pick<NonNullable<TaskState['holder']>, 'runId' | 'host' | 'pid' | 'ageMs'>;
 
 /** Pause and run always carry words: as icons, "resume" and "run" are too easy to mix up. */
 export function TaskButtons({ task, isCompact }: { task: TaskState; isCompact?: boolean }) {
@@ -9,15 +11,7 @@ export function TaskButtons({ task, isCompact }: { task: TaskState; isCompact?: 
   return (
     <div class="buttons">
       {holder && (
-        <ActionButton
-          action="release"
-          task={name}
-          run={holder.runId}
-          label="Release lock"
-          icon="unlock"
-          look={isCompact ? 'icon-only' : undefined}
-          question={aboutReleasing(name, holder)}
-        />
+        <ReleaseButton task={task} holder={holder} look={isCompact ? 'icon-only' : undefined} />
       )}
       <ActionButton
         action={pausedByName ? 'resume' : 'pause'}
@@ -36,22 +30,81 @@ export function TaskButtons({ task, isCompact }: { task: TaskState; isCompact?: 
   );
 }
 
-// A live list can shift under the pointer, so there the reader checks which task it is.
-function aboutRunning(name: string): Question {
+export function ScheduleButtons(props: { schedule: ScheduleState; isCompact?: boolean }) {
+  const { handler, id, pausedByName } = props.schedule;
+  const target = { handler, id, subject: legible(id) };
+  const title = `${handler} for “${legible(id)}”`;
+  return (
+    <div class="buttons">
+      {!props.isCompact && (
+        <ActionButton
+          action="delete-stored"
+          {...target}
+          label="Delete"
+          question={aboutDeleting(title)}
+        />
+      )}
+      <ActionButton
+        action={pausedByName ? 'resume-stored' : 'pause-stored'}
+        {...target}
+        label={pausedByName ? 'Resume' : 'Pause'}
+        look={props.isCompact ? 'small' : undefined}
+      />
+      <ActionButton
+        action="run-stored"
+        {...target}
+        label="Run now"
+        look={props.isCompact ? 'small' : 'primary'}
+        question={props.isCompact ? aboutRunning(title) : undefined}
+      />
+    </div>
+  );
+}
+
+interface ReleaseProps {
+  readonly task: TaskState;
+  readonly holder: Holder;
+  readonly look?: 'icon-only' | 'small' | undefined;
+  readonly subject?: string;
+}
+
+export function ReleaseButton({ task, holder, look, subject }: ReleaseProps) {
+  const others = task.holders.length > 1 ? ' Its other runs go on.' : '';
+  const question = {
+    title: `Release the lock of ${task.name}?`,
+    detail:
+      `A run on ${holder.host} (pid ${holder.pid}) has held it for ${duration(holder.ageMs)}. ` +
+      `That run is told to stop, but if it ignores its signal, the next one will run beside it.` +
+      others,
+    yes: 'Release lock',
+    isDangerous: true,
+  };
+  return (
+    <ActionButton
+      action="release"
+      task={task.name}
+      run={holder.runId}
+      label="Release lock"
+      icon="unlock"
+      {...{ look, subject, question }}
+    />
+  );
+}
+
+// A live list can shift under the pointer, so there the reader checks which one it is.
+function aboutRunning(title: string): Question {
   return {
-    title: `Run ${name} now?`,
+    title: `Run ${title} now?`,
     detail: 'It runs even if it is paused, but not beside a run that holds its lock.',
     yes: 'Run now',
   };
 }
 
-function aboutReleasing(name: string, holder: NonNullable<TaskState['holder']>): Question {
+function aboutDeleting(title: string): Question {
   return {
-    title: `Release the lock of ${name}?`,
-    detail:
-      `A run on ${holder.host} (pid ${holder.pid}) has held it for ${duration(holder.ageMs)}. ` +
-      `That run is told to stop, but if it ignores its signal, the next one will run beside it.`,
-    yes: 'Release lock',
+    title: `Delete ${title}?`,
+    detail: 'Its schedule, data and history go, and only the app can set it again.',
+    yes: 'Delete',
     isDangerous: true,
   };
 }

@@ -1,46 +1,51 @@
 import type { ComponentChildren } from 'preact';
-import type { Cluster, Flag, Page } from '../../api-types.js';
+import type { Cluster, Counts, Flag, Page } from '../../api-types.js';
 import { ActionButton } from '../actions.js';
-import { count } from '../format.js';
-import { href, type Route } from '../route.js';
-import { Icon } from './icon.js';
+import { count, duration, plural } from '../format.js';
+import type { Route } from '../route.js';
+import { type Filter, Filters, Pager } from './lists.js';
 import { SearchBox } from './search-box.js';
 
-const FILTERS = [
-  { key: 'all', label: 'All', tone: '' },
-  { key: 'running', label: 'Running', tone: 'busy' },
-  { key: 'failing', label: 'Failing', tone: 'bad' },
-  { key: 'overdue', label: 'Overdue', tone: 'warn' },
-  { key: 'paused', label: 'Paused', tone: '' },
-] as const;
+const FLAGS: { flag: Flag; label: string; tone?: string }[] = [
+  { flag: 'running', label: 'Running', tone: 'busy' },
+  { flag: 'failing', label: 'Failing', tone: 'bad' },
+  { flag: 'overdue', label: 'Overdue', tone: 'warn' },
+  { flag: 'paused', label: 'Paused' },
+];
+
+/** Counts that rest on an older reading do not pass for the present. */
+const FRESH_MS = 3000;
 
 const ABOUT_PAUSING_ALL = {
   title: 'Pause all tasks?',
   detail:
-    'Every replica skips their occurrences until you resume, and does not make up for them. ' +
-    'Runs under way go on.',
+    'Every replica skips their occurrences, and those of stored schedules, until you resume. ' +
+    'It does not make up for them. Runs under way go on.',
   yes: 'Pause all',
   isDangerous: true,
 };
 
 export type ListProps<List> = List & { readonly route: Route; readonly cluster: Cluster };
 
+type AnyList = ListProps<Page<unknown>>;
+
 interface Props {
   readonly title: string;
-  readonly list: ListProps<Page<unknown>>;
+  readonly list: AnyList;
   readonly legend: ComponentChildren;
   readonly children: ComponentChildren;
 }
 
 /** The search, filters and paging around a table of tasks. */
 export function TaskList({ title, list, legend, children }: Props) {
-  const { route, cluster, matches } = list;
+  const { route, cluster, matches, counts } = list;
+  const doubt = doubtAbout(counts);
   return (
     <>
       <h1 class="unseen">{title}</h1>
       <div class="toolbar">
-        <SearchBox search={route.search} />
-        <Filters {...list} />
+        <SearchBox label="Search tasks" search={route.search} />
+        <Filters filters={filtersOf(list)} route={route} />
         {!cluster.paused && (
           <ActionButton
             action="pause-all"
@@ -56,6 +61,7 @@ export function TaskList({ title, list, legend, children }: Props) {
           <div class="card-foot">
             {legend}
             <Pager {...list} />
+            {doubt && <p>{route.filter ? doubt : `${doubt} A filter reads every task anew.`}</p>}
           </div>
         )}
       </section>
@@ -63,67 +69,40 @@ export function TaskList({ title, list, legend, children }: Props) {
   );
 }
 
-export function TaskLink({ name }: { name: string }) {
-  return (
-    <a class="line name" href={href({ view: 'task', task: name })} title={name}>
-      {name}
-    </a>
-  );
-}
-
-function Filters({ route, counts, cluster }: ListProps<Page<unknown>>) {
-  const tally = (key: Flag | 'all') => {
-    if (key === 'all') return count(counts.all);
-    if (cluster.outages.length > 0) return '?';
-    return count(counts[key]) + (counts.isPartial ? '+' : '');
+function filtersOf({ route, counts, cluster }: AnyList): Filter[] {
+  const isComplete = !counts.isPartial && counts.unknown === 0 && cluster.outages.length === 0;
+  const tally = (amount: number) => {
+    if (!isComplete) return amount === 0 ? '?' : `${count(amount)}+`;
+    return counts.ageMs > FRESH_MS ? `~${count(amount)}` : count(amount);
   };
-  return (
-    <nav class="filters" aria-label="Filter by state">
-      {FILTERS.map(({ key, label, tone }) => (
-        <a
-          href={href({ ...route, filter: key === 'all' ? undefined : key, page: undefined })}
-          aria-current={key === (route.filter ?? 'all')}
-        >
-          {label} <b class={counts[key] > 0 ? tone : ''}>{tally(key)}</b>
-        </a>
-      ))}
-    </nav>
-  );
+  const all = counts.all === 0 ? tally(0) : count(counts.all);
+  return [
+    { label: 'All', to: { ...route, filter: undefined }, tally: all },
+    ...FLAGS.map(({ flag, label, tone }) => ({
+      label,
+      to: { ...route, filter: flag },
+      tally: tally(counts[flag]),
+      tone: counts[flag] > 0 && tone,
+    })),
+  ];
 }
 
-function Pager({ route, page, pageSize, matches }: ListProps<Page<unknown>>) {
-  const pages = Math.ceil(matches / pageSize);
-  const step = (to: number, label: string, icon: 'back' | 'forward') => {
-    const exists = to >= 1 && to <= pages;
-    const go = () => exists && location.assign(href({ ...route, page: String(to) }));
-    return (
-      <button
-        type="button"
-        class="icon-only"
-        aria-label={label}
-        aria-disabled={!exists}
-        onClick={go}
-      >
-        <Icon name={icon} />
-      </button>
-    );
-  };
-  const [first, last] = [(page - 1) * pageSize + 1, Math.min(page * pageSize, matches)];
-  return (
-    <nav class="pager" aria-label="Pages">
-      <span aria-live="polite">{`${count(first)}–${count(last)} of ${count(matches)}`}</span>
-      {pages > 1 && step(page - 1, 'Previous page', 'back')}
-      {pages > 1 && step(page + 1, 'Next page', 'forward')}
-    </nav>
-  );
+/** Why the counts and filters may not tell the present. */
+function doubtAbout({ unknown, isPartial, ageMs }: Counts): string | undefined {
+  if (unknown > 0) return `The state of ${plural(unknown, 'task')} could not be read.`;
+  if (isPartial) return 'Some tasks have yet to be read.';
+  return ageMs > FRESH_MS ? `Some tasks were last read ${duration(ageMs)} ago.` : undefined;
 }
 
-function whyEmpty({ route, counts, cluster }: ListProps<Page<unknown>>): string {
+function whyEmpty({ route, counts, cluster }: AnyList): string {
+  const isSearch = Boolean(route.search?.trim());
+  if (cluster.outages.length > 0) return 'This is not known while the store is down.';
   if (counts.all === 0) {
-    return route.search?.trim() ? 'No task matches the search.' : 'This app defines no tasks.';
+    return isSearch ? 'No task matches the search.' : 'No live replica declares a task.';
   }
-  if (cluster.outages.length > 0) {
-    return 'The state of the tasks is unknown while the store is down.';
-  }
-  return counts.isPartial ? 'Still counting…' : `No task is ${route.filter}.`;
+  const task = isSearch ? 'task that matches the search' : 'task';
+  const doubt = doubtAbout(counts);
+  return doubt
+    ? `It is not known whether any ${task} is ${route.filter}. ${doubt}`
+    : `No ${task} is ${route.filter}.`;
 }

@@ -1,5 +1,7 @@
-import type { JobPolicyRow, PoliciesView } from '../../api-types.js';
-import { count, duration } from '../format.js';
+import type { JobPolicyRow, PoliciesView, Reading } from '../../api-types.js';
+import { count, duration, moment } from '../format.js';
+import { HeadRow } from '../parts/lists.js';
+import { PageHead } from '../parts/page-head.js';
 
 const MODES = {
   unique: { label: 'Unique', collapsed: 'dropped' },
@@ -8,37 +10,26 @@ const MODES = {
   'without-overlapping': { label: 'Without overlapping', collapsed: undefined },
 };
 
-export function Policies({ policies }: PoliciesView) {
+export function Policies({ policies, cluster: { now } }: Reading<PoliciesView>) {
   return (
     <>
-      <div class="page-head">
-        <div>
-          <h1>Queue policies</h1>
-          <p>Collapsed dispatches are those that a policy kept from running, across the cluster.</p>
-        </div>
-      </div>
+      <PageHead
+        title="Queue policies"
+        about="Collapsed dispatches are those that a policy kept from running. They are counted across the cluster, and a deploy does not reset them."
+      />
       <section class="card">
-        {!policies && <p class="empty">The counts cannot be read while the store is down.</p>}
-        {policies?.length === 0 && (
+        {policies.length === 0 && (
           <p class="empty">
-            No processor or method has <code>@ShouldBeUnique</code>, <code>@DebounceFor</code> or{' '}
-            <code>@WithoutOverlapping</code>.
+            No processor or method of this process has <code>@ShouldBeUnique</code>,{' '}
+            <code>@DebounceFor</code> or <code>@WithoutOverlapping</code>.
           </p>
         )}
-        {policies && policies.length > 0 && (
-          <table class="policies">
-            <thead>
-              <tr>
-                <th>Queue or method</th>
-                <th>Job</th>
-                <th>Policy</th>
-                <th>Terms</th>
-                <th>Collapsed</th>
-              </tr>
-            </thead>
+        {policies.length > 0 && (
+          <table class="plain policies">
+            <HeadRow columns={['Queue or method', 'Job', 'Policy', 'Terms', 'Collapsed']} />
             <tbody>
               {policies.map((policy) => (
-                <Policy policy={policy} />
+                <Policy policy={policy} now={now} />
               ))}
             </tbody>
           </table>
@@ -48,7 +39,7 @@ export function Policies({ policies }: PoliciesView) {
   );
 }
 
-function Policy({ policy }: { policy: JobPolicyRow }) {
+function Policy({ policy, now }: { policy: JobPolicyRow; now: number }) {
   const { label, collapsed } = MODES[policy.mode];
   return (
     <tr>
@@ -63,6 +54,11 @@ function Policy({ policy }: { policy: JobPolicyRow }) {
       <td data-label="Collapsed">
         {collapsed && <b>{count(policy.collapsed)}</b>}{' '}
         <small>{collapsed ?? 'Drops nothing'}</small>
+        {policy.collapsed > 0 && (
+          <small class="lines">
+            since {policy.collapsedSince ? moment(policy.collapsedSince, now) : 'an unknown time'}
+          </small>
+        )}
       </td>
     </tr>
   );

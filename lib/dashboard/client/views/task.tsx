@@ -1,32 +1,27 @@
-import type { ComponentChildren } from 'preact';
 import type { Reading, TaskView } from '../../api-types.js';
-import { moment, relative } from '../format.js';
-import { Banner } from '../parts/banners.js';
+import { moment } from '../format.js';
+import { Backfills } from '../parts/backfills.js';
 import { DurationChart } from '../parts/duration-chart.js';
-import { HistoryTable } from '../parts/history-table.js';
+import { History } from '../parts/history-table.js';
+import { PageHead } from '../parts/page-head.js';
+import { waitsBecause } from '../parts/status.js';
 import { TaskButtons } from '../parts/task-buttons.js';
-import { LatestRun, NextRun, Schedule } from '../parts/task-facts.js';
+import { Fact, LatestRun, NextRun, OverdueBanner, ScheduleInWords } from '../parts/task-facts.js';
 
-export function Task({ task, nextRuns, history, cluster: { now } }: Reading<TaskView>) {
-  const { overdueSince } = task;
+export function Task({ task, nextRuns, history, canBackfill, cluster }: Reading<TaskView>) {
+  const { now } = cluster;
+  const isWaiting = waitsBecause(task) !== undefined;
+  // "Next run" shows the first of them, unless it has something else to say.
+  const later = isWaiting || task.queuedAt ? nextRuns.slice(0, 2) : nextRuns.slice(1);
   return (
     <>
-      <div class="page-head">
-        <div>
-          <h1>{task.name}</h1>
-          {task.description && <p>{task.description}</p>}
-        </div>
-        <TaskButtons key={task.name} task={task} />
-      </div>
-      {overdueSince && (
-        <Banner tone="warn" icon="clock" title="This task is overdue.">
-          It has not succeeded since it fell due {relative(overdueSince, now)}, at{' '}
-          {moment(overdueSince, now)}.
-        </Banner>
-      )}
+      <PageHead title={task.name} about={task.description}>
+        <TaskButtons task={task} />
+      </PageHead>
+      <OverdueBanner noun="task" task={task} now={now} />
       <dl class="card facts">
         <Fact term="Schedule">
-          <Schedule task={task} />
+          <ScheduleInWords {...task} />
         </Fact>
         <Fact term="Latest run">
           <LatestRun task={task} now={now} />
@@ -34,33 +29,15 @@ export function Task({ task, nextRuns, history, cluster: { now } }: Reading<Task
         <Fact term="Next run">
           <NextRun task={task} now={now} />
         </Fact>
-        <Fact term="After that">
-          {nextRuns.slice(1).map((at) => (
+        <Fact term={isWaiting ? 'On its calendar' : 'After that'}>
+          {later.map((at) => (
             <span class="line">{moment(at, now)}</span>
           ))}
         </Fact>
       </dl>
+      {canBackfill && !task.storeError && <Backfills task={task} now={now} />}
       <DurationChart history={history} now={now} />
-      <section class="card">
-        <div class="card-head">
-          <h2>History</h2>
-          <small>Newest first</small>
-        </div>
-        {history.length > 0 ? (
-          <HistoryTable history={history} now={now} />
-        ) : (
-          <p class="empty">{task.storeError ?? 'This task has not run yet.'}</p>
-        )}
-      </section>
+      <History history={history} task={task} now={now} />
     </>
-  );
-}
-
-function Fact({ term, children }: { term: string; children: ComponentChildren }) {
-  return (
-    <div>
-      <dt>{term}</dt>
-      <dd>{children}</dd>
-    </div>
   );
 }

@@ -1,26 +1,19 @@
 import type { TasksView } from '../../api-types.js';
+import { HeadRow, TaskLink } from '../parts/lists.js';
 import { Strip, StripLegend } from '../parts/strip.js';
 import { TaskButtons } from '../parts/task-buttons.js';
-import { LatestRun, NextRun, Schedule } from '../parts/task-facts.js';
-import { type ListProps, TaskLink, TaskList } from '../parts/task-list.js';
+import { LatestRun, NextRun, ScheduleInWords } from '../parts/task-facts.js';
+import { type ListProps, TaskList } from '../parts/task-list.js';
 
 export function Tasks(list: ListProps<TasksView>) {
   const { now } = list.cluster;
   return (
     <TaskList title="Tasks" list={list} legend={<StripLegend />}>
       <table class="tasks">
-        <thead>
-          <tr>
-            <th>Task</th>
-            <th>Schedule</th>
-            <th>Latest run</th>
-            <th>Next run</th>
-            <th>Recent runs</th>
-            <th>
-              <span class="unseen">Actions</span>
-            </th>
-          </tr>
-        </thead>
+        <HeadRow
+          columns={['Task', 'Schedule', 'Latest run', 'Next run', 'Recent runs']}
+          hasActions
+        />
         <tbody>
           {list.rows.map((task) => (
             <tr key={task.name}>
@@ -33,7 +26,7 @@ export function Tasks(list: ListProps<TasksView>) {
                 )}
               </th>
               <td>
-                <Schedule task={task} />
+                <ScheduleInWords {...task} />
               </td>
               <td>
                 <LatestRun task={task} now={now} />

@@ -1,8 +1,10 @@
 import type { ComponentChildren } from 'preact';
+import { useState } from 'preact/hooks';
 import type { Stretch, TimelineView } from '../../api-types.js';
-import { clockTime, count, moment, plural, weekday } from '../format.js';
-import { heldBy, Status } from '../parts/status.js';
-import { type ListProps, TaskLink, TaskList } from '../parts/task-list.js';
+import { clockTime, count, dayAndTime, moment, plural, weekday } from '../format.js';
+import { TaskLink } from '../parts/lists.js';
+import { Status, waitsBecause } from '../parts/status.js';
+import { type ListProps, TaskList } from '../parts/task-list.js';
 
 const HOURS_BETWEEN_LINES = 3;
 
@@ -47,7 +49,7 @@ export function Timeline(list: ListProps<TimelineView>) {
           </tr>
         </thead>
         <tbody>
-          <Load load={list.load} matches={list.matches} scale={scale} />
+          <Load load={list.load} matches={list.matches} scale={scale} now={now} />
           {list.rows.map((task) => (
             <TaskLane key={task.name} task={task} scale={scale} now={now} />
           ))}
@@ -72,35 +74,56 @@ function Axis({ scale }: { scale: Scale }) {
   );
 }
 
-function Lane(props: { scale: Scale; label: string; children: ComponentChildren }) {
+interface LaneProps {
+  readonly scale: Scale;
+  readonly label: string;
+  readonly children: ComponentChildren;
+  /** What the drawing shows, in words. */
+  times(): string[];
+}
+
+/** A drawing that unfolds into its exact times, for whoever cannot hover. */
+function Lane({ scale, label, times, children }: LaneProps) {
+  const [isOpen, setOpen] = useState(false);
   return (
     <td>
-      <div class="lane" role="img" aria-label={props.label}>
-        {props.scale.lines.map((at) => (
-          <i class="hour" style={{ left: props.scale.left(at) }} />
-        ))}
-        {props.children}
-      </div>
+      <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+        <summary class="lane" aria-label={label}>
+          {scale.lines.map((at) => (
+            <i class="hour" style={{ left: scale.left(at) }} />
+          ))}
+          {children}
+        </summary>
+        <ul class="times">{isOpen && times().map((time) => <li>{time}</li>)}</ul>
+      </details>
     </td>
   );
 }
 
+interface Place {
+  readonly scale: Scale;
+  readonly now: number;
+}
+
 /** How busy each slot is, over the matching tasks of all pages. */
-function Load({ load, matches, scale }: Pick<TimelineView, 'load' | 'matches'> & { scale: Scale }) {
+function Load({ load, matches, scale, now }: Pick<TimelineView, 'load' | 'matches'> & Place) {
   const peak = Math.max(...load);
-  const busiest = `Peak of ${count(peak)} at ${clockTime(scale.startOf(load.indexOf(peak)))}`;
-  const summary = peak > 0 ? busiest : 'None is due';
+  const startOf = (slot: number) => dayAndTime(Math.max(scale.startOf(slot), now));
+  const describe = (slot: number) => `${startOf(slot)}: ${plural(load[slot]!, 'task')}`;
+  const summary =
+    peak > 0 ? `Peak of ${count(peak)} on ${startOf(load.indexOf(peak))}` : 'None is due';
+  const times = () => load.flatMap((tasks, slot) => (tasks > 0 ? describe(slot) : []));
   return (
     <tr class="load">
       <th scope="row">
         <span class="line name">{plural(matches, 'task')}, by quarter hour</span>
         <small class="line">{summary}</small>
       </th>
-      <Lane scale={scale} label={summary}>
+      <Lane scale={scale} label={summary} times={times}>
         {load.map((tasks, slot) => (
           <i
             class={tasks > 0 ? 'column' : 'column none'}
-            title={`${plural(tasks, 'task')} due from ${clockTime(scale.startOf(slot))}`}
+            title={describe(slot)}
             style={{ height: `${(tasks / (peak || 1)) * 85}%` }}
           />
         ))}
@@ -109,22 +132,24 @@ function Load({ load, matches, scale }: Pick<TimelineView, 'load' | 'matches'> &
   );
 }
 
-function TaskLane(props: { task: TimelineView['rows'][number]; scale: Scale; now: number }) {
-  const { task, scale, now } = props;
-  const hold = heldBy(task);
-  const schedule = `${task.schedule} · ${task.timezone}`;
+function TaskLane({ task, scale, now }: Place & { task: TimelineView['rows'][number] }) {
+  const obstacle = waitsBecause(task);
   const ahead = task.due.filter(({ to }) => to > now);
-  const label = describeLane(ahead, task.nextRunAt, now);
+  // A stretch that has begun goes on with the next run.
+  const next = task.nextRunAt ? Date.parse(task.nextRunAt) : now;
+  const stretches = ahead.map(({ from, to }) => ({ from: Math.min(Math.max(from, next), to), to }));
+  const label = task.unscheduled ? 'Not due' : describeLane(stretches, task.nextRunAt, now);
+  const times = () => stretches.map((stretch) => describeStretch(stretch, now));
   return (
-    <tr class={hold && 'held'}>
+    <tr class={obstacle && 'held'}>
       <th scope="row">
         <TaskLink name={task.name} />
-        <small class="line" title={schedule}>
-          {hold ? <Status is={hold} /> : schedule}
+        <small class="lines">
+          {obstacle ? <Status is={obstacle} /> : `${task.schedule} · ${task.timezone}`}
         </small>
       </th>
-      <Lane scale={scale} label={label}>
-        {ahead.map((stretch) => (
+      <Lane scale={scale} label={label} times={times}>
+        {stretches.map((stretch) => (
           <Mark {...stretch} scale={scale} now={now} />
         ))}
         {ahead.length === 0 && <small>{label}</small>}
@@ -133,16 +158,20 @@ function TaskLane(props: { task: TimelineView['rows'][number]; scale: Scale; now
   );
 }
 
-function Mark({ from, to, scale, now }: Stretch & { scale: Scale; now: number }) {
-  const left = scale.left(from);
-  if (to === from) return <i class="tick" style={{ left }} title={moment(from, now)} />;
-  const title = `Repeatedly, from ${clockTime(from)} to ${clockTime(to)}`;
+function Mark({ from, to, scale, now }: Stretch & Place) {
+  const [left, title] = [scale.left(from), describeStretch({ from, to }, now)];
+  if (to === from) return <i class="tick" style={{ left }} title={title} />;
   return <i class="band" style={{ left, width: scale.width(to - from) }} title={title} />;
+}
+
+function describeStretch({ from, to }: Stretch, now: number): string {
+  if (to === from) return moment(from, now);
+  return `Repeatedly, from ${dayAndTime(from)} to ${dayAndTime(to)}`;
 }
 
 function Legend() {
   return (
-    <span class="legend" aria-hidden="true">
+    <span class="legend">
       <span>
         <i class="tick" />
         One run
@@ -151,6 +180,7 @@ function Legend() {
         <i class="band" />
         Runs less than 15 minutes apart
       </span>
+      <span>Select a row’s drawing for its exact times.</span>
     </span>
   );
 }

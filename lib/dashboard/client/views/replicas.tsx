@@ -1,0 +1,102 @@
+import type { Reading, ReplicaState, ReplicasView } from '../../api-types.js';
+import { count, elapsed, moment, plural, relative } from '../format.js';
+import { HeadRow, TaskLink } from '../parts/lists.js';
+import { PageHead } from '../parts/page-head.js';
+import { Status } from '../parts/status.js';
+
+interface Props {
+  readonly replica: ReplicaState;
+  readonly now: number;
+}
+
+export function Replicas({ replicas, cluster: { now } }: Reading<ReplicasView>) {
+  const differing = replicas.filter(({ disagreements }) => disagreements.length > 0);
+  return (
+    <>
+      <PageHead
+        title="Replicas"
+        about="The live processes that share this store and namespace. One that dies is listed until its heartbeat is missed."
+      />
+      <section class="card">
+        <table class="plain replicas">
+          <HeadRow columns={['Host', 'Role', 'Alive for', 'Declares', 'Running']} />
+          <tbody>
+            {replicas.map((replica) => (
+              <Replica key={replica.id} replica={replica} now={now} />
+            ))}
+          </tbody>
+        </table>
+      </section>
+      <section class="card">
+        <div class="card-head">
+          <h2>Disagreements</h2>
+          {differing.length === 0 && <small>There are none.</small>}
+        </div>
+        {differing.map((replica) => (
+          <Disagreements key={replica.id} replica={replica} />
+        ))}
+      </section>
+    </>
+  );
+}
+
+function Replica({ replica, now }: Props) {
+  const { host, pid, isSelf, role, environment, startedAt, seenAt, taskCount, handlers } = replica;
+  return (
+    <tr>
+      <th scope="row">
+        <span class="name">{host}</span>
+        <small class="lines">
+          pid {pid}
+          {isSelf && ' · served this page'}
+        </small>
+      </th>
+      <td data-label="Role">
+        <Status is={role} />
+        <small class="lines">{environment}</small>
+      </td>
+      <td data-label="Alive for">
+        {elapsed(startedAt, now)}
+        <small class="lines">since {moment(startedAt, now)}</small>
+        <small class="lines">seen {relative(Math.min(Date.parse(seenAt), now), now)}</small>
+      </td>
+      <td data-label="Declares">
+        {plural(taskCount, 'task')}
+        {handlers.length > 0 && <small class="lines">Handles {handlers.join(', ')}</small>}
+      </td>
+      <td data-label="Running">
+        <Runs replica={replica} now={now} />
+      </td>
+    </tr>
+  );
+}
+
+function Runs({ replica: { running, runningCount }, now }: Props) {
+  if (runningCount === 0) return <small>No task</small>;
+  return (
+    <ul class="runs">
+      {running.map(({ name, runId, startedAt }) => (
+        <li key={runId}>
+          <TaskLink name={name} />
+          <small>{elapsed(startedAt, now)}</small>
+        </li>
+      ))}
+      {runningCount > running.length && <li>and {count(runningCount - running.length)} more</li>}
+    </ul>
+  );
+}
+
+function Disagreements({ replica: { host, pid, disagreements } }: Pick<Props, 'replica'>) {
+  return (
+    <div class="disagreements">
+      <h3>
+        {host} <small>pid {pid}</small>
+      </h3>
+      <ul>
+        {disagreements.map(({ message }) => (
+          <li>{message}</li>
+        ))}
+      </ul>
+    </div>
+  );
+}

@@ -1,0 +1,180 @@
+import { expect, it } from 'vitest';
+import { OnSchedule, RateLimited, StoredSchedules } from '../../lib/index.js';
+import { useRedis } from '../jobs/support/backends.js';
+import { byId, queueWith } from '../jobs/support/queue-app.js';
+import { boot } from '../support/app.js';
+import { button, expectAccessible, sees, useBrowser } from './browser.js';
+import { noTasks, serve, untilAborted } from './serve.js';
+
+const open = useBrowser();
+const redis = useRedis();
+const MARKUP = '<img src=x onerror="document.title=1">';
+
+/** An API server with no tasks and its timers off, and a way to boot workers beside it. */
+async function serveApi() {
+  const api = await serve(noTasks, { enabled: false });
+  const { cluster } = api;
+  const addWorker = (tasks) => boot(tasks, { cluster, namespace: 'shop' });
+  const advance = (duration) => cluster.advance(duration, { awaitRuns: false });
+  return { ...api, addWorker, advance };
+}
+
+it('shows who is alive, what each runs and where they differ, and when none schedules', async () => {
+  const { url, addWorker, advance } = await serveApi();
+  const page = await open(`${url}#view=replicas`);
+  await sees(page, 'Nothing is scheduling.');
+
+  for (const time of ['2:00', '3:00']) {
+    await addWorker((schedule) => {
+      schedule.call('bill', () => {}).dailyAt(time);
+      schedule.call('reindex', untilAborted).dailyAt('12:00');
+    });
+  }
+  await advance('1m');
+
+  await page.getByRole('table').getByRole('link', { name: 'reindex' }).waitFor();
+  expect(await page.getByRole('rowheader').count()).toBe(3);
+  expect(await page.locator('.disagreements').innerText()).toMatch('bill');
+  expect(await page.getByText('Nothing is scheduling.').count()).toBe(0);
+  await expectAccessible(page);
+});
+
+it('starts a backfill from typed dates, shows its progress and cancels it', async () => {
+  const { url, addWorker, advance } = await serveApi();
+  const bill = (run) => (run.scheduledAt.getUTCDate() === 27 ? untilAborted(run) : undefined);
+  await addWorker((schedule) => schedule.call('bill', bill).dailyAt('2:00'));
+  const page = await open(`${url}#view=task&task=bill`);
+  const dialog = page.getByRole('dialog');
+
+  await page.getByText('Start a backfill').click();
+  await page.getByLabel('From').fill('last spring');
+  await page.getByLabel('From').press('Enter');
+  await sees(page.getByRole('alert'), 'which is not a date');
+  await page.getByLabel('From').fill(' 25 February 2027 ');
+  await button(page, 'Review').click();
+  await sees(dialog, 'Run 5 past occurrences of bill?');
+  await button(dialog, 'Start backfill').click();
+  await sees(page, 'Asked for a backfill of bill, with 5 occurrences.');
+  await advance('10s');
+  await sees(page, '2 of 5 done');
+  await expectAccessible(page);
+
+  await button(page, 'Cancel backfill: bill').click();
+  await button(dialog, 'Stop backfilling').click();
+  await sees(page, 'Cancelled the backfill of bill.');
+});
+
+it('shows the causes, stack and checkpoint of runs, and releases one run of several', async () => {
+  function callBank() {
+    throw new TypeError('fetch failed', { cause: new Error('connect ECONNREFUSED') });
+  }
+  const { url, cluster, registry } = await serve((schedule) => {
+    schedule.call('rates', callBank).dailyAt('12:00');
+    schedule.call('export', untilAborted).everyMinute().allowOverlapping();
+    schedule
+      .call('bill', (run) => run.saveCheckpoint({ customer: 41 }).then(() => untilAborted(run)))
+      .dailyAt('12:00')
+      .resumable();
+  });
+  await cluster.advance('2m', { awaitRuns: false });
+
+  const page = await open(`${url}#view=task&task=rates`);
+  await sees(page, /TypeError: fetch failed\s+Caused by Error: connect ECONNREFUSED/);
+  await page.getByText('Stack').click();
+  expect(await page.locator('details[open] pre').innerText()).toMatch(/at .*callBank/);
+
+  await page.goto(`${url}#view=task&task=bill`);
+  await sees(page, 'Checkpoint {"customer":41}');
+
+  const [newer, older] = await registry.history('export');
+  await page.goto(`${url}#view=task&task=export`);
+  await button(page, `Release lock: run ${newer.runId}`).click();
+  await sees(page.getByRole('dialog'), 'Its other runs go on.');
+  await button(page.getByRole('dialog'), 'Release lock').click();
+  await sees(page, 'Released the lock of export.');
+  expect((await registry.get('export')).holders).toMatchObject([{ runId: older.runId }]);
+});
+
+it('plots an abandoned run, and keeps a failure that many runs have followed', async () => {
+  let [calls, finish] = [0, undefined];
+  const flaky = () => {
+    if (++calls === 1) throw new Error('the first one');
+    if (calls === 56) return new Promise((resolve) => (finish = resolve));
+  };
+  const { url, cluster, registry, addWorker, advance } = await serveApi();
+  await addWorker((schedule) => {
+    schedule.call('flaky', flaky).everyMinute();
+  });
+  await cluster.advance('55m');
+  await advance('1m');
+  await registry.releaseLock('flaky');
+
+  const page = await open(`${url}#view=task&task=flaky`);
+
+  await sees(page, /0 failed · 1 abandoned/);
+  expect(await page.locator('.bar.abandoned').count()).toBe(1);
+  expect(await page.locator('tbody').last().innerText()).toMatch(/no longer kept.*the first one/s);
+  finish();
+});
+
+it('finds, pauses and deletes a stored schedule, whose id and data stay text', async () => {
+  class Digests {
+    @OnSchedule('digest')
+    send({ data }) {
+      if (data?.note) throw new Error(data.note);
+    }
+  }
+  const { url, app, addWorker, cluster } = await serveApi();
+  const schedules = app.get(StoredSchedules);
+  const [id, shown] = [`z&id=1#\u202e${MARKUP}`, `z&id=1#\\u202e${MARKUP}`];
+  await addWorker([Digests]);
+  const tenants = Array.from({ length: 40 }, (_, n) => ({ id: `t-${100 + n}`, cron: '0 9 * * *' }));
+  await schedules.setMany('digest', [
+    ...tenants,
+    { id, cron: '0 12 * * *', data: { note: MARKUP } },
+  ]);
+  await cluster.advance('1m');
+  const page = await open(`${url}#view=handlers`);
+  const link = (name) => page.getByRole('link', { name, exact: true });
+
+  await link('1 failing').waitFor();
+  await expectAccessible(page);
+  await link('digest').click();
+  await button(page, 'Next page').click();
+  await link('t-125').waitFor();
+  await expectAccessible(page);
+  await page.getByRole('searchbox').fill(' t-107 ');
+  await link('t-107').waitFor();
+  expect(await page.getByRole('rowheader').count()).toBe(1);
+
+  await link('Failing 1').click();
+  await link(shown).click();
+  await sees(page.getByRole('table'), `Error: ${MARKUP}`);
+  expect(JSON.parse(await page.locator('.data').innerText())).toEqual({ note: MARKUP });
+  expect(await page.locator('body img').count()).toBe(0);
+  await expectAccessible(page);
+
+  await button(page, `Pause: ${shown}`).click();
+  await button(page, `Resume: ${shown}`).waitFor();
+  expect((await schedules.get('digest', id)).paused).toBe(true);
+  await button(page, `Delete: ${shown}`).click();
+  await button(page.getByRole('dialog'), 'Delete').click();
+  await sees(page, 'There is no schedule with this id.');
+  expect(await schedules.count('digest')).toBe(40);
+});
+
+it("shows the longest lines of a worker's limits", async () => {
+  const jobs = queueWith(redis, [RateLimited(1, '1h', { id: byId })], { namespace: 'shop' });
+  const { queue } = await jobs.worker();
+  const backlog = (id, length) => Array.from({ length }, () => ({ name: 'mail', data: { id } }));
+  await queue.addBulk([...backlog('acme', 4), ...backlog(MARKUP, 13)]);
+  const { url } = await serve(noTasks, { store: jobs.store, clock: undefined });
+
+  const page = await open(`${url}#view=limits`);
+
+  await sees(page, `In line are 15 jobs on ${jobs.name}.`);
+  await sees(page.getByRole('heading'), '@RateLimited on Handler');
+  expect(await page.getByRole('rowheader').allInnerTexts()).toEqual([MARKUP, 'acme']);
+  expect(await page.getByRole('row').nth(1).innerText()).toMatch(/12\s+The rate limit\s+Opens in/);
+  await expectAccessible(page);
+});
