@@ -21,6 +21,7 @@ const NEEDS = {
   'test/support/dynamodb-server.ts': { group: 'processes' },
   'test/support/released.ts': { programs: ['git'] },
   'test/dashboard/browser.ts': { group: 'processes', programs: ['chromium'] },
+  'test/dashboard/firefox.ts': { group: 'processes', programs: ['firefox-esr'] },
   'test/tasks/helpers.ts': { programs: ['ps'] },
   'nestjs-scheduling': { group: 'package', builds: ['library'] },
   'test/package/commands.ts': { group: 'package', builds: ['library'] },

@@ -10,6 +10,7 @@ const PROGRAMS = {
   mariadbd: { apt: 'mariadb-server', brew: 'mariadb' },
   memcached: { apt: 'memcached', brew: 'memcached' },
   chromium: { apt: 'chromium', brew: 'chromium' },
+  'firefox-esr': { apt: 'firefox-esr', brew: 'firefox@esr' },
   ps: { apt: 'procps' },
   script: { apt: 'bsdutils' },
   git: { apt: 'git', brew: 'git' },
