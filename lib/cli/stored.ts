@@ -5,6 +5,7 @@ import { show } from '../support/text.js';
 import type { CommandSpec, Invocation } from './commands.js';
 import { requireReach } from './reach.js';
 import { exportSchedules, importSchedules } from './stored-transfer.js';
+import { drawTable, printable } from './table.js';
 
 const HEAD = ['Id', 'Schedule', 'Zone', 'Next run (UTC)', 'Last run', 'Runs'];
 
@@ -120,24 +121,13 @@ function storedHandler({ scheduler, args }: Invocation): Promise<string> {
 function cellsOf(row: StoredRow): (string | number)[] {
   const { id, schedule, timezone, nextRunAt, paused, running, lastRun, overdueSince, runs } = row;
   return [
-    // A tenant may have chosen the id, so it must not steer the terminal.
-    id.replace(
-      /\p{Cc}/gu,
-      (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`,
-    ),
+    printable(id),
     schedule,
     timezone,
-    `${nextRunAt?.slice(0, 19).replace('T', ' ') ?? 'never'}${paused ? ', paused' : ''}`,
+    `${nextRunAt?.slice(0, 19).replace('T', ' ') ?? 'never'}${paused ? ', paused' : ''}${row.scheduled || !nextRunAt ? '' : ', but no replica runs it'}`,
     [running ? 'running' : lastRun?.status, overdueSince && 'overdue'].filter(Boolean).join(', '),
     runs,
   ];
-}
-
-async function drawTable(head: string[], rows: (string | number)[][]): Promise<string> {
-  const { default: Table } = await import('cli-table3');
-  const table = new Table({ head, style: { head: [], border: [] } });
-  table.push(...rows);
-  return table.toString();
 }
 
 function readNumber(text: string): number {

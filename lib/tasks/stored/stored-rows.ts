@@ -26,6 +26,8 @@ export interface StoredRow<Data = unknown> extends Pick<TaskRow, SharedFields> {
   readonly runs: number;
   /** The next occurrence, even if it is paused. For a timer that waits, that is in the past. */
   readonly nextRunAt: string | null;
+  /** Whether a live replica starts the handler's schedules when they are due. */
+  readonly scheduled: boolean;
   /** Whether it is paused, by its id or along with all tasks. */
   readonly paused: boolean;
 }
@@ -65,6 +67,7 @@ function rowOf(task: StoredTask, row: TaskRow): StoredRow {
     data: task.details.data ?? null,
     runs: counted,
     nextRunAt: isoOrNull(nextRunOf(task)),
+    scheduled: task.cluster.handlers.isScheduled(task.name),
     paused,
     running,
     holder,

@@ -3,7 +3,7 @@ import { checkOptions, checkValue } from '../../support/options.js';
 import { inSlices } from '../../support/slices.js';
 import { show } from '../../support/text.js';
 import type { Cluster } from '../cluster.js';
-import { historyRows } from '../registry/history-rows.js';
+import { type HistoryOptions, readHistory } from '../registry/history-rows.js';
 import type { HistoryRow } from '../registry/row-types.js';
 import { iso } from '../reports.js';
 import { runByHand } from '../run/attempt.js';
@@ -129,9 +129,9 @@ export class StoredSchedules {
       : this.cluster.requests.ask(task, onStart);
   }
 
-  /** Its last 10 runs and what did not run between them, newest first. */
-  async history(handler: string, id: ScheduleId): Promise<HistoryRow[]> {
-    return historyRows(await this.find(handler, id));
+  /** Its last 10 runs and what did not run between them, and its last 2 failures, newest first. */
+  async history(handler: string, id: ScheduleId, options?: HistoryOptions): Promise<HistoryRow[]> {
+    return readHistory(await this.find(handler, id), options);
   }
 
   /** One page of a handler's schedules. It takes no longer the more there are. */
