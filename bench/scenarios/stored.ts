@@ -116,7 +116,9 @@ function setCase(bench: Bench, arena: Arena): Case {
 function drainCase(bench: Bench, arena: Arena): Case {
   const { due, title, store } = arena;
   const metrics = store === 'redis' ? [...arena.metrics, MEMORY] : arena.metrics;
-  const contestants = arena.sides.map((side) => ({
+  // BullMQ takes most of a minute for this, so it has only the faster of its two settings.
+  const sides = arena.sides.filter(({ isPipelined }) => isPipelined !== false);
+  const contestants = sides.map((side) => ({
     name: side.name,
     isOurs: side === US,
     prepare: async () => async () => {
@@ -129,7 +131,7 @@ function drainCase(bench: Bench, arena: Arena): Case {
     },
   }));
   const name = `${due.toLocaleString('en')} due at once, ${title}`;
-  return { name, rounds: 1, keepsPeers: true, metrics, contestants };
+  return { name, rounds: 1, metrics, contestants };
 }
 
 /** The bytes of keys and values, without the buffers of clients. */

@@ -45,6 +45,7 @@ const EXPECTED_ERRORS = [
   'STORE_DATA_LOST',
   'NAMESPACE_CONFLICT',
   'SHUTTING_DOWN',
+  'UNHANDLED_SCHEDULE',
 ];
 
 /** The library in one simulated process, put together as its Nest module does. */

@@ -20,7 +20,7 @@ async function runsAfterMove({ cluster, calls, worker }, lines, namespace = 'new
 
 it('keeps every kind of spec as it is', async () => {
   const fleet = storedFleet();
-  const { schedules } = await fleet.api();
+  const { schedules } = await fleet.worker();
   await schedules.setMany('digest', [
     { id: 'a', cron: '15 0 9 L * *', timezone: 'Asia/Kolkata', data: null, limit: 3 },
     { id: 'b', every: '90061001ms', startAt: '2027-04-01 9:00', endAt: '2028-01-01', data: [0] },
