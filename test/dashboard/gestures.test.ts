@@ -109,6 +109,11 @@ it.each(['Try again', 'Run now: invoices'])(
     await button(page, 'Run now: invoices').click();
     await sees(page.getByRole('status'), 'it may have started');
     await settled(page);
+    const outage = { status: 503, json: { ok: false, message: 'The store is unavailable.' } };
+    await page.route(/action=run/, (route) => route.fulfill(outage), { times: 1 });
+    await button(page, name).press('Enter');
+    await sees(page.getByRole('status'), /store is unavailable.*it may have started/);
+    await settled(page);
     await button(page, name).click();
 
     await sees(page.getByRole('status'), 'invoices succeeded.');

@@ -2,7 +2,7 @@ import { Cron } from '@nestjs/schedule';
 import { describe, expect, it, vi } from 'vitest';
 import { DebounceFor, memoryStore, StoredSchedules } from '../../lib/index.js';
 import { decorated, replica } from '../cron/support.js';
-import { createCluster } from '../support/app.js';
+import { boot, createCluster } from '../support/app.js';
 import { unreliableStore } from '../support/unreliable-store.js';
 import { noTasks, oneTask, serve, throwing } from './serve.js';
 
@@ -231,4 +231,14 @@ it('lists the stored schedules that wait for a handler as late', async () => {
   expect((await view('schedules', { handler: 'digets' })).message).toMatch(
     'Did you mean "digest"?',
   );
+});
+
+it("says on a task's page that nothing is scheduling, once its last worker has gone", async () => {
+  const { view, cluster } = await serve(noTasks, { enabled: false });
+  const worker = await boot(oneTask, { cluster, namespace: 'shop' });
+  expect((await view('task', { task: 'invoices' })).cluster.isIdle).toBe(false);
+
+  await worker.app.close();
+
+  expect((await view('task', { task: 'invoices' })).message).toMatch('Nothing is scheduling');
 });

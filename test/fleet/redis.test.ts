@@ -75,7 +75,6 @@ describe("a worker's task on Redis", () => {
     await button(page, 'Resume: report').waitFor();
     await button(page, 'Run now: report').click();
     await sees(page.getByRole('table'), 'Succeeded');
-    await page.screenshot({ path: '/tmp/fleet-shot.png' });
 
     expect(worker.journal()).toEqual(['report']);
   }, 180_000);

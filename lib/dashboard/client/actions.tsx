@@ -4,7 +4,7 @@ import type { ActionName, Outcome } from '../api-types.js';
 import { type Problem, request } from './api.js';
 import { ConfirmDialog, type Question } from './parts/confirm-dialog.js';
 import { Icon, type IconName } from './parts/icon.js';
-import { type Notice, Toast } from './parts/toast.js';
+import { type Notice, type Sent, Toast } from './parts/toast.js';
 import { DOUBLE_CLICK_MS, ignoreRepeatsOf } from './repeats.js';
 import { toQuery } from './route.js';
 import { pause } from './use-live.js';
@@ -52,10 +52,11 @@ export function Actions({ screen, onDone, children }: Props) {
 
   /** The server performs a query once for each key, so a lost answer can be asked for again. */
   async function send(query: string, key: string): Promise<boolean> {
+    const isRetry = notice?.unanswered?.key === key;
     setNotice(undefined);
     const told = await request<Outcome>('POST', `${query}&key=${key}`).then(
       ({ ok, message }): Notice => ({ tone: ok ? 'good' : 'bad', message }),
-      (problem: Problem) => noticeOf(problem, query, key),
+      (problem: Problem) => noticeOf(problem, { query, key }, isRetry),
     );
     setNotice(told);
     onDone();
@@ -81,13 +82,14 @@ export function Actions({ screen, onDone, children }: Props) {
   );
 }
 
-function noticeOf({ kind, message }: Problem, query: string, key: string): Notice {
-  if (kind === 'refused') return { tone: 'bad', message: 'Access was refused. Nothing changed.' };
-  if (kind === 'rejected') return { tone: 'bad', message };
-  const isRun = new URLSearchParams(query).get('action')!.startsWith('run');
-  const doubt = `No answer came, so it may have ${isRun ? 'started' : 'taken effect'}.`;
-  const advice = 'Trying again is safe, and will not do it twice.';
-  return { tone: 'warn', message: `${doubt} ${advice}`, unanswered: { query, key } };
+/** A second try that fails tells nothing of the first, so the doubt stays. */
+function noticeOf({ kind, message }: Problem, sent: Sent, isRetry: boolean): Notice {
+  const reason = kind === 'refused' ? 'Access was refused, and this changed nothing.' : message;
+  if (kind !== 'unanswered' && !isRetry) return { tone: 'bad', message: reason };
+  const isRun = new URLSearchParams(sent.query).get('action')!.startsWith('run');
+  const lead = kind === 'unanswered' ? 'No answer came' : `${reason} The first try got no answer`;
+  const doubt = `${lead}, so it may have ${isRun ? 'started' : 'taken effect'}.`;
+  return { tone: 'warn', message: `${doubt} Trying again will not do it twice.`, unanswered: sent };
 }
 
 /** Over plain HTTP there is no `crypto.randomUUID()`. */

@@ -5,6 +5,7 @@ import { ScheduleRegistry } from '../../tasks/registry/schedule-registry.js';
 import { taskRows } from '../../tasks/registry/task-rows.js';
 import type { Failures, Scheduler } from '../../tasks/scheduler.js';
 import type { Task } from '../../tasks/task.js';
+import { show } from '../../support/text.js';
 import type {
   LimitsView,
   PoliciesView,
@@ -13,8 +14,9 @@ import type {
   TaskView,
   TimelineView,
 } from '../api-types.js';
+import { Refusal } from '../http/reply.js';
 import { planBackfill } from './backfills.js';
-import { storeTime } from './cluster.js';
+import { describeCluster, storeTime } from './cluster.js';
 import { recentRuns } from './recent-runs.js';
 import { replicaStateOf } from './replicas.js';
 import { StoredViews } from './stored.js';
@@ -37,8 +39,14 @@ export function createViews(scheduler: Scheduler, policies: JobPolicies): Views 
     return latest?.start === start ? latest : (latest = new Timeline(start));
   }
 
-  const taskOf = (query: URLSearchParams, failures: Failures): Task =>
-    scheduler.find(query.get('task') ?? '', failures);
+  function taskOf(query: URLSearchParams, failures: Failures): Task {
+    const name = query.get('task') ?? '';
+    // A task goes with the last replica that declares it, which is worse news than a wrong name.
+    if (!scheduler.get(name) && describeCluster(scheduler, failures).isIdle) {
+      throw new Refusal(404, `Nothing is scheduling, and no live replica declares ${show(name)}.`);
+    }
+    return scheduler.find(name, failures);
+  }
 
   /** A store that has just failed is not asked again, which could take seconds more. */
   const inDefaultStore =

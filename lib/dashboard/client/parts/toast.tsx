@@ -3,12 +3,18 @@ import { legible } from '../format.js';
 import { ignoreRepeatsOf } from '../repeats.js';
 import { Icon } from './icon.js';
 
+/** An action as it went to the server. */
+export interface Sent {
+  readonly query: string;
+  readonly key: string;
+}
+
 /** What came of an action. */
 export interface Notice {
   readonly tone: 'good' | 'bad' | 'warn';
   readonly message: string;
   /** The request, if no answer to it came. */
-  readonly unanswered?: { readonly query: string; readonly key: string };
+  readonly unanswered?: Sent;
 }
 
 const SHOWN_MS = { good: 6000, bad: 15_000 };
