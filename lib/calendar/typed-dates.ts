@@ -59,6 +59,12 @@ export function readPeriod(option: string, typed: string, zone: Zone, now: numbe
   return instant(instantOf(first + readTime(subject, parts.time) + fraction, ownZone));
 }
 
+/** From the start of one period to the end of another. One that is under way counts as far as it has got. */
+export function rangeOver(start: Period, end: Period, now: number): { from: Date; to: Date } {
+  const to = end.first <= now ? Math.min(end.last, now) : end.last;
+  return { from: new Date(start.first), to: new Date(to) };
+}
+
 /** Such as `2027-03-01 02:00:00`. */
 export function formatInZone(at: number, zone: Zone): string {
   return new Date(wallTimeOf(at, zone)).toISOString().slice(0, 19).replace('T', ' ');

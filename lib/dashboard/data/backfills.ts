@@ -1,4 +1,4 @@
-import { readPeriod } from '../../calendar/typed-dates.js';
+import { rangeOver, readPeriod } from '../../calendar/typed-dates.js';
 import { readZone } from '../../calendar/zone.js';
 import { backfillOf, type BackfillRange } from '../../tasks/registry/backfill.js';
 import { iso } from '../../tasks/reports.js';
@@ -9,10 +9,9 @@ import { readText } from './query.js';
 /** The range of a form, whose dates are in the task's zone unless they name their own. */
 export function typedRange({ calendar, cluster }: Task, query: URLSearchParams): BackfillRange {
   const [zone, now] = [readZone(calendar.timezone), Math.floor(cluster.session.now())];
-  const from = readPeriod('"From"', readText(query, 'from'), zone, now).first;
-  const { first, last } = readPeriod('"To"', readText(query, 'to').trim() || 'now', zone, now);
-  // A day or month that is under way counts as far as it has got.
-  return { from: new Date(from), to: new Date(first <= now ? Math.min(last, now) : last) };
+  const start = readPeriod('"From"', readText(query, 'from'), zone, now);
+  const end = readPeriod('"To"', readText(query, 'to').trim() || 'now', zone, now);
+  return rangeOver(start, end, now);
 }
 
 /** What a backfill of that range would run. It stores nothing, and refuses as the backfill would. */
