@@ -44,6 +44,20 @@ function processed(job, payload, at) {
   return [start(`job-${at}`, at, { key: `${job}/1`, payload }), end(`job-${at}`, at + 1)];
 }
 
+/** A version of a timer, stored at `at`. With no `instant` it is a delete. */
+function edited(version, at, instant = undefined) {
+  const edit = { type: 'edit', key: 'timer', version, times: { at: instant }, at };
+  return [
+    { ...edit, step: 'asked' },
+    { ...edit, step: 'done', storeTime: at },
+  ];
+}
+
+function fired(version, scheduledAt, at) {
+  const details = { key: 'timer', token: at * 1000, stored: { version, scheduledAt, resumed: 0 } };
+  return [start(`timer-${at}`, at, details), end(`timer-${at}`, at + 1)];
+}
+
 const probed = [added('unique', 'probe', 90, { isProbe: true }), processed('unique', 'probe', 95)];
 
 /** The checks that fail once `entries` are added to a history in which all is well. */
@@ -143,6 +157,20 @@ const WRONG = {
   'no process ran more than its cap': {
     'a run too many': [ran(200), start('a', 200, { scheduledAt: 200 })],
   },
+  'no stored schedule ran an older version': {
+    'a run after a delete': [edited(1, 1, 50), edited(2, 20), fired(1, 50, 50)],
+    'an instant of the version before': [
+      edited(1, 1, 50),
+      edited(2, 2, 60),
+      fired(2, 50, 50),
+      fired(2, 60, 60),
+    ],
+  },
+  'no stored occurrence started twice or early': {
+    'a second start': [edited(1, 1, 50), fired(1, 50, 50), fired(1, 50, 60)],
+    'a start before its instant': [edited(1, 1, 50), fired(1, 50, 30)],
+  },
+  'no stored schedule or timer was lost': { 'a timer that never ran': [edited(1, 1, 50)] },
   'no process crashed': { 'an exit': [{ type: 'crash', log: 'app.log', at: 1 }] },
 };
 
@@ -150,6 +178,7 @@ const RIGHT = {
   'a run that was resumed': [cutShort(0), resumable(1), ran(300)],
   'a run that was given up': [cutShort(0), cutShort(1), report('given-up', 200), ran(300)],
   'a backfill beside the schedule': [backfill, ran(-200, { at: 90 }), ran(-100, { at: 110 })],
+  'a timer that was moved': [edited(1, 1, 50), edited(2, 20, 60), fired(2, 60, 60)],
   'reported holes': [report('missed', 200, 300), report('abandoned', 400), ran(500)],
   'a folded row': [report('overlap', 200, 400, 2), report('missed', 300), ran(500)],
   'a killed run that was reported': [ran(200)[0], report('abandoned', 200)],
