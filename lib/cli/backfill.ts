@@ -8,7 +8,7 @@ import { sleep } from '../support/clock.js';
 import { SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import type { Flags, Invocation } from './commands.js';
-import { formatInZone, readPeriod } from '../calendar/typed-dates.js';
+import { formatInZone, rangeOver, readPeriod } from '../calendar/typed-dates.js';
 import { ProgressDisplay } from './progress.js';
 import { requireReach } from './reach.js';
 
@@ -57,10 +57,7 @@ async function cancel({ registry, terminal }: Invocation, { name }: Task): Promi
 function rangeOf({ calendar, cluster }: Task, { from, to = 'now' }: Flags): BackfillRange {
   if (from === undefined) throw usageError('--to needs --from, to say where the range begins.');
   const [zone, now] = [readZone(calendar.timezone), Math.floor(cluster.session.now())];
-  const start = readPeriod('--from', from, zone, now).first;
-  const { first, last } = readPeriod('--to', to, zone, now);
-  // A day or month that is under way counts as far as it has got.
-  return { from: new Date(start), to: new Date(first <= now ? Math.min(last, now) : last) };
+  return rangeOver(readPeriod('--from', from, zone, now), readPeriod('--to', to, zone, now), now);
 }
 
 function latestBackfill({ name, backfills, storeError }: TaskRow): BackfillRow {
