@@ -3,6 +3,7 @@ import type { PendingWrites } from '../coordination/pending-writes.js';
 import { Replica } from '../coordination/replica.js';
 import type { Backend, Runtime } from '../coordination/runtime.js';
 import type { StoreSession } from '../coordination/store-session.js';
+import { StoredRecord } from '../coordination/stored-record.js';
 import { ignore } from '../support/contain.js';
 import { SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
@@ -194,12 +195,23 @@ export class Cluster {
     this.seenSwitches = switches;
     if (!before || !switches) return false;
     if (switches.since === before.since) {
-      return switches !== before && lastChangeOf(switches) !== lastChangeOf(before);
+      const haveMoved = switches !== before && lastChangeOf(switches) !== lastChangeOf(before);
+      if (haveMoved) this.rereadPauses();
+      return haveMoved;
     }
     if (!this.replica.hasPublished) return true;
     this.reportLoss();
     this.restoreModes();
     return true;
+  }
+
+  /** A pause that has ended must not be remembered, or a loss of data would bring it back. */
+  private rereadPauses(): void {
+    const paused = [...this.local, ...this.remote.values()]
+      .filter(({ record }) => record.state.mode === 'paused')
+      .map(({ record }) => record.stored);
+    if (paused.length === 0) return;
+    this.runtime.workload.chore(StoredRecord.readAll(this.session, paused)).catch(ignore);
   }
 
   /** The dispatcher reads only the tasks that it runs, but this process may know of other pauses. */

@@ -75,3 +75,52 @@ it('misses no occurrence while replicas join a large fleet', async () => {
   expect(cluster.missed()).toEqual([]);
   expect(cluster.runs().length).toBeGreaterThan(140);
 });
+
+it('does not bring back a pause that has ended, from a process that only saw it begin', async () => {
+  const { cluster, join, stores, kill } = fleetOf((schedule) =>
+    schedule.call('poll', () => {}).everyMinute(),
+  );
+  const [worker, api] = [await join(), await join({ tasks: [], enabled: false })];
+  await worker.registry.pause('poll');
+  expect(await api.registry.get('poll')).toMatchObject({ paused: true });
+  await cluster.advance('5s');
+  await worker.registry.resume('poll');
+  await cluster.advance('5s');
+
+  kill(worker);
+  stores.loseData();
+  await cluster.advance('5s');
+  await join();
+  await cluster.advance('2m');
+
+  expect(cluster.runs()).not.toEqual([]);
+});
+
+it('counts every missed occurrence around one that waited for room', async () => {
+  const { cluster, join } = fleetOf(
+    (schedule, { work }) => {
+      schedule.call('long', () => work('200s')).dailyAt('11:59:40');
+      schedule
+        .call('poll', () => {})
+        .every('10s')
+        .between('12:00', '13:00');
+    },
+    { concurrency: 1, lease: '2m' },
+  );
+  const { store, registry } = await join();
+  for (const [isDown, duration] of [
+    [false, '25s'],
+    [true, '30s'],
+    [false, '4s'],
+    [true, '30s'],
+    [false, '3m'],
+  ]) {
+    store.faults.isDown = isDown;
+    await cluster.advance(duration);
+  }
+
+  const missed = (rows) => rows.reduce((sum, { count }) => sum + count, 0);
+  const rows = (await registry.history('poll')).filter(({ status }) => status === 'missed');
+  expect(missed(rows)).toBe(missed(cluster.missed('poll')));
+  expect(missed(rows)).toBeGreaterThan(2);
+});

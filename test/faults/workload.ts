@@ -13,6 +13,8 @@ export interface TaskPlan extends checker.TaskPlan {
 
 export interface Workload extends checker.Workload {
   tasks: TaskPlan[];
+  /** The names of the jobs to dispatch. The default is all of `JOBS`. */
+  jobs?: string[];
 }
 
 /** What a replica process is started with. */
@@ -27,17 +29,16 @@ export interface ReplicaSettings {
 
 export const MANUAL_TASK = 'by-hand';
 
-export const JOBS = [
+/** The jobs whose policies 0.1 has too. */
+export const RELEASED_JOBS = [
   'unique',
   'unique-via',
   'debounced',
   'debounced-via',
   'exclusive',
   'exclusive-via',
-  'ordered',
-  'limited',
-  'rated',
 ];
+export const JOBS = [...RELEASED_JOBS, 'ordered', 'limited', 'rated'];
 
 const QUICK = { periodMs: 500, longestMs: 0 };
 const SHAPES = {

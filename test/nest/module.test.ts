@@ -27,8 +27,10 @@ describe('choosing the store', () => {
   it('is memory by default, and one line says so', async () => {
     const { logs } = await boot(everyMinute);
 
-    expect(logs).toContain(
-      'log: 1 task on the memory store, namespace "nestjs-scheduling", zone UTC',
+    expect(logs).toContainEqual(
+      expect.stringContaining(
+        'log: 1 task on the memory store, namespace "nestjs-scheduling", zone UTC',
+      ),
     );
   });
 

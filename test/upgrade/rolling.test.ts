@@ -6,7 +6,7 @@ import { runsIn } from '../faults/checker/runs.js';
 import { ofType, readHistory } from '../faults/history.js';
 import type { Child } from '../faults/processes.js';
 import { probeQueue } from '../faults/run.js';
-import { MANUAL_TASK } from '../faults/workload.js';
+import { MANUAL_TASK, RELEASED_JOBS } from '../faults/workload.js';
 import { startFleet, type Version } from './fleet.js';
 
 type Fleet = Awaited<ReturnType<typeof startFleet>>;
@@ -19,6 +19,7 @@ const workload = {
     { name: 'long', periodMs: 3000, longestMs: 0 },
   ],
   locks: ['lock-a', 'lock-b', MANUAL_TASK],
+  jobs: RELEASED_JOBS,
 };
 
 it.each(['redis', 'postgres'] as const)(

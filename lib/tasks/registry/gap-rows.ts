@@ -26,7 +26,8 @@ export function gapRows(gaps: readonly Gap[]): HistoryRow[] {
 
 /**
  * Takes out the occurrences that `runs` ran after all. A slow replica can say yes when another's
- * no has already been stored with a run, where nothing can change it.
+ * no has already been stored with a run, where nothing can change it. Only the latest
+ * occurrence is open to that: a run inside a stretch had waited, and was never counted in it.
  */
 export function withoutOverruled(
   gaps: readonly Gap[] = [],
@@ -35,18 +36,14 @@ export function withoutOverruled(
 ): readonly Gap[] {
   for (const { trigger, scheduledAt: at } of gaps.length > 0 ? runs : []) {
     if (trigger === 'manual' || trigger === 'backfill') continue;
-    const covering = gaps.filter(({ from, to }) => from <= at && at <= to);
-    const gap =
-      covering.find(({ reason }) => OPEN_REASONS.includes(reason)) ??
-      covering.find(({ reason }) => reason === 'missed');
-    if (gap) gaps = gaps.flatMap((each) => (each === gap ? without(gap, at, timeline) : each));
+    const gap = gaps.find(({ reason, to }) => to === at && OPEN_REASONS.includes(reason));
+    if (gap) gaps = gaps.flatMap((each) => (each === gap ? withoutLast(gap, timeline) : each));
   }
   return gaps;
 }
 
-function without(gap: Gap, at: number, timeline: Timeline): Gap[] {
-  if (gap.count === 1) return [];
-  const from = gap.from === at ? Math.min(timeline.nextAfter(at), gap.to) : gap.from;
-  const to = gap.to === at ? (latestOf(timeline, from - 1, at - 1) ?? from) : gap.to;
-  return [{ ...gap, count: gap.count - 1, from, to }];
+function withoutLast(gap: Gap, timeline: Timeline): Gap[] {
+  const { count, from, to } = gap;
+  if (count === 1) return [];
+  return [{ ...gap, count: count - 1, to: latestOf(timeline, from - 1, to - 1) ?? from }];
 }
