@@ -142,6 +142,15 @@ export class Fleet {
     });
   }
 
+  /** Whether the store had lost its data by then, with no scheduler there since to define the tasks anew. */
+  knowsNoTaskAt(time: number): boolean {
+    return this.losses.some(
+      (loss) =>
+        loss <= time &&
+        this.schedulers.every(({ at, exitAt }) => exitAt <= loss + RECOVERY_MS || at > time),
+    );
+  }
+
   private holdsIn(history: Entry[], runs: Run[]) {
     const { slackMs } = this;
     const ofRuns = [...byKey(runs.filter(({ mayOverlap }) => !mayOverlap)).values()].flatMap(

@@ -65,7 +65,7 @@ function dutyAt(fleet: Fleet, task: TaskPlan, at: number, next: Run | undefined)
   const hasLastChance =
     (lastChance - promptMs >= at + jitterMs && isServed(lastChance - promptMs, lastChance)) ||
     (lastChance - DETECTION_MS >= at && able(lastChance - DETECTION_MS, lastChance).length > 0);
-  const isBound = hasLastChance && !task.allows && isFree(lastChance);
+  const isBound = hasLastChance && !task.allows && isFree(lastChance) && !fleet.knowsNoTaskAt(at);
   return isBound ? ({ when: 'in the end', startBy: Infinity } as const) : undefined;
 }
 
