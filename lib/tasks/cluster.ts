@@ -21,6 +21,8 @@ import { type LocalTask, Task } from './task.js';
 
 /** By then every replica has had a heartbeat, and so has seen a change of the members. */
 const HANDOVER_MS = 5 * SECOND;
+/** A replica that has not reached the store for this long may have ceased to count as alive. */
+const AWAY_MS = 10 * SECOND;
 
 /** The tasks of one store, across all replicas, and this process's part in them. */
 export class Cluster {
@@ -45,6 +47,7 @@ export class Cluster {
   private remote = new Map<string, Task>();
   private isRemoteCurrent = true;
   private seenPeers: readonly Peer[] | undefined;
+  private seenAt = 0;
   private seenSwitches: SwitchRecord | undefined;
 
   constructor(
@@ -157,7 +160,9 @@ export class Cluster {
   }
 
   private onRead(): void {
-    const { members } = this.replica.view;
+    const { members, at } = this.replica.view;
+    const wasAway = this.seenAt > 0 && at - this.seenAt > AWAY_MS;
+    this.seenAt = at;
     const before = this.seenPeers;
     this.seenPeers = members;
     const hasOtherMembers = differ(members, before, ({ id }) => id);
@@ -168,8 +173,8 @@ export class Cluster {
       this.disagreements.review();
     }
     const haveSwitchesMoved = this.haveSwitchesMoved();
-    // A replica that has gone may have left runs behind.
-    if (haveSwitchesMoved || hasOtherMembers) this.dispatcher.lookAt(this.local);
+    // A replica that has gone may have left runs behind, and the others may have taken us for gone.
+    if (haveSwitchesMoved || hasOtherMembers || wasAway) this.dispatcher.lookAt(this.local);
     if (!this.replica.hasPublished) return;
     this.handlers.review(hasOtherView || haveSwitchesMoved);
     this.runtime.workload.chore(this.switches.keep()).catch(ignore);

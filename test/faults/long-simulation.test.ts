@@ -124,3 +124,22 @@ it('counts every missed occurrence around one that waited for room', async () =>
   expect(missed(rows)).toBe(missed(cluster.missed('poll')));
   expect(missed(rows)).toBeGreaterThan(2);
 });
+
+it('puts its schedule back in force when it returns from being taken for dead', async () => {
+  const hours = ['13:00', '14:00'];
+  const { cluster, join, kill } = fleetOf((schedule, { number }) =>
+    schedule.call('bill', () => {}).dailyAt(hours[number]),
+  );
+  const [older, newer] = [await join(), await join()];
+  await cluster.advance('10s');
+  newer.store.faults.isDown = true;
+  await cluster.advance('30s');
+  // The newer replica has not yet seen the older one go, so to it nothing has changed.
+  kill(older);
+  newer.store.faults.isDown = false;
+  await cluster.advance('3s');
+
+  const [latest] = await newer.registry.history('bill');
+
+  expect(latest).toMatchObject({ status: 'rescheduled', schedule: '0 14 * * * (UTC)' });
+});

@@ -109,11 +109,26 @@ export class Intake {
     const earlier = this.seen;
     this.seen = new Map();
     const read = (ids: string[]): Promise<Seen[]> => this.read(ids, earlier);
-    // The waiting jobs come first, so that one which starts in between is not missed.
-    const waiting = await this.readFront(own, read);
-    const activeIds = await queue.getRanges(['active'], 0, -1, true);
+    // The active jobs are read before and after the waiting ones, so that a job is not missed if it
+    // starts in between, or is found stalled. Redis answers in the order of asking.
+    const readActive = (): Promise<string[]> => queue.getRanges(['active'], 0, -1, true);
+    const before = isOnRedis(queue) ? readActive() : await readActive();
+    const [wereActive, waiting] = await Promise.all([before, this.readFront(own, read)]);
+    const activeIds = await readActive();
+    const active = await read(activeIds);
+    const gone = wereActive.filter((id) => !this.seen.has(id));
     const stillWaiting = waiting.filter(({ jobId }) => !activeIds.includes(jobId));
-    return { waiting: stillWaiting, active: await read(activeIds) };
+    return { waiting: [...(await this.stalledAmong(gone, earlier)), ...stillWaiting], active };
+  }
+
+  /** Most jobs that are no longer active have ended, which only a fresh read can tell. */
+  private async stalledAmong(
+    ids: string[],
+    earlier: Map<string, Seen | undefined>,
+  ): Promise<Seen[]> {
+    const unsettled = ids.filter((id) => !earlier.has(id) || earlier.get(id)?.isInLine === false);
+    const jobs = await Promise.all(unsettled.map((id) => this.readOne(id)));
+    return jobs.flatMap((job) => (job?.hasStalled ? job : []));
   }
 
   private async readFront(
