@@ -30,7 +30,12 @@ it('holds no module that neither an entry point nor the executable leads to', ()
   const entries = Object.values(manifest.exports).flatMap((paths) => paths.import ?? []);
   const sourceOf = (file) =>
     join(root, file.replace('dist/esm', 'lib').replace(/(js|d\.ts)$/, 'ts'));
-  const program = createProgram([...entries, ...Object.values(manifest.bin)].map(sourceOf), root);
+  // The program of the stall thread is an entry too, which the build embeds as text.
+  const thread = 'dist/esm/coordination/stall/thread-main.js';
+  const program = createProgram(
+    [...entries, thread, ...Object.values(manifest.bin)].map(sourceOf),
+    root,
+  );
 
   const modules = files.filter((file) => /^dist\/esm\/.*\.d\.ts$/.test(file));
   expect(modules.filter((file) => !program.getSourceFile(sourceOf(file)))).toEqual([]);
