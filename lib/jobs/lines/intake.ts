@@ -85,13 +85,18 @@ export class Intake {
   private async admit(arrivals: readonly Arrival[]): Promise<void> {
     const own = arrivals.map(({ seen }) => seen);
     let view = await this.view(own);
-    if (!isOnRedis(this.context.queue) && view.waiting.some((job) => mayPrecede(job, own))) {
+    // With no job of our own, every active job is about to join, and none may pass an earlier one.
+    const joining = (): Seen[] =>
+      own.length > 0 ? own : view.active.filter((job) => !job.isInLine);
+    if (!isOnRedis(this.context.queue) && view.waiting.some((job) => mayPrecede(job, joining()))) {
       await sleep(realClock, COMMIT_MS);
       view = await this.view(own);
     }
     const isWanted = (job: Seen): boolean =>
       own.includes(job) || (!job.isInLine && realClock.monotonic() - job.seenAt > SUSPECT_AFTER_MS);
-    const overtaken = view.waiting.filter((job) => job.wasStarted || hasLowerNumber(job, own));
+    const overtaken = view.waiting.filter(
+      (job) => job.wasStarted || hasLowerNumber(job, joining()),
+    );
     const lines = new Map<JobLine, Seen[]>();
     for (const job of new Set([...overtaken, ...view.active, ...own])) {
       if (!lines.get(job.line)?.push(job)) lines.set(job.line, [job]);
