@@ -69,6 +69,8 @@ async function keep(scenario: Scenario, result: ScenarioResult) {
   if (options.case || options.profile) return;
   saveResult(resultsFile, scenario.name, result);
   if (!options.publish) return;
-  if (result.cases.every(isSound)) await publish(scenario, result.cases, SCENARIOS);
-  else console.error(`${scenario.name} was not published, because work was left undone.`);
+  const sound = result.cases.filter(isSound);
+  if (sound.length > 0) await publish(scenario, sound, SCENARIOS);
+  if (sound.length === result.cases.length) return;
+  console.error(`Of ${scenario.name}, the cases that left work undone were not published.`);
 }

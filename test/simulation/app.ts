@@ -31,8 +31,6 @@ export interface AppSettings extends Options {
   tasks: SimulatedTask[];
   release: Release;
   distanceMs: number;
-  /** The occurrences of the task that is also run by hand that some replica's filter was asked about. */
-  filtered: Set<number>;
 }
 
 const ID_LENGTH = 12;
@@ -55,6 +53,8 @@ export class App {
   readonly locks: LockService;
   readonly schedules: StoredSchedules;
   isStopping = false;
+  /** The ids of the runs by hand that are about to start, which their context does not tell. */
+  private readonly runsByHand = new Set<string>();
   private readonly runtime: Runtime;
   private readonly scheduler: Scheduler;
 
@@ -160,21 +160,15 @@ export class App {
 
   private defineTask(schedule: Schedule, task: SimulatedTask): void {
     const { name, longestMs, mayOverlap, allows } = task;
-    // A run cannot tell that it was started by hand, except that its filter was not asked.
-    const asked = this.settings.filtered;
     const builder = schedule.call(name, (context) => {
       const start = this.startOf(context);
-      if (task.isRunByHand && !asked.delete(start.scheduledAt!)) start.scheduledAt = undefined;
+      if (this.runsByHand.delete(context.runId)) start.scheduledAt = undefined;
       if (mayOverlap) Object.assign(start, { mayOverlap, token: undefined });
       if (task.maxResumes) return this.work.takeInSteps(start, longestMs, context);
       return this.work.take(start, longestMs, context.signal);
     });
     configure(builder, task);
-    if (!allows) return;
-    builder.when(({ scheduledAt }) => {
-      if (task.isRunByHand) asked.add(+scheduledAt);
-      return allows(this.process.pid, +scheduledAt);
-    });
+    if (allows) builder.when(({ scheduledAt }) => allows(this.process.pid, +scheduledAt));
   }
 
   private startOf({ name, fencingToken: token, scheduledAt }: TaskContext): Start {
@@ -207,6 +201,9 @@ export class App {
         count,
       });
 
+    events.on('TaskStarted', ({ name, runId, trigger }) => {
+      if (trigger === 'manual' && name !== MANUAL_TASK) this.runsByHand.add(runId);
+    });
     events.on('TaskMissed', ({ name, from, to, count }) =>
       report(this.keyOf(name), 'missed', from, to, count),
     );

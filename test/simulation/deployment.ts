@@ -12,7 +12,6 @@ export class Deployment {
   readonly distancesMs: number[];
   readonly options: Options;
   release: Release = RELEASES[0];
-  private readonly filtered = new Set<number>();
 
   constructor(
     readonly world: World,
@@ -61,8 +60,8 @@ export class Deployment {
   }
 
   private create(pid: number, kind: AppSettings['kind'], release: Release, distanceMs: number) {
-    const { tasks, filtered, options } = this;
-    const settings = { kind, tasks, release, distanceMs, filtered, ...options };
+    const { tasks, options } = this;
+    const settings = { kind, tasks, release, distanceMs, ...options };
     return new App(this.library, new Process(this.world, pid), settings);
   }
 }

@@ -63,12 +63,17 @@ export function startedOnLostLease({ runs }: { runs: Run[] }) {
     .map(({ key, run }) => `${key}: run ${run} started with its lease lost`);
 }
 
-export function tokensFell({ runs }: { runs: Run[] }) {
+/** A grant from before a loss of data can arrive after a later one. Its lower token is what fences it. */
+export function tokensFell({ runs, fleet }: { runs: Run[]; fleet: Fleet }) {
+  const straddlesLoss = (lower: number, higher: number) =>
+    fleet.losses.some((at) => lower <= at * 1000 && at * 1000 <= higher);
   const fenced = runs.filter((run) => run.token !== undefined);
   return [...byKey(fenced)].flatMap(([key, ofKey]) => {
     const tokens = ofKey.filter(startedHolding).map((run) => run.token!);
     const falls = tokens.flatMap((token, index) =>
-      token < tokens[index - 1] ? `${key}: token ${token} came after ${tokens[index - 1]}` : [],
+      token < tokens[index - 1] && !straddlesLoss(token, tokens[index - 1])
+        ? `${key}: token ${token} came after ${tokens[index - 1]}`
+        : [],
     );
     const isReused = new Set(ofKey.map((run) => run.token)).size < ofKey.length;
     return isReused ? [...falls, `${key}: a token was handed out twice`] : falls;
