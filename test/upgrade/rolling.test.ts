@@ -31,6 +31,8 @@ it.each(['redis', 'postgres'] as const)(
 
     const upgraded = await deploy(fleet, released, 'app');
     const rolledBack = await deploy(fleet, upgraded, 'released-app');
+    // The documented last step of a rollback, since 0.1 never wakes a job that waits in a line.
+    await rolledBack[0].command('promote');
     fleet.record({ type: 'healed' });
     for (const replica of rolledBack) await replica.command('stop-producing');
     await Promise.all([probeQueue(rolledBack[0], fleet.directory), everythingRuns(fleet)]);

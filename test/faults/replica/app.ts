@@ -63,6 +63,7 @@ obey('stop-producing', () => (isProducing = false));
 obey('registry', ([method, name]) => app.get(ScheduleRegistry)[method](name));
 obey('health', () => app.get(SchedulingHealthIndicator).isHealthy());
 obey('drain', () => drain(queue));
+obey('promote', () => queue.promoteJobs());
 obey('probe', (identities) =>
   Promise.all(identities.map((identity) => dispatch(queue, { ...identity, isProbe: true }))),
 );
