@@ -65,7 +65,9 @@ export class Link implements SchedulingStore {
         world.clock.setTimer(() => thread.run('reply', refuse), this.delayMs(false));
       };
       const land = async () => {
-        if (fault === 'cut' || world.now < world.outageUntil) return fail();
+        // The onlooker, whose pid is 0, must see each row of the history before it is overwritten.
+        const isOut = world.now < world.outageUntil && process.pid !== 0;
+        if (fault === 'cut' || isOut) return fail();
         const reply = await apply(world.data);
         const hasWritten = write && (reply as { swapped?: boolean })?.swapped !== false;
         world.trace?.(world.now, process.pid, describe(write, hasWritten, fault));
