@@ -53,3 +53,18 @@ export function many(count, spec) {
 export function instants(items) {
   return items.map(({ scheduledAt }) => new Date(scheduledAt).toISOString().slice(5, 16));
 }
+
+/** Each way to hold the schedule `a` back, and to let it go again. */
+export const HOLDS = [
+  [
+    'its own pause',
+    ({ schedules }) => schedules.pause('digest', 'a'),
+    ({ schedules }) => schedules.resume('digest', 'a'),
+  ],
+  ['pauseAll', ({ registry }) => registry.pauseAll(), ({ registry }) => registry.resumeAll()],
+  [
+    'maintenance',
+    ({ registry }) => registry.enterMaintenance(),
+    ({ registry }) => registry.leaveMaintenance(),
+  ],
+];

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { StoredSchedules } from '../../lib/index.js';
 import { boot, createCluster, times } from '../support/app.js';
-import { handling, instants, storedFleet } from './fleet.js';
+import { handling, HOLDS, instants, storedFleet } from './fleet.js';
 
 // Every fleet starts on Monday 1 March 2027, at 11:59:30 UTC.
 
@@ -351,19 +351,7 @@ describe('the rules of tasks', () => {
     ]);
   });
 
-  it.each([
-    [
-      'its own pause',
-      ({ schedules }) => schedules.pause('digest', 'a'),
-      ({ schedules }) => schedules.resume('digest', 'a'),
-    ],
-    ['pauseAll', ({ registry }) => registry.pauseAll(), ({ registry }) => registry.resumeAll()],
-    [
-      'maintenance',
-      ({ registry }) => registry.enterMaintenance(),
-      ({ registry }) => registry.leaveMaintenance(),
-    ],
-  ])('skips what falls due under %s', async (_what, hold, lift) => {
+  it.each(HOLDS)('skips what falls due under %s', async (_what, hold, lift) => {
     const { cluster, calls, worker, api } = storedFleet();
     const [, operator] = [await worker(), await api()];
     await operator.schedules.set('digest', 'a', everyMinute);

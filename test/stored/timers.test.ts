@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { StoredSchedules } from '../../lib/index.js';
 import { boot, createCluster, times } from '../support/app.js';
-import { handling, storedFleet } from './fleet.js';
+import { handling, HOLDS, storedFleet } from './fleet.js';
 
 it('starts on time when another process sets it three seconds ahead, whenever that is', async () => {
   const { cluster, calls, worker, api, inAWhile } = storedFleet();
@@ -48,19 +48,7 @@ it('runs once however often it is set, and is removed a week later for good', as
   expect(cluster.runs()).toHaveLength(1);
 });
 
-it.each([
-  [
-    'its own pause',
-    ({ schedules }) => schedules.pause('digest', 'a'),
-    ({ schedules }) => schedules.resume('digest', 'a'),
-  ],
-  ['pauseAll', ({ registry }) => registry.pauseAll(), ({ registry }) => registry.resumeAll()],
-  [
-    'maintenance',
-    ({ registry }) => registry.enterMaintenance(),
-    ({ registry }) => registry.leaveMaintenance(),
-  ],
-])('waits under %s, and starts afterwards', async (_what, hold, lift) => {
+it.each(HOLDS)('waits under %s, and starts afterwards', async (_what, hold, lift) => {
   const { cluster, calls, worker, api, inAWhile } = storedFleet();
   const [, operator] = [await worker(), await api()];
   await operator.schedules.set('digest', 'a', { at: inAWhile(30_000) });

@@ -10,7 +10,7 @@ import type { Slot } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
 import { nextCheckAt, type Occurrence, scheduledOccurrence } from '../state/due.js';
 import { calendarOf } from '../state/schedule.js';
-import type { Conditions } from '../state/task-state.js';
+import type { Conditions, TaskState } from '../state/task-state.js';
 import type { LocalTask } from '../task.js';
 import { Agenda } from './agenda.js';
 import { hasSpares } from './assignment.js';
@@ -236,7 +236,7 @@ export class Dispatcher {
 
     // A task that waits for room is woken when it gets some, and meanwhile only by its schedule.
     const occurrence = this.waitingForRoom.has(task)
-      ? nextTurnAfter(handledAt, task, conditions)
+      ? nextTurnAfter(handledAt, task, state, conditions)
       : task.nextOccurrence(now, conditions);
     const canGuess = role === 'preferred' && !task.definition.onEveryServer;
     if (occurrence) {
@@ -314,9 +314,9 @@ function turnAt({ assignment }: LocalTask, occurrence: Occurrence): number {
 function nextTurnAfter(
   instant: number,
   task: LocalTask,
+  state: TaskState,
   conditions: Conditions,
 ): Occurrence | undefined {
-  const state = task.stateUnder(conditions);
   const latest = scheduledOccurrence(state, conditions, task.triedThrough);
   if (!latest || turnAt(task, latest) > instant) return latest;
   return scheduledOccurrence(state, conditions, Math.max(task.triedThrough, instant));

@@ -1,10 +1,11 @@
 import { ALL_PARTITIONS } from '../../stores/partitions.js';
 import type { IndexEntry, ScanResult } from '../../stores/store.js';
-import { realSetImmediate, type Timer } from '../../support/clock.js';
+import type { Timer } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
 import { outsideContext } from '../../support/context.js';
 import { MINUTE, SECOND } from '../../support/duration.js';
 import { isOutage } from '../../support/errors.js';
+import { nextTurn } from '../../support/slices.js';
 import { BACKUP_DELAY_MS, LONGEST_SLEEP_MS, RETRY_MS } from '../dispatch/dispatcher.js';
 import type { Slot, Slots } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
@@ -142,7 +143,7 @@ export class Scanner {
   private async scan(share: Share, through = Infinity): Promise<Findings> {
     const { cluster } = this.handler;
     // A store in memory answers at once, and would otherwise keep the event loop to this handler.
-    await new Promise<void>((resolve) => realSetImmediate(resolve));
+    await nextTurn();
     const nothing = { entries: [], now: cluster.session.now(), nextAt: Infinity };
     if (this.isHeld || cluster.runtime.workload.isStopping) return nothing;
     if (this.outage) await this.failAgain();
