@@ -138,8 +138,10 @@ export class Runtime {
     const { leaseMs: usualLeaseMs, maxStallMs = 0, stallThread } = this.settings;
     const session = new StoreSession(store, clock, log);
     const pendingWrites = new PendingWrites(clock, this.workload);
-    const thread =
-      maxStallMs === 0 ? NO_THREAD : (stallThread?.(store) ?? new WorkerThread(store, clock, log));
+    const needsThread = maxStallMs > 0 && store.scope !== 'process';
+    const thread = needsThread
+      ? (stallThread?.(store) ?? new WorkerThread(store, clock, log))
+      : NO_THREAD;
     const { processId } = owners;
     const stalls = new StoreStalls(session, thread, { processId, usualLeaseMs, maxStallMs });
     const locks = new Locks(session, owners, pendingWrites, stalls);

@@ -9,12 +9,10 @@ import { boot } from '../support/app.js';
 
 describe('the boot line', () => {
   it('names a store in which a blocked loop loses its locks, unless maxStall is off', async () => {
-    const [on, off] = [
-      await boot([], { store: memoryStore() }),
-      await boot([], { store: memoryStore(), maxStall: '0s' }),
-    ];
+    const store = Object.assign(memoryStore(), { name: 'custom', scope: 'cluster' });
+    const [on, off] = [await boot([], { store }), await boot([], { store, maxStall: '0s' })];
 
-    expect(on.logs.join()).toMatch(/loses its locks in the memory store, because another thread/);
+    expect(on.logs.join()).toMatch(/loses its locks in the custom store, because another thread/);
     expect(off.logs.join()).not.toMatch(/blocked/);
   });
 

@@ -1,5 +1,7 @@
 import { prefixOf } from '../keys.js';
+import type { LeaseKeeper } from '../lease.js';
 import type { StoreSession } from '../store-session.js';
+import { inProcessStalls } from './in-process.js';
 import { Keeper, type StallThread } from './keeper.js';
 import { stallKey } from './stall-record.js';
 import { Stalls } from './stalls.js';
@@ -7,9 +9,9 @@ import { Stalls } from './stalls.js';
 /** Both sides of a stall, for the leases in one namespace of one store. */
 export interface NamespaceStalls {
   /** Keeps this process's leases. */
-  readonly keeper: Keeper;
+  readonly keeper: LeaseKeeper & Pick<Keeper, 'maxStallMs'>;
   /** Tells of the leases of others. */
-  readonly stalls: Stalls;
+  readonly stalls: Pick<Stalls, 'extensionOf' | 'isOver' | 'look'>;
 }
 
 export interface StallSettings {
@@ -31,16 +33,17 @@ export class StoreStalls {
   /** For the namespace that `key` is in. */
   at(key: string): NamespaceStalls {
     const prefix = prefixOf(key);
-    return this.namespaces.get(prefix) ?? this.add(prefix);
+    let found = this.namespaces.get(prefix);
+    if (!found) this.namespaces.set(prefix, (found = this.create(prefix)));
+    return found;
   }
 
-  private add(prefix: string): NamespaceStalls {
+  private create(prefix: string): NamespaceStalls {
     const { session, thread } = this;
     const { processId, ...order } = this.settings;
+    if (session.store.scope === 'process') return inProcessStalls(session, order.maxStallMs);
     const key = stallKey(prefix, processId);
     const keeper = new Keeper(session.clock, thread, { ...order, key });
-    const added = { keeper, stalls: new Stalls(session, prefix) };
-    this.namespaces.set(prefix, added);
-    return added;
+    return { keeper, stalls: new Stalls(session, prefix) };
   }
 }
