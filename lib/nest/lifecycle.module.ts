@@ -57,7 +57,7 @@ export class SchedulingLifecycleModule
     // A database pool that closed before the drain would fail runs.
     startLastAndStopFirst(modules, SchedulingLifecycleModule);
     this.discovery = new TaskDiscovery(scheduler);
-    this.strays = new StrayTasks(scheduler.runtime);
+    this.strays = new StrayTasks(scheduler.runtime, this.discovery);
   }
 
   onModuleInit(): Promise<void> {

@@ -27,12 +27,15 @@ export interface Provider {
 export function findProviders(modules: readonly Module[]): Provider[] {
   return wrappersOf(modules).flatMap((wrapper) => {
     const type = classOf(wrapper);
-    if (typeof type !== 'function') return [];
-    const declared = marksOf(type);
-    for (const mark of declared) checkPlace(type, mark);
-    const marks = withoutReplaced(declared, (mark) => `${mark.decorator} ${String(mark.member)}`);
-    return [{ wrapper, type, marks, marksOn: indexByMember(marks) }];
+    return typeof type === 'function' ? [providerOf(wrapper, type)] : [];
   });
+}
+
+export function providerOf(wrapper: Wrapper, type: Type): Provider {
+  const declared = marksOf(type);
+  for (const mark of declared) checkPlace(type, mark);
+  const marks = withoutReplaced(declared, (mark) => `${mark.decorator} ${String(mark.member)}`);
+  return { wrapper, type, marks, marksOn: indexByMember(marks) };
 }
 
 // Searching the list for each member would be quadratic in a class with many tasks.

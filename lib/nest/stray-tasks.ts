@@ -1,6 +1,7 @@
 import type { Type } from '@nestjs/common';
 import { INQUIRER, REQUEST } from '@nestjs/core';
 import type { Runtime } from '../coordination/runtime.js';
+import { outsideContext } from '../support/context.js';
 import {
   enhancersOf,
   isFactory,
@@ -19,20 +20,25 @@ import {
   labelOf,
   misplaced,
   type Provider,
+  providerOf,
   tokenOf,
 } from './providers.js';
+import type { TaskDiscovery } from './task-discovery.js';
 import { listOf } from './word-list.js';
 
 const ADVICE =
   'A request-scoped or transient factory shows its class only through its token: write ' +
   '{ provide: TheClass, useFactory }, or move the task to a class provider.';
 
-/** Reports the task decorators on classes that Nest makes but discovery cannot schedule. */
+/** Deals with task decorators on classes that Nest makes, but that the boot cannot see as providers. */
 export class StrayTasks {
   /** The marks of the app's providers, and those that have been reported. */
   private readonly known = new Set<Mark>();
 
-  constructor(private readonly runtime: Runtime) {}
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly discovery: TaskDiscovery,
+  ) {}
 
   check(modules: readonly Module[], providers: readonly Provider[]): void {
     for (const mark of providers.flatMap(({ type }) => marksOf(type))) this.known.add(mark);
@@ -40,7 +46,11 @@ export class StrayTasks {
     const factories = wrappersOf(modules).filter(isLateFactory);
     this.checkUnprovided(factories);
     for (const factory of factories) {
-      watchFactory(factory, (instance) => this.checkInstance(factory, instance));
+      watchFactory(factory, (instance) => {
+        const type = classOfInstance(instance);
+        const strays = this.straysOf(type);
+        if (strays.length > 0) void outsideContext(() => this.adopt(factory, type!, strays));
+      });
     }
   }
 
@@ -52,13 +62,17 @@ export class StrayTasks {
     throw misplaced(type!, mark, `${why} Move the task to a provider.`);
   }
 
-  // Throwing would fail the request that happened to need the instance.
-  private checkInstance(factory: Wrapper, instance: unknown): void {
-    const type = classOfInstance(instance);
-    for (const mark of this.straysOf(type)) {
-      this.known.add(mark);
-      const origin = { name: labelOf(type!, mark.member), source: 'task' } as const;
-      this.runtime.report(hiddenBy(factory, type!, mark), origin);
+  /** Schedules the tasks of a class that a factory has only now shown. */
+  private async adopt(factory: Wrapper, type: Type, strays: readonly Mark[]): Promise<void> {
+    for (const mark of strays) this.known.add(mark);
+    const origin = { name: labelOf(type, strays[0]!.member), source: 'task' } as const;
+    const why = `took effect only now that the factory of "${tokenOf(factory)}" has made its class.`;
+    try {
+      await this.discovery.add([providerOf(factory, type)]);
+      this.runtime.report(misplaced(type, strays[0]!, `${why} ${ADVICE}`), origin);
+    } catch (error) {
+      // Throwing would fail the request that happened to need the instance.
+      this.runtime.report(error, origin);
     }
   }
 
@@ -83,8 +97,8 @@ export class StrayTasks {
     );
     const tokens = suspects.map((factory) => `"${tokenOf(factory)}"`);
     this.runtime.log.warn(
-      `No provider is known to have ${listOf(decorators)}, so that does not run here. It may ` +
-        `come from the factory of ${listOf(tokens)}. ${ADVICE}`,
+      `No provider is known to have ${listOf(decorators)}. If it comes from the factory of ` +
+        `${listOf(tokens)}, it runs here only once that has been called. ${ADVICE}`,
     );
   }
 

@@ -170,19 +170,21 @@ describe('a task that cannot be scheduled', () => {
     expect(await registry.list()).toMatchObject([{ name: 'Receipts.send' }]);
   });
 
-  it('is reported if a request-scoped factory hides its class', async () => {
+  it('runs from the first instance, and is reported, if a factory hides its class', async () => {
     class Hidden {
       @Scheduled('* * * * *')
       charge() {}
     }
-    const { app, logs, errors } = await boot([
-      factory(Hidden, { provide: 'billing', inject: [REQUEST] }),
-    ]);
+    const cluster = createCluster();
+    const hidden = factory(Hidden, { provide: 'billing', inject: [REQUEST] });
+    const { app, logs, errors } = await boot([hidden], { cluster });
     expect(logs.join('\n')).toMatch(/warn: .*factory of "billing".*provide: TheClass/);
 
     expect(await app.resolve('billing')).toBeInstanceOf(Hidden);
     await app.resolve('billing');
+    await cluster.advance('2m');
 
+    expect(cluster.runs('Hidden.charge')).toMatchObject(Array(2).fill({ status: 'succeeded' }));
     expect(errors).toMatchObject([{ name: 'Hidden.charge', error: { code: 'INVALID_DECORATOR' } }]);
   });
 
