@@ -66,15 +66,17 @@ export async function backfills(invocation: Invocation): Promise<boolean> {
 }
 
 function replicaCells(row: ReplicaRow, zone: Zone, now: number): Cell[] {
-  const runs = row.running.map(
-    ({ name, startedAt }) => `${name}, for ${timeBetween(Date.parse(startedAt), now)}`,
-  );
+  const runs = row.running.map(({ name, id, startedAt }) => {
+    const title = id === undefined ? name : `${name}: ${printable(id)}`;
+    return `${title}, for ${timeBetween(Date.parse(startedAt), now)}`;
+  });
+  const unlisted = row.runningCount - runs.length;
   return [
     lines(row.host, `pid ${row.pid}`),
     lines(row.role, row.environment),
     timeIn(zone, row.startedAt),
     row.tasks.length,
-    lines(...runs),
+    lines(...runs, unlisted > 0 && `and ${unlisted} more`),
   ];
 }
 

@@ -17,6 +17,8 @@ export interface HeartbeatRecord extends Versioned<1> {
   /** The digest of its manifest, and when all of that was last written. */
   readonly manifest: string;
   readonly publishedAt: number;
+  /** What the layer above says of its work at this moment. */
+  readonly activity?: unknown;
 }
 
 /** The ids of the replicas, in order of joining. It changes only when one joins or goes. */

@@ -20,6 +20,8 @@ export interface ReplicaHost<Profile, Declaration> {
   readonly companions: readonly StoredRecord<Versioned>[];
   describe(): Profile;
   declare(now: number): Declaration[];
+  /** A little JSON that goes out with each heartbeat, or nothing. */
+  activity?(): unknown;
   /** The companions have been read, and the view may be new. */
   onRead(): void;
 }
@@ -229,7 +231,8 @@ export class Replica<Profile, Declaration extends Named> {
   private async writeHeartbeat(own: Member<Profile, Declaration>, aliveMs: number): Promise<void> {
     if (this.state === 'gone' && aliveMs > 0) return;
     const now = Math.floor(this.session.now());
-    const heartbeat = { ...own.heartbeat, seenAt: now, until: aliveMs > 0 ? now + aliveMs : 0 };
+    const until = aliveMs > 0 ? now + aliveMs : 0;
+    const heartbeat = { ...own.heartbeat, seenAt: now, until, activity: this.host.activity?.() };
     const { key } = this.membership.heartbeatOf(this.id);
     const text = encodeRecord(heartbeatKind, heartbeat, now);
     await this.session.write(key, text, heartbeatKind.ttlMs(heartbeat, now));

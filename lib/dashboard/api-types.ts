@@ -90,13 +90,10 @@ export interface TaskView {
 /** What a backfill of a typed range would run. */
 export type BackfillPlan = Pick<BackfillRow, 'from' | 'to' | 'total'>;
 
-export interface ReplicaState extends Omit<ReplicaRow, 'tasks' | 'running'> {
+export interface ReplicaState extends Omit<ReplicaRow, 'tasks'> {
   readonly taskCount: number;
   /** The stored schedules that it would run. */
   readonly handlers: readonly string[];
-  /** The oldest of its `runningCount` runs. */
-  readonly running: ReplicaRow['running'];
-  readonly runningCount: number;
 }
 
 export interface ReplicasView {

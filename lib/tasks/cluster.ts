@@ -12,6 +12,7 @@ import { assign, latestDeclared } from './dispatch/assignment.js';
 import { Disagreements } from './dispatch/disagreements.js';
 import { Dispatcher } from './dispatch/dispatcher.js';
 import { Requests } from './dispatch/requests.js';
+import { storedRunsOf } from './registry/running.js';
 import type { RunLease } from './run/run-lease.js';
 import type { Slots } from './run/slots.js';
 import type { Conditions, OpenRun } from './state/task-state.js';
@@ -71,6 +72,7 @@ export class Cluster {
       companions: [this.switches.record, this.requests.record],
       describe: () => this.profile,
       declare: (now) => this.declare(now),
+      activity: () => storedRunsOf(this),
       onRead: () => this.onRead(),
     });
   }

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { OnSchedule, StoredSchedules } from '../../lib/index.js';
 import { fleetOf } from '../finishing/fleet.js';
 import { nothing } from '../tasks/helpers.js';
 
@@ -30,6 +31,35 @@ it('tells a process with no tasks what each replica is running', async () => {
     startedAt: '2027-03-01T12:00:00.000Z',
   });
   expect(rows.flatMap(({ disagreements }) => disagreements)).toEqual([]);
+});
+
+it('lists the first runs of stored schedules on any replica, and counts them all', async () => {
+  const { cluster, join } = fleetOf(nothing);
+  class Digests {
+    @OnSchedule('digest', (s) => s.concurrency(50))
+    send() {
+      return cluster.clock.sleep('1m');
+    }
+  }
+  const worker = await join({ tasks: [Digests] });
+  const api = await join({ tasks: [], enabled: false });
+  const timers = Array.from({ length: 25 }, (_, id) => ({ id, at: '2027-03-01T12:00:00Z' }));
+  await api.app.get(StoredSchedules).setMany('digest', timers);
+
+  await cluster.advance('40s');
+
+  for (const { registry } of [worker, api]) {
+    const [row, idle] = await registry.replicas();
+    expect([row.runningCount, row.running.length, idle.runningCount]).toEqual([25, 20, 0]);
+    const { id, runId } = cluster.runs('digest')[0];
+    expect(row.running[0]).toMatchObject({ name: 'digest', id, runId });
+  }
+
+  await cluster.advance('1m');
+
+  expect(await api.registry.replicas()).toMatchObject(
+    Array(2).fill({ running: [], runningCount: 0 }),
+  );
 });
 
 it('says where an older replica differs from a newer one', async () => {

@@ -8,14 +8,10 @@ const MOST_RUNS_SHOWN = 20;
 export function replicaStateOf({ clusters }: Scheduler, row: ReplicaRow): ReplicaState {
   const { tasks, running, ...rest } = row;
   const member = clusters[0]!.replica.view.members.find(({ id }) => id === row.id);
-  const oldestFirst = running.toSorted((one, other) =>
-    one.startedAt.localeCompare(other.startedAt),
-  );
   return {
     ...rest,
     taskCount: tasks.length,
     handlers: member?.profile.handlers ?? [],
-    running: oldestFirst.slice(0, MOST_RUNS_SHOWN),
-    runningCount: running.length,
+    running: running.slice(0, MOST_RUNS_SHOWN),
   };
 }

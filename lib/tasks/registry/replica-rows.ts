@@ -3,10 +3,11 @@ import type { Cluster } from '../cluster.js';
 import type { Peer } from '../declaration.js';
 import { iso } from '../reports.js';
 import type { Scheduler } from '../scheduler.js';
-import { isLive, type OpenRun, runIdOf } from '../state/task-state.js';
+import { isLive, type OpenRun } from '../state/task-state.js';
 import { disagreementsIn } from './replica-disagreements.js';
 import type { ReplicaRow, ReplicaRun } from './row-types.js';
-import { byStart, openRunsIn, readTasks } from './task-reading.js';
+import { describeRun, type StoredRuns, storedRunsOf } from './running.js';
+import { openRunsIn, readTasks } from './task-reading.js';
 
 type NamedRun = OpenRun & { readonly name: string };
 
@@ -20,6 +21,10 @@ export async function replicaRows(scheduler: Scheduler): Promise<ReplicaRow[]> {
     for (const member of members) {
       const { id, heartbeat, profile, declarations } = member;
       const inOtherStores = rows.get(id);
+      const ofTasks = runs
+        .filter((run) => runnerOf(run, members) === member)
+        .map((run) => describeRun(run, { name: run.name }));
+      const stored = storedRunsOn(id, scheduler.clusters[0]!);
       rows.set(id, {
         id,
         host: heartbeat.host,
@@ -29,7 +34,8 @@ export async function replicaRows(scheduler: Scheduler): Promise<ReplicaRow[]> {
         startedAt: iso(heartbeat.startedAt),
         seenAt: iso(heartbeat.seenAt),
         tasks: [...(inOtherStores?.tasks ?? []), ...declarations.keys()],
-        running: runs.filter((run) => runnerOf(run, members) === member).map(describeRun),
+        running: [...ofTasks, ...stored.oldest].sort(byStartTime),
+        runningCount: ofTasks.length + stored.count,
         disagreements: [...(inOtherStores?.disagreements ?? []), ...disagreementsOf(member)],
         isSelf: id === cluster.replica.id,
       });
@@ -55,7 +61,19 @@ async function liveRuns(scheduler: Scheduler): Promise<NamedRun[]> {
         .map((run) => ({ ...run, name })),
     );
   });
-  return (await Promise.all(reading)).flat().sort(byStart);
+  return (await Promise.all(reading)).flat();
+}
+
+/** No read of the index could find these among all that are due, so each replica tells of its own. */
+function storedRunsOn(id: string, cluster: Cluster): StoredRuns {
+  const { replica } = cluster;
+  const told = replica.view.members.find((member) => member.id === id)?.heartbeat.activity;
+  const runs = id === replica.id ? storedRunsOf(cluster) : (told as StoredRuns | undefined);
+  return runs ?? { count: 0, oldest: [] };
+}
+
+function byStartTime(one: ReplicaRun, other: ReplicaRun): number {
+  return Date.parse(one.startedAt) - Date.parse(other.startedAt);
 }
 
 /** A crontab's replica stands for all of its processes, which have ids of their own. */
@@ -64,10 +82,4 @@ function runnerOf(run: NamedRun, members: readonly Peer[]): Peer | undefined {
   const isItsCrontab = ({ profile, heartbeat, declarations }: Peer): boolean =>
     profile.role === 'crontab' && heartbeat.host === run.host && declarations.has(run.name);
   return members.find(({ id }) => id === processId) ?? members.find(isItsCrontab);
-}
-
-function describeRun(run: NamedRun): ReplicaRun {
-  const { name, trigger, scheduledAt, startedAt } = run;
-  const times = { scheduledAt: iso(scheduledAt), startedAt: iso(startedAt) };
-  return { name, runId: runIdOf(run), trigger, ...times };
 }

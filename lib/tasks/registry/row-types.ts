@@ -132,8 +132,10 @@ export interface ReplicaRow {
   readonly seenAt: string;
   /** The names of the tasks that it declares. */
   readonly tasks: string[];
-  /** Its runs of those tasks that are under way, oldest first. */
+  /** Its runs under way, oldest first. Of stored schedules, the first 20 at its latest heartbeat. */
   readonly running: ReplicaRun[];
+  /** How many runs it has under way, listed or not. */
+  readonly runningCount: number;
   /** Where it differs from the other replicas, in up to 50 points. */
   readonly disagreements: Disagreement[];
   /** Whether it is the process that was asked. */
@@ -143,6 +145,8 @@ export interface ReplicaRow {
 /** A run that is under way on a replica. */
 export interface ReplicaRun {
   readonly name: string;
+  /** The stored schedule, whose handler is the `name`. */
+  readonly id?: string;
   readonly runId: string;
   readonly trigger: Trigger;
   readonly scheduledAt: string;

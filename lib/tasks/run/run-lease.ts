@@ -20,7 +20,7 @@ export interface Claim {
 
 /** The lock of one run, from its claim until the store has its end. */
 export class RunLease extends Lease {
-  private readonly task: LocalTask;
+  readonly task: LocalTask;
   /** The record that the lease is renewed in. */
   private record: TaskRecord;
 

@@ -1,6 +1,6 @@
 import type { Reading, ReplicaState, ReplicasView } from '../../api-types.js';
 import { count, elapsed, moment, plural, relative } from '../format.js';
-import { HeadRow, TaskLink } from '../parts/lists.js';
+import { HeadRow, NameLink, TaskLink } from '../parts/lists.js';
 import { PageHead } from '../parts/page-head.js';
 import { Status } from '../parts/status.js';
 
@@ -72,12 +72,16 @@ function Replica({ replica, now }: Props) {
 }
 
 function Runs({ replica: { running, runningCount }, now }: Props) {
-  if (runningCount === 0) return <small>No task</small>;
+  if (runningCount === 0) return <small>Nothing</small>;
   return (
     <ul class="runs">
-      {running.map(({ name, runId, startedAt }) => (
+      {running.map(({ name, id, runId, startedAt }) => (
         <li key={runId}>
-          <TaskLink name={name} />
+          {id === undefined ? (
+            <TaskLink name={name} />
+          ) : (
+            <NameLink name={`${name}: ${id}`} to={{ view: 'schedule', handler: name, id }} />
+          )}
           <small>{elapsed(startedAt, now)}</small>
         </li>
       ))}
