@@ -13,13 +13,13 @@ export class CallDeadlines {
 
   constructor(private readonly clock: Clock) {}
 
-  /** Settles as `call` does, or rejects at the limit. `startedAt` is monotonic. */
-  limit<Reply>(call: Promise<Reply>, startedAt: number): Promise<Reply> {
+  /** The deadline for a call that starts at this monotonic time. */
+  at(startedAt: number): Deadline {
     if (!this.latest?.admits(startedAt)) {
       this.release();
       this.latest = new Deadline(this.clock, startedAt);
     }
-    return this.latest.limit(call);
+    return this.latest;
   }
 
   /** Lets go of the timer that is kept for further calls. */
@@ -28,9 +28,11 @@ export class CallDeadlines {
   }
 }
 
+type Fail = (error: unknown) => void;
+
 class Deadline {
   /** How to fail each call. The place of one that has settled is empty. */
-  private readonly rejects: (((error: unknown) => void) | undefined)[] = [];
+  private readonly calls: (Fail | undefined)[] = [];
   private waiting = 0;
   private isOpen = true;
   private timer: Timer;
@@ -47,31 +49,23 @@ class Deadline {
     return this.isOpen && Math.abs(startedAt - this.startedAt) < SHARING_MS;
   }
 
-  limit<Reply>(call: Promise<Reply>): Promise<Reply> {
-    return new Promise((resolve, reject) => {
-      const place = this.rejects.push(reject) - 1;
-      this.waiting++;
-      call.then(
-        (reply) => {
-          this.forget(place);
-          resolve(reply);
-        },
-        (error: unknown) => {
-          this.forget(place);
-          reject(error);
-        },
-      );
-    });
+  /** Calls `fail` at the limit, unless the place that this returns has been removed by then. */
+  add(fail: Fail): number {
+    this.waiting++;
+    return this.calls.push(fail) - 1;
+  }
+
+  /** Whether the call was still waiting. */
+  remove(place: number): boolean {
+    if (!this.calls[place]) return false;
+    this.calls[place] = undefined;
+    if (--this.waiting === 0 && !this.isOpen) this.timer.cancel();
+    return true;
   }
 
   close(): void {
     this.isOpen = false;
     if (this.waiting === 0) this.timer.cancel();
-  }
-
-  private forget(place: number): void {
-    this.rejects[place] = undefined;
-    if (--this.waiting === 0 && !this.isOpen) this.timer.cancel();
   }
 
   private giveLastChance(): void {
@@ -81,6 +75,6 @@ class Deadline {
 
   private expire(): void {
     const error = new Error(`no answer within ${formatDuration(CALL_LIMIT_MS)}`);
-    for (const reject of this.rejects) reject?.(error);
+    for (const fail of this.calls) fail?.(error);
   }
 }

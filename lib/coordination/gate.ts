@@ -65,6 +65,8 @@ export class Gate {
   onRelease: (() => void) | undefined;
   /** Only the first of them talks to the store, so a thousand cost it no more than one. */
   private readonly waiters = new Set<Waiter>();
+  /** How many callers that will not wait are asking for the lock. */
+  private attempts = 0;
   /** It is made once there is a reason to look at it. */
   private knownLine: Line | undefined;
   private lookedAt: number | undefined;
@@ -77,11 +79,16 @@ export class Gate {
     readonly record: StoredRecord<LockRecord>,
     private readonly owners: OwnerIds,
     private readonly pendingWrites: PendingWrites,
-    private readonly namespace: NamespaceStalls,
+    readonly namespace: NamespaceStalls,
   ) {}
 
   get isInUse(): boolean {
-    return this.isHeldHere || this.record.isBusy || this.waiters.size > 0;
+    return this.attempts > 0 || this.waiters.size > 0 || this.record.isBusy || this.isHeldHere;
+  }
+
+  /** It is no slot of a limit, and has no line, as a key would that was used before or for long. */
+  get seemsUsedOnce(): boolean {
+    return !this.knownLine && !this.onRelease;
   }
 
   get isHeldHere(): boolean {
@@ -132,13 +139,18 @@ export class Gate {
   async tryToEnter(terms: LockTerms): Promise<HeldLock | undefined> {
     if (this.isHeldHere || this.waiters.size > 0) return undefined;
     const owner = this.owners.next(terms.leaseMs, terms.tag);
-    if (this.seemsUnwanted) {
-      const held = await this.take(owner, terms, 'unasked');
-      if (held || isTaken(this.record.value, this.record.answeredAt)) return held;
+    this.attempts++;
+    try {
+      if (this.seemsUnwanted) {
+        const held = await this.take(owner, terms, 'unasked');
+        if (held || isTaken(this.record.value, this.record.answeredAt)) return held;
+      }
+      await this.look();
+      const isOurTurn = !this.isTakenByOther && this.line.countAhead() === 0;
+      return isOurTurn ? await this.take(owner, terms, 'first') : undefined;
+    } finally {
+      this.attempts--;
     }
-    await this.look();
-    const isOurTurn = !this.isTakenByOther && this.line.countAhead() === 0;
-    return isOurTurn ? this.take(owner, terms, 'first') : undefined;
   }
 
   /** Waits in line until the lock is ours, the time is up, or the signal aborts. */
@@ -164,9 +176,13 @@ export class Gate {
     held: HeldLock,
     release: (record: LockRecord | undefined) => LockRecord | undefined,
   ): Promise<void> {
-    const released = this.tidyUp(held.terms, (record) => (this.left = release(record)));
+    const now = this.monotonic();
+    const released = this.tidyUp(
+      now + held.terms.leaseMs,
+      (record) => (this.left = release(record)),
+    );
     // Whoever has begun to wait meanwhile must be seen before this process takes the lock again.
-    if (this.monotonic() - this.lookedAt! >= LOOK_AGAIN_MS) await this.look().catch(ignore);
+    if (now - this.lookedAt! >= LOOK_AGAIN_MS) await this.look().catch(ignore);
     await released;
     if (this.held === held) this.held = undefined;
     this.firstWaiter?.alarm.ring();
@@ -311,13 +327,12 @@ export class Gate {
     const { owner, until } = record.holder!;
     this.lookedAt ??= askedAt;
     const grant = { owner, until, askedAt, answeredAt, fencingToken, highestRank };
-    const { keeper } = this.namespace;
-    return (this.held = new HeldLock(this, { ...terms, keeper }, grant));
+    return (this.held = new HeldLock(this, terms, grant));
   }
 
   /** Takes back a grant whose reply was lost. Any write will stop one that is still on its way. */
   private withdraw(owner: string, terms: LockTerms): Promise<void> {
-    return this.tidyUp(terms, (record = UNUSED_LOCK) => {
+    return this.tidyUp(this.monotonic() + terms.leaseMs, (record = UNUSED_LOCK) => {
       const isOthers = record.holder !== undefined && record.holder.owner !== owner;
       return isOthers ? undefined : freed(record, record.fence + 1);
     });
@@ -325,13 +340,10 @@ export class Gate {
 
   /** Repeats a change through an outage, until the lease that it ends has lapsed anyway. */
   private tidyUp(
-    { leaseMs }: LeaseTerms,
+    lapsesAt: number,
     edit: (record: LockRecord | undefined) => LockRecord | undefined,
   ): Promise<void> {
-    const lapsesAt = this.monotonic() + leaseMs;
-    return this.pendingWrites.send(() =>
-      this.monotonic() < lapsesAt ? this.record.change(edit) : undefined,
-    );
+    return this.pendingWrites.send(() => this.record.change(edit), lapsesAt);
   }
 
   private monotonic(): number {

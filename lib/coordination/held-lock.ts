@@ -32,7 +32,7 @@ export class HeldLock extends Lease implements Lock {
     terms: LeaseTerms,
     grant: LockGrant,
   ) {
-    super(gate.record.session.clock, terms, grant.fencingToken, grant);
+    super(gate.record.session.clock, terms, grant.fencingToken, grant, gate.namespace.keeper);
     this.owner = grant.owner;
     this.highestRank = grant.highestRank;
   }

@@ -10,16 +10,17 @@ export interface LeaseTerms {
   /** The longest that the lease may be held, renewals included. */
   readonly capMs: number;
   /** Set if nothing is sure to release it. It is then given up as soon as it is in doubt. */
-  readonly isUnattended?: boolean;
+  readonly isUnattended?: boolean | undefined;
   readonly keeper?: LeaseKeeper | undefined;
   onLost(lease: Lease, reason: string): void;
 }
 
 /** Keeps leases while the event loop is blocked and cannot renew them. Times are monotonic. */
 export interface LeaseKeeper {
-  /** Called with the grant and with each renewal. */
-  keep(lease: Lease, renewedAt: number): void;
-  drop(lease: Lease): void;
+  /** Called with the grant and with each renewal. Returns when the next is overdue, if it keeps the lease. */
+  keep(leaseMs: number, renewedAt: number): number | undefined;
+  /** Takes back one `keep`, by what that returned. */
+  drop(overdueAt: number): void;
   /** The end of a lease that its last renewal made valid until `validUntil`, for `spanMs`. */
   keptUntil(validUntil: number, spanMs: number): number;
 }
@@ -59,6 +60,7 @@ export abstract class Lease {
   private renewal: Promise<void> | undefined;
   /** The end by the last renewal. */
   private renewedUntil = 0;
+  private overdueAt: number | undefined;
   private readonly capAt: number;
   private hasBeenLost = false;
 
@@ -67,6 +69,7 @@ export abstract class Lease {
     readonly terms: LeaseTerms,
     readonly fencingToken: number,
     grant: Grant,
+    private readonly keeper = terms.keeper,
   ) {
     this.capAt = grant.askedAt + terms.capMs;
     this.extend(grant);
@@ -123,7 +126,7 @@ export abstract class Lease {
   protected end(): void {
     this.state = 'ended';
     this.timer?.cancel();
-    this.terms.keeper?.drop(this);
+    this.leaveKeeper();
   }
 
   /** Acts now on what a timer that has not had its turn yet would. */
@@ -143,8 +146,8 @@ export abstract class Lease {
   }
 
   private get keptUntil(): number {
-    const { keeper, leaseMs } = this.terms;
-    return keeper?.keptUntil(this.renewedUntil, leaseMs - marginOf(leaseMs)) ?? 0;
+    const { leaseMs } = this.terms;
+    return this.keeper?.keptUntil(this.renewedUntil, leaseMs - marginOf(leaseMs)) ?? 0;
   }
 
   private lose(next: Exclude<LeaseState, 'held'>, why: string): void {
@@ -152,7 +155,7 @@ export abstract class Lease {
     if (previous === 'ended') return;
     if (next === 'ended' || this.terms.isUnattended) this.end();
     else this.state = next;
-    if (next === 'evicted') this.terms.keeper?.drop(this);
+    if (next === 'evicted') this.leaveKeeper();
     if (previous !== 'held') return;
     this.hasBeenLost = true;
     this.abort(new SchedulingError('LOCK_LOST', `Lost the lock on "${this.terms.name}": ${why}.`));
@@ -161,9 +164,15 @@ export abstract class Lease {
 
   // The store read its clock after we asked, so counting from the request errs on the short side.
   private extend({ until, askedAt, answeredAt }: Grant): void {
-    const { leaseMs, keeper } = this.terms;
+    const { leaseMs } = this.terms;
     this.renewedUntil = askedAt + Math.min(until - answeredAt, leaseMs) - marginOf(leaseMs);
-    if (this.state !== 'ended') keeper?.keep(this, askedAt);
+    this.leaveKeeper();
+    if (this.state !== 'ended') this.overdueAt = this.keeper?.keep(leaseMs, askedAt);
+  }
+
+  private leaveKeeper(): void {
+    if (this.overdueAt !== undefined) this.keeper!.drop(this.overdueAt);
+    this.overdueAt = undefined;
   }
 
   private planRenewal(): void {

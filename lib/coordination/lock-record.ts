@@ -43,36 +43,36 @@ export const UNUSED_LOCK: LockRecord = {
 
 // A lock stays the array of format version 1. During a deploy old replicas take the same locks, and
 // nothing in a short-lived record could tell when the last of them has gone.
-export const lockKind: RecordKind<LockRecord> = {
-  version: 1,
+export class LockKind implements RecordKind<LockRecord> {
+  readonly version = 1;
 
-  encode({ fence, holder, rank, rest }): Fields {
+  /** A holder may be blocked for `maxStallMs`, during which nothing renews its record. */
+  constructor(private readonly maxStallMs: number) {}
+
+  encode({ fence, holder, rank, rest }: LockRecord): Fields | string {
+    // On numbers this long, a template takes a fraction of the time of `JSON.stringify`.
+    if (!rank && rest.length === 0) {
+      return `[1,${fence},[${holder ? `${JSON.stringify(holder.owner)},${holder.until}` : ''}]]`;
+    }
     const held: Fields[2] = holder ? [holder.owner, holder.until] : [];
-    if (!rank && rest.length === 0) return [1, fence, held];
     return [1, fence, held, [], rank ? [rank.value, rank.keepUntil] : null, ...rest];
-  },
+  }
 
-  decode(stored) {
+  decode(stored: object): LockRecord {
     const [v, fence, held, , rank, ...rest] = stored as Fields;
-    const holder = held.length === 0 ? undefined : { owner: held[0], until: held[1] };
     return {
       v,
       fence,
-      holder,
+      holder: held.length === 0 ? undefined : { owner: held[0], until: held[1] },
       rank: rank ? { value: rank[0], keepUntil: rank[1] } : undefined,
       rest,
     };
-  },
+  }
 
-  ttlMs: ({ holder, rank }, now) =>
-    Math.ceil(Math.max(holder?.until ?? 0, rank?.keepUntil ?? 0, now) - now) + KEEP_FENCE_MS,
-};
-
-/** For a holder that may be blocked for `maxStallMs`, during which nothing renews its record. */
-export function lockKindFor(maxStallMs: number): RecordKind<LockRecord> {
-  const ttlMs: typeof lockKind.ttlMs = (record, now) =>
-    lockKind.ttlMs(record, now) + (record.holder ? maxStallMs : 0);
-  return { ...lockKind, ttlMs };
+  ttlMs({ holder, rank }: LockRecord, now: number): number {
+    const neededMs = Math.ceil(Math.max(holder?.until ?? 0, rank?.keepUntil ?? 0, now) - now);
+    return neededMs + (holder ? this.maxStallMs : 0) + KEEP_FENCE_MS;
+  }
 }
 
 /** Whether its lease is running. One that has lapsed may still count, as `Stalls` can tell. */
@@ -90,10 +90,11 @@ export function granted(
     value: Math.max(record.rank?.value ?? 0, request.value),
     keepUntil: Math.max(record.rank?.keepUntil ?? 0, Math.floor(now) + request.keepMs),
   };
-  return { ...record, fence: nextFence(record.fence, now), holder, rank: rank ?? record.rank };
+  const fence = nextFence(record.fence, now);
+  return { v: 1, fence, holder, rank: rank ?? record.rank, rest: record.rest };
 }
 
 /** The record with no holder. It keeps the holder's token, so that the next one is higher. */
-export function freed(record: LockRecord, fencingToken = 0): LockRecord {
-  return { ...record, fence: Math.max(record.fence, fencingToken), holder: undefined };
+export function freed({ fence, rank, rest }: LockRecord, fencingToken = 0): LockRecord {
+  return { v: 1, fence: Math.max(fence, fencingToken), holder: undefined, rank, rest };
 }

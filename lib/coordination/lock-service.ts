@@ -77,7 +77,7 @@ export class LockService {
     checkValue(typeof key === 'string' && key !== '', 'A lock key', 'some text', key);
     const { size, waitMs, leaseMs, signal } = readOptions(options);
     signal?.throwIfAborted();
-    const terms = { isUnattended, ...this.runtime.leaseTerms(key, { leaseMs }) };
+    const terms = this.runtime.leaseTerms(key, { leaseMs, isUnattended });
     const lock = await this.enter(this.runtime.key('lock', key), size, terms, { waitMs, signal });
     if (!signal?.aborted) return lock;
     await lock?.release();

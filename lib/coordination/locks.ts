@@ -4,7 +4,7 @@ import { Breaker } from './limits/breaker.js';
 import type { Limit } from './limits/limit.js';
 import { Rate } from './limits/rate.js';
 import { Slots } from './limits/slots.js';
-import { lockKindFor } from './lock-record.js';
+import { LockKind } from './lock-record.js';
 import type { OwnerIds } from './owner-ids.js';
 import type { PendingWrites } from './pending-writes.js';
 import { Remembered } from './remembered.js';
@@ -53,7 +53,7 @@ export class Locks {
 
   private createGate(key: string): Gate {
     const stalls = this.stalls.at(key);
-    const record = new StoredRecord(this.session, key, lockKindFor(stalls.keeper.maxStallMs));
+    const record = new StoredRecord(this.session, key, new LockKind(stalls.keeper.maxStallMs));
     return new Gate(record, this.owners, this.pendingWrites, stalls);
   }
 }

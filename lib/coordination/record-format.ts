@@ -16,6 +16,7 @@ export interface Versioned<Version extends number = number> {
 export interface RecordFormat<T extends Versioned> {
   /** The newest version of this kind. */
   readonly version: T['v'];
+  /** What to store as JSON. A string is taken to be JSON already. */
   encode?(record: T, now: number): unknown;
   /** The record in a parsed value, or nothing if the value is no such record. */
   decode?(stored: object, now: number): T | undefined;
@@ -26,7 +27,8 @@ export function encodeRecord<T extends Versioned>(
   record: T,
   now: number,
 ): string {
-  return JSON.stringify(format.encode ? format.encode(record, now) : record);
+  const stored = format.encode ? format.encode(record, now) : record;
+  return typeof stored === 'string' ? stored : JSON.stringify(stored);
 }
 
 /** Refuses what this release cannot read, which also keeps it from being overwritten. */

@@ -1,29 +1,59 @@
-/** Remembering a record that nobody uses saves a round trip when it is next needed. */
+/** Remembering a record that nobody uses saves round trips when it is next needed. */
 const MOST_UNUSED = 4096;
+/** Many keys are never needed again. Forgetting those soon spares the garbage collector. */
+const MOST_USED_ONCE = 256;
 
-/** Objects by key. Those that are not in use are forgotten once there are thousands. */
-export class Remembered<T extends { readonly isInUse: boolean }> {
-  private readonly items = new Map<string, T>();
-  private forgetAtSize = MOST_UNUSED;
+interface Item {
+  readonly isInUse: boolean;
+  /** True while nothing suggests that its key will be needed again. */
+  readonly seemsUsedOnce?: boolean;
+}
+
+/** Objects by key. Those that are not in use are forgotten once there are many. */
+export class Remembered<T extends Item> {
+  private readonly regular = new Pool<T>(MOST_UNUSED, (item) => item.isInUse);
+  private readonly recent = new Pool<T>(MOST_USED_ONCE, (item, key) => {
+    if (item.seemsUsedOnce) return item.isInUse;
+    this.regular.add(key, item);
+    return false;
+  });
 
   get(key: string): T | undefined {
-    return this.items.get(key);
+    return this.recent.items.get(key) ?? this.regular.items.get(key);
   }
 
-  add<Item extends T>(key: string, item: Item): Item {
-    if (this.items.size >= this.forgetAtSize) this.forgetUnused();
-    this.items.set(key, item);
+  add<Added extends T>(key: string, item: Added): Added {
+    this.recent.add(key, item);
     return item;
   }
 
   all(): T[] {
-    return [...this.items.values()];
+    return [...this.regular.items.values(), ...this.recent.items.values()];
+  }
+}
+
+/** A map that is thinned out to the items that stay, each time it has grown by enough. */
+class Pool<T> {
+  items = new Map<string, T>();
+  private thinAtSize: number;
+
+  constructor(
+    private readonly room: number,
+    private readonly stays: (item: T, key: string) => boolean,
+  ) {
+    this.thinAtSize = room;
   }
 
-  private forgetUnused(): void {
-    for (const [key, item] of this.items) {
-      if (!item.isInUse) this.items.delete(key);
-    }
-    this.forgetAtSize = this.items.size * 2 + MOST_UNUSED;
+  add(key: string, item: T): void {
+    if (this.items.size >= this.thinAtSize) this.thin();
+    this.items.set(key, item);
+  }
+
+  // A new map, since a long-lived one keeps what is deleted from it until a full collection.
+  private thin(): void {
+    const { items } = this;
+    this.items = new Map();
+    items.forEach((item, key) => this.stays(item, key) && this.items.set(key, item));
+    this.thinAtSize = this.items.size * 2 + this.room;
   }
 }

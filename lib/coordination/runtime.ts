@@ -1,5 +1,5 @@
 import type { SchedulingStore } from '../stores/store.js';
-import { type Clock, realClock, settlesWithin } from '../support/clock.js';
+import { type Clock, keepsRealTime, realClock, settlesWithin } from '../support/clock.js';
 import { ignore } from '../support/contain.js';
 import { formatDuration, SECOND } from '../support/duration.js';
 import { type ErrorHandler, errorReporter, type ReportError } from '../support/error-reporter.js';
@@ -15,7 +15,7 @@ import { OwnerIds } from './owner-ids.js';
 import { PendingWrites } from './pending-writes.js';
 import type { StallThread } from './stall/keeper.js';
 import { type NamespaceStalls, StoreStalls } from './stall/store-stalls.js';
-import { keepsRealTime, WorkerThread } from './stall/worker-thread.js';
+import { WorkerThread } from './stall/worker-thread.js';
 import { StoreSession } from './store-session.js';
 
 export interface RuntimeSettings {
@@ -47,6 +47,7 @@ export interface LeaseOptions {
   /** Its owner must come from `owners.next(leaseMs)`. */
   readonly leaseMs?: number | undefined;
   readonly rank?: LockTerms['rank'];
+  readonly isUnattended?: boolean;
   /** The store of a lease that `Locks` does not grant, so that it is kept through a stall too. */
   readonly session?: StoreSession;
 }
@@ -100,9 +101,15 @@ export class Runtime {
   }
 
   leaseTerms(name: string, options: LeaseOptions = {}): LockTerms {
-    const { capMs = Infinity, leaseMs = this.settings.leaseMs, rank, session } = options;
+    const {
+      capMs = Infinity,
+      leaseMs = this.settings.leaseMs,
+      rank,
+      isUnattended,
+      session,
+    } = options;
     const keeper = session && this.backends.get(session.store)!.keeper;
-    return { name, capMs, rank, leaseMs, keeper, onLost: this.reportLostLease };
+    return { name, capMs, rank, leaseMs, isUnattended, keeper, onLost: this.reportLostLease };
   }
 
   /** The stores in which a blocked event loop loses its locks against `maxStall`, each with why. */

@@ -1,6 +1,6 @@
 import type { ReadResult, SchedulingStore, StoreIndex, SwapResult } from '../stores/store.js';
 import type { Clock } from '../support/clock.js';
-import { outsideContext } from '../support/context.js';
+import { emptyContext } from '../support/context.js';
 import { hasCode, SchedulingError, shuttingDown } from '../support/errors.js';
 import type { Log } from '../support/log.js';
 import { messageOf } from '../support/text.js';
@@ -16,12 +16,15 @@ type StoreReply = { readonly now?: number; readonly swapped?: boolean } | void;
  */
 export class StoreSession {
   private readonly deadlines: CallDeadlines;
+  /** A store shares its connections and batches among callers, so it works for none of them. */
+  private readonly context = emptyContext();
   readonly outageTimes = new OutageTimes();
   private readonly outages: OutageLog;
   /** The index can fail alone, as when its table is missing. */
   private readonly indexOutages: OutageLog;
   /** The store's clock minus our monotonic one. */
   private offset: number | undefined;
+  private lastTime = 0;
   private isClosed = false;
 
   constructor(
@@ -85,36 +88,58 @@ export class StoreSession {
     await this.store.close?.();
   }
 
-  private async call<Reply extends StoreReply>(
+  private call<Reply extends StoreReply>(
     access: Access,
     send: () => Promise<Reply>,
     outages = this.outages,
   ): Promise<Reply> {
-    if (this.isClosed) throw shuttingDown();
+    if (this.isClosed) return Promise.reject(shuttingDown());
     const askedAt = this.clock.monotonic();
-    try {
-      // A store shares its connections and batches among callers, so it works for none of them.
-      const reply = await this.deadlines.limit(outsideContext(send), askedAt);
-      outages.answered(reply?.swapped === false ? 'read' : access);
-      if (reply?.now !== undefined) this.noteTime(reply.now, askedAt);
-      return reply;
-    } catch (cause) {
-      // Closing the store fails the calls in flight, which is no outage.
-      if (this.isClosed) throw shuttingDown();
-      if (outages === this.indexOutages && hasCode(cause, 'STORE_UNSUPPORTED')) throw cause;
-      const message = `The ${this.store.name} store is unavailable (${messageOf(cause)}).`;
-      outages.failed(access, message);
-      this.outageTimes.note(this.now(askedAt), this.now());
-      throw new SchedulingError('STORE_UNAVAILABLE', message, { cause });
-    }
+    const deadline = this.deadlines.at(askedAt);
+    return new Promise((resolve, reject) => {
+      const fail = (cause: unknown): void => {
+        if (deadline.remove(place)) reject(this.noteFailure(cause, access, askedAt, outages));
+      };
+      const succeed = (reply: Reply): void => {
+        if (!deadline.remove(place)) return;
+        resolve(reply);
+        outages.answered(reply?.swapped === false ? 'read' : access);
+        if (reply?.now !== undefined) this.noteTime(reply.now, askedAt);
+      };
+      const place = deadline.add(fail);
+      try {
+        this.context.runInAsyncScope(send).then(succeed, fail);
+      } catch (cause) {
+        fail(cause);
+      }
+    });
+  }
+
+  /** Returns the error for the caller. */
+  private noteFailure(
+    cause: unknown,
+    access: Access,
+    askedAt: number,
+    outages: OutageLog,
+  ): unknown {
+    // Closing the store fails the calls in flight, which is no outage.
+    if (this.isClosed) return shuttingDown();
+    if (outages === this.indexOutages && hasCode(cause, 'STORE_UNSUPPORTED')) return cause;
+    const message = `The ${this.store.name} store is unavailable (${messageOf(cause)}).`;
+    outages.failed(access, message);
+    this.outageTimes.note(this.now(askedAt), this.now());
+    return new SchedulingError('STORE_UNAVAILABLE', message, { cause });
   }
 
   // The store read its clock between our question and its answer. An estimate that fits in there
   // is kept, so that one slow reply does not set us back.
   private noteTime(time: number, askedAt: number): void {
+    const { offset = Infinity } = this;
+    const fits = offset <= time - askedAt;
+    // The replies of one batch have one time, and the first of them has said all that it can.
+    if (fits && time === this.lastTime) return;
+    this.lastTime = time;
     const least = time - this.clock.monotonic();
-    const most = time - askedAt;
-    this.offset =
-      this.offset === undefined || this.offset > most ? least : Math.max(this.offset, least);
+    this.offset = fits ? Math.max(offset, least) : least;
   }
 }

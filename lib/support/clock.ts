@@ -1,6 +1,6 @@
 import { performance as realPerformance } from 'node:perf_hooks';
 import * as timers from 'node:timers';
-import { outsideContext } from './context.js';
+import { emptyContext } from './context.js';
 
 /** A pending callback of a `Clock`. */
 export interface Timer {
@@ -26,9 +26,13 @@ type Timeouts = Pick<typeof timers, 'setTimeout' | 'clearTimeout'>;
 
 // Copied while the library loads, because fake timers replace the members of this module too.
 const realTimeouts: Timeouts = { setTimeout: timers.setTimeout, clearTimeout: timers.clearTimeout };
+const realMonotonic = realPerformance.now;
 
 /** Node's own `setImmediate`, which a test's fake timers do not hold back. */
 export const realSetImmediate: (callback: () => void) => unknown = timers.setImmediate;
+
+// A timer serves everybody, so it must not inherit the context of whoever happened to set it.
+const timerContext = emptyContext();
 
 class SystemTimer implements Timer {
   private timeout!: NodeJS.Timeout;
@@ -39,8 +43,7 @@ class SystemTimer implements Timer {
     delayMs: number,
     keepAlive = false,
   ) {
-    // A timer serves everybody, so it must not inherit the context of whoever happened to set it.
-    outsideContext(() => this.arm(callback, delayMs, keepAlive));
+    timerContext.runInAsyncScope(() => this.arm(callback, delayMs, keepAlive));
   }
 
   cancel(): void {
@@ -62,15 +65,25 @@ class SystemTimer implements Timer {
 export const systemClock: Clock = {
   now: () => Date.now(),
   monotonic: () => performance.now(),
-  setTimer: (...timer) => new SystemTimer(globalThis, ...timer),
+  setTimer: (callback, delayMs, keepAlive) =>
+    new SystemTimer(globalThis, callback, delayMs, keepAlive),
 };
 
 /** Time that passes even under fake timers. It is for waiting on a server, which they cannot hurry. */
 export const realClock: Clock = {
   now: Date.now,
-  monotonic: realPerformance.now.bind(realPerformance),
-  setTimer: (...timer) => new SystemTimer(realTimeouts, ...timer),
+  monotonic: realMonotonic.bind(realPerformance),
+  setTimer: (callback, delayMs, keepAlive) =>
+    new SystemTimer(realTimeouts, callback, delayMs, keepAlive),
 };
+
+/** False for a test's clock, and under fake timers. */
+export function keepsRealTime(clock: Clock): boolean {
+  if (clock === systemClock && performance.now === realMonotonic) return true;
+  const before = realClock.monotonic();
+  const time = clock.monotonic();
+  return before <= time && time <= realClock.monotonic();
+}
 
 /**
  * A timer that limits a wait. Under fake timers it also fires once the time has really passed, so

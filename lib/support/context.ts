@@ -9,7 +9,12 @@ const startUp = newResource();
  */
 export function outsideContext<T>(work: () => T): T {
   // Each call gets a resource of its own, because `enterWith()` writes to the current one.
-  return startUp.runInAsyncScope(newResource).runInAsyncScope(work);
+  return emptyContext().runInAsyncScope(work);
+}
+
+/** A context of no caller. Keeping one is cheaper than `outsideContext`, for calls that may share it. */
+export function emptyContext(): AsyncResource {
+  return startUp.runInAsyncScope(newResource);
 }
 
 function newResource(): AsyncResource {

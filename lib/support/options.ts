@@ -3,20 +3,23 @@ import { didYouMean, show } from './text.js';
 
 /** Refuses anything but an object whose keys are all `known`, so that a typo cannot go unnoticed. */
 export function checkOptions(owner: string, options: unknown, known: readonly string[]): void {
-  const choices = `The options are: ${known.join(', ')}.`;
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
     throw new SchedulingError(
       'INVALID_OPTION',
-      `${owner} takes an object of options, not ${show(options)}. ${choices}`,
+      `${owner} takes an object of options, not ${show(options)}. ${choicesOf(known)}`,
     );
   }
   const unknown = Object.keys(options).find((key) => !known.includes(key));
   if (unknown !== undefined) {
     throw new SchedulingError(
       'INVALID_OPTION',
-      `${owner} has no option "${unknown}".${didYouMean(unknown, known)} ${choices}`,
+      `${owner} has no option "${unknown}".${didYouMean(unknown, known)} ${choicesOf(known)}`,
     );
   }
+}
+
+function choicesOf(known: readonly string[]): string {
+  return `The options are: ${known.join(', ')}.`;
 }
 
 /** Throws unless `isValid`, in the form "`what` must be `expected`, not `value`". */

@@ -155,6 +155,35 @@ describe('LockService', () => {
     await expect(locks.acquire(key, options)).rejects.toThrow(message);
   });
 
+  it('frees at shutdown the locks that were granted among many other keys', async () => {
+    const { cluster, replicas } = await setup();
+    const [a, b] = replicas;
+    const keys = Array.from({ length: 2000 }, (_, n) => `order:${n}`);
+    const acquiring = [];
+    // A key at each step of the others' way, so that every step meets a forgetting of keys.
+    for (const key of keys) await acquiring.push(a.locks.acquire(key));
+    await Promise.all(acquiring);
+
+    await Promise.all([a.app.close(), cluster.advance('0s')]);
+
+    const held = await Promise.all(keys.map((key) => b.locks.acquire(key)));
+    expect(held.filter(Boolean)).toHaveLength(keys.length);
+  });
+
+  it('takes two calls for a lock and its release, on each of 1,000 keys in regular use', async () => {
+    const [{ locks, store }] = (await setup(1)).replicas;
+    const useAll = async () => {
+      for (let n = 0; n < 1000; n++) await locks.run(`order:${n}`, () => {});
+    };
+    await useAll();
+    await useAll();
+    const { read, swap } = store.calls;
+
+    await useAll();
+
+    expect(store.calls).toMatchObject({ read, swap: swap + 2000 });
+  });
+
   it('still excludes after many other keys have come and gone', async () => {
     const [{ locks }] = (await setup(1)).replicas;
     const held = await locks.acquire('stock');

@@ -1,25 +1,29 @@
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
-import { CallDeadlines } from '../../lib/coordination/call-deadlines.js';
+import { StoreSession } from '../../lib/coordination/store-session.js';
 import { systemClock } from '../../lib/support/clock.js';
 
 const never = () => new Promise(() => {});
 
-let deadlines: CallDeadlines;
+const replies: Promise<unknown>[] = [];
+const store = { name: 'slow', read: ([index]: string[]) => replies[Number(index)] };
+const log = { log() {}, warn() {}, error() {} };
+
+let session: StoreSession;
 
 beforeEach(() => {
   vi.useFakeTimers();
-  deadlines = new CallDeadlines(systemClock);
+  session = new StoreSession(store as never, systemClock, log);
 });
-afterEach(() => {
-  deadlines.release();
+afterEach(async () => {
+  await session.close();
   vi.useRealTimers();
 });
 
 function watch(call: Promise<unknown>) {
   const watched = { outcome: 'waiting' as unknown };
-  deadlines.limit(call, systemClock.monotonic()).then(
+  session.read([String(replies.push(call) - 1)]).then(
     (reply) => (watched.outcome = reply),
-    (error) => (watched.outcome = error.message),
+    (error) => (watched.outcome = error.cause.message),
   );
   return watched;
 }
@@ -45,10 +49,10 @@ it('gives a later call a limit of its own', async () => {
   expect(second.outcome).toBe('no answer within 5s');
 });
 
-it('keeps the timer after its release only while a call is waiting', async () => {
+it('keeps the timer after closing only while a call is waiting', async () => {
   let answer!: (reply: string) => void;
   watch(new Promise((resolve) => (answer = resolve)));
-  deadlines.release();
+  await session.close();
   expect(vi.getTimerCount()).toBe(1);
 
   answer('answer');

@@ -1,7 +1,7 @@
+import { keepsRealTime } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
 import type { StoreSession } from '../store-session.js';
 import type { NamespaceStalls } from './store-stalls.js';
-import { keepsRealTime } from './worker-thread.js';
 
 /**
  * For a store that only this process sees. None of its holders can die alone, so a lease that has
@@ -12,7 +12,7 @@ export function inProcessStalls(session: StoreSession, maxStallMs: number): Name
   const allowanceMs = (): number => (keepsRealTime(session.clock) ? maxStallMs : 0);
   const endOf = (until: number): number => until + allowanceMs();
   return {
-    keeper: { maxStallMs, keep: ignore, drop: ignore, keptUntil: endOf },
+    keeper: { maxStallMs, keep: () => undefined, drop: ignore, keptUntil: endOf },
     stalls: {
       extensionOf: ({ until }, now) => (endOf(until) > now ? endOf(until) : 0),
       isOver: async ({ until }) => endOf(until) <= session.now(),

@@ -1,6 +1,6 @@
 import type { Clock, Timer } from '../../support/clock.js';
 import { SECOND } from '../../support/duration.js';
-import type { Lease, LeaseKeeper } from '../lease.js';
+import type { LeaseKeeper } from '../lease.js';
 import { NEVER, SharedTimes } from './shared-times.js';
 import type { WatchOrder } from './stall-watch.js';
 
@@ -25,8 +25,8 @@ const LONGEST_REVIEW_GAP_MS = SECOND;
 /** The main thread's side: it shows the stall thread when the leases of one namespace need it. */
 export class Keeper implements LeaseKeeper {
   private readonly times = new SharedTimes();
-  /** When the renewal of each lease is overdue. */
-  private readonly leases = new Map<Lease, number>();
+  /** How many leases are overdue for renewal from each millisecond on. */
+  private readonly counts = new Map<number, number>();
   private overdueAt = NEVER;
   private shortestMs = NEVER;
   private longestMs = 0;
@@ -42,19 +42,22 @@ export class Keeper implements LeaseKeeper {
     return this.thread.isUsable ? this.order.maxStallMs : 0;
   }
 
-  keep(lease: Lease, renewedAt: number): void {
-    if (!this.thread.isUsable) return;
-    const { leaseMs } = lease.terms;
-    const overdueAt = renewedAt + Math.min(leaseMs * OVERDUE_SHARE, LONGEST_OVERDUE_MS);
-    this.leases.set(lease, overdueAt);
+  keep(leaseMs: number, renewedAt: number): number | undefined {
+    if (!this.thread.isUsable) return undefined;
+    const overdueAt = Math.floor(renewedAt + Math.min(leaseMs * OVERDUE_SHARE, LONGEST_OVERDUE_MS));
+    this.counts.set(overdueAt, (this.counts.get(overdueAt) ?? 0) + 1);
     this.times.set('renewedAt', this.clock.monotonic());
     if (overdueAt < this.overdueAt) this.showOverdueAt(overdueAt);
     this.showLength(leaseMs);
     this.planReview();
+    return overdueAt;
   }
 
-  drop(lease: Lease): void {
-    if (this.leases.delete(lease)) this.planReview();
+  drop(overdueAt: number): void {
+    const left = this.counts.get(overdueAt)! - 1;
+    if (left > 0) this.counts.set(overdueAt, left);
+    else this.counts.delete(overdueAt);
+    this.planReview();
   }
 
   keptUntil(validUntil: number, spanMs: number): number {
@@ -82,7 +85,7 @@ export class Keeper implements LeaseKeeper {
     this.review ??= this.clock.setTimer(() => {
       this.review = undefined;
       let earliest = NEVER;
-      for (const overdueAt of this.leases.values()) earliest = Math.min(earliest, overdueAt);
+      for (const overdueAt of this.counts.keys()) earliest = Math.min(earliest, overdueAt);
       this.showOverdueAt(earliest);
     }, delayMs);
   }

@@ -2,7 +2,7 @@ import { hrtime } from 'node:process';
 import { Worker } from 'node:worker_threads';
 import { type Recipe, recipeOf } from '../../stores/recipe.js';
 import type { SchedulingStore } from '../../stores/store.js';
-import { type Clock, realClock } from '../../support/clock.js';
+import { type Clock, keepsRealTime, realClock } from '../../support/clock.js';
 import { outsideContext } from '../../support/context.js';
 import type { Log } from '../../support/log.js';
 import { messageOf } from '../../support/text.js';
@@ -89,13 +89,6 @@ export class WorkerThread implements StallThread {
         `the thread that keeps them failed: ${messageOf(error)}`,
     );
   }
-}
-
-/** False for a test's clock, and under fake timers. */
-export function keepsRealTime(clock: Clock): boolean {
-  const before = realClock.monotonic();
-  const time = clock.monotonic();
-  return before <= time && time <= realClock.monotonic();
 }
 
 // A pause between the two readings makes a sample too low, so the highest is the best.

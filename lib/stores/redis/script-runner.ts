@@ -48,20 +48,16 @@ export class ScriptRunner {
   }
 
   /** Passes `batch` to `send` in as few groups as the server allows. */
-  async sendBySlot<Item extends Waiting>(
+  sendBySlot<Item extends Waiting>(
     batch: Item[],
     keyOf: (item: Item) => string,
     send: (group: Item[]) => Promise<void>,
   ): Promise<void> {
-    if (this.slots === 'unknown') await this.learnSlots();
-    // One master's failure is not the others'.
-    const sendAlone = (group: Item[]): Promise<void> =>
-      send(group).catch((error) => group.forEach(({ reject }) => reject(error)));
-    await Promise.all(this.groupAsKnown(batch, keyOf).map(sendAlone));
+    return this.takesAnySlots ? send(batch) : this.sendInGroups(batch, keyOf, send);
   }
 
   /** The server's clock in epoch milliseconds, from `reply` if its script could read it. */
-  async timeOf(reply: Reply): Promise<number> {
+  timeOf(reply: Reply): number | Promise<number> {
     return timeOf(reply) ?? this.timeFromClockKey();
   }
 
@@ -78,6 +74,18 @@ export class ScriptRunner {
     if (isCrossSlot(error)) this.slots = 'one';
     // The master has been demoted, and the same address may lead to its successor by now.
     if (NOT_THE_MASTER.test(messageOf(error))) this.connection.lose(error);
+  }
+
+  private async sendInGroups<Item extends Waiting>(
+    batch: Item[],
+    keyOf: (item: Item) => string,
+    send: (group: Item[]) => Promise<void>,
+  ): Promise<void> {
+    if (this.slots === 'unknown') await this.learnSlots();
+    // One master's failure is not the others'.
+    const sendAlone = (group: Item[]): Promise<void> =>
+      send(group).catch((error) => group.forEach(({ reject }) => reject(error)));
+    await Promise.all(this.groupAsKnown(batch, keyOf).map(sendAlone));
   }
 
   /** Callers wait for one promise, so they go on in the order in which they came. */
