@@ -7,10 +7,13 @@ export type Work = object & {
   abort?(reason: Error): void;
 };
 
+const ENDS_PER_COPY = 256;
+
 /** Everything that this process has under way. */
 export class Workload {
   private readonly intake = new AbortController();
-  private readonly active = new Set<Work>();
+  private active = new Set<Work>();
+  private endedSinceCopy = 0;
   private chores = 0;
   private waiters: (() => void)[] = [];
 
@@ -39,6 +42,7 @@ export class Workload {
 
   end(work: Work): void {
     this.active.delete(work);
+    if (++this.endedSinceCopy > this.active.size + ENDS_PER_COPY) this.copyActive();
     if (this.active.size > 0 || this.waiters.length === 0) return;
     for (const wake of this.waiters.splice(0)) wake();
   }
@@ -71,5 +75,11 @@ export class Workload {
 
   abortAll(reason: Error): void {
     for (const work of [...this.active]) work.abort?.(reason);
+  }
+
+  // A long-lived set keeps what is deleted from it until a full collection, and work holds a lot.
+  private copyActive(): void {
+    this.active = new Set(this.active);
+    this.endedSinceCopy = 0;
   }
 }
