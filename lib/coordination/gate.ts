@@ -21,6 +21,8 @@ export interface LockTerms extends LeaseTerms {
   readonly rank?: RankRequest | undefined;
   /** Names the work, so that a second copy of it can tell that the first is running. */
   readonly tag?: string | undefined;
+  /** Set if nobody ever waits in this lock's line, which saves looking at it. */
+  readonly isNeverAwaited?: boolean | undefined;
 }
 
 export interface WaitOptions {
@@ -69,6 +71,7 @@ export class Gate {
   private attempts = 0;
   /** It is made once there is a reason to look at it. */
   private knownLine: Line | undefined;
+  private isReused = false;
   private lookedAt: number | undefined;
   /** How many reads of the line are on their way. Until they are back, anybody may be waiting. */
   private looks = 0;
@@ -86,9 +89,9 @@ export class Gate {
     return this.attempts > 0 || this.waiters.size > 0 || this.record.isBusy || this.isHeldHere;
   }
 
-  /** It is no slot of a limit, and has no line, as a key would that was used before or for long. */
+  /** Whether its key was new to the store, and is no slot of a limit. */
   get seemsUsedOnce(): boolean {
-    return !this.knownLine && !this.onRelease;
+    return !this.isReused && !this.onRelease;
   }
 
   get isHeldHere(): boolean {
@@ -141,6 +144,7 @@ export class Gate {
     const owner = this.owners.next(terms.leaseMs, terms.tag);
     this.attempts++;
     try {
+      if (terms.isNeverAwaited) return await this.take(owner, terms, 'first');
       if (this.seemsUnwanted) {
         const held = await this.take(owner, terms, 'unasked');
         if (held || isTaken(this.record.value, this.record.answeredAt)) return held;
@@ -182,7 +186,8 @@ export class Gate {
       (record) => (this.left = release(record)),
     );
     // Whoever has begun to wait meanwhile must be seen before this process takes the lock again.
-    if (now - this.lookedAt! >= LOOK_AGAIN_MS) await this.look().catch(ignore);
+    const mayBeAwaited = !held.terms.isNeverAwaited && now - this.lookedAt! >= LOOK_AGAIN_MS;
+    if (mayBeAwaited) await this.look().catch(ignore);
     await released;
     if (this.held === held) this.held = undefined;
     this.firstWaiter?.alarm.ring();
@@ -302,6 +307,7 @@ export class Gate {
   ): Promise<HeldLock | undefined> {
     let hasWritten = false;
     const decide = (record: LockRecord | undefined, now: number, askedAt: number) => {
+      this.isReused ||= record !== undefined;
       const isOthers = standing === 'unasked' && record !== undefined && record !== this.left;
       if (isOthers || !this.isFree(record, now) || this.isHeldHere) return { result: undefined };
       hasWritten = true;

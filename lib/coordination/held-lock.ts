@@ -1,5 +1,5 @@
-import type { Gate } from './gate.js';
-import { type Grant, Lease, type LeaseTerms } from './lease.js';
+import type { Gate, LockTerms } from './gate.js';
+import { type Grant, Lease } from './lease.js';
 import { freed } from './lock-record.js';
 
 /** A lock that this process holds. It renews itself until it is released. */
@@ -22,6 +22,7 @@ export interface LockGrant extends Grant {
 }
 
 export class HeldLock extends Lease implements Lock {
+  declare readonly terms: LockTerms;
   /** The highest rank among this holder and those before it. */
   readonly highestRank: number;
   private readonly owner: string;
@@ -29,7 +30,7 @@ export class HeldLock extends Lease implements Lock {
 
   constructor(
     private readonly gate: Gate,
-    terms: LeaseTerms,
+    terms: LockTerms,
     grant: LockGrant,
   ) {
     super(gate.record.session.clock, terms, grant.fencingToken, grant, gate.namespace.keeper);

@@ -53,6 +53,8 @@ export const MOST_LATE_GRANTS = 3;
 
 /** A lock for a limited time. It renews itself, and aborts its signal once another holder could exist. */
 export abstract class Lease {
+  /** Called as the signal aborts. It costs far less than a listener on the signal. */
+  onAbort: ((reason: Error) => void) | undefined;
   private state: LeaseState = 'held';
   private reason: Error | undefined;
   private controller: AbortController | undefined;
@@ -104,6 +106,7 @@ export abstract class Lease {
     this.reason = reason;
     // The holder's listeners run now, and must not see the context of whoever aborts.
     outsideContext(() => this.controller?.abort(reason));
+    this.onAbort?.(reason);
   }
 
   throwIfAborted(): void {

@@ -48,6 +48,7 @@ export interface LeaseOptions {
   readonly leaseMs?: number | undefined;
   readonly rank?: LockTerms['rank'];
   readonly isUnattended?: boolean;
+  readonly isNeverAwaited?: boolean;
   /** The store of a lease that `Locks` does not grant, so that it is kept through a stall too. */
   readonly session?: StoreSession;
 }
@@ -101,15 +102,16 @@ export class Runtime {
   }
 
   leaseTerms(name: string, options: LeaseOptions = {}): LockTerms {
-    const {
-      capMs = Infinity,
-      leaseMs = this.settings.leaseMs,
-      rank,
-      isUnattended,
-      session,
-    } = options;
-    const keeper = session && this.backends.get(session.store)!.keeper;
-    return { name, capMs, rank, leaseMs, isUnattended, keeper, onLost: this.reportLostLease };
+    return {
+      name,
+      leaseMs: options.leaseMs ?? this.settings.leaseMs,
+      capMs: options.capMs ?? Infinity,
+      rank: options.rank,
+      isUnattended: options.isUnattended,
+      isNeverAwaited: options.isNeverAwaited,
+      keeper: options.session && this.backends.get(options.session.store)!.keeper,
+      onLost: this.reportLostLease,
+    };
   }
 
   /** The stores in which a blocked event loop loses its locks against `maxStall`, each with why. */
