@@ -100,6 +100,11 @@ export abstract class Lease {
     return this.hasBeenLost;
   }
 
+  get isAborted(): boolean {
+    this.checkDeadlines();
+    return this.reason !== undefined;
+  }
+
   /** Asks the work to stop. The lock stays. */
   abort(reason: Error): void {
     if (this.reason) return;
@@ -110,8 +115,7 @@ export abstract class Lease {
   }
 
   throwIfAborted(): void {
-    this.checkDeadlines();
-    if (this.reason) throw this.reason;
+    if (this.isAborted) throw this.reason;
   }
 
   /** Takes the lock away on purpose, although its work goes on. */
@@ -214,20 +218,29 @@ export abstract class Lease {
     if (grant.isRestored) this.lose('in-doubt', 'the store lost its data');
   }
 
-  // After a stall the holder's own code can run before our timer does, so every look at the
-  // signal checks the deadlines first.
   private createController(): AbortController {
     const controller = new AbortController();
-    const { signal } = controller;
     if (this.reason) controller.abort(this.reason);
-    const isAborted = (): boolean => {
-      this.checkDeadlines();
-      return this.reason !== undefined;
-    };
-    Object.defineProperty(signal, 'aborted', { get: isAborted });
-    signal.throwIfAborted = () => this.throwIfAborted();
+    const { signal } = controller;
+    signal.throwIfAborted = throwIfLeaseAborted;
+    Object.defineProperty(signal, LEASE, { value: this });
+    Object.defineProperty(signal, 'aborted', { get: isLeaseAborted });
     return controller;
   }
+}
+
+// After a stall the holder's own code can run before our timer does, so every look at a signal asks
+// its lease. All signals share these functions, because a getter of its own makes an object slow.
+const LEASE = Symbol('lease');
+
+type LeaseSignal = AbortSignal & { [LEASE]: Lease };
+
+function isLeaseAborted(this: LeaseSignal): boolean {
+  return this[LEASE].isAborted;
+}
+
+function throwIfLeaseAborted(this: LeaseSignal): void {
+  this[LEASE].throwIfAborted();
 }
 
 function marginOf(leaseMs: number): number {
