@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Heap } from 'heap-js';
+import { SortedList } from '../stores/shared/sorted-list.js';
 import { type Clock, sleep, type Timer } from '../support/clock.js';
 import { type Duration, parseDuration } from '../support/duration.js';
 import { checkValue } from '../support/options.js';
@@ -9,16 +9,24 @@ class FakeTimer implements Timer {
     public callback: (() => void) | undefined,
     readonly at: number,
     readonly order: number,
+    private readonly pending: SortedList<FakeTimer>,
   ) {}
 
   cancel(): void {
+    if (this.callback) this.pending.delete(this);
     this.callback = undefined;
+  }
+
+  fire(): void {
+    const { callback } = this;
+    this.cancel();
+    callback?.();
   }
 }
 
 /** Time that moves only when told to. It leaves `Date` and the real timers alone. */
 export class FakeClock implements Clock {
-  private readonly timers = new Heap<FakeTimer>((a, b) => a.at - b.at || a.order - b.order);
+  private readonly timers = new SortedList<FakeTimer>((a, b) => a.at - b.at || a.order - b.order);
   private readonly start: number;
   private elapsed = 0;
   private timersSet = 0;
@@ -44,8 +52,8 @@ export class FakeClock implements Clock {
   /** Calls back once the fake time has moved on by `delayMs`. */
   setTimer(callback: () => void, delayMs: number): Timer {
     const at = this.elapsed + Math.max(Math.ceil(delayMs), 0);
-    const timer = new FakeTimer(callback, at, this.timersSet++);
-    this.timers.push(timer);
+    const timer = new FakeTimer(callback, at, this.timersSet++, this.timers);
+    this.timers.add(timer);
     return timer;
   }
 
@@ -66,7 +74,7 @@ export class FakeClock implements Clock {
     await settle();
     for (let at = this.nextTimerAt(); at <= end; at = this.nextTimerAt()) {
       this.elapsed = Math.max(this.elapsed, at);
-      while (this.nextTimerAt() <= this.elapsed) this.timers.pop()!.callback!();
+      while (this.nextTimerAt() <= this.elapsed) this.timers.first!.fire();
       await settle();
     }
     this.elapsed = Math.max(this.elapsed, end);
@@ -78,7 +86,6 @@ export class FakeClock implements Clock {
   }
 
   private nextTimerAt(): number {
-    while (this.timers.length > 0 && !this.timers.peek()!.callback) this.timers.pop();
-    return this.timers.peek()?.at ?? Infinity;
+    return this.timers.first?.at ?? Infinity;
   }
 }

@@ -7,6 +7,10 @@ export class SortedList<Item> {
 
   constructor(private readonly compare: (a: Item, b: Item) => number) {}
 
+  get first(): Item | undefined {
+    return this.runs[0]?.[0];
+  }
+
   add(item: Item): void {
     if (this.runs.length === 0) return void this.runs.push([item]);
     const [runIndex, index] = this.locate((other) => this.compare(other, item) < 0);

@@ -1,13 +1,13 @@
-import { Heap } from 'heap-js';
+import { SortedList } from '../../stores/shared/sorted-list.js';
 
-/** When each item next wants attention. Items that share an instant share one entry of the heap. */
+/** When each item next wants attention. Items that share an instant share one entry of the list. */
 export class Agenda<Item> {
-  private readonly instants = new Heap<number>((a, b) => a - b);
+  private readonly instants = new SortedList<number>((a, b) => a - b);
   private readonly itemsAt = new Map<number, Set<Item>>();
   private readonly instantOf = new Map<Item, number>();
 
   get nextAt(): number {
-    return this.instants.peek() ?? Infinity;
+    return this.instants.first ?? Infinity;
   }
 
   /** Enters the item for `at`, unless it is down for an earlier instant already. */
@@ -16,7 +16,7 @@ export class Agenda<Item> {
     this.remove(item);
     if (!this.itemsAt.has(at)) {
       this.itemsAt.set(at, new Set());
-      this.instants.push(at);
+      this.instants.add(at);
     }
     this.itemsAt.get(at)!.add(item);
     this.instantOf.set(item, at);
@@ -26,26 +26,26 @@ export class Agenda<Item> {
     const at = this.instantOf.get(item);
     if (at === undefined) return;
     this.instantOf.delete(item);
-    this.itemsAt.get(at)!.delete(item);
-    // Empty instants leave the heap when they fall due, or here once they outnumber the items.
-    if (this.itemsAt.size > 2 * this.instantOf.size + 16) this.dropEmptyInstants();
+    const items = this.itemsAt.get(at)!;
+    items.delete(item);
+    if (items.size === 0) this.drop(at);
   }
 
   takeDue(now: number): Item[] {
     const due: Item[] = [];
     while (this.nextAt <= now) {
-      const at = this.instants.pop()!;
+      const at = this.nextAt;
       for (const item of this.itemsAt.get(at)!) {
         due.push(item);
         this.instantOf.delete(item);
       }
-      this.itemsAt.delete(at);
+      this.drop(at);
     }
     return due;
   }
 
-  private dropEmptyInstants(): void {
-    for (const [at, items] of this.itemsAt) if (items.size === 0) this.itemsAt.delete(at);
-    this.instants.init([...this.itemsAt.keys()]);
+  private drop(at: number): void {
+    this.itemsAt.delete(at);
+    this.instants.delete(at);
   }
 }
