@@ -1,12 +1,8 @@
-import { Option } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 import type { Controls } from '../nest/controls.js';
-import { SchedulingError } from '../support/errors.js';
-import { backfill } from './backfill.js';
-import { history } from './history.js';
-import { list } from './list.js';
+import * as control from './control.js';
 import { requireReach } from './reach.js';
 import { run, test, work } from './running.js';
-import { backfills, limits, replicas } from './status.js';
 import type { Terminal } from './terminal.js';
 
 /** The options on the command line. */
@@ -65,31 +61,31 @@ export const COMMANDS: readonly CommandSpec[] = [
     usage: 'list',
     description: 'show each task with its schedule, next run and lock',
     options: [new Option('--next', 'sort by the next run'), ...OUTPUT_OPTIONS],
-    perform: list,
+    perform: onDemand('list'),
   },
   {
     usage: 'history <name> [id]',
     description: 'show the runs of a task or a stored schedule, with failures in full',
     options: [new Option('--failed', 'only the failures'), ...OUTPUT_OPTIONS],
-    perform: history,
+    perform: onDemand('history'),
   },
   {
     usage: 'replicas',
     description: 'show the live replicas, what each is running, and where they disagree',
     options: OUTPUT_OPTIONS,
-    perform: replicas,
+    perform: onDemand('replicas'),
   },
   {
     usage: 'limits',
     description: 'show the longest lines of jobs that wait for a limit',
     options: [JSON_OPTION],
-    perform: limits,
+    perform: onDemand('limits'),
   },
   {
     usage: 'backfills',
     description: "show the progress of every task's backfills",
     options: OUTPUT_OPTIONS,
-    perform: backfills,
+    perform: onDemand('backfills'),
   },
   {
     usage: 'test <name>',
@@ -105,30 +101,70 @@ export const COMMANDS: readonly CommandSpec[] = [
       new Option('--detach', 'exit without waiting for the runs'),
       new Option('--cancel', "stop the task's backfills").conflicts(['from', 'to', 'detach']),
     ],
-    perform: backfill,
+    perform: onDemand('backfill'),
   },
   {
     usage: 'pause [name]',
     description: 'skip one task, or all, until resumed',
-    perform: acrossProcesses(pause),
+    perform: acrossProcesses(control.pause),
   },
-  { usage: 'resume [name]', description: 'undo pause', perform: acrossProcesses(resume) },
+  { usage: 'resume [name]', description: 'undo pause', perform: acrossProcesses(control.resume) },
   {
     usage: 'interrupt',
     description: 'stop the sub-minute repeats of "run" commands under way',
-    perform: acrossProcesses(interrupt),
+    perform: acrossProcesses(control.interrupt),
   },
-  { usage: 'down', description: 'enter maintenance mode', perform: acrossProcesses(down) },
-  { usage: 'up', description: 'leave maintenance mode', perform: acrossProcesses(up) },
+  { usage: 'down', description: 'enter maintenance mode', perform: acrossProcesses(control.down) },
+  { usage: 'up', description: 'leave maintenance mode', perform: acrossProcesses(control.up) },
   {
     usage: 'clear-cache [name]',
     description: 'free the lock of one task, or of all, and abort its holder',
     options: [new Option('--run <id>', 'only this run, whose id "history" shows')],
-    perform: acrossProcesses(clearCache),
+    perform: acrossProcesses(control.clearCache),
   },
 ];
 
-/** A command whose whole point is its effect on other processes. `act` says what it did. */
+/** The commands under `schedules`. */
+export const STORED_COMMANDS: readonly CommandSpec[] = [
+  {
+    usage: 'list [handler]',
+    description: "show a page of a handler's schedules or, with no handler, count them all",
+    options: [
+      new Option('--only <kind>', 'only those in trouble').choices(['failing', 'late']),
+      new Option('--prefix <text>', 'only ids that start with this'),
+      new Option('--after <id>', 'the page that follows this id'),
+      new Option('--limit <rows>', 'the size of the page (default: 100)').argParser(readNumber),
+      JSON_OPTION,
+    ],
+    perform: onSchedules(onDemand('listSchedules')),
+  },
+  {
+    usage: 'show <handler> <id>',
+    description: 'print one schedule and its history as JSON',
+    perform: onSchedules(onDemand('showSchedule')),
+  },
+  {
+    usage: 'delete <handler> <id>',
+    description: 'delete one schedule',
+    perform: onSchedules(onDemand('deleteSchedule')),
+  },
+  {
+    usage: 'export <file>',
+    description: 'write the schedules to a new file, as JSON Lines',
+    options: [new Option('--handler <name>', 'only those of this handler')],
+    perform: onSchedules(onDemand('exportSchedules')),
+  },
+  {
+    usage: 'import <file>',
+    description: 'set the schedules of a file of JSON Lines',
+    perform: onSchedules(onDemand('importSchedules')),
+  },
+];
+
+function onDemand(name: keyof typeof import('./on-demand.js')): CommandSpec['perform'] {
+  return async (invocation) => (await import('./on-demand.js'))[name](invocation);
+}
+
 function acrossProcesses(act: (invocation: Invocation) => Promise<string>): CommandSpec['perform'] {
   return async (invocation) => {
     await requireReach(invocation);
@@ -137,47 +173,15 @@ function acrossProcesses(act: (invocation: Invocation) => Promise<string>): Comm
   };
 }
 
-async function pause({ registry, name }: Invocation): Promise<string> {
-  await (name === undefined ? registry.pauseAll() : registry.pause(name));
-  return name === undefined ? 'Paused the schedule.' : `Paused "${name}".`;
+function onSchedules(perform: CommandSpec['perform']): CommandSpec['perform'] {
+  return async (invocation) => {
+    // The first argument is no task's name.
+    await requireReach({ ...invocation, name: undefined });
+    return perform(invocation);
+  };
 }
 
-async function resume({ registry, name }: Invocation): Promise<string> {
-  await (name === undefined ? registry.resumeAll() : registry.resume(name));
-  if (name !== undefined) {
-    const { paused } = await registry.get(name);
-    return `Resumed "${name}".${paused ? ' The whole schedule is still paused: run "resume".' : ''}`;
-  }
-  const paused = (await registry.list()).filter((row) => row.paused).map((row) => `"${row.name}"`);
-  const rest = paused.length > 0 ? ` Still paused by name: ${paused.join(', ')}.` : '';
-  return `Resumed the schedule.${rest}`;
-}
-
-async function interrupt({ scheduler }: Invocation): Promise<string> {
-  await Promise.all(scheduler.clustersInUse().map(({ switches }) => switches.interrupt()));
-  return 'Interrupted. "run" commands under way start no more repeats.';
-}
-
-async function down({ registry }: Invocation): Promise<string> {
-  await registry.enterMaintenance();
-  return 'Maintenance mode is on.';
-}
-
-async function up({ registry }: Invocation): Promise<string> {
-  await registry.leaveMaintenance();
-  return 'Maintenance mode is off.';
-}
-
-async function clearCache({ registry, name, flags: { run: runId } }: Invocation): Promise<string> {
-  if (runId !== undefined) {
-    if (name === undefined) {
-      throw new SchedulingError('INVALID_OPTION', '--run needs the name of its task.');
-    }
-    const wasHeld = await registry.releaseLock(name, { runId });
-    return `Run ${runId} of "${name}" ${wasHeld ? 'has lost its lock' : 'holds no lock'}.`;
-  }
-  const names = name === undefined ? (await registry.list()).map((row) => row.name) : [name];
-  const wereHeld = await Promise.all(names.map((task) => registry.releaseLock(task)));
-  const freed = names.filter((_task, index) => wereHeld[index]);
-  return freed.map((task) => `Freed the lock of "${task}".`).join('\n') || 'No lock was held.';
+function readNumber(text: string): number {
+  if (/^\s*\d[\d,_]*\s*$/.test(text)) return Number(text.replace(/[,_]/g, ''));
+  throw new InvalidArgumentError('It must be a whole number.');
 }

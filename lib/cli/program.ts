@@ -2,8 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Command, CommanderError } from 'commander';
 import { announceCliCommand } from '../support/passive.js';
 import { type CliOptions, controlsOf, loadModule, startApp } from './application.js';
-import { type CommandSpec, COMMANDS, type Flags } from './commands.js';
-import { STORED_COMMANDS } from './stored.js';
+import { type CommandSpec, COMMANDS, type Flags, STORED_COMMANDS } from './commands.js';
 import { Terminal } from './terminal.js';
 
 const CRONTAB_HELP = `

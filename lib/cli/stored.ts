@@ -1,62 +1,17 @@
-import { InvalidArgumentError, Option } from 'commander';
 import type { StoredRow } from '../tasks/stored/stored-rows.js';
 import { UnknownTaskError } from '../support/errors.js';
 import { show } from '../support/text.js';
-import type { CommandSpec, Invocation } from './commands.js';
-import { requireReach } from './reach.js';
-import { exportSchedules, importSchedules } from './stored-transfer.js';
-import { drawTable, printable } from './table.js';
+import type { Invocation } from './commands.js';
+import { type Cell, drawTable, printable, printRows } from './table.js';
 
 const HEAD = ['Id', 'Schedule', 'Zone', 'Next run (UTC)', 'Last run', 'Runs'];
 
-const COMMANDS: readonly CommandSpec[] = [
-  {
-    usage: 'list [handler]',
-    description: "show a page of a handler's schedules or, with no handler, count them all",
-    options: [
-      new Option('--only <kind>', 'only those in trouble').choices(['failing', 'late']),
-      new Option('--prefix <text>', 'only ids that start with this'),
-      new Option('--after <id>', 'the page that follows this id'),
-      new Option('--limit <rows>', 'the size of the page (default: 100)').argParser(readNumber),
-      new Option('--json', 'print JSON instead of a table'),
-    ],
-    perform: (invocation) => (invocation.args.length > 0 ? listPage : listHandlers)(invocation),
-  },
-  {
-    usage: 'show <handler> <id>',
-    description: 'print one schedule and its history as JSON',
-    perform: showOne,
-  },
-  { usage: 'delete <handler> <id>', description: 'delete one schedule', perform: deleteOne },
-  {
-    usage: 'export <file>',
-    description: 'write the schedules to a new file, as JSON Lines',
-    options: [new Option('--handler <name>', 'only those of this handler')],
-    perform: exportSchedules,
-  },
-  {
-    usage: 'import <file>',
-    description: 'set the schedules of a file of JSON Lines',
-    perform: importSchedules,
-  },
-];
+export function listSchedules(invocation: Invocation): Promise<boolean> {
+  return invocation.args.length > 0 ? listPage(invocation) : listHandlers(invocation);
+}
 
-/** The commands under `schedules`. */
-export const STORED_COMMANDS: readonly CommandSpec[] = COMMANDS.map((spec) => ({
-  ...spec,
-  async perform(invocation) {
-    // The first argument is no task's name.
-    await requireReach({ ...invocation, name: undefined });
-    return spec.perform(invocation);
-  },
-}));
-
-async function listHandlers({
-  schedules,
-  scheduler,
-  terminal,
-  flags,
-}: Invocation): Promise<boolean> {
+async function listHandlers(invocation: Invocation): Promise<boolean> {
+  const { schedules, scheduler, terminal, flags } = invocation;
   const { only, prefix, after, limit } = flags;
   if ((only ?? prefix ?? after ?? limit) !== undefined) {
     terminal.warn(
@@ -74,9 +29,8 @@ async function listHandlers({
     rows.push({ handler, count, failing, late });
   }
   const head = ['Handler', 'Schedules', 'Failing', 'Late'];
-  if (flags.json) terminal.print(JSON.stringify(rows, null, 2));
-  else if (rows.length === 0) terminal.print('No schedules are stored.');
-  else terminal.print(await drawTable(head, rows.map(Object.values<string | number>)));
+  const cells = rows.map(Object.values<Cell>);
+  await printRows(invocation, rows, 'No schedules are stored.', () => drawTable(head, cells));
   return true;
 }
 
@@ -96,7 +50,7 @@ async function listPage(invocation: Invocation): Promise<boolean> {
   return true;
 }
 
-async function showOne(invocation: Invocation): Promise<boolean> {
+export async function showSchedule(invocation: Invocation): Promise<boolean> {
   const { schedules, terminal, args } = invocation;
   const [handler, id] = [await storedHandler(invocation), args[1]!];
   const history = await schedules.history(handler, id);
@@ -104,7 +58,7 @@ async function showOne(invocation: Invocation): Promise<boolean> {
   return true;
 }
 
-async function deleteOne(invocation: Invocation): Promise<boolean> {
+export async function deleteSchedule(invocation: Invocation): Promise<boolean> {
   const { schedules, terminal, args } = invocation;
   const [handler, id] = [await storedHandler(invocation), args[1]!];
   if (!(await schedules.delete(handler, id))) {
@@ -118,19 +72,23 @@ function storedHandler({ scheduler, args }: Invocation): Promise<string> {
   return scheduler.handlers.catalog.find(args[0]!);
 }
 
-function cellsOf(row: StoredRow): (string | number)[] {
-  const { id, schedule, timezone, nextRunAt, paused, running, lastRun, overdueSince, runs } = row;
+function cellsOf(row: StoredRow): Cell[] {
+  const { id, schedule, timezone, running, lastRun, overdueSince, runs } = row;
   return [
     printable(id),
     schedule,
     timezone,
-    `${nextRunAt?.slice(0, 19).replace('T', ' ') ?? 'never'}${paused ? ', paused' : ''}${row.scheduled || !nextRunAt ? '' : ', but no replica runs it'}`,
+    nextRunOf(row),
     [running ? 'running' : lastRun?.status, overdueSince && 'overdue'].filter(Boolean).join(', '),
     runs,
   ];
 }
 
-function readNumber(text: string): number {
-  if (/^\s*\d[\d,_]*\s*$/.test(text)) return Number(text.replace(/[,_]/g, ''));
-  throw new InvalidArgumentError('It must be a whole number.');
+function nextRunOf({ nextRunAt, paused, scheduled }: StoredRow): string {
+  const parts = [
+    nextRunAt?.slice(0, 19).replace('T', ' ') ?? 'never',
+    paused && 'paused',
+    nextRunAt && !scheduled && 'but no replica runs it',
+  ];
+  return parts.filter(Boolean).join(', ');
 }

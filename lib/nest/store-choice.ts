@@ -4,7 +4,6 @@ import { memoryStore } from '../stores/memory.js';
 import type { SchedulingStore } from '../stores/store.js';
 import { SchedulingError } from '../support/errors.js';
 import { cliCommand, isPassive } from '../support/passive.js';
-import { bullDatabase } from './bull-store.js';
 import { type BullConfig, type BullSetup, readBullSetup } from './compat/bull-connections.js';
 import { crontabStore } from './crontab-store.js';
 import type { Settings } from './settings.js';
@@ -53,6 +52,8 @@ async function storeOfBull({ configs, waiting }: BullSetup): Promise<Choice | un
         `options are made from a provider that needs the store. ${PASS_A_STORE}`,
     );
   }
+  // The code for Redis and Postgres, which an app with no BullMQ need not load.
+  const { bullDatabase } = await import('./bull-store.js');
   const { createStore, schema = DEFAULT_SCHEMA } = await bullDatabase(connected);
   const bullPrefix = schema === DEFAULT_SCHEMA ? sharedPrefix(connected) : schema;
   return { store: await createStore(), bullPrefix };

@@ -5,6 +5,15 @@ import { bundleStallThread } from './stall-thread.js';
 
 const COMPILED = join(root, 'dist/compiled');
 
+/**
+ * Each file costs Node most of a millisecond, and Rolldown would make one for every set of entry
+ * points that share some code. The executable needs only the first of these to parse its command.
+ */
+const SHARED_CHUNKS = [
+  { name: 'support', test: /compiled[\\/](support[\\/]|nest[\\/]tokens)/ },
+  { name: 'core', test: /compiled[\\/]index\.js$/ },
+];
+
 /** What Rolldown makes of `await import('a-package')` in CommonJS. */
 const DEFERRED_REQUIRE =
   /await Promise\.resolve\(\)\.then\(\(\) => ([^\n]*?require\("[^."][^"]*"\), 1\))\)(?!\.)/g;
@@ -48,7 +57,14 @@ async function bundle(format, files) {
     platform: 'node',
     plugins: format === 'cjs' ? [requireInPlace] : [],
     // Jest cannot run import() in a CommonJS module.
-    output: { dir, format, chunkFileNames: 'chunks/[name].js', dynamicImportInCjs: false },
+    output: {
+      dir,
+      format,
+      chunkFileNames: 'chunks/[name].js',
+      dynamicImportInCjs: false,
+      comments: false,
+      codeSplitting: { groups: SHARED_CHUNKS },
+    },
   });
   cpSync(COMPILED, dir, { recursive: true, filter: (file) => !file.endsWith('.js') });
 }

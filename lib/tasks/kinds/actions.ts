@@ -63,7 +63,7 @@ function refuseCommandLine(text: string): void {
   if (rest.length === 0) return;
   throw mistake(
     `It was given a whole command line, but no shell splits it. ` +
-      `Pass the arguments as a list, as in ('${first!.replace(/=.*/, '=…')}', ['--flag', 'value']).`,
+      `Pass the arguments as a list, as in ('${first!.replace(/=.*/, '=...')}', ['--flag', 'value']).`,
   );
 }
 
