@@ -7,7 +7,7 @@ import type { ErrorHandler } from '../support/error-reporter.js';
 
 /** The options of `SchedulingModule.forRoot`. */
 export interface SchedulingOptions {
-  /** Where replicas meet. The default is the Redis of `BullModule.forRoot()`, or else memory. */
+  /** What replicas share. The default is BullMQ's database, or else memory outside production. */
   readonly store?: SchedulingStore | undefined;
   /** More stores, by the names that `useStore` and `via` take. */
   readonly stores?: Readonly<Record<string, SchedulingStore>> | undefined;
