@@ -8,6 +8,7 @@ import { createProgram, problemsIn } from './typescript.js';
 
 const CODE_BLOCK = /^[ \t]*```(?:ts|typescript)\b.*\n([\s\S]*?)^[ \t]*```/gm;
 const LINK_TO_FILE = /\]\((?!https?:)([^)#]+)/g;
+const LINK_TO_HEADING = /\]\((?!https?:)([^)#]*)#([^)]+)/g;
 
 // Inside the repository, where the package's own name resolves to its build.
 await mkdir(join(root, '.tmp'), { recursive: true });
@@ -57,3 +58,23 @@ it.each(documents)('links $path only to files that exist', ({ path, text }) => {
 
   expect(targets.filter((target) => !existsSync(join(root, dirname(path), target)))).toEqual([]);
 });
+
+it.each(documents)('links $path only to headings that exist', ({ path, text }) => {
+  const isBroken = ([, file, anchor]) => {
+    const target = documents.find(
+      (page) => page.path === (file ? join(dirname(path), file) : path),
+    );
+    return !anchorsOf(target?.text ?? '').includes(anchor);
+  };
+
+  expect([...text.matchAll(LINK_TO_HEADING)].filter(isBroken).map(([link]) => link)).toEqual([]);
+});
+
+function anchorsOf(text: string) {
+  return [...text.matchAll(/^#+ (.+)/gm)].map(([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+}
