@@ -16,7 +16,7 @@ export class ProgressDisplay {
   ) {}
 
   /** `share` is from 0 to 1, and `obstacle` says what the work waits for. */
-  update(share: number, text: string, obstacle: string | undefined): void {
+  update(share: number, text: string, obstacle?: string): void {
     const { terminal, last } = this;
     const line = obstacle ? `${text} (waiting: ${obstacle})` : text;
     if (terminal.isInteractive) {

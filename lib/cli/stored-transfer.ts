@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type FileHandle, open, rename, rm } from 'node:fs/promises';
 import { SchedulingError } from '../support/errors.js';
-import { messageOf, show } from '../support/text.js';
+import { counted, messageOf, show } from '../support/text.js';
 import type { Invocation } from './commands.js';
 import { type Line, linesOf, parseLine } from './stored-lines.js';
 import { ProgressDisplay } from './progress.js';
@@ -20,8 +20,8 @@ export async function exportSchedules(invocation: Invocation): Promise<boolean> 
     const { written, unreadable } = await writeAll(invocation, handlers, file);
     await file.sync();
     await rename(partial, path);
-    const rest = unreadable > 0 ? ` ${counted(unreadable)} could not be read.` : '';
-    terminal.print(`Exported ${counted(written)} to ${path}.${rest}`);
+    const rest = unreadable > 0 ? ` ${counted(unreadable, 'schedule')} could not be read.` : '';
+    terminal.print(`Exported ${counted(written, 'schedule')} to ${path}.${rest}`);
     return unreadable === 0;
   } finally {
     await file.close();
@@ -43,14 +43,16 @@ export async function importSchedules(invocation: Invocation): Promise<boolean> 
       imported += batch.length - refusals.length;
       refused += refusals.length;
       const share = Math.min(batch.at(-1)!.end / size, 1);
-      display.update(share, `${counted(imported)} imported`, undefined);
+      display.update(share, `${counted(imported, 'schedule')} imported`);
     }
   } catch (error) {
-    terminal.warn(`The import stopped after ${counted(imported)}. It is safe to run it again.`);
+    terminal.warn(
+      `The import stopped after ${counted(imported, 'schedule')}. It is safe to run it again.`,
+    );
     throw error;
   }
   const rest = refused > 0 ? ` ${counted(refused, 'line')} above must be corrected.` : '';
-  terminal.print(`Imported ${counted(imported)}.${rest}`);
+  terminal.print(`Imported ${counted(imported, 'schedule')}.${rest}`);
   return refused === 0;
 }
 
@@ -71,11 +73,7 @@ async function writeAll(
       await file.appendFile(texts.map((text) => `${text}\n`).join(''));
       written += texts.length;
       unreadable += page.length - texts.length;
-      display.update(
-        written / Math.max(total, written, 1),
-        `${written} of ${total} exported`,
-        undefined,
-      );
+      display.update(written / Math.max(total, written, 1), `${written} of ${total} exported`);
     }
   }
   return { written, unreadable };
@@ -114,8 +112,4 @@ async function openFile(path: string, flags: 'r' | 'wx'): Promise<FileHandle> {
 
 function fileError(message: string): SchedulingError {
   return new SchedulingError('INVALID_OPTION', message);
-}
-
-function counted(count: number, noun = 'schedule'): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -5,7 +5,7 @@ import type { LineRow, WaitingRow } from '../jobs/lines/line-report.js';
 import type { BackfillRow, HistoryRow, ReplicaRow, TaskRow } from '../tasks/registry/row-types.js';
 import type { StoredRow } from '../tasks/stored/stored-rows.js';
 
-export type { BackfillRow, HistoryRow, JobPolicyRow, LineRow, ReplicaRow, StoredRow };
+export type { BackfillRow, HistoryRow, JobPolicyRow, LineRow };
 
 /** A state that tasks are counted and filtered by. A task can be in several. */
 export type Flag = 'running' | 'failing' | 'overdue' | 'paused';

@@ -30,7 +30,10 @@ export class SchedulingHealthIndicator {
     this.scheduler = scheduler;
   }
 
-  /** Down if a store does not answer or refuses writes, if replicas conflict, or if a task of this process is overdue. */
+  /**
+   * Down if a store does not answer or refuses writes, if replicas conflict, or if a task of this
+   * process is overdue.
+   */
   async isHealthy<Key extends string = 'scheduling'>(
     key = 'scheduling' as Key,
   ): Promise<Record<Key, SchedulingHealth>> {

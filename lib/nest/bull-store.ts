@@ -22,6 +22,7 @@ import {
   readBullDefaults,
   unwrapClient,
 } from './compat/bull-connections.js';
+import { DEFAULT_PREFIX } from './compat/bullmq.js';
 import { loadPool, loadRedis } from './optional-peers.js';
 
 /** A database that BullMQ uses. */
@@ -57,8 +58,8 @@ export async function bullDatabase(configs: readonly BullConfig[]): Promise<Bull
 }
 
 /** With a `store`, the prefix is no longer part of the default namespace, and so of the keys. */
-function namespaceAdvice({ kind, prefix }: BullConfig): string {
-  if (kind !== 'default' || prefix === undefined || prefix === 'bull') return '';
+function namespaceAdvice({ kind, prefix = DEFAULT_PREFIX }: BullConfig): string {
+  if (kind !== 'default' || prefix === DEFAULT_PREFIX) return '';
   return ` To keep existing keys, also set "namespace" to "<your package's name>+${prefix}".`;
 }
 

@@ -12,6 +12,7 @@ import { outsideContext } from '../support/context.js';
 import { SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import { cliCommand } from '../support/passive.js';
+import { counted } from '../support/text.js';
 import {
   checkContainer,
   isImportedByRoot,
@@ -73,8 +74,8 @@ export class SchedulingLifecycleModule
     // `enabled: false` keeps an app's web process from scheduling. `work` is there to do just that.
     const isEnabled = !passive.isOn && (settings.enabled || cliCommand() === 'work');
     scheduler.runtime.log.log(this.bootLine(isEnabled));
-    if (!passive.isOn) this.unguarded?.warnOfLaterJobs();
     if (passive.isOn) return;
+    this.unguarded?.warnOfLaterJobs();
     const joined = scheduler.join(isEnabled ? 'scheduler' : 'observer');
     // The other replicas' tasks should be known by the first request. A test's clock would not move.
     if (settings.clock === systemClock) await settlesWithin(systemClock, JOIN_WAIT_MS, joined);
@@ -123,10 +124,6 @@ export class SchedulingLifecycleModule
       losses.join('')
     );
   }
-}
-
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 function loadedLazily(): SchedulingError {

@@ -5,17 +5,16 @@ import { SchedulingError } from '../support/errors.js';
 import { readText } from '../support/options.js';
 import { entryFile } from '../support/passive.js';
 import { messageOf } from '../support/text.js';
-
-const BULL_DEFAULT_PREFIX = 'bull';
+import { DEFAULT_PREFIX } from './compat/bullmq.js';
 
 export function chooseNamespace(
   explicit: string | undefined,
   stores: readonly Pick<SchedulingStore, 'scope'>[],
-  bullPrefix = BULL_DEFAULT_PREFIX,
+  bullPrefix = DEFAULT_PREFIX,
 ): string {
   if (explicit !== undefined) return readText('The "namespace" of SchedulingModule', explicit);
   const name = nearestPackageName(process.cwd()) ?? nearestPackageName(entryDirectory());
-  if (name) return bullPrefix === BULL_DEFAULT_PREFIX ? name : `${name}+${bullPrefix}`;
+  if (name) return bullPrefix === DEFAULT_PREFIX ? name : `${name}+${bullPrefix}`;
   if (stores.every((store) => store.scope === 'process')) return 'app';
   throw new SchedulingError(
     'INVALID_OPTION',

@@ -5,6 +5,7 @@ import type { SchedulingStore } from '../stores/store.js';
 import { SchedulingError } from '../support/errors.js';
 import { cliCommand, isPassive } from '../support/passive.js';
 import { type BullConfig, type BullSetup, readBullSetup } from './compat/bull-connections.js';
+import { DEFAULT_PREFIX } from './compat/bullmq.js';
 import { crontabStore } from './crontab-store.js';
 import type { Settings } from './settings.js';
 import { STORE_CHOICE } from './tokens.js';
@@ -25,7 +26,6 @@ export interface StoreChoice {
 
 type Choice = Omit<StoreChoice, 'queuePrefix'>;
 
-const DEFAULT_PREFIX = 'bull';
 const DEFAULT_SCHEMA = 'bullmq';
 const PASS_A_STORE =
   'Pass "store": redisStore(url), postgresStore(url) or another shared store for several ' +

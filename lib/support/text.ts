@@ -28,3 +28,8 @@ export function didYouMean(typed: string, known: readonly string[]): string {
   const isNear = distance(typed.toLowerCase(), nearest.toLowerCase()) <= 1 + typed.length / 3;
   return isNear ? ` Did you mean "${nearest}"?` : '';
 }
+
+/** Such as `1 task` or `3 tasks`. */
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}

@@ -40,7 +40,7 @@ export class Recorder {
       if (skip.runId && skip.reason === 'replaced') update(skip.runId, { status: 'replaced' });
       // A run whose job was dropped has started, but ends as a skip.
       else if (skip.runId) this.runs.delete(skip.runId);
-      // Every other replica loses each claim, which would bury the skips that a test is about.
+      // A replica that loses a claim has skipped nothing that a test is about.
       if (skip.reason !== 'already-claimed') this.skips.push({ ...skip, replica });
     });
   }

@@ -3,7 +3,7 @@ import type { SchedulingStore } from '../stores/store.js';
 import { CHECKS } from './store-contract-checks.js';
 import { INDEX_CHECKS } from './store-contract-index.js';
 
-/** One requirement of the store port. */
+/** One requirement that every store must meet. */
 export interface StoreCheck {
   /** What the store must do, worded to follow "it". */
   readonly name: string;

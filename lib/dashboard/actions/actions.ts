@@ -2,6 +2,7 @@ import { ScheduleRegistry } from '../../tasks/registry/schedule-registry.js';
 import type { Scheduler } from '../../tasks/scheduler.js';
 import { StoredSchedules } from '../../tasks/stored/stored-schedules.js';
 import type { Task } from '../../tasks/task.js';
+import { counted } from '../../support/text.js';
 import type { ActionName, Outcome } from '../api-types.js';
 import { typedRange } from '../data/backfills.js';
 import { Refusal } from '../http/reply.js';
@@ -35,7 +36,7 @@ export function createActions(scheduler: Scheduler): Actions {
 
     backfill: onTask(async (task, query) => {
       const { total } = await registry.backfill(task.name, typedRange(task, query));
-      const amount = total === 1 ? '1 occurrence' : `${total} occurrences`;
+      const amount = counted(total, 'occurrence');
       return { ok: true, message: `Asked for a backfill of ${task.name}, with ${amount}.` };
     }),
     'cancel-backfill': onTask(async ({ name }) =>

@@ -11,12 +11,12 @@ const BATCH_SIZE = 250;
 /** A poll that needs every task reads this many at a time, and for no longer than this. */
 const SWEEP = { batchSize: 1000, limitMs: 2 * SECOND };
 /** An older reading is not worth showing, even with its age. */
-const SHELF_LIFE_MS = 5 * MINUTE;
+const MAX_AGE_MS = 5 * MINUTE;
 
 const FLAGS: readonly Flag[] = ['running', 'failing', 'overdue', 'paused'];
 
 /** What one read told of a task. */
-interface Sighting {
+interface Snapshot {
   /** Orders the readings, where a clock may give two of them one time. */
   readonly turn: number;
   readonly at: number;
@@ -25,8 +25,8 @@ interface Sighting {
 }
 
 /** Knows which tasks are running, failing, overdue or paused, and how old that knowledge is. */
-export class Census {
-  private readonly sightings = new WeakMap<Task, Sighting>();
+export class TaskCounter {
+  private readonly snapshots = new WeakMap<Task, Snapshot>();
   private turn = 0;
 
   constructor(private readonly clock: Clock) {}
@@ -54,13 +54,13 @@ export class Census {
     const rows = await taskRows(tasks, failures);
     tasks.forEach((task, index) => {
       if (this.turnOf(task) > turn) return;
-      this.sightings.set(task, { turn, at, flags: flagsOf(task, rows[index]!) });
+      this.snapshots.set(task, { turn, at, flags: flagsOf(task, rows[index]!) });
     });
     return rows;
   }
 
   has(task: Task, flag: Flag): boolean {
-    const flags = this.sightingOf(task)?.flags;
+    const flags = this.snapshotOf(task)?.flags;
     if (!flags) return false;
     // Every poll reads the switches, so they count at once for tasks that were read before.
     const { cluster, declaration } = task;
@@ -71,26 +71,26 @@ export class Census {
   count(tasks: readonly Task[], failures: Failures): Counts {
     const now = this.clock.monotonic();
     const counts = { running: 0, failing: 0, overdue: 0, paused: 0 };
-    const doubts = { isPartial: false, unknown: 0, ageMs: 0 };
+    const gaps = { isPartial: false, unknown: 0, ageMs: 0 };
     for (const task of tasks) {
-      const sighting = this.sightingOf(task);
-      if (failures.has(task.cluster) || (sighting && !sighting.flags)) doubts.unknown++;
-      else if (!sighting) doubts.isPartial = true;
+      const snapshot = this.snapshotOf(task);
+      if (failures.has(task.cluster) || (snapshot && !snapshot.flags)) gaps.unknown++;
+      else if (!snapshot) gaps.isPartial = true;
       else {
-        doubts.ageMs = Math.max(doubts.ageMs, Math.round(now - sighting.at));
+        gaps.ageMs = Math.max(gaps.ageMs, Math.round(now - snapshot.at));
         for (const flag of FLAGS) if (this.has(task, flag)) counts[flag]++;
       }
     }
-    return { ...counts, ...doubts, all: tasks.length };
+    return { ...counts, ...gaps, all: tasks.length };
   }
 
-  private sightingOf(task: Task): Sighting | undefined {
-    const sighting = this.sightings.get(task);
-    return sighting && this.clock.monotonic() - sighting.at < SHELF_LIFE_MS ? sighting : undefined;
+  private snapshotOf(task: Task): Snapshot | undefined {
+    const snapshot = this.snapshots.get(task);
+    return snapshot && this.clock.monotonic() - snapshot.at < MAX_AGE_MS ? snapshot : undefined;
   }
 
   private turnOf(task: Task): number {
-    return this.sightings.get(task)?.turn ?? 0;
+    return this.snapshots.get(task)?.turn ?? 0;
   }
 
   private oldestFirst(tasks: readonly Task[]): Task[] {
@@ -98,7 +98,7 @@ export class Census {
   }
 }
 
-function flagsOf(task: Task, row: TaskRow): Sighting['flags'] {
+function flagsOf(task: Task, row: TaskRow): Snapshot['flags'] {
   if (row.storeError) return undefined;
   return {
     running: row.running,

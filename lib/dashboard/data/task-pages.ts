@@ -3,7 +3,7 @@ import type { TaskRow } from '../../tasks/registry/row-types.js';
 import type { Failures, Scheduler } from '../../tasks/scheduler.js';
 import type { Task } from '../../tasks/task.js';
 import type { Flag, Page, TaskState, Unscheduled } from '../api-types.js';
-import { Census } from './census.js';
+import { TaskCounter } from './task-counter.js';
 import { pageOf, readFilter, readText } from './query.js';
 import { markOf } from './recent-runs.js';
 import { findTasks } from './search.js';
@@ -17,10 +17,10 @@ const FILTERS: Record<Flag, Flag> = {
 
 /** Cuts the tasks down to the page that a query asks for with `search`, `filter` and `page`. */
 export class TaskPages {
-  private readonly census: Census;
+  private readonly counter: TaskCounter;
 
   constructor(private readonly scheduler: Scheduler) {
-    this.census = new Census(scheduler.runtime.clock);
+    this.counter = new TaskCounter(scheduler.runtime.clock);
   }
 
   /** `extend` adds a view's own fields to each row. `matching` has the tasks of all pages. */
@@ -29,22 +29,22 @@ export class TaskPages {
     failures: Failures,
     extend: (task: Task, row: TaskRow) => Extra | Promise<Extra>,
   ): Promise<{ page: Page<TaskState & Extra>; matching: Task[] }> {
-    const { census } = this;
+    const { counter } = this;
     const filter = readFilter(FILTERS, query);
     const found = await findTasks(this.scheduler.tasks(), readText(query, 'search'));
     // A filter tells which tasks are in a state and which are not, so it must have read them all.
-    await (filter ? census.readAll(found, failures) : census.readSome(found, failures));
-    const matching = filter ? found.filter((task) => census.has(task, filter)) : found;
+    await (filter ? counter.readAll(found, failures) : counter.readSome(found, failures));
+    const matching = filter ? found.filter((task) => counter.has(task, filter)) : found;
 
     const { items: tasks, ...paging } = pageOf(matching, query);
-    const states = await census.read(tasks, failures);
+    const states = await counter.read(tasks, failures);
     const rows = await Promise.all(
       tasks.map(async (task, index) => {
         const row = states[index]!;
         return { ...stateOf(task, row), ...(await extend(task, row)) };
       }),
     );
-    return { page: { rows, ...paging, counts: census.count(found, failures) }, matching };
+    return { page: { rows, ...paging, counts: counter.count(found, failures) }, matching };
   }
 }
 

@@ -7,6 +7,9 @@ interface Worker {
   run(): Promise<void>;
 }
 
+/** The `prefix` of a queue that sets none. */
+export const DEFAULT_PREFIX = 'bull';
+
 /** How `getQueueToken` starts its tokens. */
 const QUEUE_TOKEN_PREFIX = 'BullQueue_';
 

@@ -1,6 +1,6 @@
 import { type ForwardReference, Inject, type InjectionToken } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
-import type { Wrapper } from '../providers.js';
+import type { Wrapper } from './container.js';
 import { unsupported } from './unsupported.js';
 
 /** The providers that a factory asked for. */
