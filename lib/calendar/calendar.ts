@@ -1,6 +1,7 @@
 import { DAY } from '../support/duration.js';
 import type { CalendarSpec } from './calendar-spec.js';
 import { type DailyWindow, DailyWindows, describeWindow } from './daily-windows.js';
+import { RecentAnswers } from './recent-answers.js';
 import type { Recurrence } from './recurrence.js';
 import { SingleDate } from './single-date.js';
 import { endOfBlock, type Offsets, type Zone } from './zone-offsets.js';
@@ -12,8 +13,7 @@ const END_OF_TIME = Date.UTC(200_000, 0);
 /** The instants at which a schedule falls due: a recurrence, in a zone, within daily windows. */
 export class Calendar {
   private readonly openHours: DailyWindows | undefined;
-  private lastFrom = Infinity;
-  private lastAnswer = Infinity;
+  private readonly answers = new RecentAnswers();
   private words: string | undefined;
   private knownSpec: CalendarSpec | undefined;
   private knownIdentity: string | undefined;
@@ -76,11 +76,10 @@ export class Calendar {
 
   /** The first occurrence strictly after `instant`, in epoch milliseconds, or `Infinity`. */
   nextAfter(instant: number): number {
-    if (!(instant >= this.lastFrom && instant < this.lastAnswer)) {
-      this.lastAnswer = this.firstFrom(Math.floor(instant) + 1);
-      this.lastFrom = instant;
-    }
-    return this.lastAnswer;
+    return (
+      this.answers.find(instant) ??
+      this.answers.add(instant, this.firstFrom(Math.floor(instant) + 1))
+    );
   }
 
   /** Whether `instant` satisfies every `between` and `unlessBetween`. */

@@ -13,9 +13,9 @@ import { Disagreements } from './dispatch/disagreements.js';
 import { Dispatcher } from './dispatch/dispatcher.js';
 import { Requests } from './dispatch/requests.js';
 import { storedRunsOf } from './registry/running.js';
-import type { RunLease } from './run/run-lease.js';
+import { Leases } from './run/leases.js';
 import type { Slots } from './run/slots.js';
-import type { Conditions, OpenRun } from './state/task-state.js';
+import type { Conditions } from './state/task-state.js';
 import { Handlers } from './stored/handlers.js';
 import { lastChangeOf, type SwitchRecord, Switches } from './switches.js';
 import { type LocalTask, Task } from './task.js';
@@ -40,8 +40,7 @@ export class Cluster {
   readonly local = new Set<LocalTask>();
   /** The ids of this process's runs, from their claim until the store has their end. */
   readonly activeRuns = new Set<string>();
-  /** The runs that execute here, by the task's key, since a task can be removed and added again meanwhile. */
-  readonly leases = new Map<string, Set<RunLease>>();
+  readonly leases = new Leases();
   /** The tasks that have been added since the declarations were last published. */
   readonly added = new Set<LocalTask>();
 
@@ -142,15 +141,6 @@ export class Cluster {
   };
 
   readonly extensionOf: Conditions['extensionOf'] = (run, now) => this.stalls.extensionOf(run, now);
-
-  leaseOf({ key }: Task, owner: string): RunLease | undefined {
-    return [...(this.leases.get(key) ?? [])].find(({ holder }) => holder.owner === owner);
-  }
-
-  localRunOf({ key }: Task): OpenRun | undefined {
-    for (const lease of this.leases.get(key) ?? []) if (lease.isInForce) return lease.holder;
-    return undefined;
-  }
 
   private declare(now: number): Declaration[] {
     // A task that was there from the start has no time of its own, so equal replicas publish equal texts.

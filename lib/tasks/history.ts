@@ -5,6 +5,7 @@ import { ignore } from '../support/contain.js';
 import type { SkipReason } from '../support/event-types.js';
 import type { Failure } from '../support/failure.js';
 import { KeptFailures } from './kept-failures.js';
+import { decodeEntry, encodeEntry } from './state/format.js';
 import { type AbandonCause, type OpenRun, runIdOf, type RunStart } from './state/task-state.js';
 import { entryFromArray, entryToArray } from './state/version-1.js';
 
@@ -42,8 +43,10 @@ export interface EntryTerms {
 
 const entryFormat: RecordFormat<RunEntry> = {
   version: 2,
-  decode: (stored) =>
-    Array.isArray(stored) ? cleaned(entryFromArray(stored)) : (stored as RunEntry),
+  decode(stored) {
+    if (!Array.isArray(stored)) return undefined;
+    return stored[0] === 1 ? cleaned(entryFromArray(stored)) : decodeEntry(stored);
+  },
 };
 
 /** A task's latest runs, in a ring of keys, so that adding one never needs a read. */
@@ -76,7 +79,7 @@ export class RunHistory {
   ): Promise<RunEntry[]> {
     const keys = histories.flatMap(({ failures }) => failures.keys);
     const { values } = await session.read(keys);
-    const entries = keys.flatMap((key, index) => decodeEntry(key, values[index]) ?? []);
+    const entries = keys.flatMap((key, index) => entryIn(key, values[index]) ?? []);
     return entries.filter(({ end }) => isFailure(end));
   }
 
@@ -124,7 +127,7 @@ export class RunHistory {
   private async keyOfFailure({ owner }: RunStart): Promise<string | undefined> {
     const { keys } = this.failures;
     const { values } = await this.session.read(keys);
-    return keys.find((key, index) => decodeEntry(key, values[index])?.start.owner === owner);
+    return keys.find((key, index) => entryIn(key, values[index])?.start.owner === owner);
   }
 
   private keyOf(number: number): string {
@@ -132,7 +135,7 @@ export class RunHistory {
   }
 
   private decode(number: number, text: string | undefined): RunEntry | undefined {
-    return decodeEntry(this.keyOf(number), text);
+    return entryIn(this.keyOf(number), text);
   }
 }
 
@@ -140,7 +143,7 @@ export function isFailure({ status }: { readonly status: string }): boolean {
   return status === 'failed' || status === 'abandoned';
 }
 
-function decodeEntry(key: string, text: string | undefined): RunEntry | undefined {
+function entryIn(key: string, text: string | undefined): RunEntry | undefined {
   return text === undefined ? undefined : decodeRecord(entryFormat, key, text, 0);
 }
 
@@ -152,20 +155,6 @@ function cleaned(entry: RunEntry): RunEntry {
 }
 
 function textOf(run: RunStart, end: RunEnd, { isSharedWithVersion1 }: EntryTerms): string {
-  const { owner, id, number, scheduledAt, startedAt, host, pid, trigger, gaps, interruptions } =
-    run;
-  const start = {
-    owner,
-    id,
-    number,
-    scheduledAt,
-    startedAt,
-    host,
-    pid,
-    trigger,
-    gaps,
-    interruptions,
-  };
-  const entry: RunEntry = { v: 2, start, end };
-  return JSON.stringify(isSharedWithVersion1 ? entryToArray(entry) : entry);
+  const fields = encodeEntry(run, end);
+  return JSON.stringify(isSharedWithVersion1 ? entryToArray(decodeEntry(fields)) : fields);
 }

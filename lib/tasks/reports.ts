@@ -41,7 +41,7 @@ export function reportEvent(task: Task, event: TaskEvent): void {
   if (event.type === 'skipped') reportSkip(task, event.scheduledAt, event.reason, event.blocker);
   if (event.type === 'interrupted') reportInterrupted(task, event.run, event.cause);
   if (event.type === 'replacing') {
-    task.cluster.leaseOf(task, event.run.owner)?.giveWayTo(event.scheduledAt);
+    task.cluster.leases.ownedBy(task, event.run.owner)?.giveWayTo(event.scheduledAt);
   }
   if (event.type === 'missed') reportMissed(task, event.span, event.cause);
   if (event.type === 'overdue') reportOverdue(task, event.dueAt);

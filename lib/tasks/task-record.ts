@@ -9,6 +9,7 @@ import { DAY } from '../support/duration.js';
 import { type EntryTerms, type RunEnd, RunHistory } from './history.js';
 import { reportAbandoned, reportEvent } from './reports.js';
 import { type Command, eventOf, type Transition } from './state/commands.js';
+import { decodeState, encodeState } from './state/format.js';
 import { repair } from './state/repair.js';
 import { calendarOf } from './state/schedule.js';
 import { holdsLock, isLive, NEW_STATE, type OpenRun, type TaskState } from './state/task-state.js';
@@ -67,18 +68,17 @@ export class TaskRecord implements RecordKind<TaskState> {
     }
     outcome.answeredAt = stored.answeredAt;
     for (const event of outcome.events) reportEvent(task, event);
-    if (!outcome.state.open.every(holdsLock)) void this.fileAbandoned();
+    void this.fileAbandoned();
     return outcome;
   }
 
   /** For a record that was just read: goes to the store only if there is something to write. */
-  async applyIfNeeded(command: Command): Promise<void> {
+  applyIfNeeded(command: Command): Promise<void> | undefined {
     const { state, stored } = this;
     const trial = this.decide(state, command);
-    if (trial.state !== state || eventOf(trial, 'lapsed') || stored.isRepaired) {
-      await this.apply(command);
-    }
-    if (!this.state.open.every(holdsLock)) await this.fileAbandoned();
+    const isNeeded = trial.state !== state || eventOf(trial, 'lapsed') || stored.isRepaired;
+    if (isNeeded) return this.apply(command).then(() => this.fileAbandoned());
+    return this.fileAbandoned();
   }
 
   addToHistory(run: OpenRun, end: RunEnd): Promise<void> {
@@ -86,12 +86,12 @@ export class TaskRecord implements RecordKind<TaskState> {
   }
 
   encode(state: TaskState, now: number): unknown {
-    return isSharedWithVersion1(state, now) ? stateToArray(state) : state;
+    return isSharedWithVersion1(state, now) ? stateToArray(state) : encodeState(state);
   }
 
   decode(stored: object, now: number): TaskState | undefined {
-    if (Array.isArray(stored)) return stateFromArray(stored, now);
-    return Array.isArray((stored as TaskState).open) ? (stored as TaskState) : undefined;
+    if (!Array.isArray(stored)) return undefined;
+    return stored[0] === 1 ? stateFromArray(stored, now) : decodeState(stored);
   }
 
   ttlMs(state: TaskState, now: number): number {
@@ -116,10 +116,10 @@ export class TaskRecord implements RecordKind<TaskState> {
   }
 
   private retentionMs(state: TaskState, now: number): number {
-    const conditions = this.task.conditions(now);
-    const next = calendarOf(state, conditions).nextAfter(now);
+    const { calendar, cluster, declaration } = this.task;
+    const next = calendarOf(state, { calendar, calendars: cluster.calendars }).nextAfter(now);
     const untilNext = next === Infinity ? 0 : Math.ceil(next - now);
-    return Math.min(untilNext + conditions.rules.catchUpMs + RETENTION_MS, FOREVER_MS);
+    return Math.min(untilNext + declaration.rules.catchUpMs + RETENTION_MS, FOREVER_MS);
   }
 
   private entryTerms(): EntryTerms {
@@ -132,15 +132,18 @@ export class TaskRecord implements RecordKind<TaskState> {
   }
 
   /** Moves abandoned runs into the history. Whoever gets one in there reports it. */
-  private fileAbandoned(): Promise<void> {
-    const fileAll = async (): Promise<void> => {
-      for (const run of this.state.open.filter((open) => !holdsLock(open))) {
-        const hadNoResult = await this.history.addAbandoned(run, this.entryTerms());
-        if (hadNoResult) reportAbandoned(this.task, run);
-        await this.apply({ type: 'forget', owner: run.owner });
-      }
-    };
-    const { pendingWrites } = this.task.cluster;
-    return (this.filing ??= pendingWrites.send(fileAll).finally(() => (this.filing = undefined)));
+  private fileAbandoned(): Promise<void> | undefined {
+    if (this.state.open.every(holdsLock)) return undefined;
+    return (this.filing ??= this.task.cluster.pendingWrites
+      .send(() => this.fileAll())
+      .finally(() => (this.filing = undefined)));
+  }
+
+  private async fileAll(): Promise<void> {
+    for (const run of this.state.open.filter((open) => !holdsLock(open))) {
+      const hadNoResult = await this.history.addAbandoned(run, this.entryTerms());
+      if (hadNoResult) reportAbandoned(this.task, run);
+      await this.apply({ type: 'forget', owner: run.owner });
+    }
   }
 }

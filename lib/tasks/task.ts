@@ -95,6 +95,8 @@ export class Task {
       calendars: cluster.calendars,
       startsAfter: this.startsAfter ?? Math.floor(now),
       changesAfter: cluster.profile.role === 'crontab' ? this.startsAfter : undefined,
+      endsAt: Infinity,
+      behindSince: undefined,
       heldBy: shared?.mode === 'paused' ? 'paused' : heldBy,
       resumedAt: Math.max(resumedAt, this.stoppedUntil, shared?.countsAfter ?? 0),
       holds,
@@ -102,7 +104,7 @@ export class Task {
       absences: () => absencesOf(this),
       locate: cluster.locate,
       extensionOf: cluster.extensionOf,
-      localRun: rules.allowsOverlap ? undefined : cluster.localRunOf(this),
+      localRun: rules.allowsOverlap ? undefined : cluster.leases.runInForce(this),
     };
   }
 
@@ -200,10 +202,10 @@ export class LocalTask extends Task {
   }
 
   /** Adds this replica to the servers of an `onEveryServer()` task, unless it is there. */
-  enlist(): Promise<void> {
+  async enlist(): Promise<void> {
     const { id: server, view } = this.cluster.replica;
     const live = view.members.map(({ id }) => id);
-    return this.record.applyIfNeeded({ type: 'enlist', server, live });
+    await this.record.applyIfNeeded({ type: 'enlist', server, live });
   }
 
   /** Reports a record that cannot be used, once. An outage has been logged already. */

@@ -97,8 +97,8 @@ export const BROKEN_RULES: BrokenRule[] = [
   {
     rule: 'shutdown hands a resumable run over',
     file: 'tasks/run/run-lease.ts',
-    from: "record.apply({ type: 'interrupt', owner: holder.owner, cause })",
-    to: 'Promise.resolve()',
+    from: 'await this.record.apply(command)',
+    to: "command.type === 'interrupt' ? this.record : await this.record.apply(command)",
     story: {
       faults: ['restart'],
       tasks: ['resumable', 'resumable-parallel'],

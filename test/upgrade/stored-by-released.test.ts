@@ -229,7 +229,7 @@ describe('a record that 0.1 wrote', () => {
     expect(cluster.errors).toEqual([]);
   });
 
-  it('is a plain object after that, with nothing lost', async () => {
+  it('is stored as version 2 after that, with nothing lost', async () => {
     const cluster = mixedCluster();
     await runNoon(cluster, released);
     for (let day = 1; day <= 7; day++) await runNoon(cluster, current);
@@ -237,8 +237,8 @@ describe('a record that 0.1 wrote', () => {
     const history = await runNoon(cluster, current);
 
     expect(history.map(({ status }) => status)).toEqual(Array(9).fill('succeeded'));
-    expect(JSON.parse(await cluster.stored('task:invoices'))).toMatchObject({ v: 2, runs: 9 });
-    expect(JSON.parse(await cluster.stored('run:invoices:9'))).toMatchObject({ v: 2 });
+    expect(await cluster.stored('task:invoices')).toMatch(/^\[2,/);
+    expect(await cluster.stored('run:invoices:9')).toMatch(/^\[2,/);
   });
 
   it('is refused by 0.1 from then on, and not overwritten', async () => {

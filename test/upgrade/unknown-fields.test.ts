@@ -12,8 +12,9 @@ const MARK = 'from a later release';
 function marked(text: string) {
   const value = JSON.parse(text);
   if (!Array.isArray(value)) return JSON.stringify({ ...value, added: MARK });
-  const isTask = value.at(-1)?.v === 2;
-  if (isTask) return JSON.stringify(value.with(-1, { ...value.at(-1), added: MARK }));
+  const isTask = value[0] === 2 || value.at(-1)?.v === 2;
+  const fields = isTask && Array.isArray(value.at(-1)) ? [...value, {}] : value;
+  if (isTask) return JSON.stringify(fields.with(-1, { ...fields.at(-1), added: MARK }));
   const [version, fence, holder, waiters = [], rank = null] = value;
   return JSON.stringify([version, fence, holder, waiters, rank, MARK]);
 }

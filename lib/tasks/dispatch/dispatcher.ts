@@ -131,55 +131,68 @@ export class Dispatcher {
       return;
     }
     await inSlices(tasks, (slice) => {
-      for (const task of slice) this.visit(task, reading).catch((error) => this.fail(task, error));
+      for (const task of slice) this.visit(task, reading);
     });
   }
 
-  private async visit(task: LocalTask, { errors, now }: Reading): Promise<void> {
+  private visit(task: LocalTask, { errors, now }: Reading): void {
     if (!this.isActive(task)) return;
     const unreadable = errors.size > 0 && task.records.find(({ stored }) => errors.has(stored));
-    if (unreadable) throw errors.get(unreadable.stored);
+    if (unreadable) return this.fail(task, errors.get(unreadable.stored));
     if ((this.followUpAt.get(task) ?? Infinity) <= now) void this.followUp(task);
-
-    await this.startOrCheck(task, now);
+    void this.startOrCheck(task, now);
   }
 
-  /** `slot` is room that the task has waited for. */
-  private async startOrCheck(task: LocalTask, now: number, slot?: Slot): Promise<void> {
-    const occurrence = task.nextOccurrence(now);
-    let result: RunResult | undefined;
-    if (occurrence && turnAt(task, occurrence) <= now) {
-      result = await this.takeUp(task, occurrence, now, slot ?? this.cluster.slots.tryToTake());
-    } else {
-      slot?.release();
-      if (task.assignment.role !== 'excluded') await this.check(task);
+  /** `awaited` is room that the task has waited for. Never rejects. */
+  private async startOrCheck(task: LocalTask, now: number, awaited?: Slot): Promise<void> {
+    try {
+      const occurrence = task.nextOccurrence(now);
+      let result: RunResult | undefined;
+      if (occurrence && turnAt(task, occurrence) <= now) {
+        const slot = awaited ?? this.cluster.slots.tryToTake();
+        if (slot) result = await this.takeUp(task, occurrence, now, slot);
+        else await this.queue(task, occurrence, now);
+      } else {
+        awaited?.release();
+        if (task.assignment.role !== 'excluded') await this.check(task);
+      }
+      this.plan(task, result ? 0 : now);
+    } catch (error) {
+      awaited?.release();
+      this.fail(task, error);
     }
-    this.plan(task, result ? 0 : now);
   }
 
-  private check(task: LocalTask): Promise<void> {
-    return task.runtime.workload.chore(task.ownRecord.applyIfNeeded({ type: 'check' }));
+  private check({ ownRecord, runtime }: LocalTask): Promise<void> | undefined {
+    const checking = ownRecord.applyIfNeeded({ type: 'check' });
+    return checking && runtime.workload.chore(checking);
   }
 
-  private async takeUp(
+  /** It plans the task's next visit first, since later occurrences must come even if this run hangs. */
+  private takeUp(
     task: LocalTask,
     occurrence: Occurrence,
     now: number,
-    slot?: Slot,
+    slot: Slot,
   ): Promise<RunResult | undefined> {
-    const isLive = occurrence.source === 'schedule' && occurrence.trigger === 'schedule';
-    // With no room, a live occurrence is queued in the store so that it can neither lapse nor be
-    // lost. All else stays due by itself.
-    const next = slot || isLive ? occurrence : this.liveOccurrence(task, now);
-    // The occurrences after this one must come even if its run hangs.
-    const onStart = isLive ? undefined : (): void => this.plan(task, now);
-    const running = next && this.dispatch(task, next, { slot, onStart });
-    if (isLive && slot) this.plan(task, now);
+    if (!isLive(occurrence)) {
+      return this.dispatch(task, occurrence, { slot, onStart: () => this.plan(task, now) });
+    }
+    const running = this.dispatch(task, occurrence, { slot });
+    this.plan(task, now);
+    return running;
+  }
+
+  /**
+   * With no room, a live occurrence is queued in the store so that it can neither lapse nor be
+   * lost. All else stays due by itself.
+   */
+  private async queue(task: LocalTask, occurrence: Occurrence, now: number): Promise<void> {
+    const live = isLive(occurrence) ? occurrence : this.liveOccurrence(task, now);
+    if (live) await this.dispatch(task, live, { slot: undefined });
     // A change of schedule must not wait for room. A run that is between two replicas is not overdue.
-    if (!next && occurrence.source !== 'interruption') await this.check(task);
-    const result = await running;
-    if (!slot) void this.waitForRoom(task);
-    return slot && result;
+    else if (occurrence.source !== 'interruption') await this.check(task);
+    void this.waitForRoom(task);
   }
 
   /** An occurrence that has fallen due while an earlier one waits for room must be dealt with too. */
@@ -300,6 +313,11 @@ export class Dispatcher {
   private isActive({ assignment: { role } }: LocalTask): boolean {
     return this.state !== 'off' && role !== 'idle' && role !== 'standing-back';
   }
+}
+
+/** Whether it is an occurrence of the schedule that is on time, and has yet to be claimed. */
+function isLive({ source, trigger }: Occurrence): boolean {
+  return source === 'schedule' && trigger === 'schedule';
 }
 
 /** When it is this replica's turn to start the occurrence. */

@@ -13,9 +13,9 @@ import { firstRunner } from './assignment.js';
 const waitingForRoom = new WeakMap<LocalTask, Set<string>>();
 
 /** Whether the task's record lists a parallel run that does not execute here. */
-export function hasRunsElsewhere({ name, ownRecord, cluster }: LocalTask): boolean {
-  const { parallel } = ownRecord.state;
-  return parallel !== undefined && sizeOf(parallel) > (cluster.leases.get(name)?.size ?? 0);
+export function hasRunsElsewhere(task: LocalTask): boolean {
+  const { parallel } = task.ownRecord.state;
+  return parallel !== undefined && sizeOf(parallel) > task.cluster.leases.of(task).length;
 }
 
 /** Reports or resumes those of the listed runs that have died, and resolves to when to look again. */
@@ -79,8 +79,8 @@ function interruptionIn(task: LocalTask, record: TaskRecord): Occurrence | undef
 
 /** Resolves to the records of the runs that other processes are still executing. */
 async function expireParallelRuns(task: LocalTask, parent: TaskRecord): Promise<TaskRecord[]> {
-  const leases = parent === task.ownRecord ? task.cluster.leases.get(task.name) : undefined;
-  const own = new Set([...(leases ?? [])].map(({ holder }) => holder.number));
+  const leases = parent === task.ownRecord ? task.cluster.leases.of(task) : [];
+  const own = new Set(leases.map(({ holder }) => holder.number));
   const numbers = numbersIn(parent.state.parallel).filter((number) => !own.has(number));
   const runs = await readRecords(
     task,

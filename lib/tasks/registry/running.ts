@@ -15,8 +15,8 @@ const MOST_LISTED = 20;
 
 /** Those of this process, or nothing if it has none. */
 export function storedRunsOf({ leases }: Cluster): StoredRuns | undefined {
-  const runs = [...leases.values()]
-    .flatMap((ofTask) => [...ofTask])
+  const runs = leases
+    .all()
     .filter(({ task }) => task.subject.id !== undefined)
     .sort((one, other) => one.holder.startedAt - other.holder.startedAt);
   if (runs.length === 0) return undefined;

@@ -168,8 +168,7 @@ export class ScheduleRegistry {
     const isMeant = (run: OpenRun): boolean =>
       holdsLock(run) && (runId === undefined || runIdOf(run) === runId);
     const task = await this.scheduler.lookUp(name);
-    const leases = [...(task.cluster.leases.get(task.name) ?? [])];
-    const own = leases.filter(({ holder }) => isMeant(holder));
+    const own = task.cluster.leases.of(task).filter(({ holder }) => isMeant(holder));
     // A run in this process may heed its signal, and free the lock itself, before the store is asked.
     const wasHeldHere = own.some((lease) => !lease.wasLost);
     for (const lease of own) lease.revoke('it was released by hand');

@@ -2,7 +2,7 @@ import { floorFence, type Grant, Lease } from '../../coordination/lease.js';
 import { SchedulingError } from '../../support/errors.js';
 import type { RunEnd } from '../history.js';
 import { iso } from '../reports.js';
-import { eventOf } from '../state/commands.js';
+import { type Command, eventOf } from '../state/commands.js';
 import type { Occurrence } from '../state/due.js';
 import { includes } from '../state/ranges.js';
 import { type Interruption, NEW_STATE, type OpenRun } from '../state/task-state.js';
@@ -29,12 +29,12 @@ export class RunLease extends Lease {
     readonly holder: OpenRun,
     outcome: Applied,
   ) {
-    const { runtime, key, cluster } = claim.task;
+    const { runtime, cluster } = claim.task;
     const token = floorFence(outcome.state.fence, outcome.answeredAt);
     super(runtime.clock, claim.task.leaseTerms, token, grantOf(holder, outcome));
     this.task = claim.task;
     this.record = claim.record;
-    cluster.leases.set(key, (cluster.leases.get(key) ?? new Set()).add(this));
+    cluster.leases.add(claim.task, this);
   }
 
   /**
@@ -81,20 +81,14 @@ export class RunLease extends Lease {
 
   /** Frees the lock, and resolves once the store has done so or has failed to. */
   release(hasSucceeded: boolean): Promise<void> {
-    const { task, record, holder: run, fencingToken: token } = this;
-    const finish = { type: 'finish', run, token, hasSucceeded } as const;
-    return this.lastWrite(async () => {
-      const { state } = await record.apply(finish);
-      // A run that has been resumed elsewhere meanwhile must stay listed.
-      if (record.scope === 'run' && state.open.length === 0) await task.ownRecord.apply(finish);
-    });
+    const { holder: run, fencingToken: token } = this;
+    return this.lastWrite({ type: 'finish', run, token, hasSucceeded });
   }
 
   /** Leaves the run, with its last checkpoint, for any replica to go on with. */
   async handOver(cause: Interruption['cause']): Promise<void> {
-    const { task, record, holder } = this;
-    await this.lastWrite(() => record.apply({ type: 'interrupt', owner: holder.owner, cause }));
-    await task.announceChange();
+    await this.lastWrite({ type: 'interrupt', owner: this.holder.owner, cause });
+    await this.task.announceChange();
   }
 
   protected async renew(checkpoint?: string): Promise<Grant | undefined> {
@@ -111,21 +105,22 @@ export class RunLease extends Lease {
     void this.task.cluster.pendingWrites.send(() => this.record.apply({ type: 'evict', owner }));
   }
 
-  private lastWrite(write: () => Promise<unknown>): Promise<void> {
-    const { cluster } = this.task;
+  private lastWrite(command: Command): Promise<void> {
+    const { cluster, ownRecord } = this.task;
     this.checkDeadlines();
     this.letGo();
     return cluster.pendingWrites.send(async () => {
-      await write();
+      const { state } = await this.record.apply(command);
+      // A parallel run that is to be resumed, or has been meanwhile, must stay listed.
+      const hasEnded = this.record.scope === 'run' && command.type === 'finish';
+      if (hasEnded && state.open.length === 0) await ownRecord.apply(command);
       cluster.activeRuns.delete(this.holder.owner);
     });
   }
 
   private letGo(): void {
-    const { cluster, key } = this.task;
     this.end();
-    const leases = cluster.leases.get(key);
-    if (leases?.delete(this) && leases.size === 0) cluster.leases.delete(key);
+    this.task.cluster.leases.delete(this.task, this);
   }
 }
 

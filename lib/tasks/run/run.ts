@@ -15,9 +15,6 @@ export type Interceptor = (run: Run, next: () => Promise<void>) => Promise<void>
 export class Run {
   readonly runtime: Runtime;
   readonly task: TaskDefinition;
-  /** What messages and events call the task. */
-  readonly title: string;
-  readonly subject: TaskSubject;
   readonly context: RunContext;
   /** A handler that outlived its timeout. The lock is held until it settles. */
   lingering: Promise<unknown> | undefined;
@@ -29,14 +26,22 @@ export class Run {
   hasSeenSignal = false;
 
   constructor(
-    local: LocalTask,
+    private readonly local: LocalTask,
     readonly lease: RunLease,
   ) {
     this.runtime = local.runtime;
     this.task = local.definition;
-    this.title = local.title;
-    this.subject = local.subject;
     this.context = Object.assign(new RunContext(this), local.details);
+  }
+
+  /** What messages call the task. */
+  get title(): string {
+    return this.local.title;
+  }
+
+  /** What events call it. */
+  get subject(): TaskSubject {
+    return this.local.subject;
   }
 
   /** Whether the run makes up for an occurrence that was missed. */

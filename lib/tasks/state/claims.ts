@@ -68,7 +68,8 @@ export function withdraw(draft: Draft, owner: string, { source }: Occurrence): v
 }
 
 function bringUpToDate(draft: Draft): void {
-  draft.state = withScheduleInForce(draft.state, draft.conditions);
+  const inForce = withScheduleInForce(draft.state, draft.conditions);
+  if (inForce !== draft.state) draft.set(inForce);
   expire(draft);
   settleHolds(draft);
   // After a loss of data, nobody can tell whether the occurrences in between had started.
@@ -117,8 +118,8 @@ function claimQueued(draft: Draft, command: ClaimCommand): void {
   const { state, conditions } = draft;
   if (state.queued?.scheduledAt !== command.occurrence.scheduledAt) return;
   if (blockerOf(state, conditions, 'schedule') || conditions.localRun) return;
-  draft.set({ queued: undefined });
   draft.owe(state.queued.scheduledAt);
+  draft.set({ queued: undefined });
   start(draft, command);
 }
 

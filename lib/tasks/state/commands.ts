@@ -116,7 +116,8 @@ export function eventOf<Type extends TaskEvent['type']>(
   { events }: Transition,
   type: Type,
 ): Extract<TaskEvent, { type: Type }> | undefined {
-  return events.findLast(
-    (event): event is Extract<TaskEvent, { type: Type }> => event.type === type,
-  );
+  for (let index = events.length - 1; index >= 0; index--) {
+    if (events[index]!.type === type) return events[index] as Extract<TaskEvent, { type: Type }>;
+  }
+  return undefined;
 }

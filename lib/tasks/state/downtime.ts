@@ -20,10 +20,11 @@ export function countDowntime(draft: Draft, { shared, former, through }: Downtim
   const downtime = spanOf(timeline, Math.max(endOf(last), conditions.stoppedUntil ?? 0), through);
   if (!downtime) return;
   const holds = holdsOn(state, conditions, latestPause(shared));
+  const { runs, health, noSuccessSince } = state;
   for (const span of skipHeld(draft, downtime, timeline, holds)) miss(draft, span, timeline);
+  draft.set({ hasCountedDowntime: true });
   // A run since then has a later word on the task's health.
-  const { health, noSuccessSince } = state.runs > 0 ? state : draft.state;
-  draft.set({ hasCountedDowntime: true, health, noSuccessSince });
+  if (runs > 0) draft.set({ health, noSuccessSince });
 }
 
 function endOf({ accounted, countsAfter }: TaskState): number {

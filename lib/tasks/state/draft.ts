@@ -2,6 +2,7 @@ import type { TaskEvent, Transition } from './commands.js';
 import { overdueSince } from './due.js';
 import {
   type Conditions,
+  copyOf,
   type Gap,
   gapsOf,
   type OpenRun,
@@ -11,20 +12,24 @@ import {
 } from './task-state.js';
 
 /** A transition that is being worked out, with the small steps that several commands share. */
-export class Draft implements Transition {
+export class Draft<State extends TaskState = TaskState> implements Transition {
   readonly events: TaskEvent[] = [];
   /** In whole milliseconds, as it is stored. */
   readonly now: number;
+  state: State;
 
   constructor(
-    public state: TaskState,
+    private readonly original: State,
     readonly conditions: Conditions,
   ) {
     this.now = Math.floor(conditions.now);
+    this.state = original;
   }
 
-  set(changes: Partial<TaskState>): void {
-    this.state = { ...this.state, ...changes };
+  /** The first change copies the state, and the others alter that copy. So read an old value first. */
+  set(changes: Partial<State> | Partial<TaskState>): void {
+    if (this.state === this.original) this.state = copyOf(this.original);
+    Object.assign(this.state, changes);
   }
 
   /** The run that holds the lock under that owner. */

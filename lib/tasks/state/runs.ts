@@ -18,21 +18,33 @@ import {
 // What becomes of a run: running -> finished, or -> interrupted -> running, or -> abandoned.
 
 export function start(draft: Draft, command: ClaimCommand): void {
-  const { state } = draft;
-  const { scheduledAt, trigger } = command.occurrence;
-  const number = state.runs + 1;
-  const { maxResumes } = draft.conditions.rules;
-  const run = { number, scheduledAt, trigger, gaps: state.gaps, maxResumes };
-  draft.set({ runs: number, gaps: undefined });
-  grant(draft, command, run);
+  const { state, now } = draft;
+  const { owner, host, pid, leaseMs, occurrence } = command;
+  const run: OpenRun = {
+    owner,
+    host,
+    pid,
+    number: state.runs + 1,
+    scheduledAt: occurrence.scheduledAt,
+    startedAt: now,
+    trigger: occurrence.trigger,
+    status: 'running',
+    until: now + leaseMs,
+    gaps: state.gaps,
+    maxResumes: draft.conditions.rules.maxResumes,
+  };
+  draft.set({ runs: run.number, gaps: undefined });
+  grant(draft, run);
 }
 
 /** Starts an interrupted run again, under a new owner and a higher token. */
 export function resume(draft: Draft, command: ClaimCommand): void {
   const run = draft.state.open.find(({ number }) => number === command.occurrence.runNumber);
   if (run?.status !== 'interrupted' || !waitsToResume(run, draft.state, draft.conditions)) return;
+  const { owner, host, pid, leaseMs } = command;
+  const lease = { startedAt: draft.now, status: 'running', until: draft.now + leaseMs } as const;
   draft.setRun(run.owner);
-  grant(draft, command, { ...run, id: runIdOf(run) });
+  grant(draft, { ...run, id: runIdOf(run), owner, host, pid, ...lease });
 }
 
 /** Leaves the run to be resumed, without counting that against its `max`. */
@@ -65,11 +77,8 @@ export function finish(draft: Draft, { run, token, hasSucceeded }: FinishCommand
   const isBackfill = run.trigger === 'backfill';
   if (isBackfill && !hasSucceeded && draft.heldRun(run.owner)) countBackfillFailure(draft, run);
   draft.setRun(run.owner);
-  draft.set({
-    fence: Math.max(fence, token),
-    ended: Math.max(ended, run.number),
-    parallel: withoutNumber(parallel, run.number),
-  });
+  draft.set({ fence: Math.max(fence, token), ended: Math.max(ended, run.number) });
+  if (parallel) draft.set({ parallel: withoutNumber(parallel, run.number) });
   if (hasSucceeded && !isBackfill) draft.settleDebt();
   else draft.flagOverdue();
 }
@@ -128,15 +137,8 @@ export function close(draft: Draft, numbers: readonly number[]): void {
   if (rest !== parallel) draft.set({ parallel: rest, ended: Math.max(ended, ...numbers) });
 }
 
-function grant(
-  draft: Draft,
-  { owner, host, pid, leaseMs }: ClaimCommand,
-  known: Omit<OpenRun, 'owner' | 'host' | 'pid' | 'startedAt' | 'status' | 'until'>,
-): void {
+function grant(draft: Draft, run: OpenRun): void {
   const { state, now } = draft;
-  const lease = { startedAt: now, status: 'running', until: now + leaseMs } as const;
-  // A spread that adds fields would make V8 build a new hidden class for every run.
-  const run: OpenRun = Object.assign({}, known, { owner, host, pid }, lease);
   draft.set({ fence: nextFence(state.fence, now), open: [...state.open, run] });
   draft.events.push({ type: 'granted', run });
 }

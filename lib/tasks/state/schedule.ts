@@ -22,8 +22,10 @@ const parsed = new WeakMap<StoredSchedule, Calendar>();
 const joined = new WeakMap<object, { schedule: StoredSchedule; timeline: Timeline }>();
 
 /** The schedule that a state follows. One of format version 1 can be unknown, and then ours is taken. */
-export function calendarOf({ schedule }: TaskState, conditions: Conditions): Calendar {
-  const { calendar, calendars } = conditions;
+export function calendarOf(
+  { schedule }: TaskState,
+  { calendar, calendars }: Pick<Conditions, 'calendar' | 'calendars'>,
+): Calendar {
   if (!schedule?.spec || schedule.key === keyOf(calendar)) return calendar;
   if (!parsed.has(schedule)) parsed.set(schedule, calendars.fromSpec(schedule.spec));
   return parsed.get(schedule)!;
@@ -31,7 +33,7 @@ export function calendarOf({ schedule }: TaskState, conditions: Conditions): Cal
 
 /** The task's occurrences: those of each earlier schedule up to its end, and then the present one's. */
 export function timelineOf(state: TaskState, conditions: Conditions): Timeline {
-  const { endsAt = Infinity } = conditions;
+  const { endsAt } = conditions;
   const timeline = endlessTimelineOf(state, conditions);
   return endsAt === Infinity ? timeline : join(timeline, endsAt, NO_OCCURRENCES);
 }
@@ -156,8 +158,9 @@ export function scheduleOf(calendar: Calendar, since: number): StoredSchedule {
 }
 
 function keyOf(calendar: Calendar): string {
-  if (!keys.has(calendar)) keys.set(calendar, digest(calendar.key).slice(0, 8));
-  return keys.get(calendar)!;
+  let key = keys.get(calendar);
+  if (key === undefined) keys.set(calendar, (key = digest(calendar.key).slice(0, 8)));
+  return key;
 }
 
 /** Such as `0 2 * * * (Europe/Berlin)`. */

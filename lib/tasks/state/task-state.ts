@@ -216,9 +216,9 @@ export interface Conditions {
   /** When a change of schedule takes effect, if not now. The crontab command stands for a whole minute. */
   readonly changesAfter?: number | undefined;
   /** No occurrence is later than this. */
-  readonly endsAt?: number | undefined;
+  readonly endsAt: number;
   /** Since when the task has waited for room. That time makes no occurrence too late. */
-  readonly behindSince?: number | undefined;
+  readonly behindSince: number | undefined;
   /** The cluster-wide switch that stops the task, if any. */
   readonly heldBy: 'paused' | 'maintenance' | undefined;
   /** When such a switch last let the task go. Nothing before then runs or counts as missed. */
@@ -237,19 +237,38 @@ export interface Conditions {
   readonly localRun: OpenRun | undefined;
 }
 
-export const NEW_STATE: TaskState = {
-  v: 2,
-  countsAfter: 0,
-  claimed: 0,
-  accounted: 0,
-  mode: 'active',
-  modeSince: 0,
-  health: 'ok',
-  fence: 0,
-  runs: 0,
-  ended: 0,
-  open: [],
-};
+export type Writable<T> = { -readonly [Field in keyof T]: T[Field] };
+
+const NO_RUNS: readonly OpenRun[] = [];
+
+/** A state to fill in. It names every field that a usual run sets, so that all states have one shape. */
+export function blankState(): Writable<TaskState> {
+  return {
+    v: 2,
+    schedule: undefined,
+    countsAfter: 0,
+    claimed: 0,
+    accounted: 0,
+    declined: undefined,
+    declinedWith: undefined,
+    mode: 'active',
+    modeSince: undefined,
+    health: 'ok',
+    noSuccessSince: undefined,
+    fence: 0,
+    runs: 0,
+    ended: 0,
+    open: NO_RUNS,
+    gaps: undefined,
+  };
+}
+
+/** A spread would do the same, in several times the time and memory. */
+export function copyOf<State extends TaskState>(state: State): Writable<State> {
+  return Object.assign(blankState(), state);
+}
+
+export const NEW_STATE: TaskState = Object.assign(blankState(), { modeSince: 0 });
 
 export function holdsLock(run: OpenRun): boolean {
   return run.status !== 'abandoned';

@@ -30,7 +30,7 @@ export function transition(state: TaskState, command: Command, conditions: Condi
   return draft;
 }
 
-function apply(draft: Draft, command: Command): void {
+export function apply(draft: Draft, command: Command): void {
   switch (command.type) {
     case 'check':
       return check(draft);
@@ -76,13 +76,14 @@ function apply(draft: Draft, command: Command): void {
 function setMode(draft: Draft, mode: TaskState['mode']): void {
   const { state, now } = draft;
   if (state.mode === mode) return;
-  draft.set({ mode, modeSince: Math.max(now, (state.modeSince ?? 0) + 1) });
+  const { modeSince = 0 } = state;
+  draft.set({ mode, modeSince: Math.max(now, modeSince + 1) });
   if (mode === 'paused') return;
-  const pause = { reason: 'paused', from: state.modeSince ?? 0, to: now } as const;
+  const pause = { reason: 'paused', from: modeSince, to: now } as const;
   // Each server of an `onEveryServer()` task accounts for its occurrences in a record of its own.
   if (draft.conditions.rules.onEveryServer) draft.set({ lastPausedAt: pause.from });
   else if (state.schedule) settleHolds(draft, pause);
-  draft.set({ countsAfter: Math.max(state.countsAfter, now) });
+  draft.set({ countsAfter: Math.max(draft.state.countsAfter, now) });
   draft.settleDebt();
 }
 

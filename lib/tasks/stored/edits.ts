@@ -4,9 +4,8 @@ import { formatDuration } from '../../support/duration.js';
 import type { SchedulingError } from '../../support/errors.js';
 import { iso } from '../reports.js';
 import { scheduleOf, withScheduleReplaced } from '../state/schedule.js';
-import { holdsLock } from '../state/task-state.js';
+import { copyOf, holdsLock, NEW_STATE } from '../state/task-state.js';
 import type { CheckedSpec } from './spec.js';
-import { BLANK } from './stored-format.js';
 import {
   endOf,
   exists,
@@ -33,10 +32,11 @@ export function created(
   progress?: Progress,
 ): StoredState {
   const { calendar, startAt, endAt, limit, data } = spec;
-  const { open, fence, runs } = deleted ?? BLANK;
-  const state = { ...BLANK, open, fence, runs, schedule: scheduleOf(calendar, now) };
+  const { open, fence, runs } = deleted ?? NEW_STATE;
   const countsAfter = countingStart(spec, progress?.doneThrough ?? now);
-  return { ...state, createdAt: now, countsAfter, startAt, endAt, limit, data };
+  const schedule = scheduleOf(calendar, now);
+  const own = { open, fence, runs, schedule, countsAfter, createdAt: now };
+  return Object.assign(copyOf(NEW_STATE), own, { startAt, endAt, limit, data });
 }
 
 /** A schedule that has come further already stays where it is, and one that is paused stays so. */
@@ -79,7 +79,7 @@ export function deleted(state: StoredState): StoredState {
     .filter((run) => holdsLock(run) && run.status !== 'interrupted')
     .map((run) => ({ ...run, maxResumes: undefined, checkpoint: undefined }));
   const wakeAt = scoreOfDeleted({ open });
-  return { ...BLANK, schedule, createdAt, fence, runs, open, isDeleted: true, wakeAt };
+  return { ...NEW_STATE, schedule, createdAt, fence, runs, open, isDeleted: true, wakeAt };
 }
 
 /** The first occurrence of a new schedule. It throws if there is none. */

@@ -26,6 +26,15 @@ import { failingSince, type StoredState } from './stored-state.js';
 /** Hears that a schedule of a collection has got a new score. */
 export type ScoreListener = (collection: string, score: number) => void;
 
+/** The text of an entry as it is expected to be and as it is to become, with the state in each. */
+interface EntryChange {
+  readonly id: string;
+  readonly expected: string | undefined;
+  readonly value: string;
+  readonly before: StoredState | undefined;
+  readonly after: StoredState;
+}
+
 const LONGEST_NAME = 100;
 
 const listenersByStore = new WeakMap<SchedulingStore, Set<ScoreListener>>();
@@ -41,6 +50,8 @@ export class Handler {
   readonly failing: Marks;
   /** The deleted schedules that stay for the sake of a run. No score can find them. */
   readonly deleted: Marks;
+  /** The scanners in this process that share the store. Others learn of a score when they next scan. */
+  readonly scoreListeners: Set<ScoreListener>;
   private readonly session: StoreSession;
   private readonly calendars = new CommonCalendars();
 
@@ -52,6 +63,7 @@ export class Handler {
   ) {
     this.name = definition.name;
     this.session = cluster.session;
+    this.scoreListeners = scoreListenersOf(cluster.session.store);
     const { runtime } = cluster;
     this.collection = runtime.key('stored', this.name);
     this.log = new BoundedLog(runtime, this.name);
@@ -93,25 +105,14 @@ export class Handler {
     return this.session.askIndex('read', (index) => index.read(this.collection, ids));
   }
 
-  /** Swaps the text of the state `before` for that of `after`, and keeps the marks in step. */
-  async change(
-    id: string,
-    [expected, before]: readonly [string | undefined, StoredState | undefined],
-    [value, after]: readonly [string, StoredState],
-  ): Promise<SwapResult> {
+  /** Swaps a schedule's entry, and keeps its marks in step. */
+  change({ id, expected, value, before, after }: EntryChange): Promise<SwapResult> {
     const kept = after.wakeAt === undefined ? undefined : after;
-    const moved = [this.failing, this.deleted].filter(
-      ({ markOf }) => markOf(before) !== markOf(kept),
-    );
-    for (const marks of moved) {
-      const mark = marks.markOf(kept);
-      if (mark) await marks.set(id, mark);
-    }
-    const reply = await this.swap(id, expected, kept && { value, score: kept.wakeAt! });
-    for (const marks of reply.swapped ? moved : []) {
-      if (!marks.markOf(kept)) void marks.remove(id, marks.markOf(before)!);
-    }
-    return reply;
+    const next = kept && { value, score: kept.wakeAt! };
+    const isMoved = ({ markOf }: Marks): boolean => markOf(before) !== markOf(kept);
+    const swap = (): Promise<SwapResult> => this.swap(id, expected, next);
+    const moved = [this.failing, this.deleted].filter(isMoved);
+    return moved.length === 0 ? swap() : withMarks(moved, id, before, kept, swap);
   }
 
   async swap(
@@ -124,14 +125,31 @@ export class Handler {
       index.swap(collection, id, expected, next),
     );
     if (reply.swapped && next) {
-      for (const listener of scoreListenersOf(session.store)) listener(collection, next.score);
+      for (const listener of this.scoreListeners) listener(collection, next.score);
     }
     return reply;
   }
 }
 
-/** The replicas in this process that share the store. Others learn of a score when they next scan. */
-export function scoreListenersOf(store: SchedulingStore): Set<ScoreListener> {
+async function withMarks(
+  moved: readonly Marks[],
+  id: string,
+  before: StoredState | undefined,
+  after: StoredState | undefined,
+  swap: () => Promise<SwapResult>,
+): Promise<SwapResult> {
+  for (const marks of moved) {
+    const mark = marks.markOf(after);
+    if (mark) await marks.set(id, mark);
+  }
+  const reply = await swap();
+  for (const marks of reply.swapped ? moved : []) {
+    if (!marks.markOf(after)) void marks.remove(id, marks.markOf(before)!);
+  }
+  return reply;
+}
+
+function scoreListenersOf(store: SchedulingStore): Set<ScoreListener> {
   if (!listenersByStore.has(store)) listenersByStore.set(store, new Set());
   return listenersByStore.get(store)!;
 }

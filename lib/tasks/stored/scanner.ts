@@ -10,7 +10,7 @@ import { BACKUP_DELAY_MS, LONGEST_SLEEP_MS, RETRY_MS } from '../dispatch/dispatc
 import type { Slot, Slots } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
 import { Backlog } from './backlog.js';
-import { type Handler, scoreListenersOf } from './handler.js';
+import type { Handler } from './handler.js';
 import { type Share, shareOf } from './shares.js';
 import { StoredTask } from './stored-task.js';
 
@@ -40,8 +40,9 @@ export class Scanner {
   /** When to scan next. While scanning, the earliest score that has been heard of meanwhile. */
   private wakeAt = Infinity;
   private timer: Timer | undefined;
-  /** What has been handed on, by id, until its score has moved. */
-  private readonly claiming = new Map<string, StoredTask>();
+  private share: Share = { own: [], backedUp: [] };
+  /** The ids of what has been handed on, until its score has moved. */
+  private readonly claiming = new Set<string>();
   private readonly backlog: Backlog;
   private readonly batchSize: number;
   /** What the store said when it last failed a visit. Nothing more is taken up until it has recovered. */
@@ -58,11 +59,12 @@ export class Scanner {
 
   /** Starts scanning or, since the replicas or the switches have changed, scans again now. */
   start(): void {
-    const { session, runtime } = this.handler.cluster;
+    const { runtime } = this.handler.cluster;
+    this.share = shareOf(this.handler.name, this.handler.cluster);
     if (runtime.workload.isStopping) return;
     if (this.state === 'off') {
       this.state = 'asleep';
-      scoreListenersOf(session.store).add(this.hear);
+      this.handler.scoreListeners.add(this.hear);
       runtime.workload.stopping.addEventListener('abort', () => this.stop());
     }
     this.wakeBy(0);
@@ -96,7 +98,7 @@ export class Scanner {
     this.state = 'off';
     this.timer?.cancel();
     this.backlog.end();
-    scoreListenersOf(this.handler.cluster.session.store).delete(this.hear);
+    this.handler.scoreListeners.delete(this.hear);
   }
 
   private readonly hear = (collection: string, score: number): void => {
@@ -114,15 +116,14 @@ export class Scanner {
   }
 
   private async drain(): Promise<void> {
-    const { name, cluster } = this.handler;
-    const { session, runtime } = cluster;
+    const { session, runtime } = this.handler.cluster;
     this.state = 'scanning';
     let nextAt: number;
     try {
       let found: Findings;
       do {
         this.wakeAt = Infinity;
-        found = await runtime.workload.chore(this.scan(shareOf(name, cluster)));
+        found = await runtime.workload.chore(this.scan(this.share));
         await this.takeUp(found, (entry, slot) => void this.visit(entry, slot));
       } while (found.entries.length > 0 && !runtime.workload.isStopping);
       this.backlog.end();
@@ -182,7 +183,7 @@ export class Scanner {
   ): Promise<Findings> {
     const { collection, cluster } = this.handler;
     if (partitions.length === 0) return { entries: [], now: dueBy, nextAt: Infinity };
-    const known = new Set(this.claiming.keys());
+    const known = new Set(this.claiming);
     const options = { partitions, through: dueBy - delayMs, limit: this.batchSize + known.size };
     const {
       entries,
@@ -222,10 +223,13 @@ export class Scanner {
   private async visit(entry: IndexEntry, slot: Slot, onResult?: ResultListener): Promise<void> {
     const { session, dispatcher, runtime } = this.handler.cluster;
     const task = new StoredTask(this.handler, entry.id, this.backlog.since);
+    let isClaiming = true;
     const onClaimed = (): void => {
-      if (this.claiming.get(entry.id) === task) this.claiming.delete(entry.id);
+      // By the end of a long run, the id may be there for a later visit.
+      if (isClaiming) this.claiming.delete(entry.id);
+      isClaiming = false;
     };
-    this.claiming.set(entry.id, task);
+    this.claiming.add(entry.id);
     try {
       task.record.stored.observe(entry.value, session.now());
       const found = task.state;

@@ -1,46 +1,31 @@
-import { NEW_STATE } from '../state/task-state.js';
+import { decodeState, encodeState, IN_STATE } from '../state/format.js';
+import type { Writable } from '../state/task-state.js';
 import type { StoredState } from './stored-state.js';
 
-/**
- * A schedule that has no field set. It names those that a run adds, because V8 is several times
- * slower to copy an object with a new field than with a new value.
- */
-export const BLANK: StoredState = {
-  v: 2,
-  schedule: undefined,
-  createdAt: undefined,
-  data: undefined,
-  startAt: undefined,
-  endAt: undefined,
-  limit: undefined,
-  counted: undefined,
-  wakeAt: undefined,
-  declined: undefined,
-  queued: undefined,
-  noSuccessSince: undefined,
-  gaps: undefined,
-  parallel: undefined,
-  ...(NEW_STATE as Omit<StoredState, 'v'>),
-};
+/** A task's state, and the fields that most schedules add to it. Times are offsets from `claimed`. */
+type StoredFields = [
+  version: 2,
+  state: unknown[],
+  createdAt: number,
+  wakeAt: number,
+  counted: number,
+  data: string | null,
+];
 
-/** Leaves out what is as in a new state, which is a third of a schedule that has yet to run. */
-export function encodeStored(state: StoredState): object {
-  const { claimed, accounted, mode, modeSince, health, fence, runs, ended, open } = state;
-  return {
-    ...state,
-    claimed: claimed || undefined,
-    accounted: accounted || undefined,
-    mode: mode === BLANK.mode ? undefined : mode,
-    modeSince: modeSince || undefined,
-    health: health === BLANK.health ? undefined : health,
-    fence: fence || undefined,
-    runs: runs || undefined,
-    ended: ended || undefined,
-    open: open.length > 0 ? open : undefined,
-  };
+const PLACED = new Set([...IN_STATE, 'createdAt', 'wakeAt', 'counted', 'data']);
+
+/** A state with no `wakeAt` is removed instead of being stored. */
+export function encodeStored(state: StoredState): StoredFields {
+  const { claimed, createdAt = 0, wakeAt = 0, counted = 0, data = null } = state;
+  return [2, encodeState(state, PLACED), createdAt - claimed, wakeAt - claimed, counted, data];
 }
 
 export function decodeStored(stored: object): StoredState | undefined {
-  const state = { ...BLANK, ...stored };
-  return state.schedule && Array.isArray(state.open) ? state : undefined;
+  const [, fields, createdAt, wakeAt, counted, data] = stored as StoredFields;
+  const state: Writable<StoredState> = decodeState(fields);
+  state.createdAt = state.claimed + createdAt;
+  state.wakeAt = state.claimed + wakeAt;
+  state.counted = counted;
+  state.data = data ?? undefined;
+  return state.schedule && state;
 }

@@ -1,6 +1,7 @@
 import type { Calendar } from '../../calendar/calendar.js';
 import { DAY, SECOND } from '../../support/duration.js';
 import type { Command, Transition } from '../state/commands.js';
+import { Draft } from '../state/draft.js';
 import {
   accountedThrough,
   blockerOf,
@@ -10,7 +11,7 @@ import {
 } from '../state/due.js';
 import { timelineOf } from '../state/schedule.js';
 import { type Conditions, holdOn, holdsLock, type TaskState } from '../state/task-state.js';
-import { transition } from '../state/transition.js';
+import { apply } from '../state/transition.js';
 import type { Bounds } from './spec.js';
 
 /** A stored schedule: a task's state, with what the task would otherwise have from its code. */
@@ -68,18 +69,26 @@ export function storedTransition(
 ): Transition {
   const command = state.schedule && adapted(asked, state, conditions);
   if (!command) return { state, events: [] };
-  const outcome = (isTimer(state) ? timerTransition : transition)(state, command, conditions);
-  const next = withRunsCounted(outcome.state, state, command);
-  if (next === state && command.type !== 'check') return outcome;
+  const draft = new Draft<StoredState>(state, conditions);
+  (isTimer(state) ? applyToTimer : apply)(draft, command);
+  countRuns(draft, state, command);
+  if (draft.state === state && command.type !== 'check') return draft;
   // Whatever a check leaves due must wait a moment, or it would stay at the front of the index.
-  const notBefore = command.type === 'check' ? Math.floor(conditions.now) + SECOND : 0;
-  return { state: withWakeTime(next, conditions, notBefore), events: outcome.events };
+  setWakeTime(draft, command.type === 'check' ? draft.now + SECOND : 0);
+  return draft;
 }
 
-export function withWakeTime(state: StoredState, conditions: Conditions, ifDue = 0): StoredState {
+export function withWakeTime(state: StoredState, conditions: Conditions): StoredState {
+  const draft = new Draft(state, conditions);
+  setWakeTime(draft, 0);
+  return draft.state;
+}
+
+function setWakeTime(draft: Draft<StoredState>, ifDue: number): void {
+  const { state, conditions } = draft;
   let wakeAt = state.isDeleted ? scoreOfDeleted(state) : wakeTimeOf(state, conditions);
   if (wakeAt !== undefined && wakeAt <= conditions.now) wakeAt = Math.max(wakeAt, ifDue);
-  return wakeAt === state.wakeAt && wakeAt !== undefined ? state : { ...state, wakeAt };
+  if (wakeAt !== state.wakeAt || wakeAt === undefined) draft.set({ wakeAt });
 }
 
 export function scoreOfDeleted({ open }: Pick<TaskState, 'open'>): number | undefined {
@@ -114,14 +123,17 @@ function adapted(
 }
 
 /** A timer has no later occurrence, so it waits where a recurring schedule would skip one. */
-function timerTransition(state: StoredState, command: Command, conditions: Conditions): Transition {
+function applyToTimer(draft: Draft, command: Command): void {
+  const { state, conditions } = draft;
   if (command.type === 'set-mode') {
-    const isSame = state.mode === command.mode;
-    return { state: isSame ? state : { ...unqueued(state), mode: command.mode }, events: [] };
+    if (state.mode === command.mode) return;
+    unqueue(draft);
+    return draft.set({ mode: command.mode });
   }
   const isClaim = command.type === 'claim' || command.type === 'decline';
-  if (isClaim && mustWait(state, conditions, command.occurrence)) return { state, events: [] };
-  return transition(holdOn(state, conditions) ? unqueued(state) : state, command, conditions);
+  if (isClaim && mustWait(state, conditions, command.occurrence)) return;
+  if (holdOn(state, conditions)) unqueue(draft);
+  apply(draft, command);
 }
 
 function mustWait(state: TaskState, conditions: Conditions, occurrence: Occurrence): boolean {
@@ -132,16 +144,17 @@ function mustWait(state: TaskState, conditions: Conditions, occurrence: Occurren
 }
 
 /** A pause drops an occurrence that is queued, but not one that has yet to be claimed. */
-function unqueued(state: StoredState): StoredState {
-  if (!state.queued) return state;
-  const before = state.queued.scheduledAt - 1;
-  return { ...state, queued: undefined, claimed: before, accounted: before };
+function unqueue(draft: Draft): void {
+  if (!draft.state.queued) return;
+  const before = draft.state.queued.scheduledAt - 1;
+  draft.set({ queued: undefined, claimed: before, accounted: before });
 }
 
-function withRunsCounted(next: StoredState, before: StoredState, command: Command): StoredState {
+function countRuns(draft: Draft<StoredState>, before: StoredState, command: Command): void {
+  const { runs, counted = 0 } = draft.state;
   const isByHand = 'occurrence' in command && command.occurrence.trigger === 'manual';
-  if (next.runs === before.runs || isByHand) return next;
-  return { ...next, counted: Math.max((next.counted ?? 0) + next.runs - before.runs, 0) };
+  if (runs === before.runs || isByHand) return;
+  draft.set({ counted: Math.max(counted + runs - before.runs, 0) });
 }
 
 function wakeTimeOf(state: StoredState, own: Conditions): number | undefined {

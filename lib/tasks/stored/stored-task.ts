@@ -9,7 +9,7 @@ import { inSlices } from '../../support/slices.js';
 import { show } from '../../support/text.js';
 import { RunHistory } from '../history.js';
 import type { Command, Transition } from '../state/commands.js';
-import type { Conditions, StoredSchedule } from '../state/task-state.js';
+import type { Conditions, StoredSchedule, Writable } from '../state/task-state.js';
 import { TaskRecord } from '../task-record.js';
 import { LocalTask } from '../task.js';
 import {
@@ -34,8 +34,6 @@ import {
   withWakeTime,
 } from './stored-state.js';
 
-type Writable<T> = { -readonly [Key in keyof T]: T[Key] };
-
 /** Shorter than a task's, since there can be millions. */
 const HISTORY_LENGTH = 10;
 const BATCH_SIZE = 1000;
@@ -43,6 +41,7 @@ const BATCH_SIZE = 1000;
 /** One stored schedule as a task. It exists only while it is due, running, or being looked at. */
 export class StoredTask extends LocalTask {
   private parsed: { schedule: StoredSchedule; calendar: Calendar } | undefined;
+  private knownKey: string | undefined;
 
   constructor(
     readonly handler: Handler,
@@ -87,7 +86,7 @@ export class StoredTask extends LocalTask {
   }
 
   override get key(): string {
-    return `${this.name}\n${this.id}`;
+    return (this.knownKey ??= `${this.name}\n${this.id}`);
   }
 
   override get title(): string {
@@ -187,8 +186,8 @@ class EntryRecord extends TaskRecord {
     const { handler } = task;
     const place: RecordPlace<StoredState> = {
       read: (ids) => handler.read(ids),
-      swap: (id, expected, value, _ttlMs, next) =>
-        handler.change(id, [expected, task.record.stored.value], [value, next]),
+      swap: (id, expected, value, _ttlMs, after) =>
+        handler.change({ id, expected, value, before: task.record.stored.value, after }),
     };
     super(task, 'task', task.id, history, place);
   }
