@@ -1,6 +1,7 @@
 import type { Zone } from '../calendar/zone-offsets.js';
 import { type LineRow, readLines } from '../jobs/lines/line-report.js';
 import { formatDuration } from '../support/duration.js';
+import { hasScheduler } from '../tasks/registry/replica-rows.js';
 import type { ReplicaRow } from '../tasks/registry/row-types.js';
 import { describeProgress } from './backfill.js';
 import type { Invocation } from './commands.js';
@@ -19,7 +20,7 @@ const WAITS_FOR: Readonly<Record<LineRow['waitsFor'], string>> = {
 };
 
 export async function replicas(invocation: Invocation): Promise<boolean> {
-  const { registry, terminal, flags } = invocation;
+  const { registry, scheduler, terminal, flags } = invocation;
   const zone = zoneOf(flags);
   await requireReach(invocation);
   const rows = await registry.replicas();
@@ -31,9 +32,7 @@ export async function replicas(invocation: Invocation): Promise<boolean> {
     );
     return lines(await drawTable(head, cells), ...disagreements);
   });
-  if (rows.every(({ role }) => role === 'observer')) {
-    terminal.warn('warning: Nothing is scheduling.');
-  }
+  if (!hasScheduler(scheduler.clusters)) terminal.warn('warning: Nothing is scheduling.');
   return true;
 }
 
@@ -67,7 +66,7 @@ export async function backfills(invocation: Invocation): Promise<boolean> {
 
 function replicaCells(row: ReplicaRow, zone: Zone, now: number): Cell[] {
   const runs = row.running.map(({ name, id, startedAt }) => {
-    const title = id === undefined ? name : `${name}: ${printable(id)}`;
+    const title = id === undefined ? name : `${name}/${printable(id)}`;
     return `${title}, for ${timeBetween(Date.parse(startedAt), now)}`;
   });
   const unlisted = row.runningCount - runs.length;

@@ -17,7 +17,7 @@ export interface Cluster {
   readonly now: number;
   readonly paused: boolean;
   readonly maintenance: boolean;
-  /** Whether every store answers, and no live replica has its timers on. */
+  /** Whether every store answers, and no live replica starts a task or stored schedule. */
   readonly isIdle: boolean;
   /** One message for each store that does not answer. */
   readonly outages: readonly string[];

@@ -233,12 +233,15 @@ it('lists the stored schedules that wait for a handler as late', async () => {
   );
 });
 
-it("says on a task's page that nothing is scheduling, once its last worker has gone", async () => {
-  const { view, cluster } = await serve(noTasks, { enabled: false });
-  const worker = await boot(oneTask, { cluster, namespace: 'shop' });
-  expect((await view('task', { task: 'invoices' })).cluster.isIdle).toBe(false);
+it.each([false, true])(
+  'says that nothing is scheduling once the last worker has gone, if an API with no task has enabled: %s',
+  async (enabled) => {
+    const { view, cluster } = await serve(noTasks, { enabled });
+    const worker = await boot(oneTask, { cluster, namespace: 'shop' });
+    expect((await view('task', { task: 'invoices' })).cluster.isIdle).toBe(false);
 
-  await worker.app.close();
+    await worker.app.close();
 
-  expect((await view('task', { task: 'invoices' })).message).toMatch('Nothing is scheduling');
-});
+    expect((await view('task', { task: 'invoices' })).message).toMatch('Nothing is scheduling');
+  },
+);

@@ -44,10 +44,13 @@ export async function replicaRows(scheduler: Scheduler): Promise<ReplicaRow[]> {
   return [...rows.values()];
 }
 
-/** Whether any live replica has its timers on, or stands for a crontab, as last seen. */
+/** Whether any live replica starts a task or stored schedule, as last seen. An API server has none. */
 export function hasScheduler(clusters: readonly Cluster[]): boolean {
   const members = clusters.flatMap(({ replica }) => replica.view.members);
-  return members.some(({ profile }) => profile.role !== 'observer');
+  return members.some(
+    ({ profile, declarations }) =>
+      profile.role !== 'observer' && declarations.size + (profile.handlers?.length ?? 0) > 0,
+  );
 }
 
 async function liveRuns(scheduler: Scheduler): Promise<NamedRun[]> {

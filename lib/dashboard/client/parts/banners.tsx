@@ -37,7 +37,7 @@ export function Banners({ cluster }: Props) {
     <div aria-live="polite">
       {cluster?.isIdle && (
         <Banner tone="bad" icon="alert" title="Nothing is scheduling.">
-          No live replica has its timers on, so no task or stored schedule starts by itself.
+          No live replica has both its timers on and a task or stored schedule to run.
         </Banner>
       )}
       {cluster?.maintenance && (

@@ -80,7 +80,7 @@ function Runs({ replica: { running, runningCount }, now }: Props) {
           {id === undefined ? (
             <TaskLink name={name} />
           ) : (
-            <NameLink name={`${name}: ${id}`} to={{ view: 'schedule', handler: name, id }} />
+            <NameLink name={`${name}/${id}`} to={{ view: 'schedule', handler: name, id }} />
           )}
           <small>{elapsed(startedAt, now)}</small>
         </li>
