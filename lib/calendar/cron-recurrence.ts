@@ -23,6 +23,8 @@ const WILDCARD = /^[*?]/;
 export class CronRecurrence implements Recurrence {
   readonly expression: string;
   readonly isFixedTime: boolean;
+  /** Whether neither its minute nor its hour field starts with a wildcard. */
+  private readonly namesTimes: boolean;
   private readonly days: CronDays;
   /** These three hold a character for each value of the field: '1' if it is allowed. */
   private readonly hours: string;
@@ -32,15 +34,17 @@ export class CronRecurrence implements Recurrence {
   constructor(fields: CronFields) {
     checkCron(fields);
     this.expression = joinCron(fields);
-    this.isFixedTime = !WILDCARD.test(fields.minute) && !WILDCARD.test(fields.hour);
     this.days = CronDays.of(fields);
     this.hours = toFlags('hour', fields.hour);
     this.minutes = toFlags('minute', fields.minute);
     this.seconds = toFlags('second', fields.second ?? '0');
+    this.namesTimes = !WILDCARD.test(fields.minute) && !WILDCARD.test(fields.hour);
+    // `0 0-23 * * *` means every hour, and so also the one that the clocks repeat.
+    this.isFixedTime = this.namesTimes && this.hours.includes('0');
   }
 
   get key(): string {
-    return this.keyAs(this.isFixedTime);
+    return this.keyAs(this.namesTimes);
   }
 
   get spec(): RecurrenceSpec {

@@ -25,6 +25,14 @@ describe('clock changes', () => {
     ]);
   });
 
+  it('runs in the repeated hour if the hour field names every hour', () => {
+    expect(runsAfter(newYork('0 0-23/1 * * *'), '2027-11-07T04:30Z', 3)).toEqual([
+      '2027-11-07T05:00:00Z',
+      '2027-11-07T06:00:00Z',
+      '2027-11-07T07:00:00Z',
+    ]);
+  });
+
   it('finds a skipped time from months before', () => {
     expect(runsAfter(newYork('30 2 14 3 *'), '2026-06-01T00:00Z', 1)).toEqual([
       '2027-03-14T07:00:00Z',

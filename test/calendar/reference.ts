@@ -93,7 +93,9 @@ export function clockReadings(timeZone: string, around: number) {
 /** The readings at which a cron daemon, waking each minute, would run the expression. */
 export function simulate(expression: string, readings: ReturnType<typeof clockReadings>) {
   const [minute, hour] = expression.split(' ');
-  if (minute!.startsWith('*') || hour!.startsWith('*')) {
+  const hours = Array.from({ length: 24 }, (_, n) => n * 3_600_000);
+  const isHourly = hours.every((time) => matches(`0 ${hour} * * *`, time));
+  if (minute!.startsWith('*') || hour!.startsWith('*') || isHourly) {
     return readings.filter(({ wallTime }) => matches(expression, wallTime));
   }
   let unseen = readings[0]!.wallTime;

@@ -108,7 +108,7 @@ describe('identity', () => {
         calendarOf((s) => s.everyMinute().between('8:00', '9:00'), zone),
       ]),
       ...['*/45 * * * *', '* * * * *', '1 * * * * *', '*/7 * * * * *'].map((e) => calendarOf(e)),
-      calendarOf('0 0-23 * * *', 'Europe/Berlin'),
+      calendarOf('0 0-22 * * *', 'Europe/Berlin'),
       calendarOf((s) => s.every('45m')),
       calendarOf((s) => s.every('7s')),
     ];
