@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { decodeState, encodeState } from '../../lib/tasks/state/format.js';
 import { boot, times } from '../support/app.js';
 import { fleetOf } from './fleet.js';
 
@@ -277,4 +278,19 @@ it('frees the lock of a dead run after the lease of its task', async () => {
   await cluster.advance('6s');
 
   expect(starts).toHaveLength(2);
+});
+
+it('goes on from its last checkpoint when another replica has put back an older one', async () => {
+  const { cluster, join, starts } = billing();
+  const { store } = await join({ namespace: 'app' });
+  await cluster.advance('85s');
+  const key = 'scheduling:app:task:bill';
+  const state = decodeState(JSON.parse((await store.read([key])).values[0]));
+  const open = state.open.map((run) => ({ ...run, status: 'restored', checkpoint: '1' }) as const);
+  const restored = encodeState({ ...state, open, fence: state.fence + 100 });
+
+  await store.write(key, JSON.stringify(restored), 60_000);
+  await cluster.advance('1m');
+
+  expect(starts).toMatchObject([{ checkpoint: 0 }, { checkpoint: 6 }]);
 });

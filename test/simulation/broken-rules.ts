@@ -88,9 +88,9 @@ export const BROKEN_RULES: BrokenRule[] = [
   },
   {
     rule: 'a renewal keeps the checkpoint',
-    file: 'tasks/state/runs.ts',
-    from: 'checkpoint ?? current.checkpoint',
-    to: 'checkpoint',
+    file: 'tasks/run/run-lease.ts',
+    from: 'if (await this.renew()) return;',
+    to: 'if (await this.renew().finally(() => (this.checkpoint = undefined))) return;',
     story: { faults: ['kill-all'], tasks: ['resumable'] },
     caughtBy: 'no checkpoint went backwards',
   },

@@ -23,6 +23,7 @@ export class RunLease extends Lease {
   readonly task: LocalTask;
   /** The record that the lease is renewed in. */
   private record: TaskRecord;
+  private checkpoint: string | undefined;
 
   constructor(
     private readonly claim: Claim,
@@ -34,6 +35,7 @@ export class RunLease extends Lease {
     super(runtime.clock, claim.task.leaseTerms, token, grantOf(holder, outcome));
     this.task = claim.task;
     this.record = claim.record;
+    this.checkpoint = holder.checkpoint;
     cluster.leases.add(claim.task, this);
   }
 
@@ -66,7 +68,10 @@ export class RunLease extends Lease {
 
   /** Rejects with `LOCK_LOST`, and stores nothing, unless the run still has its lock. */
   async saveCheckpoint(checkpoint: string): Promise<void> {
-    if (this.isInForce && (await this.renew(checkpoint))) return;
+    if (this.isInForce) {
+      this.checkpoint = checkpoint;
+      if (await this.renew()) return;
+    }
     const message = `Task "${this.task.title}" cannot save a checkpoint: this run no longer has the lock.`;
     const error = new SchedulingError('LOCK_LOST', message);
     if (this.isInForce) this.abort(error);
@@ -87,12 +92,13 @@ export class RunLease extends Lease {
 
   /** Leaves the run, with its last checkpoint, for any replica to go on with. */
   async handOver(cause: Interruption['cause']): Promise<void> {
-    await this.lastWrite({ type: 'interrupt', owner: this.holder.owner, cause });
+    const { holder, checkpoint } = this;
+    await this.lastWrite({ type: 'interrupt', owner: holder.owner, cause, checkpoint });
     await this.task.announceChange();
   }
 
-  protected async renew(checkpoint?: string): Promise<Grant | undefined> {
-    const { holder, terms, fencingToken: token } = this;
+  protected async renew(): Promise<Grant | undefined> {
+    const { holder, terms, checkpoint, fencingToken: token } = this;
     const lease = { owner: holder.owner, leaseMs: terms.leaseMs, token, checkpoint };
     const renewal = await this.record.apply({ type: 'renew', ...lease });
     const run = eventOf(renewal, 'granted')?.run;

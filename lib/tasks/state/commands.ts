@@ -13,8 +13,7 @@ export type Command =
   | { readonly type: 'withdraw'; readonly owner: string; readonly occurrence: Occurrence }
   | RenewCommand
   | FinishCommand
-  /** Leaves a resumable run for any replica to go on with. */
-  | { readonly type: 'interrupt'; readonly owner: string; readonly cause: Interruption['cause'] }
+  | InterruptCommand
   /** Takes the lock from a run that has had it for as long as it may. */
   | { readonly type: 'evict'; readonly owner: string }
   /** Takes the lock from a run by hand. */
@@ -71,8 +70,14 @@ export interface RenewCommand {
   readonly owner: string;
   readonly leaseMs: number;
   readonly token: number;
-  /** As JSON text. */
-  readonly checkpoint?: string | undefined;
+  /** The owner's latest, as JSON text. After a loss of data the record may have an older one. */
+  readonly checkpoint: string | undefined;
+}
+
+/** Leaves a resumable run for any replica to go on with. */
+export interface InterruptCommand extends Pick<RenewCommand, 'owner' | 'checkpoint'> {
+  readonly type: 'interrupt';
+  readonly cause: Interruption['cause'];
 }
 
 export interface FinishCommand {

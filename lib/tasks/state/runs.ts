@@ -1,6 +1,6 @@
 import { floorFence, nextFence } from '../../coordination/lease.js';
 import { countBackfillFailure } from './backfills.js';
-import type { ClaimCommand, FinishCommand, RenewCommand } from './commands.js';
+import type { ClaimCommand, FinishCommand, InterruptCommand, RenewCommand } from './commands.js';
 import type { Draft } from './draft.js';
 import { withNumber, withoutNumber } from './ranges.js';
 import {
@@ -61,14 +61,10 @@ export function undoStart(draft: Draft, run: OpenRun): void {
 export function renew(draft: Draft, { owner, leaseMs, token, checkpoint }: RenewCommand): void {
   const current = draft.heldRun(owner);
   if (!current) return;
-  const run = {
-    ...current,
-    until: draft.now + leaseMs,
-    checkpoint: checkpoint ?? current.checkpoint,
-  };
+  const run = { ...current, until: draft.now + leaseMs, checkpoint };
   draft.setRun(owner, run);
   // After a loss of data the memory with the highest fence wins, which must have the last checkpoint.
-  draft.set({ fence: Math.max(draft.state.fence, token) + (checkpoint ? 1 : 0) });
+  draft.set({ fence: Math.max(draft.state.fence, token) + (checkpoint === current.checkpoint ? 0 : 1) });
   draft.events.push({ type: 'granted', run });
 }
 
@@ -83,9 +79,9 @@ export function finish(draft: Draft, { run, token, hasSucceeded }: FinishCommand
   else draft.flagOverdue();
 }
 
-export function interrupt(draft: Draft, owner: string, cause: Interruption['cause']): void {
+export function interrupt(draft: Draft, { owner, cause, checkpoint }: InterruptCommand): void {
   const run = draft.heldRun(owner);
-  if (run) cutShort(draft, run, cause);
+  if (run) cutShort(draft, { ...run, checkpoint }, cause);
 }
 
 // A run whose lock is taken on purpose is not resumed.

@@ -45,7 +45,7 @@ export function apply(draft: Draft, command: Command): void {
     case 'finish':
       return finish(draft, command);
     case 'interrupt':
-      return interrupt(draft, command.owner, command.cause);
+      return interrupt(draft, command);
     case 'evict':
       return evict(draft, command.owner);
     case 'release':
