@@ -11,7 +11,7 @@ import type { Handler } from './handler.js';
 import { StoredTask } from './stored-task.js';
 
 const MOST_HANDLERS = 10_000;
-/** How often to look for schedules that nobody handles, and how late one must be to count. */
+/** How often to look for schedules that nobody handles, and how long that must have been so. */
 const WATCH_MS = MINUTE;
 /** How long a name is taken to be listed, and the store to be fit. */
 const TRUST_MS = MINUTE;
@@ -22,6 +22,9 @@ export class Catalog {
   private readonly collection: string;
   private readonly entered = new Map<string, { at: number; done: Promise<void> }>();
   private readonly reported = new Set<string>();
+  /** The names that live replicas ran in the last view, and until when each was last known to be run. */
+  private scheduled: readonly string[] = [];
+  private readonly lastScheduledAt = new Map<string, number>();
   private timer: Timer | undefined;
 
   constructor(private readonly cluster: Cluster) {
@@ -56,6 +59,15 @@ export class Catalog {
 
   checkDurable(): Promise<void> {
     return this.cluster.session.askIndex('read', async (index) => index.checkDurable?.());
+  }
+
+  /** For after each change of the replicas. */
+  noteReplicas(): void {
+    const { replica, handlers } = this.cluster;
+    const { members, at } = replica.view;
+    for (const name of this.scheduled) this.lastScheduledAt.set(name, at);
+    const names = new Set(members.flatMap(({ profile }) => profile.handlers ?? []));
+    this.scheduled = [...names].filter((name) => handlers.isScheduled(name));
   }
 
   /** Starts looking for schedules that are due with no replica to run them, and for remains of deleted ones. */
@@ -96,7 +108,8 @@ export class Catalog {
     const { nextScore = Infinity, now } = await session.askIndex('read', (index) =>
       index.scan(collection, { partitions: ALL_PARTITIONS, through: 0, limit: 0 }),
     );
-    if (nextScore > now - WATCH_MS) return;
+    // Schedules that a pause or a backlog has held up are no news during a restart, or just after an outage.
+    if (Math.max(nextScore, this.lastScheduledAt.get(name) ?? 0) > now - WATCH_MS) return;
     this.reported.add(name);
     const handled = replica.view.members.flatMap(({ profile }) => profile.handlers ?? []);
     const error = new SchedulingError(

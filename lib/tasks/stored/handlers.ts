@@ -81,6 +81,7 @@ export class Handlers {
   review(hasChanged: boolean): void {
     const { profile, switches } = this.cluster;
     if (profile.role === 'crontab') return;
+    if (hasChanged) this.catalog.noteReplicas();
     if (switches.record.value?.hasStoredSchedules) this.catalog.watch();
     if (profile.role !== 'scheduler' || this.scanners.size === 0) return;
     if (!this.hasStarted) void this.reportIfUnfit();
