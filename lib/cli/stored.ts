@@ -76,7 +76,7 @@ function cellsOf(row: StoredRow): Cell[] {
   const { id, schedule, timezone, running, lastRun, overdueSince, runs } = row;
   return [
     printable(id),
-    schedule,
+    row.storeError === undefined ? schedule : printable(row.storeError),
     timezone,
     nextRunOf(row),
     [running ? 'running' : lastRun?.status, overdueSince && 'overdue'].filter(Boolean).join(', '),

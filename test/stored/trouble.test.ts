@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { many, storedFleet } from './fleet.js';
 
 const HOURLY = { cron: '0 * * * *' };
@@ -77,4 +77,45 @@ it('finds those that no replica has taken up, the oldest first', async () => {
   expect(await schedules.count('digest', { only: 'late' })).toBe(2);
   await expect(schedules.list('digest', { only: 'late', prefix: 'a' })).rejects.toThrow('"prefix"');
   await expect(schedules.count('digest', { only: 'sad' })).rejects.toThrow('"failing" or "late"');
+});
+
+describe('schedules that a pause has held up', () => {
+  it('are not reported as unhandled while their only worker restarts', async () => {
+    const { cluster, worker, api, stop, inAWhile } = storedFleet();
+    const watcher = await api();
+    const first = await worker();
+    await watcher.schedules.set('digest', 'a', { at: inAWhile(1000) });
+    await watcher.registry.pauseAll();
+    await cluster.advance('290s');
+
+    await stop(first);
+    await cluster.advance('50s');
+    const duringRestart = [...watcher.errors];
+    await cluster.advance('70s');
+
+    expect(duringRestart).toEqual([]);
+    expect(watcher.errors).toMatchObject([{ error: { code: 'UNHANDLED_SCHEDULE' } }]);
+  });
+});
+
+describe('a schedule that cannot be read', () => {
+  it.each([
+    ['is of a later release', () => '[3]', /format version 3/],
+    ['has an unknown zone', (text) => text.replace('Asia/Tokyo', 'Mars/Base'), /Mars\/Base/],
+  ])('has a row that says so if it %s, beside those of the others', async (_, damage, message) => {
+    const { schedules, store } = await storedFleet().api({ namespace: 'app' });
+    await schedules.setMany('digest', many(3, { cron: '0 9 * * *', timezone: 'Asia/Tokyo' }));
+    const place = ['scheduling:app:stored:digest', 'tenant-1'];
+    const [text] = (await store.index.read(place[0], [place[1]])).values;
+    await store.index.swap(...place, text, { value: damage(text), score: 0 });
+
+    const { rows } = await schedules.list('digest');
+
+    expect(rows.map(({ id, cron, storeError }) => [id, cron, storeError])).toEqual([
+      ['tenant-0', '0 9 * * *', undefined],
+      ['tenant-1', null, expect.stringMatching(message)],
+      ['tenant-2', '0 9 * * *', undefined],
+    ]);
+    await expect(schedules.get('digest', 'tenant-1')).rejects.toThrow(message);
+  });
 });

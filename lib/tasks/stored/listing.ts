@@ -4,7 +4,7 @@ import { MINUTE } from '../../support/duration.js';
 import { checkOptions, checkValue } from '../../support/options.js';
 import type { Handler } from './handler.js';
 import { readId } from './spec.js';
-import { type StoredRow, storedRows } from './stored-rows.js';
+import { listedRows, type StoredRow } from './stored-rows.js';
 import { NEVER } from './stored-state.js';
 import { StoredTask } from './stored-task.js';
 
@@ -46,7 +46,7 @@ export async function listSchedules(
   const range = { prefix, after, limit: limit + 1 };
   const entries = await (only ? handler.failing : handler).list(range);
   const page = entries.slice(0, limit);
-  const rows = await (only ? failingRows(handler, page) : storedRows(tasksOf(handler, page)));
+  const rows = await (only ? failingRows(handler, page) : listedRows(tasksOf(handler, page)));
   return entries.length > limit ? { rows, next: page.at(-1)!.id } : { rows };
 }
 
@@ -77,15 +77,18 @@ async function lateRows(handler: Handler, limit: number): Promise<StoredRow[]> {
   const { entries } = await session.askIndex('read', (index) =>
     index.scan(handler.collection, options),
   );
-  return storedRows(tasksOf(handler, entries));
+  return listedRows(tasksOf(handler, entries));
 }
 
 async function failingRows(handler: Handler, marks: readonly IndexEntry[]): Promise<StoredRow[]> {
   const { failing } = handler;
   const tasks = tasksOf(handler, marks);
-  const rows = await storedRows(tasks);
-  await Promise.all(marks.map((mark, n) => failing.removeIfStale(mark, tasks[n]!.state)));
-  const ids = new Set(tasks.filter(({ state }) => failing.markOf(state)).map(({ id }) => id));
+  const rows = await listedRows(tasks);
+  const unreadable = new Set(rows.filter((row) => row.storeError).map(({ id }) => id));
+  const isFailing = ({ id, state }: StoredTask): boolean =>
+    unreadable.has(id) || failing.markOf(state) !== undefined;
+  const ids = new Set(tasks.filter(isFailing).map(({ id }) => id));
+  await Promise.all(marks.filter(({ id }) => !ids.has(id)).map((mark) => failing.removeIfSettled(mark)));
   return rows.filter(({ id }) => ids.has(id));
 }
 

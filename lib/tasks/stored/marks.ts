@@ -40,10 +40,10 @@ export class Marks {
     );
   }
 
-  /** Removes a mark that a crash has left behind. `state` must have been read after it. */
-  async removeIfStale(mark: IndexEntry, state: StoredState | undefined): Promise<void> {
+  /** For a mark that a crash has left behind. Its schedule must have been read after it, and not be in that state. */
+  async removeIfSettled(mark: IndexEntry): Promise<void> {
     const isSettled = mark.score < this.cluster.session.now() - SETTLED_MS;
-    if (isSettled && this.markOf(state) === undefined) await this.remove(mark.id, mark.value);
+    if (isSettled) await this.remove(mark.id, mark.value);
   }
 
   async list(options: ListOptions): Promise<readonly IndexEntry[]> {

@@ -1,5 +1,7 @@
 import type { Calendar } from '../../calendar/calendar.js';
 import type { Duration } from '../../support/duration.js';
+import { isOutage } from '../../support/errors.js';
+import { messageOf } from '../../support/text.js';
 import type { TaskRow } from '../registry/row-types.js';
 import { taskRows } from '../registry/task-rows.js';
 import { iso } from '../reports.js';
@@ -30,6 +32,8 @@ export interface StoredRow<Data = unknown> extends Pick<TaskRow, SharedFields> {
   readonly scheduled: boolean;
   /** Whether it is paused, by its id or along with all tasks. */
   readonly paused: boolean;
+  /** Set in a list, for a schedule that cannot be read. Only its handler and its id are known then. */
+  readonly storeError?: string;
 }
 
 /** The rows of those schedules of one handler that exist, in three reads. */
@@ -39,6 +43,17 @@ export async function storedRows(tasks: readonly StoredTask[]): Promise<StoredRo
     throw error;
   });
   return tasks.flatMap((task, index) => (exists(task.state) ? rowOf(task, rows[index]!) : []));
+}
+
+/** `storedRows` for a list, in which a schedule that cannot be read must not hide the others. */
+export async function listedRows(tasks: readonly StoredTask[]): Promise<StoredRow[]> {
+  try {
+    return await storedRows(tasks);
+  } catch (error) {
+    if (isOutage(error)) throw error;
+    if (tasks.length === 1) return [unreadableRow(tasks[0]!, error)];
+    return (await Promise.all(tasks.map((task) => listedRows([task])))).flat();
+  }
 }
 
 export function recurrenceOf({
@@ -73,6 +88,31 @@ function rowOf(task: StoredTask, row: TaskRow): StoredRow {
     holder,
     overdueSince,
     lastRun,
+  };
+}
+
+function unreadableRow({ name, id, cluster }: StoredTask, error: unknown): StoredRow {
+  return {
+    handler: name,
+    id,
+    cron: null,
+    every: null,
+    at: null,
+    timezone: '',
+    schedule: '',
+    startAt: null,
+    endAt: null,
+    limit: null,
+    data: null,
+    runs: 0,
+    nextRunAt: null,
+    scheduled: cluster.handlers.isScheduled(name),
+    paused: false,
+    running: false,
+    holder: null,
+    overdueSince: null,
+    lastRun: null,
+    storeError: messageOf(error),
   };
 }
 

@@ -75,7 +75,7 @@ export class StoredTask extends LocalTask {
       const { record } = new StoredTask(handler, mark.id);
       const state: StoredState | undefined = await record.stored.read();
       if (state?.isDeleted) await record.applyIfNeeded({ type: 'expire' });
-      else await handler.deleted.removeIfStale(mark, state);
+      else await handler.deleted.removeIfSettled(mark);
     });
     await Promise.all(expiries);
   }
