@@ -17,7 +17,7 @@ import { Leases } from './run/leases.js';
 import type { Slots } from './run/slots.js';
 import type { Conditions } from './state/task-state.js';
 import { Handlers } from './stored/handlers.js';
-import { lastChangeOf, type SwitchRecord, Switches } from './switches.js';
+import { changeBetween, type SwitchRecord, Switches } from './switches.js';
 import { type LocalTask, Task } from './task.js';
 
 /** By then every replica has had a heartbeat, and so has seen a change of the members. */
@@ -164,11 +164,14 @@ export class Cluster {
       this.reassign(this.local);
       this.disagreements.review();
     }
-    const haveSwitchesMoved = this.haveSwitchesMoved();
+    const change = changeBetween(this.seenSwitches, this.switches.record.value);
+    this.seenSwitches = this.switches.record.value;
+    if (change === 'tasks') this.rereadPauses();
+    if (change === 'data-lost' && this.replica.hasPublished) this.recoverFromLoss();
     // A replica that has gone may have left runs behind, and the others may have taken us for gone.
-    if (haveSwitchesMoved || hasOtherMembers || wasAway) this.dispatcher.lookAt(this.local);
+    if (change || hasOtherMembers || wasAway) this.dispatcher.lookAt(this.local);
     if (!this.replica.hasPublished) return;
-    this.handlers.review(hasOtherView || haveSwitchesMoved);
+    this.handlers.review(hasOtherView || change !== undefined);
     this.runtime.workload.chore(this.switches.keep()).catch(ignore);
     this.requests.serve();
     this.dispatcher.resume();
@@ -179,27 +182,16 @@ export class Cluster {
     const moved = [...tasks].filter((task) => {
       const before = task.assignment;
       if (task.isWatched) task.watchedUntil = now + HANDOVER_MS;
+      if (!task.hasRole) task.startsAfter = now;
       task.assignment = assign(task, this);
-      if (before.role === 'idle' || before.role === 'standing-back') task.startsAfter = now;
       return task.assignment.role !== before.role || task.calendar !== before.calendar;
     });
     this.dispatcher.lookAt(moved);
   }
 
-  /** Whether any task may have changed, have been let go, or have lost its record. */
-  private haveSwitchesMoved(): boolean {
-    const [before, switches] = [this.seenSwitches, this.switches.record.value];
-    this.seenSwitches = switches;
-    if (!before || !switches) return false;
-    if (switches.since === before.since) {
-      const haveMoved = switches !== before && lastChangeOf(switches) !== lastChangeOf(before);
-      if (haveMoved) this.rereadPauses();
-      return haveMoved;
-    }
-    if (!this.replica.hasPublished) return true;
+  private recoverFromLoss(): void {
     this.reportLoss();
     this.restoreModes();
-    return true;
   }
 
   /** A pause that has ended must not be remembered, or a loss of data would bring it back. */

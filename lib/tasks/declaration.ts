@@ -1,5 +1,5 @@
 import type { CalendarSpec } from '../calendar/calendar-spec.js';
-import type { Member, View } from '../coordination/membership.js';
+import type { Member } from '../coordination/membership.js';
 import type { TaskDefinition, TaskKind } from './definition/task-definition.js';
 import type { TaskRules } from './state/task-state.js';
 
@@ -34,13 +34,16 @@ export interface Declaration {
 }
 
 export type Peer = Member<Profile, Declaration>;
-export type Peers = View<Profile, Declaration>;
 
 /** A longer description would crowd the other tasks out of a manifest. */
 const LONGEST_DESCRIPTION = 2000;
 
+export function runsIn(environment: string, { environments }: TaskDefinition): boolean {
+  return environments?.includes(environment) ?? true;
+}
+
 export function declarationOf(definition: TaskDefinition, environment: string): Declaration {
-  const { name, action, description, calendar, environments } = definition;
+  const { name, action, description, calendar } = definition;
   const rules: TaskRules = {
     allowsOverlap: definition.allowsOverlap,
     whenOverlapping: definition.whenOverlapping,
@@ -61,7 +64,7 @@ export function declarationOf(definition: TaskDefinition, environment: string): 
     description: description?.slice(0, LONGEST_DESCRIPTION),
     spec: calendar.spec,
     rules,
-    status: (environments?.includes(environment) ?? true) ? 'active' : 'excluded',
+    status: runsIn(environment, definition) ? 'active' : 'excluded',
     hasFilters: definition.filters && true,
     code: name === action.origin ? action.code : undefined,
   };

@@ -3,13 +3,13 @@ import type { Backend, Runtime } from '../coordination/runtime.js';
 import { naming, SchedulingError, UnknownTaskError } from '../support/errors.js';
 import { didYouMean, show } from '../support/text.js';
 import { Cluster } from './cluster.js';
-import { declarationOf, type Profile } from './declaration.js';
+import { declarationOf, type Profile, runsIn } from './declaration.js';
 import type { ScheduleScope } from './definition/schedule.js';
 import type { TaskDefinition } from './definition/task-definition.js';
 import type { TaskDraft } from './definition/task-draft.js';
 import type { Host } from './host.js';
 import { runByHand } from './run/attempt.js';
-import { chainFor } from './run/interceptors.js';
+import { type Chain, chainFor } from './run/interceptors.js';
 import type { Interceptor } from './run/run.js';
 import { Slots } from './run/slots.js';
 import type { RunResult, WrapRun } from './run/task-context.js';
@@ -81,7 +81,7 @@ export class Scheduler {
       added.set(definition.name, this.bind(definition));
     }
     for (const definition of definitions.filter(isHandler)) {
-      const { chain } = this.bind(definition);
+      const chain = naming(`Handler "${definition.name}"`, () => this.chainOf(definition));
       this.handlers.add(definition, chain);
     }
     for (const [name, task] of added) {
@@ -152,18 +152,19 @@ export class Scheduler {
   }
 
   private bind(definition: TaskDefinition): LocalTask {
-    const { profile, tracing, wrappers } = this.settings;
     return naming(`Task "${definition.name}"`, () => {
       const cluster = this.clusterOf.get(this.runtime.backend(definition.storeName))!;
-      const declaration = declarationOf(definition, profile.environment);
-      definition.extras?.connect(
-        this.host,
-        definition.action.kind,
-        declaration.status === 'active',
-      );
-      const chain = chainFor(definition, wrappers, tracing);
-      return new LocalTask(cluster, declaration, definition, chain);
+      const declaration = declarationOf(definition, this.settings.profile.environment);
+      return new LocalTask(cluster, declaration, definition, this.chainOf(definition));
     });
+  }
+
+  /** It first gives the task's hooks what they need of the app. */
+  private chainOf(definition: TaskDefinition): Chain {
+    const { profile, tracing, wrappers } = this.settings;
+    const isActive = runsIn(profile.environment, definition);
+    definition.extras?.connect(this.host, definition.action.kind, isActive);
+    return chainFor(definition, wrappers, tracing);
   }
 }
 

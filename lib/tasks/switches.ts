@@ -118,8 +118,17 @@ export class Switches {
   }
 }
 
-/** Differs whenever a task has changed behind its replicas' backs, or has been let go. */
-export function lastChangeOf({ tasksChangedAt = 0, liftedAt }: SwitchRecord): string {
+/** What two readings of the switches show: that some task has changed or been let go, or that the store has lost its data. */
+export function changeBetween(
+  before: SwitchRecord | undefined,
+  after: SwitchRecord | undefined,
+): 'tasks' | 'data-lost' | undefined {
+  if (!before || !after || before === after) return undefined;
+  if (before.since !== after.since) return 'data-lost';
+  return lastChangeOf(before) === lastChangeOf(after) ? undefined : 'tasks';
+}
+
+function lastChangeOf({ tasksChangedAt = 0, liftedAt }: SwitchRecord): string {
   return `${tasksChangedAt} ${liftedAt?.paused} ${liftedAt?.maintenance}`;
 }
 

@@ -1,6 +1,7 @@
 import type { Calendar } from '../calendar/calendar.js';
 import type { LeaseTerms } from '../coordination/lease.js';
 import type { Runtime } from '../coordination/runtime.js';
+import type { StoredRecord } from '../coordination/stored-record.js';
 import { isOutage } from '../support/errors.js';
 import type { TaskSubject } from '../support/event-types.js';
 import type { Log } from '../support/log.js';
@@ -74,6 +75,12 @@ export class Task {
     return this.declaration.status === 'stopped';
   }
 
+  /** Whether this replica has any part in it, if only to say that its environment excludes it. */
+  get hasRole(): boolean {
+    const { role } = this.assignment;
+    return role !== 'idle' && role !== 'standing-back';
+  }
+
   /** Whether this replica looks at each of its occurrences. */
   get isWatched(): boolean {
     const { role } = this.assignment;
@@ -138,8 +145,7 @@ export class Task {
 
   /** Whether this replica's idea of the schedule may replace the stored one. */
   private get speaksForCluster(): boolean {
-    const { role } = this.assignment;
-    return role !== 'idle' && role !== 'standing-back' && this.cluster.isVisible(this.revision);
+    return this.hasRole && this.cluster.isVisible(this.revision);
   }
 }
 
@@ -185,8 +191,9 @@ export class LocalTask extends Task {
   }
 
   /** The records that decide whether it may start here. */
-  get records(): TaskRecord[] {
-    return this.definition.onEveryServer ? [this.record, this.ownRecord] : [this.record];
+  get records(): StoredRecord<TaskState>[] {
+    const { stored } = this.record;
+    return this.definition.onEveryServer ? [stored, this.ownRecord.stored] : [stored];
   }
 
   /** Its state as last seen, under the schedule in force. */

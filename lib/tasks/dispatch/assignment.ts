@@ -39,7 +39,7 @@ export function assign(task: LocalTask, cluster: Cluster): Assignment {
   const { definition } = task;
   const { offers, own } = offersWithOwn(task, cluster);
   const runners = runnersAmong(offers);
-  const inForce = definition.onEveryServer ? own : latestOf(runners.length > 0 ? runners : offers);
+  const inForce = definition.onEveryServer ? own : inForceAmong(offers, runners);
   const declared =
     inForce === own ? undefined : cluster.calendars.fromSpec(inForce.declaration.spec);
   const isOwn = !declared || declared.identity === definition.calendar.identity;
@@ -56,8 +56,7 @@ export function latestDeclared(
   peers: readonly Peer[],
 ): { declaration: Declaration; isRun: boolean } {
   const offers = offersOf(name, peers);
-  const runners = runnersAmong(offers);
-  const { declaration } = latestOf(runners.length > 0 ? runners : offers);
+  const { declaration } = inForceAmong(offers, runnersAmong(offers));
   return { declaration, isRun: offers.some(isActive) };
 }
 
@@ -150,9 +149,11 @@ export function productionFirst<T extends { profile: Profile }>(willing: T[]): T
   return willing.filter(({ profile }) => !yieldsToProduction(profile));
 }
 
-/** Of two that were declared at one instant, the replica that joined later wins. */
-function latestOf(offers: readonly Offer[]): Offer {
-  return offers.reduce((latest, offer) => (offer.declaredAt >= latest.declaredAt ? offer : latest));
+/** The one that was declared last, by a runner if there is any. At one instant, the replica that joined later wins. */
+function inForceAmong(offers: readonly Offer[], runners: readonly Offer[]): Offer {
+  return (runners.length > 0 ? runners : offers).reduce((latest, offer) =>
+    offer.declaredAt >= latest.declaredAt ? offer : latest,
+  );
 }
 
 function isActive({ declaration }: Offer): boolean {

@@ -8,7 +8,7 @@ import type { Cluster } from '../cluster.js';
 import { attempt, type AttemptOptions } from '../run/attempt.js';
 import type { Slot } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
-import { nextCheckAt, type Occurrence, scheduledOccurrence } from '../state/due.js';
+import { isLatest, nextCheckAt, type Occurrence, scheduledOccurrence } from '../state/due.js';
 import { calendarOf } from '../state/schedule.js';
 import type { Conditions, TaskState } from '../state/task-state.js';
 import type { LocalTask } from '../task.js';
@@ -33,7 +33,6 @@ export class Dispatcher {
   private readonly unread = new Set<LocalTask>();
   /** When to look at the runs of each task that have records of their own. */
   private readonly followUpAt = new WeakMap<LocalTask, number>();
-  private readonly waitingForRoom = new Set<LocalTask>();
   private spareCall: Timer | undefined;
   private alarm: { readonly at: number; readonly timer: Timer } | undefined;
 
@@ -121,7 +120,7 @@ export class Dispatcher {
 
   private async visitAll(tasks: readonly LocalTask[]): Promise<void> {
     const unread = tasks.filter((task) => this.unread.delete(task));
-    const records = unread.flatMap((task) => task.records.map(({ stored }) => stored));
+    const records = unread.flatMap((task) => task.records);
     let reading: Reading;
     try {
       reading = await this.cluster.replica.read(records);
@@ -137,8 +136,8 @@ export class Dispatcher {
 
   private visit(task: LocalTask, { errors, now }: Reading): void {
     if (!this.isActive(task)) return;
-    const unreadable = errors.size > 0 && task.records.find(({ stored }) => errors.has(stored));
-    if (unreadable) return this.fail(task, errors.get(unreadable.stored));
+    const unreadable = errors.size > 0 && task.records.find((record) => errors.has(record));
+    if (unreadable) return this.fail(task, errors.get(unreadable));
     if ((this.followUpAt.get(task) ?? Infinity) <= now) void this.followUp(task);
     void this.startOrCheck(task, now);
   }
@@ -175,7 +174,7 @@ export class Dispatcher {
     now: number,
     slot: Slot,
   ): Promise<RunResult | undefined> {
-    if (!isLive(occurrence)) {
+    if (!isLatest(occurrence)) {
       return this.dispatch(task, occurrence, { slot, onStart: () => this.plan(task, now) });
     }
     const running = this.dispatch(task, occurrence, { slot });
@@ -188,7 +187,7 @@ export class Dispatcher {
    * lost. All else stays due by itself.
    */
   private async queue(task: LocalTask, occurrence: Occurrence, now: number): Promise<void> {
-    const live = isLive(occurrence) ? occurrence : this.liveOccurrence(task, now);
+    const live = isLatest(occurrence) ? occurrence : this.liveOccurrence(task, now);
     if (live) await this.dispatch(task, live, { slot: undefined });
     // A change of schedule must not wait for room. A run that is between two replicas is not overdue.
     else if (occurrence.source !== 'interruption') await this.check(task);
@@ -205,15 +204,13 @@ export class Dispatcher {
 
   private async waitForRoom(task: LocalTask): Promise<void> {
     const { slots, replica, runtime } = this.cluster;
-    if (this.waitingForRoom.has(task)) return;
-    this.waitingForRoom.add(task);
+    if (slots.isAwaitedBy(task)) return;
     if (task.assignment.role === 'backup') this.callSpares(task);
-    const slot = await slots.take();
-    this.waitingForRoom.delete(task);
+    const slot = await slots.takeFor(task);
     if (!slot) return;
     try {
       // The task may have been paused meanwhile, or have been run by a replica that had room.
-      const reading = replica.read(task.records.map(({ stored }) => stored));
+      const reading = replica.read(task.records);
       const { now } = await runtime.workload.chore(reading);
       if (this.isActive(task)) await this.startOrCheck(task, now, slot);
       else slot.release();
@@ -236,7 +233,7 @@ export class Dispatcher {
   /** Whatever was due by `handledAt` and still is must wait a moment, lest we spin. */
   private plan(task: LocalTask, handledAt: number): void {
     if (!this.isActive(task)) return;
-    const { session, runtime } = this.cluster;
+    const { session, runtime, slots } = this.cluster;
     const now = session.now();
     const paced = (at: number): number => (at <= handledAt ? now + RETRY_MS : at);
     const conditions = task.conditions(now);
@@ -248,7 +245,7 @@ export class Dispatcher {
     if (role === 'spare' && now >= task.watchedUntil) return;
 
     // A task that waits for room is woken when it gets some, and meanwhile only by its schedule.
-    const occurrence = this.waitingForRoom.has(task)
+    const occurrence = slots.isAwaitedBy(task)
       ? nextTurnAfter(handledAt, task, state, conditions)
       : task.nextOccurrence(now, conditions);
     const canGuess = role === 'preferred' && !task.definition.onEveryServer;
@@ -310,14 +307,9 @@ export class Dispatcher {
     this.alarm = { at, timer: runtime.clock.setTimer(ring, at - now, true) };
   }
 
-  private isActive({ assignment: { role } }: LocalTask): boolean {
-    return this.state !== 'off' && role !== 'idle' && role !== 'standing-back';
+  private isActive(task: LocalTask): boolean {
+    return this.state !== 'off' && task.hasRole;
   }
-}
-
-/** Whether it is an occurrence of the schedule that is on time, and has yet to be claimed. */
-function isLive({ source, trigger }: Occurrence): boolean {
-  return source === 'schedule' && trigger === 'schedule';
 }
 
 /** When it is this replica's turn to start the occurrence. */

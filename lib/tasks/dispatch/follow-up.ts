@@ -9,9 +9,6 @@ import { firstRunner } from './assignment.js';
 // Runs under `onEveryServer()` and `allowOverlapping()` have records of their own, which the
 // task's record only lists. Somebody has to look into them to learn that such a run has died.
 
-/** The keys of the interrupted runs of each task that wait for room in this process. */
-const waitingForRoom = new WeakMap<LocalTask, Set<string>>();
-
 /** Whether the task's record lists a parallel run that does not execute here. */
 export function hasRunsElsewhere(task: LocalTask): boolean {
   const { parallel } = task.ownRecord.state;
@@ -32,7 +29,7 @@ export async function followUp(task: LocalTask): Promise<number> {
   // The last state of a former server is not ours to judge, but the leases in it are.
   // Version 1 kept the runs of all servers in the shared record.
   const others = record === ownRecord ? servers : [record, ...servers];
-  await Promise.all(others.map((other) => other.applyIfNeeded({ type: 'expire' })));
+  await expireAll(others);
   const parents = [ownRecord, ...servers];
   const runs = await Promise.all(parents.map((parent) => expireParallelRuns(task, parent)));
   for (const run of runs[0]!) {
@@ -58,14 +55,15 @@ async function readRecords(task: Task, records: TaskRecord[]): Promise<TaskRecor
   return records;
 }
 
+async function expireAll(records: readonly TaskRecord[]): Promise<void> {
+  await Promise.all(records.map(async (record) => record.applyIfNeeded({ type: 'expire' })));
+}
+
 /** The run waits its turn for room, since a process that is always full has none to spare. */
 async function resumeIfInterrupted(task: LocalTask, record: TaskRecord): Promise<void> {
-  const { key } = record.stored;
-  const waiting = waitingForRoom.get(task) ?? new Set();
-  if (waiting.has(key) || !interruptionIn(task, record)) return;
-  waitingForRoom.set(task, waiting.add(key));
-  const slot = await task.cluster.slots.take();
-  waiting.delete(key);
+  const { slots } = task.cluster;
+  if (slots.isAwaitedBy(record.stored.key) || !interruptionIn(task, record)) return;
+  const slot = await slots.takeFor(record.stored.key);
   const occurrence = interruptionIn(task, record);
   if (slot && occurrence) await attempt(task, occurrence, { slot, record });
   else slot?.release();
@@ -86,7 +84,7 @@ async function expireParallelRuns(task: LocalTask, parent: TaskRecord): Promise<
     task,
     numbers.map((number) => task.runRecord(parent, number)),
   );
-  await Promise.all(runs.map((run) => run.applyIfNeeded({ type: 'expire' })));
+  await expireAll(runs);
   const gone = numbers.filter((_number, index) => runs[index]!.state.open.length === 0);
   if (gone.length > 0) await parent.apply({ type: 'close', numbers: gone });
   return runs;

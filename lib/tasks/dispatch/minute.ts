@@ -4,7 +4,7 @@ import { MINUTE } from '../../support/duration.js';
 import type { Cluster } from '../cluster.js';
 import { reportSkip } from '../reports.js';
 import type { RunResult } from '../run/task-context.js';
-import type { Occurrence } from '../state/due.js';
+import { isLatest, type Occurrence } from '../state/due.js';
 import { latestOf } from '../state/occurrences.js';
 import type { LocalTask } from '../task.js';
 import { followUp } from './follow-up.js';
@@ -31,7 +31,7 @@ export class Minute {
     if (cluster.profile.role !== 'scheduler') {
       for (const task of tasks) task.startsAfter = start - 1;
     }
-    const records = tasks.flatMap((task) => task.records.map(({ stored }) => stored));
+    const records = tasks.flatMap((task) => task.records);
     minute.unreadable = new Map((await cluster.replica.read(records)).errors);
     return minute;
   }
@@ -53,8 +53,8 @@ export class Minute {
     const { stored } = task.ownRecord;
     if (this.unreadable.has(stored)) throw this.unreadable.get(stored);
     if (task.isStopped) return [];
+    if (!task.hasRole) return this.passOn(task, 'environment');
     const { role } = task.assignment;
-    if (role === 'idle' || role === 'standing-back') return this.passOn(task, 'environment');
     // A dead run must be out of the way before anything that waits for it can be due.
     if (role !== 'excluded') await task.ownRecord.applyIfNeeded({ type: 'expire' });
     const results = await this.runWhile(task, (next) => this.isDue(next));
@@ -72,8 +72,7 @@ export class Minute {
     const isOpen = (): boolean => this.cluster.session.now() <= this.end;
     return this.runWhile(
       task,
-      ({ source, startAt }) =>
-        isOpen() && (source === 'backfill' || source === 'queue') && startAt <= this.now(),
+      ({ source }) => isOpen() && (source === 'backfill' || source === 'queue'),
     );
   }
 
@@ -81,18 +80,14 @@ export class Minute {
     task: LocalTask,
     isWanted: (next: Occurrence) => boolean,
   ): Promise<RunResult[]> {
-    const { role } = task.assignment;
     const results: RunResult[] = [];
-    while (role !== 'idle' && role !== 'standing-back') {
+    while (task.hasRole) {
       const occurrence = task.nextOccurrence(this.now());
       if (!occurrence || !isWanted(occurrence)) break;
       const result = await this.run(task, occurrence);
       if (!result) break;
       results.push(result);
-      const isLast =
-        occurrence.trigger === 'schedule' &&
-        occurrence.source === 'schedule' &&
-        !task.ownRecord.state.queued;
+      const isLast = isLatest(occurrence) && !task.ownRecord.state.queued;
       if (isLast || task.runtime.workload.isStopping) break;
       // A pause must stop a long backlog.
       await this.refresh();

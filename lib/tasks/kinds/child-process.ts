@@ -6,7 +6,7 @@ import { settlesWithin, systemClock } from '../../support/clock.js';
 import { contain, ignore } from '../../support/contain.js';
 import type { Tail } from '../output/tail.js';
 import type { TaskContext } from '../run/task-context.js';
-import { type News, type Order, SUPERVISOR } from './supervisor.js';
+import { type ProgramReport, type Order, SUPERVISOR } from './supervisor.js';
 import { helperEnvironment } from './user.js';
 
 /** How long to read on after a kill. A process that left the group can hold the output open. */
@@ -21,7 +21,7 @@ export async function runSupervised(
   order: Order,
   { signal, write }: TaskContext,
   stderr: Tail,
-): Promise<News> {
+): Promise<ProgramReport> {
   signal.throwIfAborted();
   let supervisor: ChildProcess;
   try {
@@ -41,12 +41,12 @@ export async function runSupervised(
   const copied = Promise.all(
     pipes.map((pipe) => copy(pipe, write, pipe === pipes.at(-1) ? stderr : undefined)),
   );
-  const news = await follow(supervisor.stdout!, () => void copied.then(dismiss));
+  const report = await follow(supervisor.stdout!, () => void copied.then(dismiss));
   const [status] = await gone;
   // Someone killed the supervisor, so nothing guards the group any more.
-  if (status !== 0 && news.pid) contain(() => process.kill(-news.pid!, 'SIGKILL'), ignore);
+  if (status !== 0 && report.pid) contain(() => process.kill(-report.pid!, 'SIGKILL'), ignore);
   if (!signal.aborted) await Promise.race([copied, aborted]);
-  if (!signal.aborted) return news;
+  if (!signal.aborted) return report;
 
   await settlesWithin(systemClock, LAST_OUTPUT_MS, copied);
   for (const pipe of pipes) pipe.destroy();
@@ -66,13 +66,13 @@ async function startSupervisor({ keepsStderrApart }: Order): Promise<ChildProces
 }
 
 /** Collects what the supervisor tells, up to its own end. */
-async function follow(stdout: Readable, onProgramExit: () => void): Promise<News> {
-  const news: News = {};
+async function follow(stdout: Readable, onProgramExit: () => void): Promise<ProgramReport> {
+  const report: ProgramReport = {};
   for await (const line of createInterface({ input: stdout })) {
-    Object.assign(news, JSON.parse(line));
-    if ('exitCode' in news) onProgramExit();
+    Object.assign(report, JSON.parse(line));
+    if ('exitCode' in report) onProgramExit();
   }
-  return news;
+  return report;
 }
 
 // Awaiting each write holds the program back to the pace of the output file.

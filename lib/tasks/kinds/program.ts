@@ -5,7 +5,7 @@ import { TAIL_BYTES } from '../output/run-output.js';
 import { Tail } from '../output/tail.js';
 import type { Run } from '../run/run.js';
 import { runSupervised } from './child-process.js';
-import type { News } from './supervisor.js';
+import type { ProgramReport } from './supervisor.js';
 
 /** What an `exec` or `command` task starts. */
 export interface Program {
@@ -54,11 +54,11 @@ export async function runProgram(program: Program, run: Run): Promise<void> {
   const user = run.task.extras?.user;
   const order = { file, args, env, user, graceMs, keepsStderrApart: !run.task.extras?.takesOutput };
   const stderr = new Tail(TAIL_BYTES);
-  const news = await runSupervised(order, run.context, stderr);
-  if (news.exitCode === 0) return;
-  const { exitCode, signal } = news;
+  const report = await runSupervised(order, run.context, stderr);
+  if (report.exitCode === 0) return;
+  const { exitCode, signal } = report;
   throw new ProcessFailedError(
-    `${label} ${describeFailure(news)}.`,
+    `${label} ${describeFailure(report)}.`,
     exitCode ?? undefined,
     signal ?? undefined,
     stderr.excerpt(STDERR_BYTES) || undefined,
@@ -77,7 +77,7 @@ function environmentOf({ isPassive }: Program, { context }: Run): NodeJS.Process
   };
 }
 
-function describeFailure({ startError, exitCode, signal }: News): string {
+function describeFailure({ startError, exitCode, signal }: ProgramReport): string {
   if (startError) return `could not be started: ${START_ERRORS[startError] ?? startError}`;
   if (signal) return `was killed by ${signal}`;
   if (exitCode) return `exited with code ${exitCode}`;

@@ -13,7 +13,7 @@ export interface Order {
 }
 
 /** A line of JSON on a supervisor's stdout: that the program started, could not, or ended. */
-export interface News {
+export interface ProgramReport {
   readonly pid?: number;
   readonly startError?: string;
   readonly exitCode?: number | null;
@@ -82,9 +82,9 @@ function signalGroup({ pid }, signal) {
   }
 }
 
-function tell(news) {
+function tell(report) {
   try {
-    writeSync(1, JSON.stringify(news) + '\\n');
+    writeSync(1, JSON.stringify(report) + '\\n');
   } catch {
     // The app is gone.
   }

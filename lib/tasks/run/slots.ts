@@ -11,7 +11,8 @@ const UNCOUNTED: Slot = { release() {} };
 /** Caps runs in one process. Room that comes free goes to whoever has waited longest. */
 export class Slots {
   private used = 0;
-  private readonly waiting = new Set<(slot: Slot | undefined) => void>();
+  private readonly line = new Set<(slot: Slot | undefined) => void>();
+  private readonly waiters = new Set<object | string>();
 
   /** Each run also counts against `parent`. */
   constructor(
@@ -20,8 +21,8 @@ export class Slots {
     private readonly parent?: Slots,
   ) {
     workload.stopping.addEventListener('abort', () => {
-      for (const answer of this.waiting) answer(undefined);
-      this.waiting.clear();
+      for (const answer of this.line) answer(undefined);
+      this.line.clear();
     });
   }
 
@@ -41,13 +42,25 @@ export class Slots {
     return outer && together(own, outer);
   }
 
+  /** `take`, for work that may be found again while it waits. `waiter` tells it from other work. */
+  async takeFor(waiter: object | string): Promise<Slot | undefined> {
+    this.waiters.add(waiter);
+    const slot = await this.take();
+    this.waiters.delete(waiter);
+    return slot;
+  }
+
+  isAwaitedBy(waiter: object | string): boolean {
+    return this.waiters.has(waiter);
+  }
+
   /** Counts a run that does not wait, even beyond the limit. */
   takeAnyway(): Slot {
     return together(this.count(), this.parent?.takeAnyway() ?? UNCOUNTED);
   }
 
   private turn(): Promise<Slot | undefined> {
-    return new Promise((answer) => this.waiting.add(answer));
+    return new Promise((answer) => this.line.add(answer));
   }
 
   private count(): Slot {
@@ -64,9 +77,9 @@ export class Slots {
   }
 
   private handOver(): void {
-    const [answer] = this.waiting;
+    const [answer] = this.line;
     if (!answer || this.used >= this.limit) return;
-    this.waiting.delete(answer);
+    this.line.delete(answer);
     answer(this.count());
   }
 }

@@ -81,6 +81,11 @@ export function dueNow(
   };
 }
 
+/** Whether it is the schedule's latest occurrence, which has yet to be claimed, and no part of a backlog. */
+export function isLatest({ source, trigger }: Occurrence): boolean {
+  return source === 'schedule' && trigger === 'schedule';
+}
+
 /** `nextOccurrence`, by the schedule alone. */
 export function scheduledOccurrence(
   state: TaskState,

@@ -64,7 +64,9 @@ export function renew(draft: Draft, { owner, leaseMs, token, checkpoint }: Renew
   const run = { ...current, until: draft.now + leaseMs, checkpoint };
   draft.setRun(owner, run);
   // After a loss of data the memory with the highest fence wins, which must have the last checkpoint.
-  draft.set({ fence: Math.max(draft.state.fence, token) + (checkpoint === current.checkpoint ? 0 : 1) });
+  draft.set({
+    fence: Math.max(draft.state.fence, token) + (checkpoint === current.checkpoint ? 0 : 1),
+  });
   draft.events.push({ type: 'granted', run });
 }
 

@@ -1,4 +1,3 @@
-import { ALL_PARTITIONS } from '../../stores/partitions.js';
 import type { Timer } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
 import { outsideContext } from '../../support/context.js';
@@ -103,18 +102,17 @@ export class Catalog {
     }
   }
 
-  private async reportIfDue({ name, collection }: Handler): Promise<void> {
-    const { session, runtime, replica } = this.cluster;
-    const { nextScore = Infinity, now } = await session.askIndex('read', (index) =>
-      index.scan(collection, { partitions: ALL_PARTITIONS, through: 0, limit: 0 }),
-    );
+  private async reportIfDue(handler: Handler): Promise<void> {
+    const { runtime, replica } = this.cluster;
+    const { name } = handler;
+    const { dueAt, now } = await handler.firstDue();
     // Schedules that a pause or a backlog has held up are no news during a restart, or just after an outage.
-    if (Math.max(nextScore, this.lastScheduledAt.get(name) ?? 0) > now - WATCH_MS) return;
+    if (Math.max(dueAt, this.lastScheduledAt.get(name) ?? 0) > now - WATCH_MS) return;
     this.reported.add(name);
     const handled = replica.view.members.flatMap(({ profile }) => profile.handlers ?? []);
     const error = new SchedulingError(
       'UNHANDLED_SCHEDULE',
-      `Stored schedules of "${name}" have been due since ${iso(nextScore)}, and no live replica ` +
+      `Stored schedules of "${name}" have been due since ${iso(dueAt)}, and no live replica ` +
         `runs them.${didYouMean(
           name,
           handled.filter((other) => other !== name),

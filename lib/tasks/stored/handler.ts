@@ -1,10 +1,13 @@
 import type { Calendar } from '../../calendar/calendar.js';
 import type { CalendarSpec } from '../../calendar/calendar-spec.js';
 import type { StoreSession } from '../../coordination/store-session.js';
+import { ALL_PARTITIONS } from '../../stores/partitions.js';
 import type {
   IndexEntry,
   ListOptions,
   ReadResult,
+  ScanOptions,
+  ScanResult,
   SchedulingStore,
   ScoredValue,
   SwapResult,
@@ -99,6 +102,26 @@ export class Handler {
       index.list(this.collection, options),
     );
     return entries;
+  }
+
+  scan(options: ScanOptions): Promise<ScanResult> {
+    return this.session.askIndex('read', (index) => index.scan(this.collection, options));
+  }
+
+  /** When the first of its schedules needs attention, and the store's time. */
+  async firstDue(): Promise<{ dueAt: number; now: number }> {
+    const nothing = { partitions: ALL_PARTITIONS, through: 0, limit: 0 };
+    const { nextScore: dueAt = Infinity, now } = await this.scan(nothing);
+    return { dueAt, now };
+  }
+
+  /** How many entries have a score up to `through`. */
+  async count(through: number, collection = this.collection): Promise<number> {
+    const { count } = await this.session.askIndex('read', async (index) => ({
+      count: await index.count(collection, { through }),
+      now: undefined,
+    }));
+    return count;
   }
 
   read(ids: readonly string[]): Promise<ReadResult> {

@@ -59,11 +59,7 @@ export async function countSchedules(
   const { session } = handler.cluster;
   const collection = options.only === 'failing' ? handler.failing.collection : handler.collection;
   const through = options.only === 'late' ? session.now() - LATE_MS : NEVER;
-  const { count } = await session.askIndex('read', async (index) => ({
-    count: await index.count(collection, { through }),
-    now: undefined,
-  }));
-  return count;
+  return handler.count(through, collection);
 }
 
 export function checkPageSize(what: string, size: number): void {
@@ -74,9 +70,7 @@ export function checkPageSize(what: string, size: number): void {
 async function lateRows(handler: Handler, limit: number): Promise<StoredRow[]> {
   const { session } = handler.cluster;
   const options = { partitions: ALL_PARTITIONS, through: session.now() - LATE_MS, limit };
-  const { entries } = await session.askIndex('read', (index) =>
-    index.scan(handler.collection, options),
-  );
+  const { entries } = await handler.scan(options);
   return listedRows(tasksOf(handler, entries));
 }
 
@@ -88,7 +82,9 @@ async function failingRows(handler: Handler, marks: readonly IndexEntry[]): Prom
   const isFailing = ({ id, state }: StoredTask): boolean =>
     unreadable.has(id) || failing.markOf(state) !== undefined;
   const ids = new Set(tasks.filter(isFailing).map(({ id }) => id));
-  await Promise.all(marks.filter(({ id }) => !ids.has(id)).map((mark) => failing.removeIfSettled(mark)));
+  await Promise.all(
+    marks.filter(({ id }) => !ids.has(id)).map((mark) => failing.removeIfSettled(mark)),
+  );
   return rows.filter(({ id }) => ids.has(id));
 }
 

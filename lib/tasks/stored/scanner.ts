@@ -1,5 +1,5 @@
 import { ALL_PARTITIONS } from '../../stores/partitions.js';
-import type { IndexEntry, ScanResult } from '../../stores/store.js';
+import type { IndexEntry } from '../../stores/store.js';
 import type { Timer } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
 import { outsideContext } from '../../support/context.js';
@@ -181,17 +181,10 @@ export class Scanner {
     dueBy: number,
     delayMs: number,
   ): Promise<Findings> {
-    const { collection, cluster } = this.handler;
     if (partitions.length === 0) return { entries: [], now: dueBy, nextAt: Infinity };
     const known = new Set(this.claiming);
     const options = { partitions, through: dueBy - delayMs, limit: this.batchSize + known.size };
-    const {
-      entries,
-      now,
-      nextScore = Infinity,
-    }: ScanResult = await cluster.session.askIndex('read', (index) =>
-      index.scan(collection, options),
-    );
+    const { entries, now, nextScore = Infinity } = await this.handler.scan(options);
     const fresh = entries.filter(({ id }) => !known.has(id) && !this.claiming.has(id));
     return { entries: fresh, now, nextAt: nextScore + delayMs };
   }
