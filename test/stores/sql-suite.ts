@@ -67,6 +67,21 @@ export function describeSql(name: string, database: Database) {
       await fc.assert(property, { seed: 1, numRuns: 15 });
     });
 
+    it.each([1, 8])('takes an expired row for absent, with %i changes at once', async (count) => {
+      const store = open(`expired_${count}`);
+      const keys = Array.from({ length: count }, (_, n) => `k${n}`);
+      const swapAll = async (expected: string | undefined, next: string) => {
+        const results = await Promise.all(keys.map((k) => store.swap(k, expected, next, MINUTE)));
+        return results.filter(({ swapped }) => swapped).length;
+      };
+      await Promise.all(keys.map((key) => store.write(key, 'old', 1)));
+      await eventually(async () => expect((await store.read(keys)).values).not.toContain('old'));
+
+      expect(await swapAll('old', 'revived')).toBe(0);
+      expect(await swapAll(undefined, 'new')).toBe(count);
+      expect((await store.read(keys)).values).toEqual(keys.map(() => 'new'));
+    });
+
     it('has no deadlock between replicas that take the same keys in opposite orders', async () => {
       const replicas = Array.from({ length: 4 }, () => open('contended'));
       const before = await database.deadlocks();

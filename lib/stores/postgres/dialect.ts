@@ -7,6 +7,26 @@ export type { Rows } from './sql.js';
 
 const CLOCK_ROW = `SELECT NULL, ${CLOCK}`;
 
+const expiryAfter = (ttlMs: number | string): string =>
+  `clock_timestamp() + ${ttlMs} * interval '1 millisecond'`;
+
+// Planning is most of what a statement costs, and one change can do with a far simpler one.
+function changeOne(table: string, { key, isWrite, expected, next, ttlMs }: Change): string {
+  const expiry = expiryAfter(Number(ttlMs));
+  if (expected !== undefined) {
+    return `
+      UPDATE ${table} SET value = ${bytes(next)}, expires_at = ${expiry}
+      WHERE id = ${literal(key)} AND value = ${bytes(expected)} AND expires_at > clock_timestamp()
+      RETURNING ${CLOCK}`;
+  }
+  return `
+    INSERT INTO ${table} AS held (id, value, expires_at)
+    VALUES (${literal(key)}, ${bytes(next)}, ${expiry})
+    ON CONFLICT (id) DO UPDATE SET value = excluded.value, expires_at = ${expiry}
+    ${isWrite ? '' : 'WHERE held.expires_at <= clock_timestamp()'}
+    RETURNING ${CLOCK}`;
+}
+
 function inputRow({ key, isWrite, expected, next, ttlMs }: Change): string {
   const expectedBytes = expected === undefined ? 'NULL::bytea' : bytes(expected);
   return `(${literal(key)}, ${isWrite}, ${expectedBytes}, ${bytes(next)}, ${Number(ttlMs)})`;
@@ -15,7 +35,7 @@ function inputRow({ key, isWrite, expected, next, ttlMs }: Change): string {
 // One upsert takes every lock in order, which separate inserts and updates would not. A swap that
 // expects a value and finds no row therefore inserts one, already expired.
 function upsert(table: string, changes: readonly Change[]): string {
-  const expiry = `clock_timestamp() + ttl * interval '1 millisecond'`;
+  const expiry = expiryAfter('ttl');
   return `
     WITH input (id, is_write, expected, value, ttl) AS (VALUES ${changes.map(inputRow).join()}),
     changed AS (
@@ -59,6 +79,12 @@ export function postgresDialect(table: string): Dialect<Rows> {
     },
 
     async apply(query, changes) {
+      if (changes.length === 1) {
+        const [change] = changes as [Change];
+        const [row] = await query(SETTINGS + changeOne(table, change));
+        if (!row) return { written: new Set() };
+        return { written: new Set([change.key]), now: Number(row[0]) / 1000 };
+      }
       const { values, now } = toSnapshot(await query(SETTINGS + upsert(table, changes)));
       return { written: new Set(values.keys()), now };
     },
