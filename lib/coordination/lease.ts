@@ -11,6 +11,7 @@ export interface LeaseTerms {
   readonly capMs: number;
   /** Set if nothing is sure to release it. It is then given up as soon as it is in doubt. */
   readonly isUnattended?: boolean | undefined;
+  /** For a lease that no gate grants. A gate has the keeper of its namespace. */
   readonly keeper?: LeaseKeeper | undefined;
   onLost(lease: Lease, reason: string): void;
 }

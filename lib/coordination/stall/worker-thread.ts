@@ -19,6 +19,10 @@ export interface ThreadData {
   readonly clockOrigin: number;
 }
 
+interface Setup extends Pick<ThreadData, 'packages'> {
+  readonly obstacle?: string;
+}
+
 const SCRIPT = `
   const { packages } = require('node:worker_threads').workerData;
   ((require) => { ${threadProgram}\n })((name) => require(packages[name] ?? name));`;
@@ -28,8 +32,7 @@ const realHrtime = hrtime.bigint;
 
 /** The stall thread of one store. It starts with the first lock, and never keeps a process alive. */
 export class WorkerThread implements StallThread {
-  readonly obstacle: string | undefined;
-  private readonly packages: ThreadData['packages'] = {};
+  private knownSetup: Setup | undefined;
   private worker: Worker | undefined;
   private hasEnded = false;
 
@@ -37,15 +40,10 @@ export class WorkerThread implements StallThread {
     private readonly store: SchedulingStore,
     private readonly clock: Clock,
     private readonly log: Log,
-  ) {
-    try {
-      this.packages = locatePackages(recipeOf(store));
-      if (process.permission?.has('worker') === false) {
-        this.obstacle = 'Node was started without --allow-worker';
-      }
-    } catch (error) {
-      this.obstacle = messageOf(error);
-    }
+  ) {}
+
+  get obstacle(): string | undefined {
+    return this.setup.obstacle;
   }
 
   get isUsable(): boolean {
@@ -65,11 +63,16 @@ export class WorkerThread implements StallThread {
     void this.worker?.terminate();
   }
 
+  // Finding the packages takes milliseconds, which a command that takes no lock should not pay.
+  private get setup(): Setup {
+    return (this.knownSetup ??= setupFor(this.store));
+  }
+
   private start(): Worker {
-    const { packages, store, log } = this;
+    const { setup, store, log } = this;
     const workerData: ThreadData = {
       recipe: recipeOf(store),
-      packages,
+      packages: setup.packages,
       clockOrigin: clockOrigin(),
     };
     // What the app preloads, such as a tracer, would load again, and can wait for the main thread.
@@ -88,6 +91,16 @@ export class WorkerThread implements StallThread {
       `From now on a blocked event loop loses its locks in the ${this.store.name} store, because ` +
         `the thread that keeps them failed: ${messageOf(error)}`,
     );
+  }
+}
+
+function setupFor(store: SchedulingStore): Setup {
+  try {
+    const packages = locatePackages(recipeOf(store));
+    if (process.permission?.has('worker') !== false) return { packages };
+    return { packages, obstacle: 'Node was started without --allow-worker' };
+  } catch (error) {
+    return { packages: {}, obstacle: messageOf(error) };
   }
 }
 
