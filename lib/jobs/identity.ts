@@ -2,6 +2,7 @@ import type { Job } from 'bullmq';
 import stringify from 'safe-stable-stringify';
 import { digest } from '../coordination/keys.js';
 import { SchedulingError } from '../support/errors.js';
+import { isPlainObject } from '../support/json.js';
 import { messageOf, shorten, show } from '../support/text.js';
 import { makesWait, type OverlapPolicy, type Policy } from './policy.js';
 import { snapshot } from './snapshot.js';
@@ -97,7 +98,5 @@ function comparable(_key: string, value: unknown): unknown {
 
 function showsItsState(value: unknown): boolean {
   if (Object.prototype.toString.call(value) !== '[object Object]') return false;
-  const prototype: unknown = Object.getPrototypeOf(value);
-  const isLiteral = prototype === null || Object.getPrototypeOf(prototype) === null;
-  return isLiteral || Object.keys(value as object).length > 0;
+  return isPlainObject(value) || Object.keys(value as object).length > 0;
 }

@@ -2,7 +2,8 @@ import type { ClusterNode, ClusterOptions } from 'ioredis';
 import type { Recipe, RedisRecipe } from './recipe.js';
 import { serverBehind } from './redis/ioredis-server.js';
 import { type NodeRedis, nodeRedisServer } from './redis/node-redis-server.js';
-import { type RedisServer, ScriptStore } from './redis/script-store.js';
+import type { RedisServer } from './redis/script-runner.js';
+import { ScriptStore } from './redis/script-store.js';
 import type { SchedulingStore } from './store.js';
 
 /** Loads only the driver that the recipe names. As ever, the store connects on first use. */

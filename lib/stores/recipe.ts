@@ -1,3 +1,4 @@
+import { isPlainObject } from '../support/json.js';
 import type { SchedulingStore } from './store.js';
 
 /** Plain data from which another thread can open the same store. It holds secrets: never log it. */
@@ -52,11 +53,4 @@ export function plainOptions(options: object, needless: readonly string[] = []):
   // pg makes passwords and keys non-enumerable.
   const names = Object.getOwnPropertyNames(options).filter((name) => !needless.includes(name));
   return Object.fromEntries(names.map((name) => [name, copy(Reflect.get(options, name), name)]));
-}
-
-// Under Jest, objects come from two realms, each with its own `Object.prototype`.
-function isPlainObject(value: unknown): value is object {
-  if (typeof value !== 'object') return false;
-  const prototype: unknown = Object.getPrototypeOf(value);
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
 }

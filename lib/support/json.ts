@@ -43,8 +43,12 @@ function refuseLoss(this: Record<string, unknown>, key: string, converted: unkno
 function survives(value: unknown): boolean {
   if (typeof value === 'number') return Number.isFinite(value);
   if (typeof value !== 'object') return typeof value === 'string' || typeof value === 'boolean';
-  if (value === null || Array.isArray(value)) return true;
-  // Objects from another realm, as under Jest, have another `Object.prototype`.
-  const prototype = Object.getPrototypeOf(value) as object | null;
+  return value === null || Array.isArray(value) || isPlainObject(value);
+}
+
+/** Objects from another realm, as under Jest, count too, although their `Object.prototype` differs. */
+export function isPlainObject(value: unknown): value is object {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }

@@ -18,7 +18,7 @@ interface Abortable {
 }
 
 /** The same test as RxJS's own. `subscribe` alone would also match a Redis client. */
-export function isObservable(value: unknown): value is ObservableLike<unknown> {
+function isObservable(value: unknown): value is ObservableLike<unknown> {
   const candidate = value as Partial<ObservableLike<unknown>> | null | undefined;
   return typeof candidate?.subscribe === 'function' && typeof candidate.lift === 'function';
 }

@@ -22,7 +22,6 @@ interface Layer {
 const USAGE: Usage = {
   factory: 'cacheManagerStore',
   takes: 'the cache that Nest injects as CACHE_MANAGER',
-  protocols: [],
 };
 const NAME = 'cache-manager';
 /** Even with no namespace, the `clear()` of @keyv/redis spares keys that hold its separator. */

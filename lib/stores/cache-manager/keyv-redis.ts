@@ -1,6 +1,7 @@
 import { sendOnceThrough } from '../../nest/compat/drivers/node-redis.js';
+import { ignore } from '../../support/contain.js';
 import { isNodeRedisClient, type NodeRedis, nodeRedisServer } from '../redis/node-redis-server.js';
-import type { RedisServer } from '../redis/script-store.js';
+import type { RedisServer } from '../redis/script-runner.js';
 
 /** The adapter of @keyv/redis 4 or 5. */
 export interface KeyvRedis {
@@ -25,7 +26,7 @@ export function keyvRedisServer(adapter: KeyvRedis): RedisServer {
     open: () => ({
       client: (args) => send(['EVAL', ...args]),
       ready: adapter.getClient(),
-      close: () => undefined,
+      close: ignore,
     }),
   };
 }

@@ -18,7 +18,6 @@ export interface DynamodbStoreOptions {
 const USAGE: Usage = {
   factory: 'dynamodbStore',
   takes: 'a DynamoDBClient of @aws-sdk/client-dynamodb',
-  protocols: [],
 };
 const CHECK_CLOCK_EVERY_MS = 60_000;
 

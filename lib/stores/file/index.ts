@@ -1,10 +1,11 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { statSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { ignore } from '../../support/contain.js';
 import { outsideContext } from '../../support/context.js';
 import { SchedulingError } from '../../support/errors.js';
 import { readText } from '../../support/options.js';
+import { nextTurn } from '../../support/slices.js';
 import { withRecipe } from '../recipe.js';
 import { chunks } from '../shared/chunks.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
@@ -89,8 +90,7 @@ class FileStore implements SchedulingStore {
 
   /** Hashed, because file names are short and may ignore case. */
   private directoryOf(key: string): KeyDirectory {
-    const name = createHash('sha256').update(key).digest('hex');
-    return new KeyDirectory(`${this.keys}/${name}`, this.scratch);
+    return new KeyDirectory(`${this.keys}/${hash('sha256', key)}`, this.scratch);
   }
 
   private sweepIfDue(): void {
@@ -98,7 +98,7 @@ class FileStore implements SchedulingStore {
     writeFileSync(this.sweepMarker, new Date().toISOString(), { mode: 0o600 });
     this.sweeping = outsideContext(() => this.sweep())
       // Expired keys are absent whether swept or not, and the next sweep tries again.
-      .catch(() => undefined)
+      .catch(ignore)
       .finally(() => (this.sweeping = undefined));
   }
 

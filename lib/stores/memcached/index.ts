@@ -1,11 +1,11 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { MemcacheClient } from 'memcache-client';
 import { withRecipe } from '../recipe.js';
 import { chunks } from '../shared/chunks.js';
 import { Connection, type Session } from '../shared/connection.js';
 import { EstimatedClock } from '../shared/estimated-clock.js';
 import { KeyOrderedStore, type UnorderedStore } from '../shared/key-order.js';
-import { readUrl, refuseTarget, type Usage } from '../shared/url.js';
+import { readUrl, refuseTarget, type UrlUsage } from '../shared/url.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
 import { ClockCorrection } from './clock-correction.js';
 import type { Address } from './host-clock.js';
@@ -23,7 +23,7 @@ interface Fetched {
   readonly now: number;
 }
 
-const USAGE: Usage = {
+const USAGE: UrlUsage = {
   factory: 'memcachedStore',
   takes: 'the URL of one server, such as memcached://localhost:11211',
   protocols: ['memcached'],
@@ -140,7 +140,7 @@ function openSession({ host, port }: Address): Session<MemcacheClient> {
 
 /** Hashed, so that the longest key leaves room for a prefix that sets it apart from cached data. */
 function itemName(key: string): string {
-  return `scheduling:v1:${createHash('sha256').update(key).digest('base64url')}`;
+  return `scheduling:v1:${hash('sha256', key, 'base64url')}`;
 }
 
 function liveValue(item: Item | undefined, serverTime: number): string | undefined {

@@ -1,4 +1,4 @@
-import { type Change, type Dialect, toSnapshot } from '../sql/dialect.js';
+import { type RowChange, type Dialect, toSnapshot } from '../sql/dialect.js';
 import { indexTableOf } from '../sql/index-dialect.js';
 import { mysqlIndexDialect } from './index-dialect.js';
 import {
@@ -17,11 +17,11 @@ import {
 
 export type { Result } from './sql.js';
 
-const expiry = ({ ttlMs }: Change): string => `${NOW} + INTERVAL ${ttlMs * 1000} MICROSECOND`;
+const expiry = ({ ttlMs }: RowChange): string => `${NOW} + INTERVAL ${ttlMs * 1000} MICROSECOND`;
 
 // Reports each change that found its key live, and holding the expected value if there is one. As
 // in Postgres, a swap that expects a value and finds no row inserts one that has already expired.
-function upsert(table: string, changes: readonly Change[]): string {
+function upsert(table: string, changes: readonly RowChange[]): string {
   const rows = changes.map((change, index) => {
     const key = bytes(change.key);
     return `(${index === 0 ? startingReport(key) : key},
@@ -42,7 +42,7 @@ function upsert(table: string, changes: readonly Change[]): string {
       expires_at = CASE id ${expiries.join(' ')} END`;
 }
 
-function applies({ isWrite, expected }: Change, found: string): string {
+function applies({ isWrite, expected }: RowChange, found: string): string {
   if (isWrite) return 'TRUE';
   return `${found} ${expected === undefined ? '=' : '>'} 0`;
 }

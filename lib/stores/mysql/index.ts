@@ -1,5 +1,5 @@
 import { unwrapCluster } from '../../nest/compat/drivers/mysql2.js';
-import { readUrl, refuseTarget, type Usage } from '../shared/url.js';
+import { readUrl, refuseTarget, type UrlUsage } from '../shared/url.js';
 import { readTable, type SqlStoreOptions } from '../sql/dialect.js';
 import type { SchedulingStore } from '../store.js';
 import { type AnyPool, lentPoolStore, ownPoolStore } from './pool-store.js';
@@ -11,7 +11,7 @@ export interface MysqlPool {
   getConnection(...args: never[]): unknown;
 }
 
-const USAGE: Usage = {
+const USAGE: UrlUsage = {
   factory: 'mysqlStore',
   takes: 'a URL such as mysql://user@localhost/shop, or a pool of mysql2',
   protocols: ['mysql', 'mariadb'],

@@ -1,4 +1,4 @@
-import { type Change, type Dialect, toSnapshot } from '../sql/dialect.js';
+import { type RowChange, type Dialect, toSnapshot } from '../sql/dialect.js';
 import { indexTableOf } from '../sql/index-dialect.js';
 import { postgresIndexDialect } from './index-dialect.js';
 import { bytes, CLOCK, CODES, literal, type Rows, SETTINGS } from './sql.js';
@@ -11,7 +11,7 @@ const expiryAfter = (ttlMs: number | string): string =>
   `clock_timestamp() + ${ttlMs} * interval '1 millisecond'`;
 
 // Planning is most of what a statement costs, and one change can do with a far simpler one.
-function changeOne(table: string, { key, isWrite, expected, next, ttlMs }: Change): string {
+function changeOne(table: string, { key, isWrite, expected, next, ttlMs }: RowChange): string {
   const expiry = expiryAfter(Number(ttlMs));
   if (expected !== undefined) {
     return `
@@ -27,14 +27,14 @@ function changeOne(table: string, { key, isWrite, expected, next, ttlMs }: Chang
     RETURNING ${CLOCK}`;
 }
 
-function inputRow({ key, isWrite, expected, next, ttlMs }: Change): string {
+function inputRow({ key, isWrite, expected, next, ttlMs }: RowChange): string {
   const expectedBytes = expected === undefined ? 'NULL::bytea' : bytes(expected);
   return `(${literal(key)}, ${isWrite}, ${expectedBytes}, ${bytes(next)}, ${Number(ttlMs)})`;
 }
 
 // One upsert takes every lock in order, which separate inserts and updates would not. A swap that
 // expects a value and finds no row therefore inserts one, already expired.
-function upsert(table: string, changes: readonly Change[]): string {
+function upsert(table: string, changes: readonly RowChange[]): string {
   const expiry = expiryAfter('ttl');
   return `
     WITH input (id, is_write, expected, value, ttl) AS (VALUES ${changes.map(inputRow).join()}),
@@ -80,7 +80,7 @@ export function postgresDialect(table: string): Dialect<Rows> {
 
     async apply(query, changes) {
       if (changes.length === 1) {
-        const [change] = changes as [Change];
+        const [change] = changes as [RowChange];
         const [row] = await query(SETTINGS + changeOne(table, change));
         if (!row) return { written: new Set() };
         return { written: new Set([change.key]), now: Number(row[0]) / 1000 };

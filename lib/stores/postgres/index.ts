@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { readUrl, type Usage } from '../shared/url.js';
+import { readUrl, type UrlUsage } from '../shared/url.js';
 import { readTable, type SqlStoreOptions } from '../sql/dialect.js';
 import type { SchedulingStore } from '../store.js';
 import { lentPoolStore, ownPoolStore } from './pool-store.js';
@@ -12,7 +12,7 @@ export interface PostgresPool {
   connect(): Promise<unknown>;
 }
 
-const USAGE: Usage = {
+const USAGE: UrlUsage = {
   factory: 'postgresStore',
   takes: 'a URL such as postgres://user@localhost/shop, or a Pool (not a Client) of pg',
   protocols: ['postgres', 'postgresql'],

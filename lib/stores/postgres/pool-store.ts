@@ -1,5 +1,6 @@
 import { Socket } from 'node:net';
 import type pg from 'pg';
+import { ignore } from '../../support/contain.js';
 import { plainOptions, type Recipe, withRecipe } from '../recipe.js';
 import type { Session } from '../shared/connection.js';
 import type { Query } from '../sql/dialect.js';
@@ -66,11 +67,9 @@ async function fullNameOf(table: string, query: Query<Rows>): Promise<string | u
   return row?.[0] ? `"${row[0].replaceAll('"', '""')}".${table}` : undefined;
 }
 
-/** A broken connection fails its query or leaves the pool. Unheard, its event would be a crash. */
-function ignore(): void {}
-
 async function borrow(pool: pg.Pool): Promise<Borrowed<Rows>> {
   const client = await pool.connect();
+  // A broken connection fails its query or leaves the pool. Unheard, its event would be a crash.
   client.on('error', ignore);
   return {
     async query(text) {

@@ -3,8 +3,8 @@ import { messageOf } from '../../support/text.js';
 import type { Recipe } from '../recipe.js';
 import type { Session } from '../shared/connection.js';
 import { recipeOfClient } from './ioredis-recipe.js';
-import type { Reply } from './script.js';
-import type { Evaluate, RedisServer } from './script-store.js';
+import type { Reply } from './reply.js';
+import type { Evaluate, RedisServer } from './script-runner.js';
 import type { DescribedServer } from './server-store.js';
 
 /** The store reconnects by itself, and a swap that is queued or sent again could land twice. */

@@ -1,8 +1,8 @@
 import { ignore } from '../../support/contain.js';
 import { plainOptions, type Recipe } from '../recipe.js';
 import type { Session } from '../shared/connection.js';
-import type { Reply } from './script.js';
-import type { Evaluate } from './script-store.js';
+import type { Reply } from './reply.js';
+import type { Evaluate } from './script-runner.js';
 import type { DescribedServer } from './server-store.js';
 
 /** What we use of a client or cluster of node-redis 4 or 5. */

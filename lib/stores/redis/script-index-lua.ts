@@ -1,17 +1,14 @@
-import { compact } from './script.js';
+import { START_REPLY } from './reply.js';
+import { compact } from './script-text.js';
 
-/** Every reply starts with the clock in microseconds, or 0 if scripts may not call TIME. */
-const START = `
+const START = `${START_REPLY}
 local call, try = redis.call, redis.pcall
-local time = try('TIME')
-local reply = {time.err and 0 or time[1] * 1e6 + time[2]}
 local function add(item) reply[#reply + 1] = item end`;
 
 // KEYS has the values, the scores and the ids of each partition. ARGV[1] has five NUL-terminated
 // fields for each operation: where its keys start, the id, the expected value, the next one and its
-// score. A read has "?" for a score, and a delete has no next value. An operation is reported with
-// what it found if it is a read or a failed swap, and under a negative position, with the reason,
-// if Redis refused it. A refusal must not end the script, or it would fail the others too.
+// score. A read has "?" for a score, and a delete has no next value. `Reports` reads the reply, in
+// which a read counts as a failed swap.
 //
 // A Redis that is out of memory refuses only the first write of a script, so it cannot split a
 // swap. The value decides what exists, so it is written last and removed first.

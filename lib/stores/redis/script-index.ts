@@ -13,15 +13,14 @@ import type {
   StoreIndex,
   SwapResult,
 } from '../store.js';
-import { escape, unescape } from './script.js';
+import { type Parts, partsOf } from './reply.js';
 import { refuseEviction } from './script-eviction.js';
 import { COUNT, ENTRIES, LIST_IDS, SCAN, SWAP } from './script-index-lua.js';
 import { BATCH_LIMITS, type ScriptRunner } from './script-runner.js';
+import { escape, unescape } from './script-text.js';
 
 /** A hash of values, a sorted set of scores, and a sorted set that orders the ids as text. */
 type PartitionKeys = readonly [values: string, scores: string, ids: string];
-
-type Parts = readonly (string | number)[];
 
 /** A swap, or a read of one entry, which ends as a swap that failed. */
 interface Operation extends Waiting {
@@ -118,7 +117,7 @@ export class ScriptIndex implements StoreIndex {
     return new Promise((resolve, reject) => this.batcher.add({ keys, fields, resolve, reject }));
   }
 
-  private async sendTogether(batch: Operation[]): Promise<void> {
+  private sendTogether(batch: Operation[]): Promise<void> {
     const keys: string[] = [];
     const starts = new Map<PartitionKeys, number>();
     let packed = '';
@@ -129,24 +128,8 @@ export class ScriptIndex implements StoreIndex {
       }
       packed += `${starts.get(own)}\0${fields}`;
     }
-    const reply = await this.evaluate(SWAP, keys, [packed]);
-    this.settle(batch, reply, await this.runner.timeOf(reply));
-  }
-
-  private settle(batch: Operation[], reply: Parts, now: number): void {
-    const swapped: SwapResult = { swapped: true, now };
-    let cursor = 1;
-    batch.forEach(({ resolve, reject }, index) => {
-      const position = Number(reply[cursor]);
-      if (Math.abs(position) !== index + 1) return resolve(swapped);
-      const text = reply[cursor + 1] as string;
-      cursor += 2;
-      if (position > 0) {
-        return resolve({ swapped: false, current: unescape(text) || undefined, now });
-      }
-      const refusal = new Error(text);
-      reject(refusal);
-      this.runner.learnFrom(refusal);
+    return this.runner.runBatch(this.encode(SWAP, keys, [packed]), (reports) => {
+      for (const operation of batch) operation.resolve(reports.nextSwap(operation));
     });
   }
 
@@ -172,14 +155,12 @@ export class ScriptIndex implements StoreIndex {
   }
 
   private async evaluate(script: string, keys: string[], args: Parts): Promise<Parts> {
+    return partsOf(await this.runner.evaluate(this.encode(script, keys, args)));
+  }
+
+  private encode(script: string, keys: string[], args: Parts): string[] {
     const prefixed = keys.map((key) => this.runner.keyPrefix + key);
-    const reply = await this.runner.evaluate([
-      script,
-      `${keys.length}`,
-      ...prefixed,
-      ...args.map(String),
-    ]);
-    return typeof reply === 'object' ? reply : [reply];
+    return [script, String(keys.length), ...prefixed, ...args.map(String)];
   }
 
   private keysOf(collection: string, partition: number): PartitionKeys {

@@ -2,7 +2,7 @@ import { messageOf } from '../../support/text.js';
 import type { BatchLimits, Waiting } from '../shared/batcher.js';
 import { Connection, type OpenSession } from '../shared/connection.js';
 import { CLOCK_KEY, encodeClock } from './clock-script.js';
-import { type Reply, timeOf } from './script.js';
+import { type Reply, Reports, timeOf } from './reply.js';
 import { groupBySlot, isCrossSlot, needsOneSlot } from './slots.js';
 
 /** Sends EVAL with these arguments. */
@@ -57,8 +57,16 @@ export class ScriptRunner {
   }
 
   /** The server's clock in epoch milliseconds, from `reply` if its script could read it. */
-  timeOf(reply: Reply): number | Promise<number> {
+  async timeOf(reply: Reply): Promise<number> {
     return timeOf(reply) ?? this.timeFromClockKey();
+  }
+
+  /** Runs the script of a batch, and has `settle` pass its reports on to the operations. */
+  async runBatch(args: string[], settle: (reports: Reports) => void): Promise<void> {
+    const reply = await this.evaluate(args);
+    const reports = new Reports(reply, timeOf(reply) ?? (await this.timeFromClockKey()));
+    settle(reports);
+    for (const refusal of reports.refusals) this.learnFrom(refusal);
   }
 
   async evaluate(args: string[]): Promise<Reply> {
@@ -70,7 +78,7 @@ export class ScriptRunner {
     }
   }
 
-  learnFrom(error: unknown): void {
+  private learnFrom(error: unknown): void {
     if (isCrossSlot(error)) this.slots = 'one';
     // The master has been demoted, and the same address may lead to its successor by now.
     if (NOT_THE_MASTER.test(messageOf(error))) this.connection.lose(error);

@@ -2,11 +2,9 @@ import { Batcher } from '../shared/batcher.js';
 import { chunks } from '../shared/chunks.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
 import { CLOCK_KEY } from './clock-script.js';
-import { Change, encode, type Operation, settle } from './script.js';
+import { KeyChange, encode, type Operation, settle } from './script.js';
 import { ScriptIndex } from './script-index.js';
 import { BATCH_LIMITS, isRefusal, type RedisServer, ScriptRunner } from './script-runner.js';
-
-export type { Evaluate, RedisServer } from './script-runner.js';
 
 const KEYS_PER_READ = 2000;
 
@@ -41,14 +39,14 @@ export class ScriptStore implements SchedulingStore {
     ttlMs: number,
   ): Promise<SwapResult> {
     return new Promise((resolve, reject) => {
-      this.batcher.add(new Change('swap', key, expected, next, ttlMs, resolve, reject));
+      this.batcher.add(new KeyChange('swap', key, expected, next, ttlMs, resolve, reject));
     });
   }
 
   write(key: string, next: string, ttlMs: number): Promise<void> {
     return new Promise((done, reject) => {
       const resolve = (): void => done();
-      this.batcher.add(new Change('write', key, undefined, next, ttlMs, resolve, reject));
+      this.batcher.add(new KeyChange('write', key, undefined, next, ttlMs, resolve, reject));
     });
   }
 
@@ -86,10 +84,9 @@ export class ScriptStore implements SchedulingStore {
     }
   }
 
-  private async sendTogether(batch: Operation[]): Promise<void> {
-    const reply = await this.runner.evaluate(encode(batch, this.runner.keyPrefix));
-    const now = await this.runner.timeOf(reply);
-    for (const refusal of settle(batch, reply, now)) this.runner.learnFrom(refusal);
+  private sendTogether(batch: Operation[]): Promise<void> {
+    const args = encode(batch, this.runner.keyPrefix);
+    return this.runner.runBatch(args, (reports) => settle(batch, reports));
   }
 }
 

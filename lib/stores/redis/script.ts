@@ -1,17 +1,17 @@
+import type { Waiting } from '../shared/batcher.js';
 import type { ReadResult, SwapResult } from '../store.js';
+import { type Reports, START_REPLY } from './reply.js';
+import { compact, escape } from './script-text.js';
 
-interface Settles<Result> {
-  resolve(result: Result): void;
-  reject(error: unknown): void;
-}
-
-interface Read extends Settles<ReadResult> {
+interface Read extends Waiting {
   readonly kind: 'read';
   readonly keys: readonly string[];
+  resolve(result: ReadResult): void;
 }
 
-// A class, because V8 moves a literal that often survives a collection into the old heap for good.
-export class Change implements Settles<SwapResult> {
+// It is a class for the garbage collector's sake. Once the objects of a literal have outlived a few
+// collections, as they do in a burst, V8 creates all later ones in the old heap.
+export class KeyChange implements Waiting {
   constructor(
     readonly kind: 'swap' | 'write',
     readonly key: string,
@@ -23,31 +23,22 @@ export class Change implements Settles<SwapResult> {
   ) {}
 }
 
-export type Operation = Read | Change;
-
-/**
- * The clock in microseconds, or 0 if the server does not let scripts call TIME. Then a position and
- * a value for each key to report, if there is any.
- */
-export type Reply = number | string | readonly (string | number)[];
+export type Operation = Read | KeyChange;
 
 const ABSENT = '';
 const ANYTHING = '\x01';
 const WINDOW = 1000;
 
 // ARGV[1] has three NUL-terminated fields for each key: the expected value, the next one (empty for
-// a read) and the ttl. One argument costs a client far less than a hundred. A key is reported if a
-// read found it or its swap failed, and under a negative position, with the reason, if Redis
-// refused to write it. A refusal must not end the script, or it would fail the other operations
-// too. Keys are fetched a window at a time, because Lua's stack is small.
+// a read) and the ttl. One argument costs a client far less than a hundred. `Reports` reads the
+// reply. Keys are fetched a window at a time, because Lua's stack is small.
 //
 // The text travels with every call. After a SCRIPT FLUSH or a failover, retrying a refused EVALSHA
 // would let later batches overtake it.
-const SCRIPT = compact(`
-local call, time = redis.call, redis.pcall('TIME')
-local reply, written, at = {time.err and 0 or time[1] * 1e6 + time[2]}, {}, 1
+const SCRIPT = compact(`${START_REPLY}
+local written, at = {}, 1
 for first = 1, #KEYS, ${WINDOW} do
-  for n, held in ipairs(call('MGET', unpack(KEYS, first, math.min(first + ${WINDOW - 1}, #KEYS)))) do
+  for n, held in ipairs(redis.call('MGET', unpack(KEYS, first, math.min(first + ${WINDOW - 1}, #KEYS)))) do
     local i, old, new, ttl = first + n - 1
     local key = KEYS[i]
     old, new, ttl, at = struct.unpack('sss', ARGV[1], at)
@@ -59,30 +50,11 @@ for first = 1, #KEYS, ${WINDOW} do
       if old == '' then set = redis.pcall('SET', key, new, 'PX', ttl, 'NX')
       else set = redis.pcall('SET', key, new, 'PX', ttl) end
       if set and set.ok then written[key] = new
-      else reply[#reply + 1] = -i reply[#reply + 1] = set and set.err or '' end
+      else reply[#reply + 1] = -i reply[#reply + 1] = set and set.err or 'WRONGTYPE "'..key..'" holds no string.' end
     end
   end
 end
 return reply[2] and reply or reply[1]`);
-
-/** Lua without the spaces that only a reader needs. */
-export function compact(script: string): string {
-  return script.replace(/\n */g, ' ').replace(/ ?([,=+*~>]) ?/g, '$1');
-}
-
-/**
- * Frees NUL and \x01 for the script's own use. JSON holds neither, so records stay readable.
- * Escaped texts sort as the originals do.
- */
-export function escape(value: string): string {
-  if (!value.includes('\0') && !value.includes('\x01')) return value;
-  return value.replaceAll('\x01', '\x011').replaceAll('\0', '\x010');
-}
-
-export function unescape(stored: string): string {
-  if (!stored.includes('\x01')) return stored;
-  return stored.replaceAll('\x010', '\0').replaceAll('\x011', '\x01');
-}
 
 /** The arguments of the EVAL that performs `batch`. */
 export function encode(batch: readonly Operation[], keyPrefix: string): string[] {
@@ -103,39 +75,14 @@ export function encode(batch: readonly Operation[], keyPrefix: string): string[]
   return args;
 }
 
-/** The server's clock in epoch milliseconds, if the script could read it. */
-export function timeOf(reply: Reply): number | undefined {
-  return Number(typeof reply === 'object' ? reply[0] : reply) / 1000 || undefined;
-}
-
-/** Gives each operation of `batch` its part of `reply`, and returns the errors among them. */
-export function settle(batch: readonly Operation[], reply: Reply, now: number): Error[] {
-  const parts = typeof reply === 'object' ? reply : [reply];
-  const refusals: Error[] = [];
-  const swapped: SwapResult = { swapped: true, now };
-  let position = 0;
-  let cursor = 1;
-
-  /** What the next key held, or undefined if it was not reported. */
-  const takeReport = (operation: Operation, key: string): string | undefined => {
-    position++;
-    if (cursor === parts.length || Math.abs(Number(parts[cursor])) !== position) return undefined;
-    if (Number(parts[cursor++]) < 0) {
-      const notText = `WRONGTYPE The key "${key}" holds something other than a string.`;
-      refusals.push(new Error((parts[cursor] as string) || notText));
-      operation.reject(refusals.at(-1));
-    }
-    return unescape(parts[cursor++] as string);
-  };
-
+/** Gives each operation of `batch` its part of the reply. */
+export function settle(batch: readonly Operation[], reports: Reports): void {
   for (const operation of batch) {
     if (operation.kind === 'read') {
-      operation.resolve({ values: operation.keys.map((key) => takeReport(operation, key)), now });
+      const values = operation.keys.map(() => reports.nextValue(operation));
+      operation.resolve({ values, now: reports.now });
     } else {
-      const held = takeReport(operation, operation.key);
-      const current = held === ABSENT ? undefined : held;
-      operation.resolve(held === undefined ? swapped : { swapped: false, current, now });
+      operation.resolve(reports.nextSwap(operation));
     }
   }
-  return refusals;
 }

@@ -1,6 +1,7 @@
 import { type Recipe, withRecipe } from '../recipe.js';
 import type { SchedulingStore } from '../store.js';
-import { type RedisServer, ScriptStore } from './script-store.js';
+import type { RedisServer } from './script-runner.js';
+import { ScriptStore } from './script-store.js';
 
 /** A server that may be able to say how another thread reaches it. */
 export interface DescribedServer extends RedisServer {

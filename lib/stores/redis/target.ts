@@ -1,5 +1,5 @@
 import type { Redis, RedisOptions } from 'ioredis';
-import { readUrl, refuseTarget, type Usage } from '../shared/url.js';
+import { readUrl, refuseTarget, type UrlUsage } from '../shared/url.js';
 import { recipeOfOptions } from './ioredis-recipe.js';
 import { ioredisServer, isIoredisClient, OVERRIDES, serverBehind } from './ioredis-server.js';
 import type { DescribedServer } from './server-store.js';
@@ -7,7 +7,7 @@ import type { DescribedServer } from './server-store.js';
 /** The options of ioredis. As in BullMQ, a `url` among them wins over the rest. */
 export type RedisStoreOptions = RedisOptions & { url?: string | undefined };
 
-const USAGE: Usage = {
+const USAGE: UrlUsage = {
   factory: 'redisStore',
   takes: 'a URL such as redis://localhost:6379, ioredis options or an ioredis client',
   protocols: ['redis', 'rediss'],

@@ -25,7 +25,7 @@ export const CLOSE_GRACE_MS = 500;
 const DRAIN_POLL_MS = 5;
 const TICK_MS = 500;
 /** Counted in ticks, so that a stall of this process is not blamed on the server. */
-const PATIENCE_TICKS = 11;
+const LIMIT_TICKS = 11;
 const RECONNECT_PAUSE_MS = 100;
 const UNREFERENCED_IDLE_MS = 50;
 
@@ -133,7 +133,7 @@ export class Connection<Client> {
   private tick(): void {
     this.ticks++;
     const [oldest] = this.calls;
-    if (oldest === undefined || this.ticks - oldest.startedAtTick < PATIENCE_TICKS) return;
+    if (oldest === undefined || this.ticks - oldest.startedAtTick < LIMIT_TICKS) return;
     this.lose(new Error(`${this.server} did not answer within 5 seconds.`));
   }
 

@@ -1,4 +1,5 @@
 import { type Clock, realClock, sleep } from '../../support/clock.js';
+import { ignore } from '../../support/contain.js';
 import { outsideContext } from '../../support/context.js';
 
 const POLL_MS = 40;
@@ -52,7 +53,7 @@ export class EstimatedClock {
     const error = second + 500 - (this.offset + this.clock.monotonic());
     const alignment = this.align(second, signal);
     // An estimate that is about right serves until the better one arrives, or if none does.
-    if (Math.abs(error) < STEP_MS) alignment.catch(() => undefined);
+    if (Math.abs(error) < STEP_MS) alignment.catch(ignore);
     else await alignment;
     this.checkedAt = this.clock.monotonic();
   }

@@ -4,6 +4,9 @@ import { SchedulingError } from '../../support/errors.js';
 export interface Usage {
   readonly factory: string;
   readonly takes: string;
+}
+
+export interface UrlUsage extends Usage {
   readonly protocols: readonly string[];
 }
 
@@ -16,7 +19,7 @@ export function refuseTarget(usage: Usage, problem: string): never {
 }
 
 /** Parses a server's URL, and refuses whatever else `target` is. */
-export function readUrl(usage: Usage, target: unknown): URL {
+export function readUrl(usage: UrlUsage, target: unknown): URL {
   const text = typeof target === 'string' ? target.trim() : (target ?? '');
   if (text === '') {
     const given = typeof target === 'string' ? 'empty text' : String(target);

@@ -5,7 +5,7 @@ import type { IndexDialect } from './index-dialect.js';
 export type Query<Result> = (sql: string) => Promise<Result>;
 
 /** A swap or a write. */
-export interface Change {
+export interface RowChange {
   readonly key: string;
   readonly isWrite: boolean;
   readonly expected: string | undefined;
@@ -21,7 +21,6 @@ export interface Snapshot {
 
 /** Longer values travel alone, so that no statement nears a server's packet limit. */
 export const LONGEST_BATCHED_TEXT = 8000;
-export const KEYS_PER_SELECT = 2000;
 
 /** A table that is created when a statement misses it. */
 export interface Table<Result> {
@@ -45,7 +44,7 @@ export interface Dialect<Result> extends Table<Result> {
    */
   apply(
     query: Query<Result>,
-    changes: readonly Change[],
+    changes: readonly RowChange[],
   ): Promise<{ written: ReadonlySet<string>; now?: number }>;
   /** Deletes up to `limit` expired rows, and says how many. */
   sweep(query: Query<Result>, limit: number): Promise<number>;
@@ -75,13 +74,17 @@ export function toHex(text: string): string {
   return Buffer.from(text).toString('hex');
 }
 
+export function fromHex(hex: string): string {
+  return Buffer.from(hex, 'hex').toString();
+}
+
 /** Reads rows of a key and a hex value, and one row of null and the time in microseconds. */
 export function toSnapshot(rows: readonly (readonly [string | null, string])[]): Snapshot {
   const values = new Map<string, string>();
   let now = NaN;
   for (const [key, text] of rows) {
     if (key === null) now = Number(text) / 1000;
-    else values.set(key, Buffer.from(text, 'hex').toString());
+    else values.set(key, fromHex(text));
   }
   return { values, now };
 }

@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { ignore } from '../../support/contain.js';
 import type { Session } from '../shared/connection.js';
 import type { Query } from './dialect.js';
 
@@ -60,7 +61,7 @@ export function ownPoolSession<Pool extends { end(): Promise<void> }, Result>(
   function close(): void {
     session.close();
     // A frozen server never acknowledges the goodbye, and must not keep the process alive.
-    pool.end().catch(() => undefined);
+    pool.end().catch(ignore);
     for (const socket of sockets) socket.unref();
     setTimeout(() => sockets.forEach((socket) => socket.destroy()), GOODBYE_MS).unref();
   }

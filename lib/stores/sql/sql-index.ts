@@ -1,5 +1,4 @@
 import { Batcher, type Waiting } from '../shared/batcher.js';
-import { chunks } from '../shared/chunks.js';
 import type { Connection } from '../shared/connection.js';
 import { compareIds, highestScore, lowestScore, startOfPage } from '../shared/index-order.js';
 import type {
@@ -14,14 +13,13 @@ import type {
   StoreIndex,
   SwapResult,
 } from '../store.js';
-import { KEYS_PER_SELECT, LONGEST_BATCHED_TEXT, type Query, toHex } from './dialect.js';
+import { fromHex, LONGEST_BATCHED_TEXT, type Query, type Snapshot, toHex } from './dialect.js';
 import type { ChangeKind, EntryChange, IndexDialect } from './index-dialect.js';
+import { answerReads, type PendingRead, READ_LIMITS } from './reads.js';
 import { runOnTable, type Statement } from './statement.js';
 
-interface PendingRead extends Waiting {
+interface CollectionRead extends PendingRead {
   readonly collection: string;
-  readonly ids: readonly string[];
-  resolve(result: ReadResult): void;
 }
 
 interface Outcome {
@@ -45,7 +43,7 @@ const HIGHEST_BYTE = 'ff';
 
 /** The index as a second table. Its caller must keep two swaps of one entry from overlapping. */
 export class SqlIndex<Result> implements StoreIndex {
-  private readonly reads: Batcher<PendingRead>;
+  private readonly reads: Batcher<CollectionRead>;
   private readonly changes: Record<ChangeKind | 'long', Batcher<PendingChange>>;
 
   constructor(
@@ -54,7 +52,7 @@ export class SqlIndex<Result> implements StoreIndex {
   ) {
     const batcher = (size: number, concurrency: number): Batcher<PendingChange> =>
       new Batcher({ size, concurrency }, (batch) => this.apply(batch));
-    this.reads = new Batcher({ size: 256, concurrency: 2 }, (batch) => this.readBatch(batch));
+    this.reads = new Batcher(READ_LIMITS, (batch) => this.readBatch(batch));
     this.changes = {
       create: batcher(dialect.batchSize, 2),
       replace: batcher(dialect.batchSize, 2),
@@ -68,7 +66,9 @@ export class SqlIndex<Result> implements StoreIndex {
   }
 
   read(collection: string, ids: readonly string[]): Promise<ReadResult> {
-    return new Promise((resolve, reject) => this.reads.add({ collection, ids, resolve, reject }));
+    return new Promise((resolve, reject) =>
+      this.reads.add({ collection, keys: ids, resolve, reject }),
+    );
   }
 
   async swap(
@@ -123,22 +123,18 @@ export class SqlIndex<Result> implements StoreIndex {
     batch.forEach(({ resolve }, position) => resolve({ isMade: made.has(position), now }));
   }
 
-  private async readBatch(batch: PendingRead[]): Promise<void> {
+  private async readBatch(batch: CollectionRead[]): Promise<void> {
     for (const collection of new Set(batch.map((read) => read.collection))) {
       const reads = batch.filter((read) => read.collection === collection);
-      const wanted = [...new Set(reads.flatMap(({ ids }) => ids))];
-      const found = new Map<string, string>();
-      let now = NaN;
-      // No entry has the empty id, so asking for that only tells the time.
-      for (const part of wanted.length > 0 ? chunks(wanted, KEYS_PER_SELECT) : [['']]) {
-        const selection = await this.select(this.dialect.byIds(collection, part));
-        for (const { id, value } of selection.entries) found.set(id, value);
-        now = selection.now;
-      }
-      for (const { ids, resolve } of reads) {
-        resolve({ values: ids.map((id) => found.get(id)), now });
-      }
+      await answerReads(reads, (ids) => this.selectByIds(collection, ids));
     }
+  }
+
+  private async selectByIds(collection: string, ids: string[]): Promise<Snapshot> {
+    // No entry has the empty id, so asking for that only tells the time.
+    const sql = this.dialect.byIds(collection, ids.length > 0 ? ids : ['']);
+    const { entries, now } = await this.select(sql);
+    return { values: new Map(entries.map(({ id, value }) => [id, value])), now };
   }
 
   private async select(sql: string): Promise<Selection> {
@@ -161,8 +157,4 @@ export class SqlIndex<Result> implements StoreIndex {
 function kindOf({ expected, next }: EntryChange): ChangeKind {
   if (expected === undefined) return 'create';
   return next === undefined ? 'delete' : 'replace';
-}
-
-function fromHex(hex: string): string {
-  return Buffer.from(hex, 'hex').toString();
 }

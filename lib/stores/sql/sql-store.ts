@@ -1,30 +1,19 @@
 import { systemClock } from '../../support/clock.js';
 import { Batcher, type Waiting } from '../shared/batcher.js';
-import { chunks } from '../shared/chunks.js';
 import { Connection, type OpenSession } from '../shared/connection.js';
 import { KeyOrderedStore, type UnorderedStore } from '../shared/key-order.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
-import {
-  type Change,
-  type Dialect,
-  KEYS_PER_SELECT,
-  LONGEST_BATCHED_TEXT,
-  type Query,
-} from './dialect.js';
+import { type RowChange, type Dialect, LONGEST_BATCHED_TEXT, type Query } from './dialect.js';
+import { answerReads, type PendingRead, READ_LIMITS } from './reads.js';
 import { SqlIndex } from './sql-index.js';
 import { runOnTable, type Statement } from './statement.js';
-
-interface PendingRead extends Waiting {
-  readonly keys: readonly string[];
-  resolve(result: ReadResult): void;
-}
 
 interface Outcome {
   readonly isWritten: boolean;
   readonly now: number | undefined;
 }
 
-interface PendingChange extends Change, Waiting {
+interface PendingChange extends RowChange, Waiting {
   resolve(outcome: Outcome): void;
 }
 
@@ -50,7 +39,7 @@ class SqlStore<Result> implements UnorderedStore {
     this.name = dialect.name;
     this.connection = new Connection('The database', open);
     this.index = new SqlIndex(dialect.index, this.connection);
-    this.reads = new Batcher({ size: 256, concurrency: 2 }, (batch) => this.select(batch));
+    this.reads = new Batcher(READ_LIMITS, (batch) => this.select(batch));
     this.changes = new Batcher({ size: dialect.batchSize, concurrency: 3 }, apply);
     this.longChanges = new Batcher({ size: 1, concurrency: 1 }, apply);
   }
@@ -94,22 +83,14 @@ class SqlStore<Result> implements UnorderedStore {
     this.connection.close();
   }
 
-  private change(change: Change): Promise<Outcome> {
+  private change(change: RowChange): Promise<Outcome> {
     const length = change.next.length + (change.expected?.length ?? 0);
     const batcher = length > LONGEST_BATCHED_TEXT ? this.longChanges : this.changes;
     return new Promise((resolve, reject) => batcher.add({ ...change, resolve, reject }));
   }
 
-  private async select(batch: PendingRead[]): Promise<void> {
-    const wanted = [...new Set(batch.flatMap(({ keys }) => keys))];
-    const found = new Map<string, string>();
-    let now = NaN;
-    for (const part of wanted.length > 0 ? chunks(wanted, KEYS_PER_SELECT) : [[]]) {
-      const snapshot = await this.run((query) => this.dialect.select(query, part));
-      snapshot.values.forEach((value, key) => found.set(key, value));
-      now = snapshot.now;
-    }
-    for (const { keys, resolve } of batch) resolve({ values: keys.map((k) => found.get(k)), now });
+  private select(batch: PendingRead[]): Promise<void> {
+    return answerReads(batch, (keys) => this.run((query) => this.dialect.select(query, keys)));
   }
 
   private async apply(batch: PendingChange[]): Promise<void> {

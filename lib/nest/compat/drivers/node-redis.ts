@@ -1,5 +1,5 @@
 import type { NodeRedis } from '../../../stores/redis/node-redis-server.js';
-import type { Reply } from '../../../stores/redis/script.js';
+import type { Reply } from '../../../stores/redis/reply.js';
 import { unsupported } from '../unsupported.js';
 
 interface Sentinel {
