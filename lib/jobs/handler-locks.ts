@@ -35,7 +35,7 @@ export class HandlerLocks {
    * Starts `handler`, unless a lock was lost since its grant. Nothing may be awaited between that
    * check and the start, because other work could block the process for a whole lease meanwhile.
    */
-  async run(handler: () => unknown, cancellation?: AbortSignal): Promise<unknown> {
+  run(handler: () => unknown, cancellation?: AbortSignal): Promise<unknown> {
     const [first, ...others] = this.locks;
     if (this.abortReason) throw this.abortReason;
     for (const lock of this.locks) lock.throwIfAborted();

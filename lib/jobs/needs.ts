@@ -106,10 +106,18 @@ export function hasKey({ policy }: Need): boolean {
   return policy.mode !== 'debounce' && policy.key !== undefined;
 }
 
+/** Whether every job of a line has it with the same size. */
+export function hasFixedSize({ policy }: Need): boolean {
+  return !('size' in policy) || typeof policy.size === 'number';
+}
+
 /** Tells the limits how the work ended, and frees them. It never rejects. */
-export async function settle(admission: Admission<Need>, outcome: Outcome): Promise<void> {
-  if (outcome.status !== 'failed' || !isRetryAfter(outcome.error)) return admission.end(outcome);
-  const { delayMs } = outcome.error;
+export function settle(admission: Admission<Need>, outcome: Outcome): Promise<void> {
+  const error = outcome.status === 'failed' ? outcome.error : undefined;
+  return isRetryAfter(error) ? holdBack(admission, error.delayMs) : admission.end(outcome);
+}
+
+async function holdBack(admission: Admission<Need>, delayMs: number): Promise<void> {
   const rates = admission.demands.filter(({ limit }) => limit instanceof Rate);
   // One customer's refusal must not hold back the rate that all of them share.
   const narrow = rates.filter(({ policy }) => policy.id);

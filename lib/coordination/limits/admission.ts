@@ -22,7 +22,7 @@ export class Admission<D extends Demand = Demand> {
 
   /** In the order of the demands. */
   get locks(): HeldLock[] {
-    return this.demands.flatMap((demand) => this.lockOf(demand) ?? []);
+    return this.demands.map((demand) => this.lockOf(demand)).filter((lock) => lock !== undefined);
   }
 
   lockOf(demand: D): HeldLock | undefined {
@@ -30,11 +30,14 @@ export class Admission<D extends Demand = Demand> {
   }
 
   /** Asks once for each permit that it lacks. It resolves to a demand that was refused, if any was. */
-  async complete(take: Take<D> = (demand) => demand.limit.take(demand)): Promise<D | undefined> {
+  async complete(take: Take<D> = takeAtOnce): Promise<D | undefined> {
     for (const kind of ORDER_OF_TAKING) {
       const lacking = this.demands.filter((it) => it.limit.kind === kind && !this.permits.has(it));
       if (lacking.length === 0) continue;
-      const answers = await Promise.allSettled(lacking.map((it) => this.obtain(it, take)));
+      const answers = await Promise.allSettled(lacking.map((demand) => take(demand)));
+      answers.forEach((answer, index) => {
+        if (answer.status === 'fulfilled') this.keep(lacking[index]!, answer.value);
+      });
       const refused = lacking.find((demand) => !this.permits.has(demand));
       if (!refused) continue;
       await this.cancel();
@@ -46,9 +49,7 @@ export class Admission<D extends Demand = Demand> {
 
   /** Resolves to whether `take` gave a permit. */
   async obtain(demand: D, take: Take<D>): Promise<boolean> {
-    const permit = await take(demand);
-    if (permit) this.permits.set(demand, permit);
-    return permit !== undefined;
+    return this.keep(demand, await take(demand));
   }
 
   /** Call it just before the work starts. */
@@ -65,11 +66,20 @@ export class Admission<D extends Demand = Demand> {
 
   /** Records the outcome and then frees the slots. It never rejects. */
   async end(outcome: Outcome): Promise<void> {
-    const ending = [...this.permits.values()].filter((permit) => permit.end);
-    const breakers = ending.filter((permit) => !permit.lock);
-    if (breakers.length > 0) await Promise.all(breakers.map((permit) => permit.end!(outcome)));
-    await Promise.all(ending.map((permit) => permit.lock && permit.end!(outcome)));
+    const permits = [...this.permits.values()];
+    const breakers = permits.filter((permit) => permit.note);
+    if (breakers.length > 0) await Promise.all(breakers.map((permit) => permit.note!(outcome)));
+    for (const released of permits.map(({ lock }) => lock?.release())) await released;
   }
+
+  private keep(demand: D, permit: Permit | undefined): boolean {
+    if (permit) this.permits.set(demand, permit);
+    return permit !== undefined;
+  }
+}
+
+function takeAtOnce(demand: Demand): Promise<Permit | undefined> {
+  return demand.limit.take(demand);
 }
 
 /** Waits in line for every permit. It resolves to the demand whose time ran out, if any did. */

@@ -44,7 +44,7 @@ export class Breaker extends Limit {
     await this.record.refresh();
     if (this.state === 'on-trial') return this.takeTrial(demand);
     if (this.state === 'paused') return undefined;
-    return { cancel: async () => {}, end: (outcome) => this.note(demand, outcome, 'passing') };
+    return { cancel: async () => {}, note: (outcome) => this.note(demand, outcome, 'passing') };
   }
 
   async refresh(demand: Demand): Promise<void> {
@@ -88,12 +88,12 @@ export class Breaker extends Limit {
       if (!isStillDue) await permit.cancel();
     }
     if (!isStillDue) return this.take(demand);
-    const end = async (outcome: Outcome): Promise<void> => {
+    const note = async (outcome: Outcome): Promise<void> => {
       await this.note(demand, outcome, 'on-trial');
       await permit.cancel();
       this.wake();
     };
-    return { cancel: permit.cancel, end };
+    return { cancel: permit.cancel, note };
   }
 
   // It is not repeated after an outage, which could count one failure twice.

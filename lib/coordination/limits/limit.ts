@@ -25,12 +25,14 @@ export type Outcome =
 
 /** One limit's leave to start. None of its methods rejects. */
 export interface Permit {
+  /** It is released when the work has ended. */
   readonly lock?: HeldLock;
   /** Called as the work starts. */
   start?(): void;
   /** Hands back a permit on which nothing was started. */
   cancel(): Promise<void>;
-  end?(outcome: Outcome): Promise<void>;
+  /** Called with how the work ended, before any lock is released. */
+  note?(outcome: Outcome): Promise<void>;
 }
 
 /** Something in this process that waits for a limit to have room. */

@@ -22,18 +22,8 @@ export class Slots extends Limit {
   /** The slots that this process is asking for right now. */
   private readonly asked = new Set<Gate>();
 
-  async take(demand: Demand): Promise<Permit | undefined> {
-    const slots = this.slotsOf(demand);
-    const guess = slots.length === 1 ? slots[0] : this.findFree(slots);
-    const permit = guess && (await this.takeSlot(guess, demand));
-    if (permit || slots.length === 1) return permit;
-    if (slots.every((slot) => slot.isHeldHere || this.asked.has(slot))) return undefined;
-    await this.refresh(demand);
-    for (const slot of slots) {
-      const found = slot.seemsFree && (await this.takeSlot(slot, demand));
-      if (found) return found;
-    }
-    return undefined;
+  take(demand: Demand): Promise<Permit | undefined> {
+    return demand.size === 1 ? this.takeSlot(this.slot(0), demand) : this.takeAny(demand);
   }
 
   async refresh(demand: Demand): Promise<void> {
@@ -68,6 +58,20 @@ export class Slots extends Limit {
     return permitFor(await this.locks.acquire(this.key, demand.terms, options));
   }
 
+  private async takeAny(demand: Demand): Promise<Permit | undefined> {
+    const slots = this.slotsOf(demand);
+    const guess = this.findFree(slots);
+    const permit = guess && (await this.takeSlot(guess, demand));
+    if (permit) return permit;
+    if (slots.every((slot) => slot.isHeldHere || this.asked.has(slot))) return undefined;
+    await this.refresh(demand);
+    for (const slot of slots) {
+      const found = slot.seemsFree && (await this.takeSlot(slot, demand));
+      if (found) return found;
+    }
+    return undefined;
+  }
+
   private findFree(slots: readonly Gate[]): Gate | undefined {
     const free = slots.filter((slot) => slot.seemsFree && !this.asked.has(slot));
     return free.find((slot) => slot.seemsUnwanted) ?? free[0];
@@ -97,5 +101,5 @@ export class Slots extends Limit {
 }
 
 function permitFor(lock: HeldLock | undefined): Permit | undefined {
-  return lock && { lock, cancel: () => lock.giveBack(), end: lock.release };
+  return lock && { lock, cancel: () => lock.giveBack() };
 }

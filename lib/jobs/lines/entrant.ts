@@ -8,7 +8,7 @@ import type { LineWatch } from './line-watch.js';
 import { park } from './parked.js';
 import type { QueueLines } from './queue-lines.js';
 import { cancelBookings, findRoom } from './room.js';
-import { memberOf, type Ticket, ticketOf } from './tickets.js';
+import { isOfBatch, type Ticket, ticketOf } from './tickets.js';
 
 /** A job that a worker has taken. */
 export interface Taken {
@@ -38,7 +38,7 @@ export abstract class Entrant {
     this.watch = lines.watchOf(taken.needs);
     this.line = this.watch.line;
     this.ticket = ticketOf(taken.job);
-    this.mayBeCalled = taken.job.attemptsStarted > 1 || memberOf(taken.job) !== undefined;
+    this.mayBeCalled = taken.job.attemptsStarted > 1 || isOfBatch(this.ticket);
   }
 
   /** Resolves to whether the job has all that it needs. If not, it has been put back. */
@@ -93,7 +93,7 @@ export abstract class Entrant {
     const { watch } = this;
     // If this fails, the watch finds the job gone.
     const leaving = this.line.leave([this.ticket]).then(
-      () => watch.wake(true),
+      () => watch.noteMove(this.needs),
       () => watch.wake(),
     );
     void this.lines.runtime.workload.track(leaving);

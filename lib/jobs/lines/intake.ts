@@ -41,7 +41,7 @@ const COMMIT_MS = 10;
  * look at the jobs that were handed out earlier, and those of its identity join first.
  */
 export class Intake {
-  /** By job id. It is `undefined` for a job that is not ordered. */
+  /** By job id. It is `undefined` for a job that is not ordered, or has no need to join. */
   private seen = new Map<string, Seen | undefined>();
   private arrivals: Arrival[] = [];
   private looking: Promise<void> | undefined;
@@ -59,8 +59,8 @@ export class Intake {
   }
 
   /** Saves a later look the reading of a job that is in its line already, or is not ordered. */
-  note(job: Job, line: JobLine | undefined): void {
-    this.seen.set(job.id!, line && { ...sightingOf(job, line), isInLine: true });
+  note(job: Job): void {
+    this.seen.set(job.id!, undefined);
   }
 
   /** Also call it now and then, to find the jobs of a dead worker before BullMQ shuffles them. */

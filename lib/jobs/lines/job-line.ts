@@ -76,11 +76,9 @@ export class JobLine {
 
   /** The first few jobs, which alone can leave. */
   front(count = MOST_CALLED): Ticket[] {
-    const tickets: Ticket[] = [];
-    for (const ticket of ticketsOf(this.record.value?.front ?? [])) {
-      if (!this.leaving.has(ticket) && tickets.push(ticket) >= count) break;
-    }
-    return tickets;
+    const { leaving } = this;
+    const tickets = ticketsOf(this.record.value?.front ?? [], count + leaving.size);
+    return leaving.size === 0 ? tickets : tickets.filter((it) => !leaving.has(it)).slice(0, count);
   }
 
   shows(ticket: Ticket): boolean {
@@ -89,7 +87,7 @@ export class JobLine {
 
   async refresh(): Promise<void> {
     await this.record.refresh();
-    await this.fillFront();
+    if (this.needsPage) await this.fillFront();
   }
 
   async join(entries: readonly Entry[]): Promise<void> {
@@ -108,7 +106,7 @@ export class JobLine {
     } finally {
       for (const ticket of tickets) this.leaving.delete(ticket);
     }
-    await this.fillFront();
+    if (this.needsPage) await this.fillFront();
   }
 
   /** Every job in the line. */
@@ -119,7 +117,11 @@ export class JobLine {
     const positions = [];
     for (let from = line.pagesFrom; from < line.backFrom; from += PAGE_SIZE) positions.push(from);
     const pages = await this.readPages(line, positions);
-    return [...ticketsOf([...line.front, ...pages.flatMap((page) => page ?? []), ...line.back])];
+    return ticketsOf([...line.front, ...pages.flatMap((page) => page ?? []), ...line.back]);
+  }
+
+  private get needsPage(): boolean {
+    return this.record.value !== undefined && needsPage(this.record.value);
   }
 
   private change(edit: (line: LineRecord) => LineRecord): Promise<void> {
@@ -146,7 +148,8 @@ export class JobLine {
   }
 
   private async fillFront(): Promise<void> {
-    for (let seen = this.record.value; seen && needsPage(seen); seen = this.record.value) {
+    while (this.needsPage) {
+      const seen = this.record.value!;
       const { id, pagesFrom } = seen;
       const [page] = await this.readPages(seen, [pagesFrom]);
       await this.change((line) =>

@@ -5,7 +5,7 @@ import type { Timer } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
 import { outsideContext } from '../../support/context.js';
 import { SECOND } from '../../support/duration.js';
-import type { JobNeeds, Need } from '../needs.js';
+import { hasFixedSize, type JobNeeds, type Need } from '../needs.js';
 import { stampOf } from '../stamp.js';
 import type { JobLine } from './job-line.js';
 import { Lobby } from './lobby.js';
@@ -37,14 +37,20 @@ interface Candidate {
  */
 type Found = ({ readonly state: 'parked' } & Candidate) | { readonly state: 'under-way' | 'gone' };
 
-/** What a look at the line came to: nothing more to do, look again, or wait for a limit or a job. */
-type Next = 'stop' | 'again' | { readonly blockedBy?: Need; readonly isShared?: boolean };
+/** Nothing more to do, or a wait: for a limit, or else for the job at the front. */
+type Rest = 'stop' | { readonly blockedBy?: Need; readonly isShared?: boolean };
+/** What a look at the line came to. */
+type Next = Rest | 'again';
+
+const AWAIT_JOB: Rest = {};
 
 /** A job that we called is taken to be on its way for this long, without a look. */
 const TRUST_CALL_MS = 250;
 /** Each move of a line wakes it, so polls are only for a crash, a removal or an older worker. */
 const POLL_MS = { least: 250, most: SECOND, perLine: 5 };
 const POLLS_PER_WAIT = 10;
+const TICKS_PER_WAIT = 50;
+const MOST_TICK_MS = 16;
 
 /**
  * Calls the jobs at the front of one line when there is room for them. Any process may do that at
@@ -57,6 +63,7 @@ export class LineWatch implements Waiter {
   /** The line's last move when this process was last woken. */
   private ownMove: string | undefined;
   private wokenAt = 0;
+  private blockedBy: Need | undefined;
   private queuedAt: Limit | undefined;
   private readonly calledAt = new Map<Ticket, number>();
 
@@ -80,6 +87,21 @@ export class LineWatch implements Waiter {
     else this.start(isFresh ? 'fresh' : 'woken');
   }
 
+  /** Call it when a job with these needs has left the line from this process, which so takes over. */
+  noteMove(needs: JobNeeds): void {
+    const isResting = this.state === 'idle' || this.state === 'sleeping';
+    const next = isResting ? this.foresee(needs) : undefined;
+    if (!next) return this.wake(true);
+    this.wokenAt = this.now();
+    this.takeFront();
+    // A line of quick jobs moves many times between two polls.
+    const isPolling = this.state === 'sleeping' && !this.blockedBy;
+    if (isPolling && next === AWAIT_JOB) return;
+    this.timer?.cancel();
+    this.context.watching.add(this);
+    this.rest(next);
+  }
+
   /** Keeps watch, in case the process that did so is gone. */
   takeOver(): void {
     if (!this.isWatching) this.wake();
@@ -89,12 +111,9 @@ export class LineWatch implements Waiter {
   callAhead(ticket: Ticket, handleOn: (jobId: string) => Job): void {
     if (this.lobby.has(ticket)) return;
     // A job of a batch has no delay of its own and its id is never used again, so it need not be read.
-    if (isOfBatch(ticket)) return void this.call({ ticket, job: handleOn(jobIdOf(ticket)) });
-    const finding = this.find(ticket);
+    const calling = isOfBatch(ticket) ? unpark(handleOn(jobIdOf(ticket))) : this.callIfParked(ticket);
     this.calledAt.set(ticket, this.now());
-    finding
-      .then((found) => (found.state === 'parked' ? this.call(found) : this.recheck(ticket)))
-      .catch(ignore);
+    calling.catch(() => this.recheck(ticket));
   }
 
   /** For a job that was called and has had to wait again. */
@@ -124,12 +143,25 @@ export class LineWatch implements Waiter {
     do {
       this.state = 'looking';
       // The store has logged its failure, BullMQ has emitted its own, and the next poll tries again.
-      next = await this.look(cause).catch(() => ({}));
+      next = await this.look(cause).catch(() => AWAIT_JOB);
       cause = this.wasWoken() ? 'woken' : 'fresh';
     } while (next === 'again' || cause === 'woken');
+    this.rest(next);
+  }
+
+  private rest(next: Rest): void {
     this.state = 'sleeping';
     if (next === 'stop' || this.context.runtime.workload.isStopping) this.stop();
     else this.sleep(next.blockedBy, next.isShared);
+  }
+
+  /** What a look at the line would come to, if that is known without asking anybody. */
+  private foresee(needs: JobNeeds): Rest | undefined {
+    const [first] = this.line.front(1);
+    if (first === undefined) return this.line.isEmpty ? 'stop' : undefined;
+    if (this.line.isOrdered) return this.isUnderWay(first) ? AWAIT_JOB : undefined;
+    const closed = needs.all.find((need) => hasFixedSize(need) && need.limit.opensAt(need));
+    return closed && this.blocked(closed, needs);
   }
 
   private wasWoken(): boolean {
@@ -140,16 +172,23 @@ export class LineWatch implements Waiter {
     const { line } = this;
     if (cause !== 'fresh') await line.refresh();
     if (line.isEmpty || (cause === 'poll' && line.lastMove !== this.ownMove)) return 'stop';
-    this.ownMove = line.lastMove;
-    const front = line.front(line.isOrdered ? 2 : undefined);
-    for (const ticket of this.calledAt.keys()) if (!front.includes(ticket)) this.forgetCall(ticket);
+    const front = this.takeFront();
     for (const [index, ticket] of front.entries()) {
       const found = await this.find(ticket);
       if (found.state === 'gone') return this.clear(ticket);
       if (found.state === 'parked') return this.callFrom(found, front, index);
       if (line.isOrdered) break;
     }
-    return {};
+    return AWAIT_JOB;
+  }
+
+  /** Takes over the line as it was last seen, and returns the jobs that may be called. */
+  private takeFront(): Ticket[] {
+    const { line } = this;
+    this.ownMove = line.lastMove;
+    const front = line.front(line.isOrdered ? 2 : undefined);
+    for (const ticket of this.calledAt.keys()) if (!front.includes(ticket)) this.forgetCall(ticket);
+    return front;
   }
 
   /** Calls `first`, and as many behind it as there is room for. Those before it are on their way. */
@@ -168,11 +207,17 @@ export class LineWatch implements Waiter {
     this.queueAt(undefined);
     await Promise.all(parked.slice(0, booked.count).map((candidate) => this.call(candidate)));
     const gone = behind.filter((_, place) => found[place]!.state === 'gone');
-    return gone.length > 0 ? this.drop(gone) : {};
+    return gone.length > 0 ? this.drop(gone) : AWAIT_JOB;
   }
 
-  private blocked(need: Need, { shared }: JobNeeds): Next {
+  private blocked(need: Need, { shared }: JobNeeds): Rest {
     return { blockedBy: need, isShared: shared.includes(need) };
+  }
+
+  private async callIfParked(ticket: Ticket): Promise<void> {
+    const found = await this.find(ticket);
+    if (found.state === 'parked') await this.call(found);
+    else this.recheck(ticket);
   }
 
   private recheck(ticket: Ticket): void {
@@ -187,9 +232,13 @@ export class LineWatch implements Waiter {
     await (delayMs > 0 ? job.changeDelay(delayMs) : unpark(job)).catch(ignore);
   }
 
+  private isUnderWay(ticket: Ticket): boolean {
+    const calledAt = this.calledAt.get(ticket) ?? -Infinity;
+    return this.lobby.has(ticket) || this.now() - calledAt < TRUST_CALL_MS;
+  }
+
   private async find(ticket: Ticket): Promise<Found> {
-    const isJustCalled = this.now() - (this.calledAt.get(ticket) ?? -Infinity) < TRUST_CALL_MS;
-    if (isJustCalled || this.lobby.has(ticket)) return { state: 'under-way' };
+    if (this.isUnderWay(ticket)) return { state: 'under-way' };
     const job = await this.context.queue.getJob(jobIdOf(ticket));
     if (!job || job.finishedOn || ticketOf(job) !== ticket) return { state: 'gone' };
     if (!isParked(job)) {
@@ -216,6 +265,7 @@ export class LineWatch implements Waiter {
   }
 
   private sleep(blockedBy: Need | undefined, isShared = false): void {
+    this.blockedBy = blockedBy;
     this.queueAt(isShared ? blockedBy!.limit : undefined);
     const pauseMs = this.pauseMs(blockedBy);
     this.timer = this.context.runtime.clock.setTimer(() => this.start('poll'), pauseMs);
@@ -230,7 +280,7 @@ export class LineWatch implements Waiter {
     // Of the lines that wait for one limit only the first looks, and it wakes the next in turn.
     if (this.queuedAt && limit.waiters.values().next().value !== this) return 5 * pollMs;
     const opensAt = limit.opensAt(blockedBy);
-    if (opensAt !== undefined) return Math.min(opensAt - limit.session.now(), 5 * pollMs);
+    if (opensAt !== undefined) return Math.min(untilTick(opensAt, limit.session.now()), 5 * pollMs);
     return this.queuedAt ? Math.max(limit.pauseMs(blockedBy, this.wokenAt), 10) : pollMs;
   }
 
@@ -252,4 +302,10 @@ export class LineWatch implements Waiter {
 export function remainingDelay(job: Job): number {
   const delayMs = stampOf(job)?.delay;
   return delayMs === undefined ? 0 : job.timestamp + delayMs - Date.now();
+}
+
+/** Lines that open at about the same time wake together, and so share their round trips. */
+function untilTick(opensAt: number, now: number): number {
+  const tickMs = Math.min(2 ** Math.floor(Math.log2((opensAt - now) / TICKS_PER_WAIT)), MOST_TICK_MS);
+  return Math.ceil(opensAt / tickMs) * tickMs - now;
 }

@@ -31,7 +31,8 @@ export class OrderedEntrant extends Entrant {
 
   protected async admit(): Promise<boolean> {
     const { job } = this;
-    await this.takePlace();
+    if (this.mayBeCalled && this.line.front(2).includes(this.ticket)) this.lines.intake!.note(job);
+    else await this.takePlace();
     if (!this.isFirst && !(await this.awaitTurn())) return this.park();
     const delayMs = remainingDelay(job);
     if (delayMs > 0) {
@@ -68,9 +69,8 @@ export class OrderedEntrant extends Entrant {
     const { intake, runtime } = this.lines;
     for (;;) {
       try {
-        const isNext = line.front(2).includes(ticket);
-        if (mayBeCalled && !isNext) await line.refresh();
-        if (mayBeCalled && (isNext || line.shows(ticket))) return intake!.note(job, line);
+        if (mayBeCalled) await line.refresh();
+        if (mayBeCalled && line.shows(ticket)) return intake!.note(job);
         return await intake!.enter(job, line);
       } catch (error) {
         if (hasCode(error, 'UNREADABLE_RECORD')) throw error;

@@ -24,10 +24,11 @@ export interface Sighting {
 }
 
 const BULLMQ_ID = /^\d+$/;
+const MEMBER_ID = /.-\d+$/;
 
 export function ticketOf(job: Job): Ticket {
   // The ids of a batch are never used again.
-  return `${memberOf(job) ? '' : job.timestamp.toString(36)} ${job.id}`;
+  return `${isInBatch(job) ? '' : job.timestamp.toString(36)} ${job.id}`;
 }
 
 export function jobIdOf(ticket: Ticket): string {
@@ -42,10 +43,14 @@ export function memberId(batch: string, place: number): string {
   return `${batch}-${place}`;
 }
 
+function isInBatch(job: Job): boolean {
+  return stampOf(job)?.batch !== undefined && MEMBER_ID.test(job.id!);
+}
+
 export function memberOf(job: Job): Member | undefined {
   const size = stampOf(job)?.batch;
   const id = size === undefined ? undefined : parseMemberId(job.id!);
-  return id && { ...id, size: size! };
+  return id && { batch: id.batch, place: id.place, size: size! };
 }
 
 export function parseMemberId(jobId: string): Omit<Member, 'size'> | undefined {
@@ -69,13 +74,18 @@ export function entryOf(job: Job): Entry {
   return member && bringsBatch(member) && job.attemptsMade === 0 ? rangeOf(member) : ticketOf(job);
 }
 
-export function* ticketsOf(entries: readonly Entry[]): Generator<Ticket> {
+/** The first `most` tickets. */
+export function ticketsOf(entries: readonly Entry[], most = Infinity): Ticket[] {
+  const tickets: Ticket[] = [];
   for (const entry of entries) {
-    if (typeof entry === 'string') yield entry;
+    if (tickets.length === most) break;
+    if (typeof entry === 'string') tickets.push(entry);
     else {
-      for (let place = entry[1]; place < entry[2]; place++) yield ` ${memberId(entry[0], place)}`;
+      const to = Math.min(entry[2], entry[1] + most - tickets.length);
+      for (let place = entry[1]; place < to; place++) tickets.push(` ${memberId(entry[0], place)}`);
     }
   }
+  return tickets;
 }
 
 export function countOf(entries: readonly Entry[]): number {

@@ -16,9 +16,12 @@ export function detached<T>(work: () => T): T {
 }
 
 /** Runs `work`, and has `checkReentry` refuse whatever it calls that needs one of the same locks. */
-export async function holding(needs: readonly Need[], work: () => unknown): Promise<unknown> {
+export function holding(needs: readonly Need[], work: () => unknown): unknown {
   const keys = needs.filter(isLock).map(({ limit }) => limit.key);
-  if (keys.length === 0) return work();
+  return keys.length === 0 ? work() : runWithin(keys, work);
+}
+
+async function runWithin(keys: readonly string[], work: () => unknown): Promise<unknown> {
   const entry = { keys, isRunning: true };
   try {
     return await enclosing.run([...running(), entry], work);

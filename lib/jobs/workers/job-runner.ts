@@ -42,7 +42,7 @@ export class JobRunner {
     private readonly findContext: FindContext,
   ) {}
 
-  async run(attempt: Attempt, policies: Policies | undefined): Promise<unknown> {
+  run(attempt: Attempt, policies: Policies | undefined): Promise<unknown> {
     if (!policies) return this.runUnguarded(attempt);
     const { collapse, overlap, limits } = policies;
     const stamp = stampOf(attempt.job);

@@ -38,7 +38,7 @@ export class Turn {
     const { job, token } = this;
     if (job.stalledCounter > 0) await this.awaitFirstCopy(needs);
     const capMs = Math.min(...needs.all.map(({ terms }) => terms.capMs));
-    this.expiresAt = this.runtime.clock.monotonic() + capMs;
+    if (capMs !== Infinity) this.expiresAt = this.runtime.clock.monotonic() + capMs;
     const admission = new Admission(needs.all);
     const entrant = lines.entrantFor({ job, token, needs, admission });
     if (!(await entrant.enter())) throw new PutBack();
@@ -47,7 +47,7 @@ export class Turn {
     return admission;
   }
 
-  run(handler: () => unknown, cancellation: AbortSignal | undefined): Promise<unknown> {
+  run(handler: () => unknown, cancellation: AbortSignal | undefined): unknown {
     const { admission } = this.granted ?? {};
     const start = (): unknown => {
       admission?.start();
