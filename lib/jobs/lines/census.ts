@@ -3,7 +3,6 @@ import { SECOND } from '../../support/duration.js';
 import { ignore } from '../../support/contain.js';
 import type { JobNeeds } from '../needs.js';
 import type { JobLine } from './job-line.js';
-import { PAGE_SIZE } from './line-record.js';
 import { isParked, unpark } from './parked.js';
 import type { QueueLines } from './queue-lines.js';
 import {
@@ -120,7 +119,5 @@ async function restore({ line, strays }: FoundLine): Promise<void> {
   const missing = inOrderOfAdding(strays.filter(({ jobId }) => !inLine.has(jobId)).reverse());
   const firstExpected = missing.findIndex(({ isExpected }) => isExpected);
   const entries = missing.slice(0, firstExpected === -1 ? undefined : firstExpected);
-  for (let from = 0; from < entries.length; from += 4 * PAGE_SIZE) {
-    await line.join(entries.slice(from, from + 4 * PAGE_SIZE).map(({ entry }) => entry));
-  }
+  await line.join(entries.map(({ entry }) => entry));
 }

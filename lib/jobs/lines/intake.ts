@@ -1,20 +1,13 @@
-import type { Job, Queue } from 'bullmq';
+import type { Job } from 'bullmq';
+import type { Runtime } from '../../coordination/runtime.js';
 import { realClock, sleep } from '../../support/clock.js';
 import { outsideContext } from '../../support/context.js';
 import { SECOND } from '../../support/duration.js';
-import type { JobNeeds } from '../needs.js';
 import { isOnRedis } from '../queues/claims.js';
 import type { JobLine } from './job-line.js';
-import { entryOf, inOrderOfAdding, isNumbered, type Sighting } from './tickets.js';
-
-/** An ordered job that was seen on its way to a worker, or with one. */
-interface Seen extends Sighting {
-  readonly line: JobLine;
-  readonly wasStarted: boolean;
-  readonly hasStalled: boolean;
-  readonly seenAt: number;
-  isInLine: boolean;
-}
+import { Numbering } from './numbering.js';
+import { type Front, QueueView, type Seen, type ViewContext } from './queue-view.js';
+import { inOrderOfAdding, isNumbered } from './tickets.js';
 
 interface Arrival {
   readonly seen: Seen;
@@ -22,14 +15,10 @@ interface Arrival {
   reject(error: unknown): void;
 }
 
-export interface IntakeContext {
-  readonly queue: Queue;
-  needsOf(job: Job): JobNeeds | undefined;
-  lineOf(needs: JobNeeds): JobLine;
+export interface IntakeContext extends ViewContext {
+  readonly runtime: Runtime;
 }
 
-/** How far to look into the waiting jobs, unless stalled jobs reach further. */
-const FRONT_OF_QUEUE = 16;
 /** The worker of a job that has been active for this long may have died before it joined. */
 const SUSPECT_AFTER_MS = SECOND / 4;
 /** The time that Postgres gets to commit the start of a job that another worker has passed over. */
@@ -41,26 +30,27 @@ const COMMIT_MS = 10;
  * look at the jobs that were handed out earlier, and those of its identity join first.
  */
 export class Intake {
-  /** By job id. It is `undefined` for a job that is not ordered, or has no need to join. */
-  private seen = new Map<string, Seen | undefined>();
+  private readonly view: QueueView;
+  private readonly numbering: Numbering;
   private arrivals: Arrival[] = [];
   private looking: Promise<void> | undefined;
 
-  constructor(private readonly context: IntakeContext) {}
+  constructor(private readonly context: IntakeContext) {
+    this.view = new QueueView(context);
+    this.numbering = new Numbering(context.runtime.backend().session, context.queue);
+  }
 
   /** Resolves once the job, and every job that must go before it, is in line. */
   enter(job: Job, line: JobLine): Promise<void> {
     return new Promise((resolve, reject) => {
-      const seen = sightingOf(job, line);
-      this.seen.set(job.id!, seen);
-      this.arrivals.push({ seen, resolve, reject });
+      this.arrivals.push({ seen: this.view.add(job, line), resolve, reject });
       void this.look();
     });
   }
 
-  /** Saves a later look the reading of a job that is in its line already, or is not ordered. */
-  note(job: Job): void {
-    this.seen.set(job.id!, undefined);
+  /** For a job that is in its line already, or is not ordered. */
+  skip(job: Job): void {
+    this.view.skip(job);
   }
 
   /** Also call it now and then, to find the jobs of a dead worker before BullMQ shuffles them. */
@@ -73,7 +63,8 @@ export class Intake {
       const { arrivals } = this;
       this.arrivals = [];
       try {
-        await this.admit(arrivals);
+        await this.admit(arrivals.map(({ seen }) => seen));
+        for (const { resolve } of arrivals) resolve();
       } catch (error) {
         // The latest first, since each may go back to the very front of the queue.
         for (const { reject } of arrivals.reverse()) reject(error);
@@ -82,105 +73,60 @@ export class Intake {
     this.looking = undefined;
   }
 
-  private async admit(arrivals: readonly Arrival[]): Promise<void> {
-    const own = arrivals.map(({ seen }) => seen);
-    let view = await this.view(own);
-    // With no job of our own, every active job is about to join, and none may pass an earlier one.
-    const joining = (): Seen[] =>
-      own.length > 0 ? own : view.active.filter((job) => !job.isInLine);
-    if (!isOnRedis(this.context.queue) && view.waiting.some((job) => mayPrecede(job, joining()))) {
-      await sleep(realClock, COMMIT_MS);
-      view = await this.view(own);
-    }
-    const isWanted = (job: Seen): boolean =>
-      own.includes(job) || (!job.isInLine && realClock.monotonic() - job.seenAt > SUSPECT_AFTER_MS);
-    const overtaken = view.waiting.filter(
-      (job) => job.wasStarted || hasLowerNumber(job, joining()),
+  private async admit(own: readonly Seen[]): Promise<void> {
+    const front = await this.readFront(own);
+    const overtaken = front.waiting.filter(
+      (job) => job.wasStarted || hasLowerNumber(job, aboutToJoin(own, front)),
     );
-    const lines = new Map<JobLine, Seen[]>();
-    for (const job of new Set([...overtaken, ...view.active, ...own])) {
-      if (!lines.get(job.line)?.push(job)) lines.set(job.line, [job]);
-    }
+    const handedOut = [...overtaken, ...front.active, ...own];
     // With no job of our own to go by, nothing says when we will look again.
-    const upToLast = (jobs: Seen[]): Seen[] =>
-      own.length === 0 ? jobs : jobs.slice(0, jobs.findLastIndex(isWanted) + 1);
-    await Promise.all([...lines].map(([line, jobs]) => join(line, upToLast(inOrder(jobs)))));
-    for (const { resolve } of arrivals) resolve();
+    const due = new Set(handedOut.filter((job) => own.length === 0 || isSuspect(job)).concat(own));
+    const latest = latestUnstamped([...due]);
+    const passedOver = latest ? await this.readPassedOver(latest) : [];
+    const isWanted = (job: Seen): boolean => due.has(job) || isBefore(job, latest);
+    const lines = byLine(handedOut, passedOver);
+    await Promise.all(lines.map((jobs) => join(jobs.slice(0, jobs.findLastIndex(isWanted) + 1))));
+    if (latest) this.numbering.noteJoined(latest);
   }
 
-  /** The ordered jobs at the front of the queue and with workers, each in the queue's order. */
-  private async view(own: readonly Seen[]): Promise<{ waiting: Seen[]; active: Seen[] }> {
-    const { queue } = this.context;
-    const earlier = this.seen;
-    this.seen = new Map();
-    const read = (ids: string[]): Promise<Seen[]> => this.read(ids, earlier);
-    // The active jobs are read before and after the waiting ones, so that a job is not missed if it
-    // starts in between, or is found stalled. Redis answers in the order of asking.
-    const readActive = (): Promise<string[]> => queue.getRanges(['active'], 0, -1, true);
-    const before = isOnRedis(queue) ? readActive() : await readActive();
-    const [wereActive, waiting] = await Promise.all([before, this.readFront(own, read)]);
-    const activeIds = await readActive();
-    const active = await read(activeIds);
-    const gone = wereActive.filter((id) => !this.seen.has(id));
-    const stillWaiting = waiting.filter(({ jobId }) => !activeIds.includes(jobId));
-    return { waiting: [...(await this.stalledAmong(gone, earlier)), ...stillWaiting], active };
+  private async readPassedOver(latest: Seen): Promise<Seen[]> {
+    const ids = await this.numbering.idsBefore(latest, (id) => this.view.knows(id));
+    return (await this.view.read(ids)).filter((job) => !job.isParked);
   }
 
-  /** Most jobs that are no longer active have ended, which only a fresh read can tell. */
-  private async stalledAmong(
-    ids: string[],
-    earlier: Map<string, Seen | undefined>,
-  ): Promise<Seen[]> {
-    const unsettled = ids.filter((id) => !earlier.has(id) || earlier.get(id)?.isInLine === false);
-    const jobs = await Promise.all(unsettled.map((id) => this.readOne(id)));
-    return jobs.flatMap((job) => (job?.hasStalled ? job : []));
-  }
-
-  private async readFront(
-    own: readonly Seen[],
-    read: (ids: string[]) => Promise<Seen[]>,
-  ): Promise<Seen[]> {
-    const areNumbered = own.length > 0 && own.every(({ jobId }) => isNumbered(jobId));
-    const latest = areNumbered ? Math.max(...own.map(({ jobId }) => Number(jobId))) : Infinity;
-    for (let count = FRONT_OF_QUEUE; ; count *= 8) {
-      const ids = await this.context.queue.getRanges(['waiting'], 0, count - 1, true);
-      const jobs = await read(ids.filter((id) => !(isNumbered(id) && Number(id) > latest)));
-      const mayGoOn = ids.length === count && jobs.some((job) => job.hasStalled && !job.isInLine);
-      if (!mayGoOn) return jobs;
-    }
-  }
-
-  private async read(ids: string[], earlier: Map<string, Seen | undefined>): Promise<Seen[]> {
-    const { seen } = this;
-    const unknown: string[] = [];
-    for (const id of ids) {
-      if (seen.has(id)) continue;
-      if (earlier.has(id)) seen.set(id, earlier.get(id));
-      else unknown.push(id);
-    }
-    const found = await Promise.all(unknown.map((id) => this.readOne(id)));
-    unknown.forEach((id, index) => seen.has(id) || seen.set(id, found[index]));
-    return ids.flatMap((id) => seen.get(id) ?? []);
-  }
-
-  private async readOne(jobId: string): Promise<Seen | undefined> {
-    const job = await this.context.queue.getJob(jobId);
-    const needs = job && !job.finishedOn ? this.context.needsOf(job) : undefined;
-    return needs?.isOrdered ? sightingOf(job!, this.context.lineOf(needs)) : undefined;
+  private async readFront(own: readonly Seen[]): Promise<Front> {
+    const front = await this.view.readFront(own);
+    if (isOnRedis(this.context.queue)) return front;
+    if (!front.waiting.some((job) => mayPrecede(job, aboutToJoin(own, front)))) return front;
+    await sleep(realClock, COMMIT_MS);
+    return this.view.readFront(own);
   }
 }
 
-function sightingOf(job: Job, line: JobLine): Seen {
-  return {
-    jobId: job.id!,
-    timestamp: job.timestamp,
-    entry: entryOf(job),
-    line,
-    wasStarted: job.attemptsStarted > 0,
-    hasStalled: job.stalledCounter > 0,
-    seenAt: realClock.monotonic(),
-    isInLine: false,
-  };
+/** With no job of our own, every active job is about to join, and none may pass an earlier one. */
+function aboutToJoin(own: readonly Seen[], { active }: Front): readonly Seen[] {
+  return own.length > 0 ? own : active.filter((job) => !job.isInLine);
+}
+
+/** A producer that knows the policy adds no job that BullMQ could pass over. */
+function latestUnstamped(jobs: readonly Seen[]): Seen | undefined {
+  const joining = jobs.filter((job) => !job.isInLine && !job.isStamped && isNumbered(job.jobId));
+  return inOrderOfAdding(joining).at(-1);
+}
+
+function isSuspect(job: Seen): boolean {
+  return !job.isInLine && realClock.monotonic() - job.seenAt > SUSPECT_AFTER_MS;
+}
+
+/** The jobs of each line, in the order in which they were added. */
+function byLine(handedOut: readonly Seen[], passedOver: readonly Seen[]): Seen[][] {
+  const lines = new Map<JobLine, { handedOut: Seen[]; passedOver: Seen[] }>();
+  const known = new Set(handedOut);
+  for (const job of new Set([...handedOut, ...passedOver])) {
+    if (!lines.has(job.line)) lines.set(job.line, { handedOut: [], passedOver: [] });
+    lines.get(job.line)![known.has(job) ? 'handedOut' : 'passedOver'].push(job);
+  }
+  return [...lines.values()].map((line) => merged(inOrder(line.handedOut), line.passedOver));
 }
 
 /** BullMQ brings stalled jobs back in any order, but all were handed out before the others. */
@@ -190,16 +136,31 @@ function inOrder(jobs: readonly Seen[]): Seen[] {
   return [...stalled, ...jobs.filter((job) => !job.hasStalled)];
 }
 
-async function join(line: JobLine, jobs: readonly Seen[]): Promise<void> {
+/** Puts each of `numbered` before the first of `jobs` with a higher number. */
+function merged(jobs: readonly Seen[], numbered: readonly Seen[]): Seen[] {
+  const all: Seen[] = [];
+  let next = 0;
+  for (const job of jobs) {
+    while (next < numbered.length && isBefore(numbered[next]!, job)) all.push(numbered[next++]!);
+    all.push(job);
+  }
+  return all.concat(numbered.slice(next));
+}
+
+async function join(jobs: readonly Seen[]): Promise<void> {
   const joining = jobs.filter((job) => !job.isInLine);
-  if (joining.length > 0) await line.join(joining.map(({ entry }) => entry));
+  await joining[0]?.line.join(joining.map(({ entry }) => entry));
   for (const job of joining) job.isInLine = true;
 }
 
-function hasLowerNumber({ jobId, line }: Seen, own: readonly Seen[]): boolean {
-  const isBefore = (other: Seen): boolean =>
-    other.line === line && isNumbered(other.jobId) && Number(jobId) < Number(other.jobId);
-  return isNumbered(jobId) && own.some(isBefore);
+/** Whether BullMQ's numbers say so. */
+function isBefore(job: Seen, other: Seen | undefined): boolean {
+  const areNumbered = other !== undefined && isNumbered(job.jobId) && isNumbered(other.jobId);
+  return areNumbered && Number(job.jobId) < Number(other.jobId);
+}
+
+function hasLowerNumber(job: Seen, others: readonly Seen[]): boolean {
+  return others.some((other) => other.line === job.line && isBefore(job, other));
 }
 
 // On Postgres a worker skips the job that another is taking, which meanwhile still shows as waiting.

@@ -8,6 +8,7 @@ import {
 } from '../../coordination/record-format.js';
 import type { StoreSession } from '../../coordination/store-session.js';
 import type { RecordKind } from '../../coordination/stored-record.js';
+import { chunks } from '../../stores/shared/chunks.js';
 import { ignore } from '../../support/contain.js';
 import { DAY, MINUTE } from '../../support/duration.js';
 import {
@@ -30,9 +31,10 @@ interface Page extends Versioned<1> {
 }
 
 /** A line that expires is built again from the queue, so this only bounds what is left behind. */
-const KEEP_LINE_MS = 90 * DAY;
+export const KEEP_LINE_MS = 90 * DAY;
 /** How many jobs at the front can be called at once. */
 const MOST_CALLED = 64;
+const MOST_JOINING = 4 * PAGE_SIZE;
 
 const lineKind: RecordKind<LineRecord> = {
   version: 1,
@@ -91,12 +93,14 @@ export class JobLine {
   }
 
   async join(entries: readonly Entry[]): Promise<void> {
-    await this.change((line) => joined(line, entries));
-    // Until this succeeds the record is only larger than it need be.
-    this.paging ??= this.writePages()
-      .catch(ignore)
-      .finally(() => (this.paging = undefined));
-    await this.paging;
+    for (const part of chunks(entries, MOST_JOINING)) {
+      await this.change((line) => joined(line, part));
+      // Until this succeeds the record is only larger than it need be.
+      this.paging ??= this.writePages()
+        .catch(ignore)
+        .finally(() => (this.paging = undefined));
+      await this.paging;
+    }
   }
 
   async leave(tickets: readonly Ticket[]): Promise<void> {

@@ -111,7 +111,9 @@ export class LineWatch implements Waiter {
   callAhead(ticket: Ticket, handleOn: (jobId: string) => Job): void {
     if (this.lobby.has(ticket)) return;
     // A job of a batch has no delay of its own and its id is never used again, so it need not be read.
-    const calling = isOfBatch(ticket) ? unpark(handleOn(jobIdOf(ticket))) : this.callIfParked(ticket);
+    const calling = isOfBatch(ticket)
+      ? unpark(handleOn(jobIdOf(ticket)))
+      : this.callIfParked(ticket);
     this.calledAt.set(ticket, this.now());
     calling.catch(() => this.recheck(ticket));
   }
@@ -306,6 +308,9 @@ export function remainingDelay(job: Job): number {
 
 /** Lines that open at about the same time wake together, and so share their round trips. */
 function untilTick(opensAt: number, now: number): number {
-  const tickMs = Math.min(2 ** Math.floor(Math.log2((opensAt - now) / TICKS_PER_WAIT)), MOST_TICK_MS);
+  const tickMs = Math.min(
+    2 ** Math.floor(Math.log2((opensAt - now) / TICKS_PER_WAIT)),
+    MOST_TICK_MS,
+  );
   return Math.ceil(opensAt / tickMs) * tickMs - now;
 }

@@ -31,7 +31,7 @@ export class OrderedEntrant extends Entrant {
 
   protected async admit(): Promise<boolean> {
     const { job } = this;
-    if (this.mayBeCalled && this.line.front(2).includes(this.ticket)) this.lines.intake!.note(job);
+    if (this.mayBeCalled && this.line.front(2).includes(this.ticket)) this.lines.intake!.skip(job);
     else await this.takePlace();
     if (!this.isFirst && !(await this.awaitTurn())) return this.park();
     const delayMs = remainingDelay(job);
@@ -70,7 +70,7 @@ export class OrderedEntrant extends Entrant {
     for (;;) {
       try {
         if (mayBeCalled) await line.refresh();
-        if (mayBeCalled && line.shows(ticket)) return intake!.note(job);
+        if (mayBeCalled && line.shows(ticket)) return intake!.skip(job);
         return await intake!.enter(job, line);
       } catch (error) {
         if (hasCode(error, 'UNREADABLE_RECORD')) throw error;

@@ -21,7 +21,7 @@ export class UnorderedEntrant extends Entrant {
   protected async admit(): Promise<boolean> {
     const { line, ticket } = this;
     const entry = entryOf(this.job);
-    this.lines.intake?.note(this.job);
+    this.lines.intake?.skip(this.job);
     if (this.mayBeCalled && !this.isCalled) await line.refresh();
     if (line.isEmpty && entry === ticket && (await this.awaitSlot()) && (await this.passLine())) {
       return true;

@@ -105,6 +105,27 @@ export function orderBehaviour(backend) {
       expect(jobs.failed).toEqual([]);
     });
 
+    it.each([
+      ['a delay', { delay: 400 }, 0],
+      ['a delay that has passed', { delay: 1 }, 0],
+      ['a priority', { priority: 5 }, 0],
+      ['a delay, long before the next job', { delay: 1500 }, 120],
+    ])('keeps the place of a job from a plain Queue with %s', async (_, options, between) => {
+      const jobs = ordered();
+      const queue = plainQueue(jobs.name);
+      await queue.add('sync', { id: 'a', n: 0 });
+      await queue.add('sync', { id: 'a', n: 1 }, options);
+      await queue.add('sync', { id: 'b', n: 0 }, options);
+      for (const job of await queue.addBulk(jobsOf('removed', between))) await job.remove();
+      await queue.addBulk([...jobsOf('a', 30, 2), ...jobsOf('b', 3, 1)]);
+
+      await Promise.all([jobs.worker(), jobs.worker()]);
+      await drained(queue);
+
+      expect(numbersOf(jobs.started, 'a')).toEqual(range(32));
+      expect(numbersOf(jobs.started, 'b')).toEqual(range(4));
+    });
+
     it('goes on past removed jobs, and gives an id that is used again a new place', async () => {
       const jobs = ordered();
       const { queue } = await jobs.worker();

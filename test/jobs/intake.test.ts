@@ -1,0 +1,107 @@
+import { describe, expect, it } from 'vitest';
+import { StoreSession } from '../../lib/coordination/store-session.js';
+import { memoryStore } from '../../lib/index.js';
+import { Intake } from '../../lib/jobs/lines/intake.js';
+import { jobIdOf } from '../../lib/jobs/lines/tickets.js';
+import { systemClock } from '../../lib/support/clock.js';
+
+/**
+ * An intake on a queue whose jobs the test moves between any two of its reads, which a real server
+ * does too seldom to test.
+ */
+function setup({ server, lists, afterRead }) {
+  const jobs = new Map();
+  const joined = [];
+  const reads = [];
+  const line = { join: async (entries) => void joined.push(...entries.map(jobIdOf)) };
+  const queue = {
+    name: 'q',
+    qualifiedName: server === 'Redis' ? 'bull:q' : 'q',
+    getJob: async (id) => jobs.get(id),
+    getJobCountByTypes: async () => 0,
+    async getRanges([state]) {
+      reads.push(state);
+      const ids = [...(lists[state] ?? [])];
+      afterRead?.(reads.length, { lists, jobs });
+      return ids;
+    },
+  };
+  const session = new StoreSession(memoryStore(), systemClock, console);
+  const intake = new Intake({
+    queue,
+    runtime: { backend: () => ({ session }) },
+    needsOf: () => ({ isOrdered: true }),
+    lineOf: () => line,
+  });
+  function add(id, { timestamp = jobs.size + 1, opts = { scheduling: { v: 1 } } } = {}) {
+    const job = { id, timestamp, opts, attemptsStarted: 0, attemptsMade: 0, stalledCounter: 0 };
+    return jobs.set(id, job).get(id);
+  }
+  return { add, joined, reads, look: () => intake.look(), enter: (job) => intake.enter(job, line) };
+}
+
+describe.each(['Redis', 'Postgres'])('on %s', (server) => {
+  it.each([1, 2, 3])(
+    'misses no earlier job that is found stalled after read %i',
+    async (moment) => {
+      const { add, enter, joined } = setup({
+        server,
+        lists: { active: ['first', 'second'], waiting: [] },
+        afterRead(read, { lists, jobs }) {
+          if (read !== moment) return;
+          Object.assign(jobs.get('first'), { attemptsStarted: 1, stalledCounter: 1 });
+          Object.assign(lists, { active: ['second'], waiting: ['first'] });
+        },
+      });
+      add('first');
+
+      await enter(add('second'));
+
+      expect(joined).toEqual(['first', 'second']);
+    },
+  );
+});
+
+it.each([
+  ['numbers', '1', '2'],
+  ['ids of their own', 'first', 'second'],
+])('lets no job pass one that Postgres is still handing out, with %s', async (_, first, second) => {
+  const { add, look, joined } = setup({
+    server: 'Postgres',
+    lists: { active: [second], waiting: [first] },
+    afterRead(read, { lists }) {
+      if (read === 3) Object.assign(lists, { active: [first, second], waiting: [] });
+    },
+  });
+  add(first);
+  add(second);
+
+  await look();
+
+  expect(joined).toEqual([first, second]);
+});
+
+it('looks for passed-over jobs anew in a queue that counts from 1 again', async () => {
+  const lists = { delayed: [] };
+  const { add, enter, look, joined } = setup({ server: 'Redis', lists });
+  const plain = (id, timestamp) => add(id, { timestamp, opts: {} });
+  await enter(plain('900', 0));
+  await look();
+
+  plain('1', 60_000);
+  await enter(plain('2', 60_001));
+
+  expect(joined).toEqual(['900', '1', '2']);
+});
+
+it('lists the waiting jobs once for a long gap in the numbers, and not again', async () => {
+  const { add, enter, joined, reads } = setup({ server: 'Redis', lists: { delayed: ['7'] } });
+  const plain = (id) => add(id, { opts: {} });
+  plain('7');
+
+  await enter(plain('5000'));
+  await enter(plain('5002'));
+
+  expect(joined).toEqual(['7', '5000', '5002']);
+  expect(reads.filter((state) => state === 'delayed')).toHaveLength(1);
+});
