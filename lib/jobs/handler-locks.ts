@@ -40,7 +40,7 @@ export class HandlerLocks {
     if (this.abortReason) throw this.abortReason;
     for (const lock of this.locks) lock.throwIfAborted();
     if (first) {
-      for (const { signal } of others) abortWith(first, signal);
+      for (const other of others) other.onAbort = (reason) => first.abort(reason);
       if (cancellation) abortWith(first, cancellation);
     }
     this.hasStarted = true;

@@ -165,9 +165,9 @@ function limitNeeds(runtime: Runtime, job: Job, { limits }: Policies): Need[] {
 
 function debounceNeed(runtime: Runtime, job: Job, policy: DebouncePolicy): Need {
   const identity = debounceKey(policy, job);
-  const { name, key } = placeOf(job, 'debounce', identity);
+  const { name, key, isNeverAwaited } = placeOf(job, 'debounce', identity);
   const burst = stampOf(job)?.burst;
-  const terms = runtime.leaseTerms(name, { rank: burst && rankOf(burst) });
+  const terms = runtime.leaseTerms(name, { rank: burst && rankOf(burst), isNeverAwaited });
   const limit = runtime.backend(policy.via).locks.slots(key);
   return { policy, id: identity, limit, size: 1, terms, waitMs: Infinity };
 }
@@ -176,11 +176,13 @@ function debounceNeed(runtime: Runtime, job: Job, policy: DebouncePolicy): Need 
 interface Place {
   readonly name: string;
   readonly key: string;
+  /** Set if only jobs take it, since they wait in lines of their own. */
+  readonly isNeverAwaited?: boolean;
 }
 
 function placeOf(job: Job, kind: string, identity: string): Place {
   const name = `${job.queueQualifiedName}/${identity}`;
-  return { name, key: queueKey(kind, name) };
+  return { name, key: queueKey(kind, name), isNeverAwaited: true };
 }
 
 function sharedPlace(runtime: Runtime, policy: WaitingPolicy, id: string): Place {
@@ -201,9 +203,10 @@ function needOf(
   ownPlace: Place,
   tag?: string,
 ): Need {
-  const { name, key } = policy.key === undefined ? ownPlace : sharedPlace(runtime, policy, id);
+  const place = policy.key === undefined ? ownPlace : sharedPlace(runtime, policy, id);
+  const { name, key, isNeverAwaited } = place;
   const capMs = 'expiresAtMs' in policy ? policy.expiresAtMs : undefined;
-  const usual = runtime.leaseTerms(name, { capMs });
+  const usual = runtime.leaseTerms(name, { capMs, isNeverAwaited });
   const terms = tag === undefined ? usual : { ...usual, tag };
   const limit = limitOf(runtime.backend(policy.via).locks, policy, key);
   const counts = 'when' in policy ? countsBy(runtime, policy) : undefined;
