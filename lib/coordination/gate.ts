@@ -94,6 +94,11 @@ export class Gate {
     return !this.isReused && !this.onRelease;
   }
 
+  /** Whether an attempt of this process is under way. */
+  get isAskedFor(): boolean {
+    return this.attempts > 0;
+  }
+
   get isHeldHere(): boolean {
     return this.held?.isInForce ?? false;
   }

@@ -19,11 +19,14 @@ export function readSlotCount(what: string, value: unknown): number {
 export class Slots extends Limit {
   readonly kind = 'slots';
   private readonly keys = [this.key];
-  /** The slots that this process is asking for right now. */
-  private readonly asked = new Set<Gate>();
+
+  /** A single slot has nothing to remember that its gate does not. */
+  get seemsUsedOnce(): boolean {
+    return this.keys.length === 1;
+  }
 
   take(demand: Demand): Promise<Permit | undefined> {
-    return demand.size === 1 ? this.takeSlot(this.slot(0), demand) : this.takeAny(demand);
+    return demand.size === 1 ? takeSlot(this.slot(0), demand) : this.takeAny(demand);
   }
 
   async refresh(demand: Demand): Promise<void> {
@@ -35,7 +38,7 @@ export class Slots extends Limit {
   }
 
   room(demand: Demand): number {
-    return this.slotsOf(demand).filter((slot) => slot.seemsFree && !this.asked.has(slot)).length;
+    return this.slotsOf(demand).filter((slot) => slot.seemsFree && !slot.isAskedFor).length;
   }
 
   /** Whether some slot is held under the same `tag` as `demand` has. */
@@ -61,30 +64,20 @@ export class Slots extends Limit {
   private async takeAny(demand: Demand): Promise<Permit | undefined> {
     const slots = this.slotsOf(demand);
     const guess = this.findFree(slots);
-    const permit = guess && (await this.takeSlot(guess, demand));
+    const permit = guess && (await takeSlot(guess, demand));
     if (permit) return permit;
-    if (slots.every((slot) => slot.isHeldHere || this.asked.has(slot))) return undefined;
+    if (slots.every((slot) => slot.isHeldHere || slot.isAskedFor)) return undefined;
     await this.refresh(demand);
     for (const slot of slots) {
-      const found = slot.seemsFree && (await this.takeSlot(slot, demand));
+      const found = slot.seemsFree && (await takeSlot(slot, demand));
       if (found) return found;
     }
     return undefined;
   }
 
   private findFree(slots: readonly Gate[]): Gate | undefined {
-    const free = slots.filter((slot) => slot.seemsFree && !this.asked.has(slot));
+    const free = slots.filter((slot) => slot.seemsFree && !slot.isAskedFor);
     return free.find((slot) => slot.seemsUnwanted) ?? free[0];
-  }
-
-  private async takeSlot(slot: Gate, { terms }: Demand): Promise<Permit | undefined> {
-    if (this.asked.has(slot)) return undefined;
-    this.asked.add(slot);
-    try {
-      return permitFor(await slot.tryToEnter(terms));
-    } finally {
-      this.asked.delete(slot);
-    }
   }
 
   private slotsOf({ size }: Demand): Gate[] {
@@ -98,6 +91,10 @@ export class Slots extends Limit {
     gate.onRelease = this.wake;
     return gate;
   }
+}
+
+async function takeSlot(slot: Gate, { terms }: Demand): Promise<Permit | undefined> {
+  return slot.isAskedFor ? undefined : permitFor(await slot.tryToEnter(terms));
 }
 
 function permitFor(lock: HeldLock | undefined): Permit | undefined {

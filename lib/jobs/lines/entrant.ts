@@ -82,7 +82,7 @@ export abstract class Entrant {
     const { watch, ticket } = this;
     watch.lobby.exit(ticket);
     await park(this.job, this.taken.token);
-    watch.forgetCall(ticket);
+    watch.calls.forget(ticket);
     // Its turn may have come while it was still active, when nobody could call it.
     const isNext = this.line.front(this.needs.isOrdered ? 1 : undefined).includes(ticket);
     if (isNext || !watch.isWatching) watch.wake();

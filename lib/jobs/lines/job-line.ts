@@ -46,7 +46,7 @@ const pageFormat: RecordFormat<Page> = { version: 1 };
 export class JobLine {
   private readonly record: MergingRecord<LineRecord>;
   /** The jobs whose leaving is on its way to the store. */
-  private readonly leaving = new Set<Ticket>();
+  private leaving: readonly Ticket[] = [];
   private paging: Promise<void> | undefined;
 
   constructor(
@@ -79,8 +79,8 @@ export class JobLine {
   /** The first few jobs, which alone can leave. */
   front(count = MOST_CALLED): Ticket[] {
     const { leaving } = this;
-    const tickets = ticketsOf(this.record.value?.front ?? [], count + leaving.size);
-    return leaving.size === 0 ? tickets : tickets.filter((it) => !leaving.has(it)).slice(0, count);
+    const tickets = ticketsOf(this.record.value?.front ?? [], count + leaving.length);
+    return tickets.filter((ticket) => !leaving.includes(ticket)).slice(0, count);
   }
 
   shows(ticket: Ticket): boolean {
@@ -104,11 +104,11 @@ export class JobLine {
   }
 
   async leave(tickets: readonly Ticket[]): Promise<void> {
-    for (const ticket of tickets) this.leaving.add(ticket);
+    this.leaving = [...this.leaving, ...tickets];
     try {
       await this.change((line) => left(line, tickets, this.owners.next()));
     } finally {
-      for (const ticket of tickets) this.leaving.delete(ticket);
+      this.leaving = this.leaving.filter((ticket) => !tickets.includes(ticket));
     }
     if (this.needsPage) await this.fillFront();
   }

@@ -21,53 +21,62 @@ export class Pace {
   }
 }
 
+/** A job that this process has in hand, with the way to wake it if it sleeps. */
+interface Guest {
+  readonly ticket: Ticket;
+  wake: (() => void) | undefined;
+}
+
 /**
  * The jobs of one line that this process has in hand, running or about to. One whose turn is moments
  * away waits here, which costs far less than going back to the queue and being started again.
  */
 export class Lobby {
-  /** In order of arrival, each with the way to wake it if it sleeps. */
-  private readonly jobs = new Map<Ticket, (() => void) | undefined>();
+  /** In order of arrival. There are no more than the worker has slots. */
+  private jobs: readonly Guest[] = [];
 
   get size(): number {
-    return this.jobs.size;
+    return this.jobs.length;
   }
 
   has(ticket: Ticket): boolean {
-    return this.jobs.has(ticket);
+    return this.find(ticket) !== undefined;
   }
 
   enter(ticket: Ticket): void {
-    this.jobs.set(ticket, undefined);
+    if (!this.has(ticket)) this.jobs = [...this.jobs, { ticket, wake: undefined }];
   }
 
   exit(ticket: Ticket): void {
-    this.jobs.delete(ticket);
+    this.jobs = this.jobs.filter((job) => job.ticket !== ticket);
   }
 
   /** Resolves to whether the job was woken within `limitMs`. */
   sleep(ticket: Ticket, limitMs: number): Promise<boolean> {
+    const job = this.find(ticket);
     return new Promise((resolve) => {
       const end = (wasWoken: boolean): void => {
         timer.cancel();
-        if (this.jobs.has(ticket)) this.jobs.set(ticket, undefined);
+        if (job) job.wake = undefined;
         resolve(wasWoken);
       };
       const timer = realClock.setTimer(() => end(false), limitMs, true);
-      this.jobs.set(ticket, () => end(true));
+      if (job) job.wake = () => end(true);
     });
   }
 
   wake(ticket: Ticket | undefined): void {
-    if (ticket !== undefined) this.jobs.get(ticket)?.();
+    this.find(ticket)?.wake?.();
   }
 
   /** Wakes the job that has slept longest, and returns whether there was one. */
   wakeNext(): boolean {
-    for (const wake of this.jobs.values()) {
-      wake?.();
-      if (wake) return true;
-    }
-    return false;
+    const wake = this.jobs.find((job) => job.wake)?.wake;
+    wake?.();
+    return wake !== undefined;
+  }
+
+  private find(ticket: Ticket | undefined): Guest | undefined {
+    return this.jobs.find((job) => job.ticket === ticket);
   }
 }

@@ -5,8 +5,8 @@ import { SECOND } from '../../support/duration.js';
 import { hasCode } from '../../support/errors.js';
 import { PutBack } from '../workers/put-back.js';
 import { Entrant } from './entrant.js';
-import { remainingDelay } from './line-watch.js';
 import { BRIEF_WAIT_MS } from './lobby.js';
+import { remainingDelay } from './parked.js';
 import { hasRivals } from './room.js';
 
 const RETRY_JOINING_MS = SECOND;

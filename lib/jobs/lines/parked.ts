@@ -1,5 +1,6 @@
 import type { Job } from 'bullmq';
 import { DAY, HOUR, MINUTE } from '../../support/duration.js';
+import { stampOf } from '../stamp.js';
 
 /**
  * A job that waits in a line is a delayed job that never falls due by itself. The odd length tells it
@@ -28,4 +29,10 @@ export function unpark(job: Job): Promise<void> {
 
 export function park(job: Job, token: string | undefined): Promise<void> {
   return job.moveToDelayed(Date.now() + PARKING_MS, token);
+}
+
+/** What is left of the `delay` that an ordered job was dispatched with. */
+export function remainingDelay(job: Job): number {
+  const delayMs = stampOf(job)?.delay;
+  return delayMs === undefined ? 0 : job.timestamp + delayMs - Date.now();
 }
