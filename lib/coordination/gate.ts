@@ -105,7 +105,10 @@ export class Gate {
 
   /** By what was last seen. A lock that this process is releasing counts as free. */
   get seemsFree(): boolean {
-    return this.held ? !this.isHeldHere : this.isFree(this.record.value, this.record.session.now());
+    const { held, record } = this;
+    return held
+      ? held.isOffered || !held.isInForce
+      : this.isFree(record.value, record.session.now());
   }
 
   /** Whether one round trip is likely to get the lock, with nobody passed over. */
@@ -145,6 +148,8 @@ export class Gate {
 
   /** One attempt, which never jumps the line. */
   async tryToEnter(terms: LockTerms): Promise<HeldLock | undefined> {
+    const passed = this.held?.isOffered ? this.held.passOn(terms) : undefined;
+    if (passed) return (this.held = passed);
     if (this.isHeldHere || this.waiters.size > 0) return undefined;
     const owner = this.owners.next(terms.leaseMs, terms.tag);
     this.attempts++;

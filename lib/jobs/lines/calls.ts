@@ -77,7 +77,9 @@ export class Calls {
   /** Calls a job that is not known to be parked, and rejects if it is not. */
   callUnseen(ticket: Ticket, handleOn: (jobId: string) => Job): Promise<void> {
     // A job of a batch has no delay of its own and its id is never used again, so it need not be read.
-    const calling = isOfBatch(ticket) ? unpark(handleOn(jobIdOf(ticket))) : this.findAndCall(ticket);
+    const calling = isOfBatch(ticket)
+      ? unpark(handleOn(jobIdOf(ticket)))
+      : this.findAndCall(ticket);
     this.note(ticket);
     return calling;
   }

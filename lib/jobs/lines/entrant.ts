@@ -55,14 +55,28 @@ export abstract class Entrant {
   }
 
   /** Frees what the job holds. It has no outcome if its handler never started. It never rejects. */
-  abstract end(outcome: Outcome | undefined): Promise<void>;
+  end(outcome: Outcome | undefined): Promise<void> {
+    this.lines.pace.note(realClock.monotonic() - this.admittedAt);
+    return this.makeWay(outcome);
+  }
+
+  protected abstract makeWay(outcome: Outcome | undefined): Promise<void>;
 
   protected abstract admit(): Promise<boolean>;
 
   protected release(outcome: Outcome | undefined): Promise<void> {
     const { admission } = this.taken;
-    this.lines.pace.note(realClock.monotonic() - this.admittedAt);
     return outcome ? settle(admission, outcome) : admission.cancel();
+  }
+
+  /** Whether the next job of the line needs nothing but the locks that this one has. */
+  protected get canHandOver(): boolean {
+    return this.lines.hasOnlyLocks && this.needs.shared.length === 0;
+  }
+
+  /** Lets a job that arrives before the release have the locks with no round trip. */
+  protected offerLocks(): void {
+    for (const lock of this.taken.admission.locks) lock.isOffered = true;
   }
 
   protected async hasRoom(ahead: Ticket[] = [], front = [this.ticket]): Promise<boolean> {
@@ -85,14 +99,14 @@ export abstract class Entrant {
     watch.calls.forget(ticket);
     // Its turn may have come while it was still active, when nobody could call it.
     const isNext = this.line.front(this.needs.isOrdered ? 1 : undefined).includes(ticket);
-    if (isNext || !watch.isWatching) watch.wake();
+    if (isNext || !watch.isWatching) watch.noteParking(this.needs);
     return false;
   }
 
-  protected leaveLine(): void {
+  protected leaveLine(after?: Promise<void>): void {
     const { watch } = this;
     // If this fails, the watch finds the job gone.
-    const leaving = this.line.leave([this.ticket]).then(
+    const leaving = this.line.leave([this.ticket], after).then(
       () => watch.noteMove(this.needs),
       () => watch.wake(),
     );

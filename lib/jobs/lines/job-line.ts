@@ -103,9 +103,11 @@ export class JobLine {
     }
   }
 
-  async leave(tickets: readonly Ticket[]): Promise<void> {
+  /** This process sees them gone at once. The store is not told before `after` has resolved. */
+  async leave(tickets: readonly Ticket[], after?: Promise<void>): Promise<void> {
     this.leaving = [...this.leaving, ...tickets];
     try {
+      if (after) await after;
       await this.change((line) => left(line, tickets, this.owners.next()));
     } finally {
       this.leaving = this.leaving.filter((ticket) => !tickets.includes(ticket));

@@ -69,15 +69,12 @@ export class LineWatch implements Waiter {
 
   /** Call it when a job with these needs has left the line from this process, which so takes over. */
   noteMove(needs: JobNeeds): void {
-    const next = this.isLooking ? undefined : this.foresee(needs);
-    if (!next) return this.wake(true);
-    this.wokenAt = this.now();
-    this.takeFront();
-    // A line of quick jobs moves many times between two polls.
-    if (next === AWAIT_JOB && this.state === 'sleeping' && !this.blockedBy) return;
-    this.timer?.cancel();
-    this.context.watching.add(this);
-    this.rest(next);
+    if (!this.restIfForeseen(this.foresee(needs))) this.wake(true);
+  }
+
+  /** Call it when a job with these needs has been parked, and may be the next to be called. */
+  noteParking(needs: JobNeeds): void {
+    if (!this.restIfForeseen(this.awaitOpening(needs))) this.wake();
   }
 
   /** Keeps watch, in case the process that did so is gone. */
@@ -87,7 +84,6 @@ export class LineWatch implements Waiter {
 
   /** Calls the next ordered job while the one before it is being recorded as finished. */
   callAhead(ticket: Ticket, handleOn: (jobId: string) => Job): void {
-    if (this.lobby.has(ticket)) return;
     this.calls.callUnseen(ticket, handleOn).catch(() => {
       this.calls.forget(ticket);
       this.wake();
@@ -148,9 +144,29 @@ export class LineWatch implements Waiter {
   private foresee(needs: JobNeeds): Rest | undefined {
     const [first] = this.line.front(1);
     if (first === undefined) return this.line.isEmpty ? 'stop' : undefined;
-    if (this.line.isOrdered) return this.calls.isUnderWay(first) ? AWAIT_JOB : undefined;
+    return this.line.isOrdered && this.calls.isUnderWay(first)
+      ? AWAIT_JOB
+      : this.awaitOpening(needs);
+  }
+
+  /** The wait for a rate or pause that is known to hold up every job of the line. */
+  private awaitOpening(needs: JobNeeds): Rest | undefined {
+    if (this.line.isOrdered) return undefined;
     const closed = needs.all.find((need) => hasFixedSize(need) && need.limit.opensAt(need));
     return closed && blocked(closed, needs);
+  }
+
+  /** Saves the look whose outcome is known, and returns whether it could. */
+  private restIfForeseen(next: Rest | undefined): boolean {
+    if (!next || this.isLooking) return false;
+    this.wokenAt = this.now();
+    this.takeFront();
+    // A line of quick jobs moves many times between two polls.
+    if (next === AWAIT_JOB && this.state === 'sleeping' && !this.blockedBy) return true;
+    this.timer?.cancel();
+    this.context.watching.add(this);
+    this.rest(next);
+    return true;
   }
 
   /** Takes over the line as it was last seen, and returns the jobs that may be called. */

@@ -9,6 +9,17 @@ const WEIGHT_OF_LATEST = 0.1;
 /** How long the jobs of a queue take in this process, to tell whether a turn will come soon. */
 export class Pace {
   private meanMs = 0;
+  /** How long BullMQ takes to record the end of a job, which is about one round trip. */
+  private recordingMs = 0;
+
+  /** How long a job that has ended keeps its locks for the next. That can take a second round trip. */
+  get lingerMs(): number {
+    return Math.min(3 * this.recordingMs + 1, BRIEF_WAIT_MS / 2);
+  }
+
+  noteRecording(tookMs: number): void {
+    this.recordingMs += (tookMs - this.recordingMs) * WEIGHT_OF_LATEST;
+  }
 
   note(tookMs: number): void {
     // One long job is evidence enough, and is forgotten after some dozens of short ones.

@@ -8,6 +8,7 @@ import { Entrant } from './entrant.js';
 import { BRIEF_WAIT_MS } from './lobby.js';
 import { remainingDelay } from './parked.js';
 import { hasRivals } from './room.js';
+import { isOfBatch } from './tickets.js';
 
 const RETRY_JOINING_MS = SECOND;
 /** BullMQ gives a job to no other worker this soon after it gave it to one. */
@@ -16,17 +17,27 @@ const POLL_MS = 2;
 
 /** An ordered job. It runs once it is first in line, and leaves the line when it has finished. */
 export class OrderedEntrant extends Entrant {
-  async end(outcome: Outcome | undefined): Promise<void> {
-    const released = this.release(outcome);
-    if (outcome?.status === 'succeeded') this.callSuccessor();
-    await released;
-    this.watch.lobby.exit(this.ticket);
-  }
+  /** While it keeps its locks for the next job. */
+  private lingering: { readonly since: number; readonly over: Promise<void> } | undefined;
 
   /** Call it when BullMQ has recorded the job as finished. Until then it could still run again. */
   finish(): void {
-    this.leaveLine();
+    const { lingering } = this;
+    if (lingering) this.lines.pace.noteRecording(realClock.monotonic() - lingering.since);
+    // Another worker that has the next job must find the locks free once it sees that it is first.
+    this.leaveLine(lingering?.over);
     this.watch.lobby.wake(this.line.front(1)[0]);
+  }
+
+  protected async makeWay(outcome: Outcome | undefined): Promise<void> {
+    if (outcome?.status === 'succeeded' && this.callSuccessor()) {
+      this.offerLocks();
+      const over = sleep(realClock, this.lines.pace.lingerMs);
+      this.lingering = { since: realClock.monotonic(), over };
+      await over;
+    }
+    await this.release(outcome);
+    this.watch.lobby.exit(this.ticket);
   }
 
   protected async admit(): Promise<boolean> {
@@ -103,11 +114,15 @@ export class OrderedEntrant extends Entrant {
     return true;
   }
 
-  // BullMQ then hands the next job to this worker in the very call that completes this one.
-  private callSuccessor(): void {
+  /**
+   * BullMQ then hands the next job to this worker in the very call that completes this one, unless
+   * others are waiting. It returns whether the next job may come that soon.
+   */
+  private callSuccessor(): boolean {
     const [first, next] = this.line.front(2);
-    const needsOnlyItsTurn = this.lines.hasOnlyLocks && this.needs.shared.length === 0;
-    if (!needsOnlyItsTurn || first !== this.ticket || next === undefined) return;
+    if (!this.canHandOver || first !== this.ticket || next === undefined) return false;
+    if (this.watch.lobby.has(next)) return true;
     this.watch.callAhead(next, (jobId) => this.lines.handleOn(jobId, this.job));
+    return isOfBatch(next);
   }
 }

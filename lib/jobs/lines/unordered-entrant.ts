@@ -1,5 +1,6 @@
 import type { Outcome } from '../../coordination/limits/limit.js';
 import { ignore } from '../../support/contain.js';
+import { nextTurn } from '../../support/slices.js';
 import { Entrant } from './entrant.js';
 import { BRIEF_WAIT_MS } from './lobby.js';
 import { hasRivals } from './room.js';
@@ -7,13 +8,17 @@ import { entryOf } from './tickets.js';
 
 /** A job with no promise of order. It joins its line only to wait, and leaves it as it starts. */
 export class UnorderedEntrant extends Entrant {
-  async end(outcome: Outcome | undefined): Promise<void> {
+  protected async makeWay(outcome: Outcome | undefined): Promise<void> {
     const { watch, line } = this;
-    const released = this.release(outcome);
     watch.lobby.exit(this.ticket);
-    const freesRoom = this.needs.all.some(({ limit }) => limit.kind !== 'rate');
     // A job that waits here looks at the line itself.
-    if (watch.lobby.wakeNext() || !freesRoom) return released;
+    const hasSuccessor = watch.lobby.wakeNext();
+    if (hasSuccessor && this.canHandOver) {
+      this.offerLocks();
+      await nextTurn();
+    }
+    const released = this.release(outcome);
+    if (hasSuccessor || this.needs.all.every(({ limit }) => limit.kind === 'rate')) return released;
     await Promise.all([released, line.refresh().catch(ignore)]);
     if (!line.isEmpty) watch.wake(true);
   }

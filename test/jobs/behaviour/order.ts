@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { RetryAfter, ShouldBeUnique, WithoutOverlapping } from '../../../lib/index.js';
+import { currentLock, RetryAfter, ShouldBeUnique, WithoutOverlapping } from '../../../lib/index.js';
 import { jobsOf, mostStarts, numbersOf, range } from '../support/measures.js';
 import { byId, drained, eventually, gate, queueWith } from '../support/queue-app.js';
 
@@ -70,6 +70,20 @@ export function orderBehaviour(backend) {
       expect(bulk.map(({ data }) => data.n)).toEqual([...range(40).map((n) => 90 + n), 0, 1, 2]);
       expect(await mostStarts(queue)).toBe(2);
       expect((await queue.getJob(bulk[20].id)).attemptsStarted).toBe(1);
+    });
+
+    it('gives each job a higher token and a signal of its own, as its locks pass on', async () => {
+      const locks = [];
+      const jobs = ordered({ handle: () => void locks.push(currentLock()) });
+      const { queue } = await jobs.producer();
+      await queue.addBulk(jobsOf('a', 200));
+      await Promise.all([jobs.worker(), jobs.worker()]);
+      await drained(queue);
+
+      const tokens = locks.map(({ fencingToken }) => fencingToken);
+      expect(numbersOf(jobs.finished, 'a')).toEqual(range(200));
+      expect(tokens.slice(1).every((token, index) => token > tokens[index])).toBe(true);
+      expect(new Set(locks.map(({ signal }) => signal)).size).toBe(200);
     });
 
     it('lets a job that fails for good free the line', async () => {
