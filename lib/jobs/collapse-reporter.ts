@@ -1,5 +1,4 @@
 import type { Runtime } from '../coordination/runtime.js';
-import { outsideContext } from '../support/context.js';
 import { CollapseCounts, queueKey } from './collapse-counts.js';
 import type { CollapsePolicy, Mode, OverlapPolicy, Policy } from './policy.js';
 
@@ -43,12 +42,10 @@ export class CollapseReporter {
   for(scope: Scope, policy: CollapsePolicy): ReportCollapse {
     const event = policy.mode === 'debounce' ? 'JobDebounced' : 'UniqueJobSkipped';
     const key = this.countKey(scope, policy);
-    // Whoever finds that a dispatch will never run is often not the caller who made it.
-    return (name, id, jobId) =>
-      outsideContext(() => {
-        this.counts.add(key);
-        this.runtime.events.emit(event, () => ({ queue: scope.queue, name, id, jobId }));
-      });
+    return (name, id, jobId) => {
+      this.counts.add(key);
+      this.runtime.events.emit(event, () => ({ queue: scope.queue, name, id, jobId }));
+    };
   }
 
   async rows(

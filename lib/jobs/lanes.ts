@@ -16,7 +16,7 @@ const { nextTick } = process;
  */
 export class Lanes<Item> {
   private readonly lanes = new Map<string, Lane<Item>>();
-  private ready: Lane<Item>[] = [];
+  private readonly ready: Lane<Item>[] = [];
   private isMerging = false;
   private spell = 0;
   private readonly work = {};
@@ -28,6 +28,7 @@ export class Lanes<Item> {
   constructor(
     private readonly workload: Workload,
     private readonly send: (group: Item[], spell: number) => Promise<void>,
+    private readonly mostGroupsPerTurn = Infinity,
   ) {}
 
   add(key: string, item: Item): void {
@@ -48,8 +49,8 @@ export class Lanes<Item> {
   }
 
   private readonly flush = (): void => {
-    const { ready } = this;
-    this.ready = [];
+    const ready = this.ready.splice(0, this.mostGroupsPerTurn);
+    if (this.ready.length > 0) realSetImmediate(this.flush);
     this.isMerging = ready.some((lane) => lane.waiting.length > 1);
     for (const lane of ready) {
       const group = lane.waiting;
