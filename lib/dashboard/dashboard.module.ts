@@ -1,6 +1,6 @@
 import { type DynamicModule, Inject, Module, type NestModule, type Type } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
-import { JOB_POLICIES, type JobPolicies } from '../nest/jobs/index.js';
+import { JOB_REPORTS, type JobReports } from '../nest/jobs/index.js';
 import { SCHEDULER } from '../nest/tokens.js';
 import type { Scheduler } from '../tasks/scheduler.js';
 import { SchedulingError } from '../support/errors.js';
@@ -17,7 +17,7 @@ export class SchedulingDashboardModule implements NestModule {
   static forRoot<Request = DashboardRequest>(options: DashboardOptions<Request>): DynamicModule {
     const settings = readOptions(options);
     const controller = createController(settings);
-    const inject = [SCHEDULER, JOB_POLICIES].map((token) => ({ token, optional: true }));
+    const inject = [SCHEDULER, JOB_REPORTS].map((token) => ({ token, optional: true }));
     return {
       module: SchedulingDashboardModule,
       imports: settings.imports,
@@ -41,7 +41,7 @@ export class SchedulingDashboardModule implements NestModule {
   }
 }
 
-function createEndpoint(scheduler?: Scheduler, policies?: JobPolicies): Endpoint {
+function createEndpoint(scheduler?: Scheduler, policies?: JobReports): Endpoint {
   if (scheduler && policies) return new Endpoint(scheduler, policies);
   throw new SchedulingError(
     'INVALID_OPTION',

@@ -4,7 +4,6 @@ import { SchedulingError } from '../support/errors.js';
 import { checkOptions, checkValue, readFunction, readText } from '../support/options.js';
 
 export type Mode = 'unique' | 'unique-until-processing' | 'debounce' | 'without-overlapping';
-export type LimitMode = 'max-concurrent' | 'rate-limited' | 'throttles-exceptions';
 
 /** What a policy guards: the jobs of a processor, or the calls of a service method. */
 export type Subject = 'jobs' | 'calls';

@@ -117,7 +117,7 @@ describe('a lease that runs out before its handler starts', () => {
 
   it.each(METHOD_POLICIES)('starts no call under %s', async (name, policies) => {
     const { wasLost, body } = blocking();
-    const { service } = await start(policies(), body, { lease: '1s' });
+    const { service } = await start(policies(), body, { lease: '1s', maxStall: '0s' });
 
     const results = await Promise.allSettled([service.run(1), service.run(2)]);
 
@@ -137,7 +137,12 @@ describe('a lease that runs out before its handler starts', () => {
       if (keys.add(key).size === 2) bothAsked.open();
       return bothAsked.opened.then(() => swap(key, ...rest));
     };
-    const jobs = queueWith(backend, [WithoutOverlapping()], { handle: body, store, lease: '1s' });
+    const jobs = queueWith(backend, [WithoutOverlapping()], {
+      handle: body,
+      store,
+      lease: '1s',
+      maxStall: '0s',
+    });
     const { queue, logs } = await jobs.worker();
 
     await queue.addBulk(['a', 'b'].map((name) => ({ name, data: {} })));

@@ -107,7 +107,7 @@ describe.each([
   it('holds the identity for one lease at most, and drops nothing meanwhile', async () => {
     const side = memoryStore();
     const { link, store } = breakable(side);
-    const jobs = queueWith(backend, [policy()], { stores: { side }, lease: '1s' });
+    const jobs = queueWith(backend, [policy()], { stores: { side }, lease: '1s', maxStall: '0s' });
     const doomed = await jobs.producer({ stores: { side: store } });
     const { queue } = await jobs.producer();
     const [claimed, end] = [gate(), gate()];

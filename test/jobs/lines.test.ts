@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { MaxConcurrent, memoryStore, RateLimited, WithoutOverlapping } from '../../lib/index.js';
-import { JOB_POLICIES } from '../../lib/nest/jobs/index.js';
+import { JOB_REPORTS } from '../../lib/nest/jobs/index.js';
 import { readWaiting } from '../../lib/jobs/lines/line-report.js';
 import { RUNTIME } from '../../lib/nest/tokens.js';
 import { systemClock } from '../../lib/support/clock.js';
@@ -170,7 +170,7 @@ it('tells any process of the longest lines, and what they wait for', async () =>
   const { app } = await boot([], { store: jobs.store });
 
   await eventually(async () =>
-    expect(await app.get(JOB_POLICIES).lines()).toMatchObject([
+    expect(await app.get(JOB_REPORTS).lines()).toMatchObject([
       {
         queue: jobs.name,
         policy: '@RateLimited on Handler',
@@ -183,6 +183,6 @@ it('tells any process of the longest lines, and what they wait for', async () =>
     ]),
   );
   expect(await readWaiting(app.get(RUNTIME))).toMatchObject([{ queue: jobs.name, jobs: 37 }]);
-  const [{ opensAt, waitingSince }] = await app.get(JOB_POLICIES).lines();
+  const [{ opensAt, waitingSince }] = await app.get(JOB_REPORTS).lines();
   expect((opensAt - waitingSince) / 3_600_000).toBeCloseTo(1, 1);
 });

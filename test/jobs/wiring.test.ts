@@ -14,7 +14,7 @@ import {
   ShouldBeUnique,
   WithoutOverlapping,
 } from '../../lib/index.js';
-import { JOB_POLICIES } from '../../lib/nest/jobs/index.js';
+import { JOB_REPORTS } from '../../lib/nest/jobs/index.js';
 import { boot } from '../support/app.js';
 import { startRedis } from '../support/redis-server.js';
 import { useRedis } from './support/backends.js';
@@ -304,7 +304,7 @@ describe('the list of policies', () => {
     await closing.app.close();
     await twice(open.queue);
 
-    expect(await open.app.get(JOB_POLICIES).list()).toEqual([
+    expect(await open.app.get(JOB_REPORTS).list()).toEqual([
       {
         queue: jobs.name,
         method: null,

@@ -6,7 +6,7 @@ import { requireReadable, StoredRecord } from '../stored-record.js';
 import { type Demand, Limit, type Permit } from './limit.js';
 
 /** Looking for a free slot can read all of them. */
-export const MOST_SLOTS = 1000;
+const MOST_SLOTS = 1000;
 
 export function readSlotCount(what: string, value: unknown): number {
   const isCount = Number.isInteger(value) && (value as number) >= 1;

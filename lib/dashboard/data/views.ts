@@ -1,5 +1,5 @@
 import { readWaiting } from '../../jobs/lines/line-report.js';
-import type { JobPolicies } from '../../nest/jobs/index.js';
+import type { JobReports } from '../../nest/jobs/index.js';
 import { hasRunner } from '../../tasks/dispatch/assignment.js';
 import { ScheduleRegistry } from '../../tasks/registry/schedule-registry.js';
 import { taskRows } from '../../tasks/registry/task-rows.js';
@@ -28,7 +28,7 @@ type View = (query: URLSearchParams, failures: Failures) => object | Promise<obj
 export type Views = Record<string, View>;
 
 /** What each screen of the page reads. */
-export function createViews(scheduler: Scheduler, policies: JobPolicies): Views {
+export function createViews(scheduler: Scheduler, policies: JobReports): Views {
   const registry = new ScheduleRegistry(scheduler);
   const pages = new TaskPages(scheduler);
   const stored = new StoredViews(scheduler);

@@ -1,4 +1,4 @@
-import type { JobPolicies } from '../../nest/jobs/index.js';
+import type { JobReports } from '../../nest/jobs/index.js';
 import type { Scheduler } from '../../tasks/scheduler.js';
 import { isOutage, SchedulingError, type SchedulingErrorCode } from '../../support/errors.js';
 import { messageOf } from '../../support/text.js';
@@ -28,7 +28,7 @@ export class Endpoint {
 
   constructor(
     private readonly scheduler: Scheduler,
-    policies: JobPolicies,
+    policies: JobReports,
   ) {
     this.views = createViews(scheduler, policies);
     this.actions = createActions(scheduler);

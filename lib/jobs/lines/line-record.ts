@@ -34,7 +34,7 @@ export function emptyLine(id: string): LineRecord {
   return { v: 1, id, front: [], pagesFrom: 0, backFrom: 0, back: [], length: 0, lastMove: id };
 }
 
-export function hasPages({ pagesFrom, backFrom }: LineRecord): boolean {
+function hasPages({ pagesFrom, backFrom }: LineRecord): boolean {
   return pagesFrom < backFrom;
 }
 

@@ -5,17 +5,17 @@ import type { LineRow } from '../../jobs/lines/line-report.js';
 import type { Runtime } from '../../coordination/runtime.js';
 import { RUNTIME } from '../tokens.js';
 import { GUARDS, type Guards } from './interception.js';
-import { JobPolicies as PublicPolicies } from './job-policies.js';
+import { JobPolicies } from './job-policies.js';
 import { makeRoutersWorkerHosts } from './job-router.js';
 import { JobsHost } from './jobs-host.js';
 import { ProducerOnlyHost } from './producer-only.js';
 
 export type { JobPolicyRow, LineRow };
 
-/** The token of the app's `JobPolicies`. */
-export const JOB_POLICIES = 'nestjs-scheduling:job-policies';
+/** The token of the app's `JobReports`. */
+export const JOB_REPORTS = 'nestjs-scheduling:job-reports';
 
-export interface JobPolicies {
+export interface JobReports {
   /** Rejects with `STORE_UNAVAILABLE` if the counts cannot be read. */
   list(): Promise<JobPolicyRow[]>;
   /** The longest lines of each policy, in any process of the app. It costs two reads of the store. */
@@ -35,18 +35,18 @@ export const jobProviders: Provider[] = [
     useFactory: (modules: ModulesContainer) => new JobsHost(modules),
   },
   {
-    provide: JOB_POLICIES,
+    provide: JOB_REPORTS,
     inject: [GUARDS, RUNTIME],
-    useFactory: async (host: JobsHost, runtime: Runtime): Promise<JobPolicies> => {
+    useFactory: async (host: JobsHost, runtime: Runtime): Promise<JobReports> => {
       host.start(runtime);
       await makeRoutersWorkerHosts();
       return { list: () => host.control.list(), lines: () => host.control.lines() };
     },
   },
   {
-    provide: PublicPolicies,
+    provide: JobPolicies,
     inject: [GUARDS],
-    useFactory: (host: JobsHost) => new PublicPolicies(host),
+    useFactory: (host: JobsHost) => new JobPolicies(host),
   },
 ];
 

@@ -50,7 +50,11 @@ export function handOver(backend) {
         block(1000);
         signal.throwIfAborted();
       });
-      const jobs = queueWith(backend, [WithoutOverlapping()], { handle, lease: '1s' });
+      const jobs = queueWith(backend, [WithoutOverlapping()], {
+        handle,
+        lease: '1s',
+        maxStall: '0s',
+      });
       const { queue } = await jobs.worker();
 
       await queue.add('bill', {});
