@@ -1,4 +1,5 @@
 import type { Calendar } from '../calendar/calendar.js';
+import { hashOf } from '../coordination/keys.js';
 import type { LeaseTerms } from '../coordination/lease.js';
 import type { Runtime } from '../coordination/runtime.js';
 import type { StoredRecord } from '../coordination/stored-record.js';
@@ -158,6 +159,7 @@ export class LocalTask extends Task {
   private terms: LeaseTerms | undefined;
   private server: TaskRecord | undefined;
   private hasReportedRecord = false;
+  private knownHash: number | undefined;
 
   constructor(
     cluster: Cluster,
@@ -166,6 +168,11 @@ export class LocalTask extends Task {
     readonly chain: Chain,
   ) {
     super(cluster, declaration, definition.calendar);
+  }
+
+  /** Picks its preferred replica. */
+  get hash(): number {
+    return (this.knownHash ??= hashOf(this.name));
   }
 
   get leaseTerms(): LeaseTerms {

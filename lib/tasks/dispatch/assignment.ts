@@ -1,5 +1,4 @@
 import type { Calendar } from '../../calendar/calendar.js';
-import { hashOf } from '../../coordination/keys.js';
 import type { Cluster } from '../cluster.js';
 import type { Declaration, Peer, Profile } from '../declaration.js';
 import type { LocalTask, Task } from '../task.js';
@@ -99,7 +98,7 @@ export function rankFrom(first: number, position: number, size: number): number 
   return (position - (first % size) + size) % size;
 }
 
-function roleOf({ name, definition }: LocalTask, own: Offer, runners: readonly Offer[]): Role {
+function roleOf({ hash, definition }: LocalTask, own: Offer, runners: readonly Offer[]): Role {
   const { status } = own.declaration;
   if (status === 'stopped') return 'idle';
   if (status === 'excluded') return runners.length > 0 ? 'idle' : 'excluded';
@@ -108,7 +107,7 @@ function roleOf({ name, definition }: LocalTask, own: Offer, runners: readonly O
   if (definition.onEveryServer) return 'preferred';
 
   const candidates = runners.filter(({ profile }) => profile.role === 'scheduler');
-  const rank = rankFrom(hashOf(name), candidates.indexOf(own), candidates.length);
+  const rank = rankFrom(hash, candidates.indexOf(own), candidates.length);
   if (rank === 0) return 'preferred';
   // Any replica's filter may be the one that says yes, so all of them must look.
   const isFiltered = candidates.some(({ declaration }) => declaration.hasFilters);
@@ -125,16 +124,20 @@ function offersWithOwn(task: LocalTask, cluster: Cluster): { offers: Offer[]; ow
   const isNew = member !== undefined && cluster.added.has(task);
   const declaredAt = isNew ? Infinity : (declaration.declaredAt ?? sinceStart);
   const own = { id: replica.id, profile, declaration, declaredAt };
-  const offers = members.flatMap((peer) => (peer === member ? own : offersOf(task.name, [peer])));
+  const offers = members
+    .map((peer) => (peer === member ? own : offerOf(task.name, peer)))
+    .filter((offer) => offer !== undefined);
   return { offers: member ? offers : [own, ...offers], own };
 }
 
 function offersOf(name: string, peers: readonly Peer[]): Offer[] {
-  return peers.flatMap(({ id, profile, heartbeat, declarations }) => {
-    const declaration = declarations.get(name);
-    if (!declaration) return [];
-    return { id, profile, declaration, declaredAt: declaration.declaredAt ?? heartbeat.startedAt };
-  });
+  return peers.map((peer) => offerOf(name, peer)).filter((offer) => offer !== undefined);
+}
+
+function offerOf(name: string, { id, profile, heartbeat, declarations }: Peer): Offer | undefined {
+  const declaration = declarations.get(name);
+  if (!declaration) return undefined;
+  return { id, profile, declaration, declaredAt: declaration.declaredAt ?? heartbeat.startedAt };
 }
 
 /** The replicas that run the task on its schedule. */

@@ -21,6 +21,7 @@ export const BACKUP_DELAY_MS = 500;
 /** Under a minute, so that no step of a clock or suspension of the host can cost an occurrence. */
 export const LONGEST_SLEEP_MS = 55 * SECOND;
 export const RETRY_MS = SECOND;
+const TASKS_PER_READ = 512;
 
 /**
  * Starts what is due, for all tasks of one store, with one timer. Each time it wakes it reads the
@@ -118,23 +119,30 @@ export class Dispatcher {
     outsideContext(() => void this.cluster.runtime.workload.chore(this.visitAll(tasks)));
   }
 
+  /** Records are read shortly before their visit, or a backup would claim what has long been started. */
   private async visitAll(tasks: readonly LocalTask[]): Promise<void> {
-    const unread = tasks.filter((task) => this.unread.delete(task));
-    const records = unread.flatMap((task) => task.records);
-    let reading: Reading;
+    let first: Reading | undefined;
+    let visited = 0;
+    const visitGroup = async (group: LocalTask[]): Promise<void> => {
+      const records = group
+        .filter((task) => this.unread.delete(task))
+        .flatMap((task) => task.records);
+      const reading =
+        first && records.length === 0 ? first : await this.cluster.replica.read(records);
+      const { now } = (first ??= reading);
+      visited += group.length;
+      const visit = (task: LocalTask): void => this.visit(task, reading.errors, now);
+      await inSlices(group, (slice) => slice.forEach(visit));
+    };
     try {
-      reading = await this.cluster.replica.read(records);
+      await inSlices(tasks, visitGroup, TASKS_PER_READ);
     } catch {
       // The session or the heartbeat has logged why.
-      for (const task of tasks) this.retry(task);
-      return;
+      for (const task of tasks.slice(visited)) this.retry(task);
     }
-    await inSlices(tasks, (slice) => {
-      for (const task of slice) this.visit(task, reading);
-    });
   }
 
-  private visit(task: LocalTask, { errors, now }: Reading): void {
+  private visit(task: LocalTask, errors: Reading['errors'], now: number): void {
     if (!this.isActive(task)) return;
     const unreadable = errors.size > 0 && task.records.find((record) => errors.has(record));
     if (unreadable) return this.fail(task, errors.get(unreadable));
