@@ -294,3 +294,38 @@ it('goes on from its last checkpoint when another replica has put back an older 
 
   expect(starts).toMatchObject([{ checkpoint: 0 }, { checkpoint: 6 }]);
 });
+
+describe('a run that a shutdown hands over', () => {
+  it('is resumed once in a rolling deploy of six replicas', async () => {
+    const { cluster, join, stop, charged, starts, runner } = billing();
+    const old = [];
+    while (old.length < 6) old.push(await join());
+    await cluster.advance('45s');
+
+    // The worst order stops whichever old replica has the run.
+    while (old.length > 0) {
+      await join();
+      await cluster.advance('1300ms');
+      await stop(old.splice(old.indexOf(runner()), 1)[0]);
+      await cluster.advance('6s');
+    }
+    await cluster.advance('5m');
+
+    expect(starts.map(({ number }) => number >= 6)).toEqual([false, true]);
+    expect(charged).toEqual(upTo(20));
+  });
+
+  it('goes on within five seconds although the newest replica has died', async () => {
+    const { cluster, join, stop, kill, starts, runner } = billing();
+    await Promise.all([join(), join()]);
+    await cluster.advance('45s');
+    const newest = await join();
+    await cluster.advance('3s');
+
+    kill(newest);
+    await stop(runner());
+    await cluster.advance('5s');
+
+    expect(starts).toHaveLength(2);
+  });
+});

@@ -20,6 +20,8 @@ export interface Assignment {
   readonly calendar: Calendar;
   /** Whether any live replica would run the task, by its timer or when it is asked to. */
   readonly isRun: boolean;
+  /** Whether no replica that schedules the task has joined after this one. */
+  readonly isNewest?: boolean;
 }
 
 /** One replica's declaration of a task. */
@@ -46,6 +48,7 @@ export function assign(task: LocalTask, cluster: Cluster): Assignment {
     role: roleOf(task, own, runners),
     calendar: isOwn ? definition.calendar : declared,
     isRun: offers.some(isActive),
+    isNewest: runners.findLast(isScheduler) === own,
   };
 }
 
@@ -106,7 +109,7 @@ function roleOf({ hash, definition }: LocalTask, own: Offer, runners: readonly O
   if (own.profile.role !== 'scheduler') return 'spare';
   if (definition.onEveryServer) return 'preferred';
 
-  const candidates = runners.filter(({ profile }) => profile.role === 'scheduler');
+  const candidates = runners.filter(isScheduler);
   const rank = rankFrom(hash, candidates.indexOf(own), candidates.length);
   if (rank === 0) return 'preferred';
   // Any replica's filter may be the one that says yes, so all of them must look.
@@ -157,6 +160,10 @@ function inForceAmong(offers: readonly Offer[], runners: readonly Offer[]): Offe
   return (runners.length > 0 ? runners : offers).reduce((latest, offer) =>
     offer.declaredAt >= latest.declaredAt ? offer : latest,
   );
+}
+
+function isScheduler({ profile }: Offer): boolean {
+  return profile.role === 'scheduler';
 }
 
 function isActive({ declaration }: Offer): boolean {

@@ -161,7 +161,7 @@ export class Dispatcher {
         else await this.queue(task, occurrence, now);
       } else {
         awaited?.release();
-        if (task.assignment.role !== 'excluded') await this.check(task);
+        if (task.assignment.role !== 'excluded') await this.check(task, occurrence);
       }
       this.plan(task, result ? 0 : now);
     } catch (error) {
@@ -170,7 +170,9 @@ export class Dispatcher {
     }
   }
 
-  private check({ ownRecord, runtime }: LocalTask): Promise<void> | undefined {
+  private check({ ownRecord, runtime }: LocalTask, next?: Occurrence): Promise<void> | undefined {
+    // A run that is between two replicas is not overdue.
+    if (next?.source === 'interruption') return undefined;
     const checking = ownRecord.applyIfNeeded({ type: 'check' });
     return checking && runtime.workload.chore(checking);
   }
@@ -197,8 +199,8 @@ export class Dispatcher {
   private async queue(task: LocalTask, occurrence: Occurrence, now: number): Promise<void> {
     const live = isLatest(occurrence) ? occurrence : this.liveOccurrence(task, now);
     if (live) await this.dispatch(task, live, { slot: undefined });
-    // A change of schedule must not wait for room. A run that is between two replicas is not overdue.
-    else if (occurrence.source !== 'interruption') await this.check(task);
+    // A change of schedule must not wait for room.
+    else await this.check(task, occurrence);
     void this.waitForRoom(task);
   }
 
@@ -322,7 +324,8 @@ export class Dispatcher {
 
 /** When it is this replica's turn to start the occurrence. */
 function turnAt({ assignment }: LocalTask, occurrence: Occurrence): number {
-  const { startAt, startBy, followedAt } = occurrence;
+  const { startAt, startBy, followedAt, leftToNewestUntil } = occurrence;
+  if (leftToNewestUntil !== undefined) return assignment.isNewest ? startAt : leftToNewestUntil;
   if (assignment.role === 'preferred' || assignment.role === 'excluded') return startAt;
   const roomMs = Math.min(followedAt - startAt, startBy - startAt);
   return startAt + Math.ceil(Math.min(BACKUP_DELAY_MS, roomMs / 2));

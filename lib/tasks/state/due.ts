@@ -22,6 +22,8 @@ export interface Occurrence {
   readonly trigger: Trigger;
   /** For an interruption, the run that is to go on. */
   readonly runNumber?: number;
+  /** For an interruption by a shutdown, until when the run is left to the replica that joined last. */
+  readonly leftToNewestUntil?: number | undefined;
   /** When to start it, which jitter makes later than `scheduledAt`. */
   readonly startAt: number;
   /** After this it is too late to start it. */
@@ -34,6 +36,8 @@ export interface Occurrence {
 const LEAST_LATENESS_MS = MINUTE;
 const MOST_LATENESS_MS = HOUR;
 const POLL_MS = SECOND;
+/** Every replica has a heartbeat in this time, and so hears of a run that has been handed over. */
+const HANDOVER_MS = 4.5 * SECOND;
 
 /**
  * What is due: the occurrence that should start now or, if there is none, the next to come.
@@ -62,7 +66,26 @@ export function interruptedOccurrence(
 ): Occurrence | undefined {
   const run = state.open.find((open) => waitsToResume(open, state, conditions));
   if (!run || conditions.localRun) return undefined;
-  return { ...dueNow('interruption', run.trigger, run.scheduledAt), runNumber: run.number };
+  const occurrence = dueNow('interruption', run.trigger, run.scheduledAt);
+  return {
+    ...occurrence,
+    runNumber: run.number,
+    leftToNewestUntil: endOfHandover(run, state, conditions),
+  };
+}
+
+// A rolling deploy stops the older replicas one by one, and would use up the resumptions of a run
+// that passed among them. The task's next occurrence must not wait, though.
+function endOfHandover(
+  { handedOverAt }: OpenRun,
+  state: TaskState,
+  conditions: Conditions,
+): number | undefined {
+  if (handedOverAt === undefined) return undefined;
+  return Math.min(
+    handedOverAt + HANDOVER_MS,
+    timelineOf(state, conditions).nextAfter(handedOverAt),
+  );
 }
 
 /** An occurrence that is to start at once, however late that is. */

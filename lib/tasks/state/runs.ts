@@ -44,7 +44,7 @@ export function resume(draft: Draft, command: ClaimCommand): void {
   const { owner, host, pid, leaseMs } = command;
   const lease = { startedAt: draft.now, status: 'running', until: draft.now + leaseMs } as const;
   draft.setRun(run.owner);
-  grant(draft, { ...run, id: runIdOf(run), owner, host, pid, ...lease });
+  grant(draft, { ...run, id: runIdOf(run), owner, host, pid, handedOverAt: undefined, ...lease });
 }
 
 /** Leaves the run to be resumed, without counting that against its `max`. */
@@ -152,7 +152,8 @@ function cutShort(draft: Draft, run: OpenRun, cause: Interruption['cause']): voi
   }
   const { startedAt, host, pid } = run;
   const interruptions = [...(run.interruptions ?? []), { startedAt, host, pid, cause }];
-  takeLock(draft, { ...run, status: 'interrupted', until: 0, interruptions });
+  const handedOverAt = cause === 'shutdown' ? draft.now : undefined;
+  takeLock(draft, { ...run, status: 'interrupted', until: 0, interruptions, handedOverAt });
   draft.events.push({ type: 'interrupted', run, cause });
 }
 

@@ -141,6 +141,8 @@ export interface OpenRun extends RunStart {
   readonly maxResumes?: number | undefined;
   /** As JSON text. */
   readonly checkpoint?: string | undefined;
+  /** While it is interrupted by a shutdown, when that was. */
+  readonly handedOverAt?: number | undefined;
   /** The newer occurrence that it has been asked to stop for. */
   readonly replacedBy?: number | undefined;
   /** Set when it is abandoned because it has been resumed as often as it may. */
