@@ -11,6 +11,8 @@ import { UniqueDispatcher } from './unique.js';
 
 /** A failure that takes longer than this is an outage, and not one caller's mistake. */
 const QUICK_FAILURE_MS = SECOND;
+/** A bulk leaves over many turns, so that the server works meanwhile and few requests pile up. */
+const MOST_PER_TURN = 256;
 
 /** Sends the dispatches of one policy to one queue, as few as will do. */
 export class CollapseLine {
@@ -26,7 +28,11 @@ export class CollapseLine {
       policy.mode === 'debounce'
         ? new DebounceDispatcher(policy, context)
         : new UniqueDispatcher(policy, context);
-    this.lanes = new Lanes(runtime.workload, (group, spell) => this.send(group, spell));
+    this.lanes = new Lanes(
+      runtime.workload,
+      (group, spell) => this.send(group, spell),
+      MOST_PER_TURN,
+    );
   }
 
   dispatch(dispatch: PendingDispatch): Promise<Job> {

@@ -55,6 +55,22 @@ export function dispatchPaths(backend) {
       expect(await queue.count()).toBe(5);
     });
 
+    it('merges the jobs of one identity however far apart they are in a bulk', async () => {
+      const { queue } = await mixed().producer();
+      const bulk = Array.from({ length: 1200 }, (_, n) => ({
+        name: 'reindex',
+        data: { id: n % 600, n },
+      }));
+
+      const added = await queue.addBulk(bulk);
+
+      expect(added.map(dispatchOutcome)).toEqual(
+        bulk.map((_, n) => (n < 600 ? 'superseded' : 'queued')),
+      );
+      const stored = (await queue.getJobs()).map(({ data }) => data.n);
+      expect(stored.sort((a, b) => a - b)).toEqual(bulk.slice(600).map(({ data }) => data.n));
+    });
+
     it('queues nothing of a bulk that holds a bad job', async () => {
       const { queue } = await mixed().producer();
       const bulk = ['plain', 'report', 'reindex'].map((name, n) => ({
