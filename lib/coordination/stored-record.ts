@@ -86,12 +86,15 @@ export class StoredRecord<T extends Versioned> {
     records: readonly StoredRecord<Versioned>[],
   ): Promise<Reading> {
     const revisions = records.map((record) => record.revision);
+    const askedAt = session.knowsTime ? session.now() : -Infinity;
     const place = records[0]?.place ?? session;
     const { values: texts, now } = await place.read(records.map((record) => record.key));
     const errors = new Map<StoredRecord<Versioned>, unknown>();
     const values = records.map((record, index) => {
       try {
-        return record.takeRead(texts[index], now, revisions[index]!);
+        if (!record.isNews(revisions[index]!, askedAt)) return record.decode(texts[index], now);
+        record.observe(texts[index], now);
+        return record.value;
       } catch (error) {
         errors.set(record, error);
         return undefined;
@@ -194,11 +197,13 @@ export class StoredRecord<T extends Versioned> {
     this.text = encodeRecord(this.kind, value, this.answeredAt);
   }
 
-  // A change that ran beside the read may know better, so then the read is not remembered.
-  private takeRead(text: string | undefined, now: number, revision: number): T | undefined {
-    if (this.isBusy || this.revision !== revision) return this.decode(text, now);
-    this.observe(text, now);
-    return this.value;
+  /**
+   * Whether to remember a read that was sent at this revision and time of the store. What has been
+   * learnt since may be newer, unless the store had said it by then, as with a reply that waited
+   * out a stall.
+   */
+  private isNews(revision: number, askedAt: number): boolean {
+    return !this.isBusy && (revision === this.revision || askedAt > this.answeredAt);
   }
 
   private decode(text: string | undefined, now: number): T | undefined {
