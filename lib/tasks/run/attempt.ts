@@ -12,8 +12,9 @@ import { dueNow, isExclusive, type Occurrence } from '../state/due.js';
 import { holdOn } from '../state/task-state.js';
 import type { TaskRecord } from '../task-record.js';
 import type { LocalTask } from '../task.js';
+import { Claim } from './claim.js';
 import { execute, type StartListener } from './execute.js';
-import { type Claim, RunLease, withdrawClaim } from './run-lease.js';
+import { RunLease } from './run-lease.js';
 import type { Slot } from './slots.js';
 import type { RunResult } from './task-context.js';
 
@@ -131,7 +132,7 @@ async function claim(
   if (definition.onEveryServer) runtime.workload.track(task.enlist()).catch(ignore);
 
   const owner = runtime.owners.next(definition.leaseMs);
-  const own: Claim = { task, occurrence, owner, record };
+  const own = new Claim(task, occurrence, owner, record);
   const { leaseMs } = task.leaseTerms;
   const hasRoom = slot !== undefined;
   let lease: RunLease | undefined;
@@ -161,7 +162,7 @@ async function claim(
   } catch (error) {
     // The write may have landed all the same, or may yet.
     if (lease || hasCode(error, 'STORE_UNAVAILABLE')) {
-      void (lease?.withdraw() ?? withdrawClaim(own));
+      void (lease?.withdraw() ?? own.withdraw());
     } else cluster.activeRuns.delete(owner);
     throw error;
   }

@@ -3,20 +3,10 @@ import { SchedulingError } from '../../support/errors.js';
 import type { RunEnd } from '../history.js';
 import { iso } from '../reports.js';
 import { type Command, eventOf } from '../state/commands.js';
-import type { Occurrence } from '../state/due.js';
-import { includes } from '../state/ranges.js';
 import { type Interruption, NEW_STATE, type OpenRun } from '../state/task-state.js';
 import type { Applied, TaskRecord } from '../task-record.js';
 import type { LocalTask } from '../task.js';
-
-/** One process's claim on one occurrence. It may or may not have been granted. */
-export interface Claim {
-  readonly task: LocalTask;
-  readonly occurrence: Occurrence;
-  readonly owner: string;
-  /** The record that it is made in. */
-  readonly record: TaskRecord;
-}
+import type { Claim } from './claim.js';
 
 /** The lock of one run, from its claim until the store has its end. */
 export class RunLease extends Lease {
@@ -57,7 +47,7 @@ export class RunLease extends Lease {
   /** Takes back a claim under which nothing ran. */
   withdraw(): Promise<void> {
     this.letGo();
-    return withdrawClaim(this.claim, this.record);
+    return this.claim.withdraw(this.record);
   }
 
   /** Asks the run to stop, because a newer occurrence is to take its place. */
@@ -128,35 +118,6 @@ export class RunLease extends Lease {
     this.end();
     this.task.cluster.leases.delete(this.task, this);
   }
-}
-
-/**
- * For a claim that may have landed although nothing will run under it. It outlasts an outage.
- * `movedTo` is the record that the run may have reached as well.
- */
-export function withdrawClaim(claim: Claim, movedTo = claim.record): Promise<void> {
-  const { task, occurrence, owner, record } = claim;
-  let isMovedBack = false;
-  return task.cluster.pendingWrites.send(async () => {
-    const run =
-      movedTo === record ? undefined : movedTo.state.open.find((one) => one.owner === owner);
-    // Another replica may be resuming it already, so a resumable run never goes back.
-    const goesBack = run && run.maxResumes === undefined;
-    // A retry must not move it back again: once it is withdrawn, its number goes to another run.
-    if (goesBack && !isMovedBack) await record.apply({ type: 'move-back', run });
-    isMovedBack = true;
-    const { state } = await record.apply({ type: 'withdraw', owner, occurrence });
-    const isListed = run && !goesBack && includes(state.parallel, run.number);
-    if (isListed) await leaveForResumption(claim, movedTo);
-    else if (run) await movedTo.apply({ type: 'forget', owner });
-    task.cluster.activeRuns.delete(owner);
-  });
-}
-
-async function leaveForResumption(claim: Claim, record: TaskRecord): Promise<void> {
-  const occurrence = { ...claim.occurrence, source: 'interruption' } as const;
-  await record.apply({ type: 'withdraw', owner: claim.owner, occurrence });
-  void claim.task.announceChange();
 }
 
 function grantOf({ until, status }: OpenRun, { askedAt, answeredAt }: Applied): Grant {
