@@ -27,9 +27,9 @@ export const ordered: Scenario = {
     'sides try auto-pipelining on and off, and the better results are compared.',
   tables: ['ratios'],
   cases: (bench) => [
-    orderedCase(bench, { ids: bench.size(1000, 10), jobsPerId: bench.size(16, 20) }, 1),
-    orderedCase(bench, { ids: 10, jobsPerId: bench.size(400, 20) }, 1),
-    orderedCase(bench, { ids: 50, jobsPerId: bench.size(80, 20), workMs: 5 }, 1.5),
+    orderedCase(bench, { ids: bench.size(1000, 10), jobsPerId: 20 }, 1),
+    orderedCase(bench, { ids: 10, jobsPerId: bench.size(1000, 20) }, 1),
+    orderedCase(bench, { ids: 50, jobsPerId: bench.size(200, 20), workMs: 5 }, 1.5),
   ],
 };
 
@@ -41,34 +41,7 @@ export const rates: Scenario = {
     'second. The peer asks rate-limiter-flexible in its handler, and calls `moveToDelayed` when it ' +
     'is refused. The share of the rate is the span over the mean time between two starts of an id.',
   tables: ['ratios', 'figures'],
-  cases(bench) {
-    const [ids, jobsPerId] = [bench.size(1000, 10), bench.size(8, 2)];
-    const rate = { max: 1, perMs: 1000 };
-    const measure = (isOurs: boolean) => async (backlog: Backlog) => {
-      const sample = await drain(bench, backlog, ids, jobsPerId);
-      const { share, early } = await backlog.rateUse();
-      // The peer's windows are fixed, so it does not promise a full span between two starts.
-      const faults = [...sample.faults!, ...faultsOf({ 'starts too early': isOurs ? early : 0 })];
-      return { values: { ...sample.values, share: 100 * share }, faults };
-    };
-    const peer = { side: 'rate-limiter-flexible', rate } as const;
-    return [
-      {
-        name: `${ids.toLocaleString('en')} ids`,
-        rounds: 1,
-        metrics: [
-          { ...STARTS, targets: [{ ratio: 2 }] },
-          { ...CPU_EACH, targets: [{ ratio: 1 }] },
-          REDIS_EACH,
-          { key: 'share', label: '% of the allowed rate', better: 'higher', limit: 90 },
-        ],
-        contestants: [
-          contestant(bench, OURS, true, { side: 'ours', rate }, measure(true)),
-          contestant(bench, 'BullMQ + rate-limiter-flexible', true, peer, measure(false)),
-        ],
-      },
-    ];
-  },
+  cases: (bench) => [bench.size(8, 2), bench.size(20, 3)].map((jobs) => ratedCase(bench, jobs)),
 };
 
 export const longLine: Scenario = {
@@ -116,6 +89,38 @@ function orderedCase(
     rounds: 1,
     metrics: rateMetrics(ratio),
     contestants: [...side(OURS, 'ours'), ...side('groupmq', 'groupmq')],
+  };
+}
+
+function ratedCase(bench: Bench, jobsPerId: number): Case {
+  const ids = bench.size(1000, 10);
+  const rate = { max: 1, perMs: 1000 };
+  const side = (title: string, side: Settings['side']) =>
+    pipeliningChoices(title).map(({ name, isPipelined }) =>
+      contestant(bench, name, isPipelined, { side, rate }, async (backlog) => {
+        const sample = await drain(bench, backlog, ids, jobsPerId);
+        const { share, early } = await backlog.rateUse();
+        // The peer's windows are fixed, so it does not promise a full span between two starts.
+        const tooEarly = faultsOf({ 'starts too early': side === 'ours' ? early : 0 });
+        return {
+          values: { ...sample.values, share: 100 * share },
+          faults: [...sample.faults!, ...tooEarly],
+        };
+      }),
+    );
+  return {
+    name: `${ids.toLocaleString('en')} ids, ${jobsPerId} jobs each`,
+    rounds: 1,
+    metrics: [
+      { ...STARTS, targets: [{ ratio: 2 }] },
+      { ...CPU_EACH, targets: [{ ratio: 1 }] },
+      REDIS_EACH,
+      { key: 'share', label: '% of the allowed rate', better: 'higher', limit: 90 },
+    ],
+    contestants: [
+      ...side(OURS, 'ours'),
+      ...side('BullMQ + rate-limiter-flexible', 'rate-limiter-flexible'),
+    ],
   };
 }
 
