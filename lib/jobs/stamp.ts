@@ -18,6 +18,8 @@ export interface Stamp extends Versioned<typeof STAMP_VERSION> {
   burst?: BurstState;
   /** The `delay` of an ordered job, which takes its place in line first and waits there. */
   delay?: number;
+  /** Rises with each ordered job of one producer, to order those of one millisecond. */
+  sequence?: number;
   /** How many jobs are in the batch that this one is part of. */
   batch?: number;
 }

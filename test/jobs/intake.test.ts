@@ -29,7 +29,7 @@ function setup({ server, lists, afterRead }) {
   const session = new StoreSession(memoryStore(), systemClock, console);
   const intake = new Intake({
     queue,
-    runtime: { backend: () => ({ session }) },
+    runtime: { backend: () => ({ session }), workload: { isStopping: true } },
     needsOf: () => ({ isOrdered: true }),
     lineOf: () => line,
   });
@@ -40,26 +40,40 @@ function setup({ server, lists, afterRead }) {
   return { add, joined, reads, look: () => intake.look(), enter: (job) => intake.enter(job, line) };
 }
 
-describe.each(['Redis', 'Postgres'])('on %s', (server) => {
-  it.each([1, 2, 3])(
-    'misses no earlier job that is found stalled after read %i',
-    async (moment) => {
-      const { add, enter, joined } = setup({
-        server,
-        lists: { active: ['first', 'second'], waiting: [] },
-        afterRead(read, { lists, jobs }) {
-          if (read !== moment) return;
-          Object.assign(jobs.get('first'), { attemptsStarted: 1, stalledCounter: 1 });
-          Object.assign(lists, { active: ['second'], waiting: ['first'] });
-        },
-      });
-      add('first');
+describe.each([
+  ['Redis', 'found stalled', 1],
+  ['Redis', 'put back', 0],
+  ['Postgres', 'found stalled', 1],
+  ['Postgres', 'put back', 0],
+])('on %s, an earlier job that is %s', (server, _, stalledCounter) => {
+  it.each([1, 2, 3])('after read %i is not missed', async (moment) => {
+    const { add, enter, joined } = setup({
+      server,
+      lists: { active: ['first', 'second'], waiting: [] },
+      afterRead(read, { lists, jobs }) {
+        if (read !== moment) return;
+        Object.assign(jobs.get('first'), { attemptsStarted: 1, stalledCounter });
+        Object.assign(lists, { active: ['second'], waiting: ['first'] });
+      },
+    });
+    add('first');
 
-      await enter(add('second'));
+    await enter(add('second'));
 
-      expect(joined).toEqual(['first', 'second']);
-    },
-  );
+    expect(joined).toEqual(['first', 'second']);
+  });
+});
+
+it('misses no job that was started and put back between two looks', async () => {
+  const lists = { active: [], waiting: ['first'] };
+  const { add, enter, look, joined } = setup({ server: 'Redis', lists });
+  const first = add('first');
+  await look();
+
+  first.attemptsStarted = 1;
+  await enter(add('second'));
+
+  expect(joined).toEqual(['first', 'second']);
 });
 
 it.each([

@@ -82,6 +82,36 @@ it('keeps the order of jobs that arrive while the store is down', async () => {
   expect(jobs.failed).toEqual([]);
 });
 
+it('starts no job on a place under a rate that has passed to another', async () => {
+  const stores = unreliableStore(systemClock);
+  const times = [];
+  const handle = () => void times.push(Date.now());
+  const jobs = queueWith(backend, [RateLimited(1, '600ms')], {
+    handle,
+    worker: { concurrency: 1 },
+  });
+  const link = stores.link();
+  const [isAsked, isAnswered] = [gate(), gate()];
+  // The first worker is given its place at once, and hears only later that nobody is in line.
+  const read = async (keys) => {
+    const reply = await link.read(keys);
+    if (keys[0]?.includes(':line:')) await Promise.all([isAsked.open(), isAnswered.opened]);
+    return reply;
+  };
+  const { queue } = await jobs.worker({ store: { ...link, read } });
+  await queue.add('sync', { n: 0 });
+  await isAsked.opened;
+  await jobs.worker({ store: stores.link() });
+  await queue.add('sync', { n: 1 });
+  await eventually(() => expect(times).toHaveLength(1));
+
+  isAnswered.open();
+  await drained(queue);
+
+  expect(times[1] - times[0]).toBeGreaterThanOrEqual(600);
+  expect(jobs.failed).toEqual([]);
+});
+
 it('has another worker take over the lines of one that shuts down', async () => {
   const jobs = queueWith(backend, [RateLimited(1, '2s')]);
   const first = await jobs.worker();

@@ -1,3 +1,4 @@
+import { SchedulingError } from '../../support/errors.js';
 import type { HeldLock } from '../held-lock.js';
 import type { Demand, Limit, Outcome, Permit } from './limit.js';
 
@@ -50,6 +51,15 @@ export class Admission<D extends Demand = Demand> {
   /** Resolves to whether `take` gave a permit. */
   async obtain(demand: D, take: Take<D>): Promise<boolean> {
     return this.keep(demand, await take(demand));
+  }
+
+  /** Nothing may be awaited between this and the start of the work. */
+  throwIfStale(): void {
+    for (const [{ terms }, permit] of this.permits) {
+      if (!permit.isStale?.()) continue;
+      const message = `Lost its place under the rate "${terms.name}": it could not start in time.`;
+      throw new SchedulingError('LOCK_LOST', message);
+    }
   }
 
   /** Call it just before the work starts. */

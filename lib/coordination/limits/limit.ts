@@ -27,6 +27,8 @@ export type Outcome =
 export interface Permit {
   /** It is released when the work has ended. */
   readonly lock?: HeldLock;
+  /** Whether it has been held so long that its place could be given to another. */
+  isStale?(): boolean;
   /** Called as the work starts. */
   start?(): void;
   /** Hands back a permit on which nothing was started. */

@@ -45,9 +45,9 @@ export class Rate extends Limit {
       const start = await this.count(size);
       if (!start) return undefined;
       const cancel = (): Promise<void> => this.change((it) => this.without(it, start));
-      // Otherwise its place could be given to another before we had corrected its time.
-      const isFresh = this.latestNow(start) < start.at + this.window.perMs / 2;
-      if (isFresh) return { start: () => this.correct(start), cancel };
+      // Its time must be corrected before its place can be given to another.
+      const isStale = (): boolean => this.latestNow(start) >= start.at + this.window.perMs / 2;
+      if (!isStale()) return { isStale, start: () => this.correct(start), cancel };
       await cancel();
     }
   }

@@ -12,6 +12,7 @@ import {
   memberId,
   memberOf,
   rangeOf,
+  sequenceOf,
   type Sighting,
   ticketOf,
 } from './tickets.js';
@@ -92,7 +93,13 @@ export class Census {
     const member = memberOf(job);
     const entry = member ? rangeOf(member) : ticketOf(job);
     const isExpected = member !== undefined && (await this.accountBatch(job, member));
-    strays.push({ jobId: job.id!, timestamp: job.timestamp, entry, isExpected });
+    strays.push({
+      jobId: job.id!,
+      timestamp: job.timestamp,
+      sequence: sequenceOf(job),
+      entry,
+      isExpected,
+    });
   }
 
   private async readLine(needs: JobNeeds): Promise<FoundLine> {

@@ -3,9 +3,11 @@ import type { Runtime } from '../../coordination/runtime.js';
 import { realClock, sleep } from '../../support/clock.js';
 import { outsideContext } from '../../support/context.js';
 import { SECOND } from '../../support/duration.js';
+import { hasCode } from '../../support/errors.js';
 import { isOnRedis } from '../queues/claims.js';
 import type { JobLine } from './job-line.js';
 import { Numbering } from './numbering.js';
+import { isBefore, linesOf } from './order-of-adding.js';
 import { type Front, QueueView, type Seen, type ViewContext } from './queue-view.js';
 import { inOrderOfAdding, isNumbered } from './tickets.js';
 
@@ -23,6 +25,7 @@ export interface IntakeContext extends ViewContext {
 const SUSPECT_AFTER_MS = SECOND / 4;
 /** The time that Postgres gets to commit the start of a job that another worker has passed over. */
 const COMMIT_MS = 10;
+const RETRY_MS = SECOND;
 
 /**
  * Puts ordered jobs in their lines in the order in which they were added. BullMQ hands them out in
@@ -40,7 +43,10 @@ export class Intake {
     this.numbering = new Numbering(context.runtime.backend().session, context.queue);
   }
 
-  /** Resolves once the job, and every job that must go before it, is in line. */
+  /**
+   * Resolves once the job, and every job that must go before it, is in line. It waits out an outage,
+   * unless the process is shutting down.
+   */
   enter(job: Job, line: JobLine): Promise<void> {
     return new Promise((resolve, reject) => {
       this.arrivals.push({ seen: this.view.add(job, line), resolve, reject });
@@ -66,25 +72,37 @@ export class Intake {
         await this.admit(arrivals.map(({ seen }) => seen));
         for (const { resolve } of arrivals) resolve();
       } catch (error) {
-        // The latest first, since each may go back to the very front of the queue.
-        for (const { reject } of arrivals.reverse()) reject(error);
+        this.arrivals = [...arrivals, ...this.arrivals];
+        await this.recoverFrom(error);
       }
     } while (this.arrivals.length > 0);
     this.looking = undefined;
   }
 
+  // A job that went back to the queue before it had a place could lose its turn, so it stays here.
+  private async recoverFrom(error: unknown): Promise<void> {
+    const { workload } = this.context.runtime;
+    if (this.arrivals.length === 0) return;
+    if (!workload.isStopping && !hasCode(error, 'UNREADABLE_RECORD')) {
+      return sleep(realClock, RETRY_MS, workload.stopping);
+    }
+    // The latest first, since each goes back to the very front of the queue.
+    for (const { reject } of this.arrivals.splice(0).reverse()) reject(error);
+  }
+
   private async admit(own: readonly Seen[]): Promise<void> {
     const front = await this.readFront(own);
     const overtaken = front.waiting.filter(
-      (job) => job.wasStarted || hasLowerNumber(job, aboutToJoin(own, front)),
+      (job) => job.starts > 0 || hasLowerNumber(job, aboutToJoin(own, front)),
     );
-    const handedOut = [...overtaken, ...front.active, ...own];
+    const active = [...front.active, ...own];
     // With no job of our own to go by, nothing says when we will look again.
-    const due = new Set(handedOut.filter((job) => own.length === 0 || isSuspect(job)).concat(own));
+    const isDue = (job: Seen): boolean => own.length === 0 || isSuspect(job);
+    const due = new Set([...overtaken.filter(isDue), ...active.filter(isDue), ...own]);
     const latest = latestUnstamped([...due]);
     const passedOver = latest ? await this.readPassedOver(latest) : [];
-    const isWanted = (job: Seen): boolean => due.has(job) || isBefore(job, latest);
-    const lines = byLine(handedOut, passedOver);
+    const isWanted = (job: Seen): boolean => due.has(job) || isBefore(job, latest) === true;
+    const lines = linesOf({ overtaken, active, passedOver });
     await Promise.all(lines.map((jobs) => join(jobs.slice(0, jobs.findLastIndex(isWanted) + 1))));
     if (latest) this.numbering.noteJoined(latest);
   }
@@ -118,45 +136,10 @@ function isSuspect(job: Seen): boolean {
   return !job.isInLine && realClock.monotonic() - job.seenAt > SUSPECT_AFTER_MS;
 }
 
-/** The jobs of each line, in the order in which they were added. */
-function byLine(handedOut: readonly Seen[], passedOver: readonly Seen[]): Seen[][] {
-  const lines = new Map<JobLine, { handedOut: Seen[]; passedOver: Seen[] }>();
-  const known = new Set(handedOut);
-  for (const job of new Set([...handedOut, ...passedOver])) {
-    if (!lines.has(job.line)) lines.set(job.line, { handedOut: [], passedOver: [] });
-    lines.get(job.line)![known.has(job) ? 'handedOut' : 'passedOver'].push(job);
-  }
-  return [...lines.values()].map((line) => merged(inOrder(line.handedOut), line.passedOver));
-}
-
-/** BullMQ brings stalled jobs back in any order, but all were handed out before the others. */
-function inOrder(jobs: readonly Seen[]): Seen[] {
-  if (jobs.every(({ jobId }) => isNumbered(jobId))) return inOrderOfAdding(jobs);
-  const stalled = inOrderOfAdding(jobs.filter((job) => job.hasStalled));
-  return [...stalled, ...jobs.filter((job) => !job.hasStalled)];
-}
-
-/** Puts each of `numbered` before the first of `jobs` with a higher number. */
-function merged(jobs: readonly Seen[], numbered: readonly Seen[]): Seen[] {
-  const all: Seen[] = [];
-  let next = 0;
-  for (const job of jobs) {
-    while (next < numbered.length && isBefore(numbered[next]!, job)) all.push(numbered[next++]!);
-    all.push(job);
-  }
-  return all.concat(numbered.slice(next));
-}
-
 async function join(jobs: readonly Seen[]): Promise<void> {
   const joining = jobs.filter((job) => !job.isInLine);
   await joining[0]?.line.join(joining.map(({ entry }) => entry));
   for (const job of joining) job.isInLine = true;
-}
-
-/** Whether BullMQ's numbers say so. */
-function isBefore(job: Seen, other: Seen | undefined): boolean {
-  const areNumbered = other !== undefined && isNumbered(job.jobId) && isNumbered(other.jobId);
-  return areNumbered && Number(job.jobId) < Number(other.jobId);
 }
 
 function hasLowerNumber(job: Seen, others: readonly Seen[]): boolean {
@@ -169,5 +152,5 @@ function mayPrecede(job: Seen, own: readonly Seen[]): boolean {
     other.line === job.line &&
     job.timestamp <= other.timestamp &&
     !(isNumbered(job.jobId) && isNumbered(other.jobId));
-  return !job.wasStarted && own.some(isRival);
+  return job.starts === 0 && own.some(isRival);
 }

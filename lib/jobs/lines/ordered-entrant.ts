@@ -10,7 +10,6 @@ import { remainingDelay } from './parked.js';
 import { hasRivals } from './room.js';
 import { isOfBatch } from './tickets.js';
 
-const RETRY_JOINING_MS = SECOND;
 /** BullMQ gives a job to no other worker this soon after it gave it to one. */
 const SURELY_OURS_MS = SECOND / 2;
 const POLL_MS = 2;
@@ -74,23 +73,20 @@ export class OrderedEntrant extends Entrant {
     if (!isUnfinished) throw new PutBack();
   }
 
-  // A job that went back to the queue before it had a place would lose its turn.
   private async takePlace(): Promise<void> {
-    const { job, line, ticket, mayBeCalled } = this;
-    const { intake, runtime } = this.lines;
-    for (;;) {
-      try {
-        if (mayBeCalled) await line.refresh();
-        if (mayBeCalled && line.shows(ticket)) return intake!.skip(job);
-        return await intake!.enter(job, line);
-      } catch (error) {
-        if (hasCode(error, 'UNREADABLE_RECORD')) throw error;
-        if (runtime.workload.isStopping) {
-          await job.moveToWait(this.taken.token).catch(ignore);
-          throw new PutBack();
-        }
-        await sleep(realClock, RETRY_JOINING_MS, runtime.workload.stopping);
-      }
+    const { job, line } = this;
+    const intake = this.lines.intake!;
+    if (this.mayBeCalled) {
+      // The intake deals with a store that fails.
+      await line.refresh().catch(ignore);
+      if (line.shows(this.ticket)) return intake.skip(job);
+    }
+    try {
+      await intake.enter(job, line);
+    } catch (error) {
+      if (hasCode(error, 'UNREADABLE_RECORD')) throw error;
+      await job.moveToWait(this.taken.token).catch(ignore);
+      throw new PutBack();
     }
   }
 

@@ -6,7 +6,7 @@ import { isOnRedis } from '../queues/claims.js';
 import { stampOf } from '../stamp.js';
 import type { JobLine } from './job-line.js';
 import { isParked } from './parked.js';
-import { entryOf, isNumbered, type Sighting } from './tickets.js';
+import { entryOf, isNumbered, sequenceOf, type Sighting } from './tickets.js';
 
 /** An ordered job that was seen on its way to a worker, or with one. */
 export interface Seen extends Sighting {
@@ -14,7 +14,8 @@ export interface Seen extends Sighting {
   /** Whether its producer knew the policy. */
   readonly isStamped: boolean;
   readonly isParked: boolean;
-  readonly wasStarted: boolean;
+  /** How many times BullMQ has handed it out. */
+  readonly starts: number;
   readonly hasStalled: boolean;
   readonly seenAt: number;
   isInLine: boolean;
@@ -68,7 +69,7 @@ export class QueueView {
     this.earlier = this.seen;
     this.seen = new Map();
     // The active jobs are read before and after the waiting ones, so that a job is not missed if it
-    // starts in between, or is found stalled. Redis answers in the order of asking.
+    // starts in between, or is put back. Redis answers in the order of asking.
     const readActive = (): Promise<string[]> => queue.getRanges(['active'], 0, -1, true);
     const before = isOnRedis(queue) ? readActive() : await readActive();
     const [wereActive, waiting] = await Promise.all([before, this.readWaiting(own)]);
@@ -76,7 +77,7 @@ export class QueueView {
     const active = await this.read(activeIds);
     const gone = wereActive.filter((id) => !this.seen.has(id));
     const stillWaiting = waiting.filter(({ jobId }) => !activeIds.includes(jobId));
-    return { waiting: [...(await this.stalledAmong(gone)), ...stillWaiting], active };
+    return { waiting: [...(await this.putBackAmong(gone)), ...stillWaiting], active };
   }
 
   /** The ordered jobs among `ids`. */
@@ -96,11 +97,11 @@ export class QueueView {
   }
 
   /** Most jobs that are no longer active have ended, which only a fresh read can tell. */
-  private async stalledAmong(ids: string[]): Promise<Seen[]> {
+  private async putBackAmong(ids: string[]): Promise<Seen[]> {
     const { earlier } = this;
     const unsettled = ids.filter((id) => !earlier.has(id) || earlier.get(id)?.isInLine === false);
     const jobs = await Promise.all(unsettled.map((id) => this.readOne(id)));
-    return jobs.flatMap((job) => (job?.hasStalled ? job : []));
+    return jobs.flatMap((job) => (job && !job.isParked ? job : []));
   }
 
   private async readWaiting(own: readonly Seen[]): Promise<Seen[]> {
@@ -108,6 +109,8 @@ export class QueueView {
     const latest = areNumbered ? Math.max(...own.map(({ jobId }) => Number(jobId))) : Infinity;
     for (let count = FRONT_OF_QUEUE; ; count *= 8) {
       const ids = await this.context.queue.getRanges(['waiting'], 0, count - 1, true);
+      // It may have been with a worker since the last look.
+      for (const id of ids) if (this.earlier.get(id)?.isInLine === false) this.earlier.delete(id);
       const jobs = await this.read(ids.filter((id) => !(isNumbered(id) && Number(id) > latest)));
       const mayGoOn = ids.length === count && jobs.some((job) => job.hasStalled && !job.isInLine);
       if (!mayGoOn) return jobs;
@@ -125,11 +128,12 @@ function sightingOf(job: Job, line: JobLine): Seen {
   return {
     jobId: job.id!,
     timestamp: job.timestamp,
+    sequence: sequenceOf(job),
     entry: entryOf(job),
     line,
     isStamped: stampOf(job) !== undefined,
     isParked: isParked(job),
-    wasStarted: job.attemptsStarted > 0,
+    starts: job.attemptsStarted,
     hasStalled: job.stalledCounter > 0,
     seenAt: realClock.monotonic(),
     isInLine: false,

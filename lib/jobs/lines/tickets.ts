@@ -20,6 +20,7 @@ export interface Member {
 export interface Sighting {
   readonly jobId: string;
   readonly timestamp: number;
+  readonly sequence: number;
   readonly entry: Entry;
 }
 
@@ -103,6 +104,17 @@ export function isNumbered(jobId: string): boolean {
 /** By BullMQ's numbers if all have one, and otherwise by the producers' clocks. Ties keep their order. */
 export function inOrderOfAdding<T extends Sighting>(jobs: readonly T[]): T[] {
   const haveNumbers = jobs.every(({ jobId }) => isNumbered(jobId));
-  const rankOf = (job: T): number => (haveNumbers ? Number(job.jobId) : job.timestamp);
-  return jobs.toSorted((first, second) => rankOf(first) - rankOf(second));
+  return jobs.toSorted(haveNumbers ? byNumber : byTime);
+}
+
+function byNumber(first: Sighting, second: Sighting): number {
+  return Number(first.jobId) - Number(second.jobId);
+}
+
+export function byTime(first: Sighting, second: Sighting): number {
+  return first.timestamp - second.timestamp || first.sequence - second.sequence;
+}
+
+export function sequenceOf(job: Job): number {
+  return stampOf(job)?.sequence ?? 0;
 }

@@ -7,12 +7,12 @@ import { type Need, settle } from '../needs.js';
 import type { GuardedMethod } from './guarded-method.js';
 import { checkReentry, holding } from './reentry.js';
 
-/** Waits until every limit lets the call in. `proceed` calls `start` just before the method. */
+/** Waits until every limit lets the call in. `proceed` starts the admission with the method. */
 export async function callWithinLimits(
   method: GuardedMethod,
   needs: readonly Need[],
   locks: HandlerLocks,
-  proceed: (start: () => void) => unknown,
+  proceed: (admission: Admission) => unknown,
 ): Promise<unknown> {
   checkReentry(method.name, needs);
   const admission = new Admission(needs);
@@ -21,7 +21,7 @@ export async function callWithinLimits(
   locks.addFirst(admission.locks);
   let outcome: Outcome = { status: 'succeeded' };
   try {
-    return await holding(needs, () => proceed(() => admission.start()));
+    return await holding(needs, () => proceed(admission));
   } catch (error) {
     const isInterrupted = hasCode(error, 'SHUTTING_DOWN') || hasCode(error, 'LOCK_LOST');
     outcome = isInterrupted ? { status: 'put-off' } : { status: 'failed', error };

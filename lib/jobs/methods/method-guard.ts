@@ -48,10 +48,11 @@ export class MethodGuard {
     const { collapse } = policies;
     const needs = needsOfCall(method.runtime, method.name, policies, args);
     const inTurn = (before?: () => Promise<void>): Promise<unknown> =>
-      callWithinLimits(method, needs, locks, async (noteStart) => {
+      callWithinLimits(method, needs, locks, async (admission) => {
         if (before) await before();
+        admission.throwIfStale();
         return locks.run(() => {
-          noteStart();
+          admission.start();
           return body();
         });
       });

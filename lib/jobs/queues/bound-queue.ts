@@ -23,6 +23,7 @@ export class BoundQueue {
   private readonly rawAddBulk: Queue['addBulk'];
   private readonly contexts = new Map<CollapsePolicy, CollapseContext>();
   private readonly lines = new Map<CollapsePolicy, CollapseLine>();
+  private sequence = 0;
 
   constructor(
     readonly queue: Queue,
@@ -119,6 +120,7 @@ export class BoundQueue {
     if (policies.overlap) {
       options.scheduling.overlap = identityKey(name, idOfJob(policies.overlap, data));
     }
+    if (policies.overlap?.isOrdered) options.scheduling.sequence = ++this.sequence;
     for (const policy of policies.limits.keys()) claimOf(policy, [data]);
     const delay = options.delay ?? this.queue.jobsOpts.delay;
     // A delayed job would be hidden from the workers, and later jobs would pass it.

@@ -49,6 +49,7 @@ export class Turn {
 
   run(handler: () => unknown, cancellation: AbortSignal | undefined): unknown {
     const { admission } = this.granted ?? {};
+    admission?.throwIfStale();
     const start = (): unknown => {
       admission?.start();
       return handler();
