@@ -42,8 +42,23 @@ export interface Edit {
  * two of Node's modules, so it gets stand-ins for those.
  */
 export async function loadLibrary(edit?: Edit): Promise<Library> {
+  const evaluate = await compile<Parts>(ENTRY, edit);
+  let nextId = '';
+  const parts = evaluate({
+    'node:crypto': { ...crypto, randomBytes: () => ({ toString: () => nextId }) },
+    'node:timers': {
+      setTimeout: () => ({ unref() {} }),
+      clearTimeout() {},
+      setImmediate: queueMicrotask,
+    },
+  });
+  return { ...parts, setNextId: (id) => (nextId = id) };
+}
+
+/** Each call of the result makes a copy of what `entry` exports, on its own modules and `Date`. */
+export async function compile<Exports>(entry: string, edit?: Edit) {
   const { outputFiles } = await build({
-    stdin: { contents: ENTRY, resolveDir: LIB },
+    stdin: { contents: entry, resolveDir: LIB },
     bundle: true,
     format: 'cjs',
     platform: 'node',
@@ -52,20 +67,14 @@ export async function loadLibrary(edit?: Edit): Promise<Library> {
     logLevel: 'silent',
     plugins: edit ? [applying(edit)] : [],
   });
-  let nextId = '';
-  const standIns = {
-    'node:crypto': { ...crypto, randomBytes: () => ({ toString: () => nextId }) },
-    'node:timers': {
-      setTimeout: () => ({ unref() {} }),
-      clearTimeout() {},
-      setImmediate: queueMicrotask,
-    },
-  };
   const require = createRequire(import.meta.url);
-  const module = { exports: {} as Parts };
-  const evaluate = compileFunction(outputFiles[0].text, ['module', 'require'], { filename: 'lib' });
-  evaluate(module, (name: string) => standIns[name] ?? require(name));
-  return { ...module.exports, setNextId: (id) => (nextId = id) };
+  const parameters = ['module', 'require', 'Date'];
+  const evaluate = compileFunction(outputFiles[0].text, parameters, { filename: 'lib' });
+  return (standIns: Record<string, object>, date: unknown = Date): Exports => {
+    const module = { exports: {} as Exports };
+    evaluate(module, (name: string) => standIns[name] ?? require(name), date);
+    return module.exports;
+  };
 }
 
 function applying({ file, from, to }: Edit): Plugin {

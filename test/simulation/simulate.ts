@@ -123,10 +123,11 @@ function workloadOf({ all, tasks, options, distancesMs }: Deployment): Workload 
 /** What went wrong, with the command that replays it. It is empty if nothing did. */
 export function describeFailure(
   seed: number,
-  { violations, figures }: Outcome,
+  { violations, figures }: Pick<Outcome, 'violations' | 'figures'>,
   mostShown = 3,
 ): string {
   const stored = figures['stored schedules, edits'] > 0 ? ' --stored' : '';
+  const mode = figures['starts of handlers'] > 0 ? ' --jobs' : stored;
   const lines = Object.entries(violations)
     .filter(([, found]) => found.length > 0)
     .flatMap(([name, found]) => [
@@ -135,7 +136,7 @@ export function describeFailure(
     ]);
   if (lines.length === 0) return '';
   return [
-    `Seed ${seed} fails. Replay it: npm run test:simulation -- --seed ${seed}${stored} --trace`,
+    `Seed ${seed} fails. Replay it: npm run test:simulation -- --seed ${seed}${mode} --trace`,
     ...lines,
   ].join('\n');
 }
