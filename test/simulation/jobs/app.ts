@@ -25,7 +25,7 @@ const LARGEST_SKEW_MS = 200;
 const id = (data) => data.id;
 
 /** Compiles the library's jobs, with `edit` if there is one. */
-export const loadJobs = (edit?: Edit) => compile<any>(ENTRY, edit);
+export const loadJobs = (edit?: Edit) => compile(ENTRY, edit);
 
 export interface Settings {
   library: Awaited<ReturnType<typeof loadJobs>>;

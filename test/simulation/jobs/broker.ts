@@ -15,7 +15,7 @@ export class Broker {
 
   constructor(private readonly world: World) {}
 
-  add({ name, data, opts = {} as any }, timestamp: number): string {
+  add({ name, data, opts }, timestamp: number): string {
     const id = opts.jobId ?? String(this.count + 1);
     this.count++;
     const counts = { attemptsStarted: 0, attemptsMade: 0, stalledCounter: 0 };

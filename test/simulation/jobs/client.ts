@@ -38,7 +38,6 @@ export class Connection {
 class Job {
   readonly queueName = 'jobs';
   readonly queueQualifiedName = 'bull:jobs';
-  [field: string]: any;
 
   constructor(queue: Queue | Worker, name: string, data: unknown, opts: object, id: string) {
     Object.assign(this, { queue, name, data, opts, id });

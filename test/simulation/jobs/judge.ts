@@ -64,8 +64,9 @@ export class Judge {
     for (const job of this.unfinished) this.blame('no job was lost or stranded', job);
     for (const job of this.broker.jobs.values()) {
       const attempts = Math.min(job.data.fails + 1, job.opts.attempts);
-      if (job.finishedOn && job.attemptsMade !== attempts)
+      if (job.finishedOn && job.attemptsMade !== attempts) {
         this.blame('waiting used no attempt', job);
+      }
     }
   }
 
