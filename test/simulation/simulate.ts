@@ -40,11 +40,13 @@ export async function simulate(
   const world = new World(seed, trace);
   const tasks = TASKS.filter(({ name }) => changes.tasks?.includes(name) ?? true);
   const deployment = new Deployment(world, library, tasks, changes.options);
+  const { storesSchedules, concurrency } = deployment.options;
   const story = {
     faults: drawFaults(world),
     faultsMs: 480_000,
     longestGapMs: world.random.pick([10_000, 30_000, 60_000]),
-    calmMs: 200_000,
+    // Under a cap, the timers that pile up during the faults take that long to work off.
+    calmMs: storesSchedules && concurrency < Infinity ? 1_200_000 : 200_000,
     takesLocks: true,
     meetsLimits: true,
     ...changes,

@@ -7,6 +7,7 @@ const STORY = {
   faults: ['kill', 'restart', 'lost-replies', 'late-calls', 'stall', 'outage'],
   faultsMs: 200_000,
   longestGapMs: 15_000,
+  calmMs: 200_000,
   tasks: ['rare'],
   options: { storesSchedules: true },
 };
