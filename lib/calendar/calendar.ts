@@ -85,8 +85,7 @@ export class Calendar {
   /** Whether `instant` satisfies every `between` and `unlessBetween`. */
   allows(instant: number): boolean {
     if (this.openHours === undefined) return true;
-    const { before, changeAt, after } = this.zone.offsetsAround(instant);
-    const wallTime = instant + (instant >= changeAt ? after : before);
+    const wallTime = this.zone.wallTimeOf(instant);
     return this.openHours.firstFrom(wallTime) === wallTime;
   }
 

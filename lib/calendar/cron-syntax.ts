@@ -1,5 +1,5 @@
 import { Cron } from 'croner';
-import { show } from '../support/text.js';
+import { show, tidyText } from '../support/text.js';
 import { invalidSchedule } from './invalid-schedule.js';
 
 /** The fields of a six-field expression, in order. */
@@ -116,15 +116,11 @@ export function valuesOf(field: CronField, text: string): number[] {
   return [...values].sort((a, b) => a - b);
 }
 
-/** Undoes what typing and pasting do: letter case, wide characters, dashes and stray spaces. */
+/** One spelling for what differs only in letter case, spacing or the length of names. */
 function tidy(text: unknown): string {
   if (typeof text !== 'string' || text.length > MAX_LENGTH) return '';
-  return text
-    .normalize('NFKC')
-    .trim()
+  return tidyText(text)
     .toUpperCase()
-    .replace(/\p{Dash}/gu, '-')
-    .replace(/\s+/g, ' ')
     .replace(/ ?, ?| - |- /g, (separator) => separator.trim())
     .replace(LONG_NAMES, (name) => name.slice(0, 3));
 }

@@ -1,12 +1,12 @@
 import { DAY, HOUR, MINUTE, SECOND } from '../support/duration.js';
-import { show } from '../support/text.js';
+import { show, tidyText } from '../support/text.js';
 import { invalidSchedule } from './invalid-schedule.js';
 
 const TIME = /^(\d\d?)(?::([0-5]?\d)(?::([0-5]?\d))?)?\s*(?:([ap])\.?m\.?)?$/;
 
 /** Milliseconds since midnight for `'8:05'`, `'13'`, `'17:00:30'` or `'1:30pm'`. */
 export function readTimeOfDay(method: string, value: unknown): number {
-  const text = typeof value === 'string' ? value.normalize('NFKC').trim().toLowerCase() : '';
+  const text = typeof value === 'string' ? tidyText(value).toLowerCase() : '';
   const [, hours, minutes = 0, seconds = 0, half] = TIME.exec(text) ?? [];
   const hour = half === undefined ? Number(hours) : fromTwelveHourClock(Number(hours), half);
   if (hour < 24) return hour * HOUR + Number(minutes) * MINUTE + Number(seconds) * SECOND;

@@ -3,7 +3,7 @@ import type { Zone } from './zone-offsets.js';
 import { readTimezone, readZone } from './zone.js';
 import { DAY, HOUR, parseDuration, SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
-import { show } from '../support/text.js';
+import { show, tidyText } from '../support/text.js';
 
 /** A month, a day or an instant, by its first and last millisecond. */
 export interface Period {
@@ -34,11 +34,7 @@ const DAY_OR_MONTH_FIRST = /^(\d\d?)[-/](\d\d?)[-/](\d{4})$/;
 
 /** Reads the value of an option. A date or time that names no zone of its own is in `zone`. */
 export function readPeriod(option: string, typed: string, zone: Zone, now: number): Period {
-  const text = typed
-    .normalize('NFKC')
-    .replace(/\p{Dash}/gu, '-')
-    .replace(/\s+/g, ' ')
-    .trim();
+  const text = tidyText(typed);
   if (/^now$/i.test(text)) return instant(now);
   if (/ ago$/i.test(text)) {
     return instant(now - parseDuration(option, text.slice(0, -' ago'.length)));
@@ -49,7 +45,7 @@ export function readPeriod(option: string, typed: string, zone: Zone, now: numbe
   const ownZone = parts.zone
     ? readZone(parts.zone === 'z' ? 'UTC' : readTimezone(parts.zone))
     : zone;
-  const today = startOfDay(wallTimeOf(now, ownZone));
+  const today = startOfDay(ownZone.wallTimeOf(now));
   const { first, last } = readDate(subject, parts.date ?? text.toLowerCase(), today);
   if (parts.time === undefined) {
     return { first: instantOf(first, zone), last: instantOf(last + 1, zone) - 1 };
@@ -67,7 +63,7 @@ export function rangeOver(start: Period, end: Period, now: number): { from: Date
 
 /** Such as `2027-03-01 02:00:00`. */
 export function formatInZone(at: number, zone: Zone): string {
-  return new Date(wallTimeOf(at, zone)).toISOString().slice(0, 19).replace('T', ' ');
+  return new Date(zone.wallTimeOf(at)).toISOString().slice(0, 19).replace('T', ' ');
 }
 
 function readDate(subject: string, text: string, today: number): WallPeriod {
@@ -107,11 +103,6 @@ function readTime(subject: string, text: string): number {
   } catch {
     throw notADate(subject);
   }
-}
-
-function wallTimeOf(at: number, zone: Zone): number {
-  const { before, changeAt, after } = zone.offsetsAround(at);
-  return at + (at >= changeAt ? after : before);
 }
 
 /** As for a schedule, a time that the clocks skip is when they change, and one that they repeat is the first. */

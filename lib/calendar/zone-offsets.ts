@@ -52,6 +52,12 @@ export class Zone {
     return this.year;
   }
 
+  /** The instant plus the zone's offset at that instant. */
+  wallTimeOf(instant: number): number {
+    const { before, changeAt, after } = this.offsetsAround(instant);
+    return instant + (instant >= changeAt ? after : before);
+  }
+
   /** Holds from a day before `instant` until `endOfBlock(instant)`. */
   offsetsAround(instant: number): Offsets {
     const block = Math.floor(instant / BLOCK);

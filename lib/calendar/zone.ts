@@ -1,5 +1,5 @@
 import { HOUR } from '../support/duration.js';
-import { didYouMean, show } from '../support/text.js';
+import { didYouMean, show, tidyText } from '../support/text.js';
 import { invalidSchedule } from './invalid-schedule.js';
 import { canonicalName } from './zone-aliases.js';
 import { parseOffset, Zone } from './zone-offsets.js';
@@ -52,11 +52,7 @@ function ambiguityOf(spelling: string): string | undefined {
 }
 
 function spellingOf(text: string): string {
-  return text
-    .normalize('NFKC')
-    .trim()
-    .toLowerCase()
-    .replace(/\p{Dash}/gu, '-');
+  return tidyText(text).toLowerCase();
 }
 
 function findZone(text: string): Zone | undefined {

@@ -33,3 +33,12 @@ export function didYouMean(typed: string, known: readonly string[]): string {
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
+
+/** Undoes what typing and pasting do: wide characters, long dashes and stray spaces. */
+export function tidyText(text: string): string {
+  return text
+    .normalize('NFKC')
+    .replace(/\p{Dash}/gu, '-')
+    .replace(/\s+/g, ' ')
+    .trim();
+}

@@ -5,10 +5,12 @@ import {
   RateLimited,
   RetryAfter,
   ShouldBeUnique,
+  ShouldBeUniqueUntilProcessing,
   ThrottlesExceptions,
   WithoutOverlapping,
 } from '../../lib/index.js';
 import { boot, createCluster } from '../support/app.js';
+import { unreliableStore } from '../support/unreliable-store.js';
 import { mostInSpan, peakMeter, range } from './support/measures.js';
 import { decorate, serviceWith } from './support/service.js';
 
@@ -188,4 +190,28 @@ it('refuses a call that would wait for a key that its own caller holds', async (
   const { app } = await boot([Accounts], { cluster: createCluster() });
 
   await expect(app.get(Accounts).transfer(7)).rejects.toMatchObject({ code: 'LOCK_REENTRY' });
+});
+
+it('has a call ask again if its place under a rate has passed while it was held up', async () => {
+  const cluster = createCluster();
+  const { clock } = cluster;
+  const times = [];
+  const policies = [ShouldBeUniqueUntilProcessing(), RateLimited(1, '1s')];
+  const Service = serviceWith(policies, () => void times.push(clock.monotonic()));
+  const stores = unreliableStore(clock);
+  const store = stores.link();
+  store.faults.afterSwap = (key, expected) =>
+    key.includes(':call-unique:') && expected !== undefined && clock.sleep('1500ms');
+  const [slow, quick] = [
+    await boot([Service], { cluster, store }),
+    await boot([Service], { cluster, store: stores.link() }),
+  ];
+
+  const calls = [slow.app.get(Service).run('slow')];
+  await cluster.advance('1200ms');
+  calls.push(quick.app.get(Service).run('quick'));
+  await cluster.advance('3s');
+  await Promise.all(calls);
+
+  expect(times[1] - times[0]).toBe(1000);
 });

@@ -1,4 +1,3 @@
-import { SchedulingError } from '../../support/errors.js';
 import type { HeldLock } from '../held-lock.js';
 import type { Demand, Limit, Outcome, Permit } from './limit.js';
 
@@ -53,13 +52,18 @@ export class Admission<D extends Demand = Demand> {
     return this.keep(demand, await take(demand));
   }
 
-  /** Nothing may be awaited between this and the start of the work. */
-  throwIfStale(): void {
-    for (const [{ terms }, permit] of this.permits) {
-      if (!permit.isStale?.()) continue;
-      const message = `Lost its place under the rate "${terms.name}": it could not start in time.`;
-      throw new SchedulingError('LOCK_LOST', message);
-    }
+  /** If not, the work may start, as long as nothing is awaited first. */
+  get isStale(): boolean {
+    for (const permit of this.permits.values()) if (permit.isStale?.()) return true;
+    return false;
+  }
+
+  /** Asks anew for the permits that have gone stale. It resolves as `complete` does. */
+  async renew(): Promise<D | undefined> {
+    const stale = [...this.permits].filter(([, permit]) => permit.isStale?.());
+    for (const [demand] of stale) this.permits.delete(demand);
+    await Promise.all(stale.map(([, permit]) => permit.cancel()));
+    return this.complete();
   }
 
   /** Call it just before the work starts. */
@@ -92,15 +96,18 @@ function takeAtOnce(demand: Demand): Promise<Permit | undefined> {
   return demand.limit.take(demand);
 }
 
-/** Waits in line for every permit. It resolves to the demand whose time ran out, if any did. */
+/**
+ * Waits in line for every permit, counting from the monotonic time `arrivedAt`. It resolves to the
+ * demand whose time ran out, if any did.
+ */
 export async function admitCaller<D extends CallerDemand>(
   admission: Admission<D>,
+  arrivedAt: number,
 ): Promise<D | undefined> {
   const { demands } = admission;
   const [first] = demands;
   if (!first) return undefined;
   const { clock } = first.limit.session;
-  const arrivedAt = clock.monotonic();
   const waitOf = ({ waitMs }: D) => ({
     waitMs: Math.max(arrivedAt + waitMs - clock.monotonic(), 0),
   });

@@ -68,7 +68,9 @@ export class Slots extends Limit {
     if (permit) return permit;
     if (slots.every((slot) => slot.isHeldHere || slot.isAskedFor)) return undefined;
     await this.refresh(demand);
-    for (const slot of slots) {
+    for (let index = 0; index < demand.size; index++) {
+      // A gate that is not in use can be forgotten while we wait, so each is looked up anew.
+      const slot = this.slot(index);
       const found = slot.seemsFree && (await takeSlot(slot, demand));
       if (found) return found;
     }

@@ -47,15 +47,8 @@ export class MethodGuard {
     const { method, policies } = this;
     const { collapse } = policies;
     const needs = needsOfCall(method.runtime, method.name, policies, args);
-    const inTurn = (before?: () => Promise<void>): Promise<unknown> =>
-      callWithinLimits(method, needs, locks, async (admission) => {
-        if (before) await before();
-        admission.throwIfStale();
-        return locks.run(() => {
-          admission.start();
-          return body();
-        });
-      });
+    const inTurn = (onAdmitted?: () => Promise<void>): Promise<unknown> =>
+      callWithinLimits({ method, needs, locks, body }, onAdmitted);
     if (!collapse) return inTurn();
 
     const id = idOfCall(collapse, args);

@@ -70,6 +70,7 @@ export class JobRunner {
     const signal = (): AbortSignal | undefined => turn.locks.signal ?? attempt.signal;
     try {
       await this.prepare(turn, attempt, policies, stamp);
+      while (turn.isStale) await turn.renew().catch((error) => this.putBackAfter(error, attempt));
       const result = await turn.run(() => attempt.handle(signal()), attempt.signal);
       if (collapse?.via) this.retire(job, collapse);
       // The locks are freed while BullMQ records the result, instead of before.

@@ -47,9 +47,20 @@ export class Turn {
     return admission;
   }
 
+  /** Whether it has waited so long to start that it must `renew` its place under a rate. */
+  get isStale(): boolean {
+    return this.granted?.admission.isStale ?? false;
+  }
+
+  /** Throws `PutBack` if the place has gone to another. */
+  async renew(): Promise<void> {
+    if (!(await this.granted!.admission.renew())) return;
+    await this.job.moveToWait(this.token);
+    throw new PutBack();
+  }
+
   run(handler: () => unknown, cancellation: AbortSignal | undefined): unknown {
     const { admission } = this.granted ?? {};
-    admission?.throwIfStale();
     const start = (): unknown => {
       admission?.start();
       return handler();
