@@ -28,17 +28,21 @@ export interface Candidate {
  */
 type Found = ({ readonly state: 'parked' } & Candidate) | { readonly state: 'under-way' | 'gone' };
 
-interface Call {
+/** What this process has done about a job, and when. */
+interface Step {
   readonly ticket: Ticket;
   readonly at: number;
 }
 
 /** A job that we called is taken to be on its way for this long, without a look. */
 const TRUST_CALL_MS = 250;
+/** A job that we saw parked is taken to be so for this long. */
+const TRUST_READ_MS = 100;
 
 /** Finds the jobs of one line in their queue, and hands parked ones back to the workers. */
 export class Calls {
-  private made: readonly Call[] = [];
+  private made: readonly Step[] = [];
+  private prepared: Step | undefined;
 
   constructor(
     private readonly line: JobLine,
@@ -74,10 +78,24 @@ export class Calls {
     await (delayMs > 0 ? job.changeDelay(delayMs) : unpark(job)).catch(ignore);
   }
 
-  /** Calls a job that is not known to be parked, and rejects if it is not. */
-  callUnseen(ticket: Ticket, handleOn: (jobId: string) => Job): Promise<void> {
-    // A job of a batch has no delay of its own and its id is never used again, so it need not be read.
-    const calling = isOfBatch(ticket)
+  /** Reads a job that is soon to be called, so that calling it will take no round trip. */
+  async prepare(ticket: Ticket): Promise<void> {
+    const at = this.now();
+    const found = await this.find(ticket);
+    if (found.state === 'parked' && remainingDelay(found.job) <= 0) this.prepared = { ticket, at };
+  }
+
+  /** Whether a job can be promoted without being read first. */
+  isReady(ticket: Ticket): boolean {
+    const { prepared } = this;
+    // A job of a batch has no delay of its own, and its id is never used again.
+    if (isOfBatch(ticket)) return true;
+    return prepared?.ticket === ticket && this.now() - prepared.at < TRUST_READ_MS;
+  }
+
+  /** Calls the job that is next, and rejects if it is not parked. */
+  callNext(ticket: Ticket, handleOn: (jobId: string) => Job): Promise<void> {
+    const calling = this.isReady(ticket)
       ? unpark(handleOn(jobIdOf(ticket)))
       : this.findAndCall(ticket);
     this.note(ticket);

@@ -84,7 +84,7 @@ export class LineWatch implements Waiter {
 
   /** Calls the next ordered job while the one before it is being recorded as finished. */
   callAhead(ticket: Ticket, handleOn: (jobId: string) => Job): void {
-    this.calls.callUnseen(ticket, handleOn).catch(() => {
+    this.calls.callNext(ticket, handleOn).catch(() => {
       this.calls.forget(ticket);
       this.wake();
     });

@@ -8,7 +8,7 @@ import { Entrant } from './entrant.js';
 import { BRIEF_WAIT_MS } from './lobby.js';
 import { remainingDelay } from './parked.js';
 import { hasRivals } from './room.js';
-import { isOfBatch } from './tickets.js';
+import { isOfBatch, type Ticket } from './tickets.js';
 
 /** BullMQ gives a job to no other worker this soon after it gave it to one. */
 const SURELY_OURS_MS = SECOND / 2;
@@ -54,6 +54,7 @@ export class OrderedEntrant extends Entrant {
     if (!mayTry || !(await this.take())) return this.park();
     if (Math.abs(Date.now() - job.processedOn!) > SURELY_OURS_MS) await this.checkIsUnfinished();
     this.lines.running.set(job, this);
+    this.prepareSuccessor();
     return true;
   }
 
@@ -115,10 +116,24 @@ export class OrderedEntrant extends Entrant {
    * others are waiting. It returns whether the next job may come that soon.
    */
   private callSuccessor(): boolean {
-    const [first, next] = this.line.front(2);
-    if (!this.canHandOver || first !== this.ticket || next === undefined) return false;
-    if (this.watch.lobby.has(next)) return true;
-    this.watch.callAhead(next, (jobId) => this.lines.handleOn(jobId, this.job));
-    return isOfBatch(next);
+    const { watch, successor } = this;
+    if (successor === undefined) return false;
+    if (watch.lobby.has(successor)) return true;
+    const isReady = watch.calls.isReady(successor);
+    watch.callAhead(successor, (jobId) => this.lines.handleOn(jobId, this.job));
+    return isReady;
+  }
+
+  private prepareSuccessor(): void {
+    if (!this.lines.pace.isWorthWaitingFor(1)) return;
+    const { watch, successor } = this;
+    if (successor !== undefined && !isOfBatch(successor))
+      watch.calls.prepare(successor).catch(ignore);
+  }
+
+  /** The next job of the line, if it needs nothing but its turn. */
+  private get successor(): Ticket | undefined {
+    const [first, next] = this.canHandOver ? this.line.front(2) : [];
+    return first === this.ticket ? next : undefined;
   }
 }
