@@ -19,9 +19,9 @@ function setup({ server, lists, afterRead }) {
     qualifiedName: server === 'Redis' ? 'bull:q' : 'q',
     getJob: async (id) => jobs.get(id),
     getJobCountByTypes: async () => 0,
-    async getRanges([state]) {
+    async getRanges([state], start, end) {
       reads.push(state);
-      const ids = [...(lists[state] ?? [])];
+      const ids = (lists[state] ?? []).slice(start, end === -1 ? undefined : end + 1);
       afterRead?.(reads.length, { lists, jobs });
       return ids;
     },
@@ -63,6 +63,24 @@ describe.each([
     expect(joined).toEqual(['first', 'second']);
   });
 });
+
+it.each([
+  ['put back', 200, 0],
+  ['found stalled', 2000, 1],
+])(
+  'misses no earlier job behind many later ones that were %s',
+  async (_, count, stalledCounter) => {
+    const later = Array.from({ length: count }, (_, n) => String(3 + n));
+    const { add, enter, joined } = setup({ server: 'Redis', lists: { waiting: [...later, '1'] } });
+    const own = add('2');
+    for (const id of ['1', ...later])
+      Object.assign(add(id), { attemptsStarted: 1, stalledCounter });
+
+    await enter(own);
+
+    expect(joined).toEqual(['1', '2']);
+  },
+);
 
 it('misses no job that was started and put back between two looks', async () => {
   const lists = { active: [], waiting: ['first'] };

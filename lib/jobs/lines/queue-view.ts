@@ -16,7 +16,6 @@ export interface Seen extends Sighting {
   readonly isParked: boolean;
   /** How many times BullMQ has handed it out. */
   readonly starts: number;
-  readonly hasStalled: boolean;
   readonly seenAt: number;
   isInLine: boolean;
 }
@@ -36,8 +35,10 @@ export interface ViewContext {
 /** By job id. It is `undefined` for a job that is not ordered, or has no need to join. */
 type Sightings = Map<string, Seen | undefined>;
 
-/** How far to look into the waiting jobs, unless stalled jobs reach further. */
+/** How far to look into the waiting jobs, unless those that have come back reach further. */
 const FRONT_OF_QUEUE = 16;
+/** A longer row of jobs that have started before, and none stalled, is one of promoted jobs. */
+const MOST_PUT_BACK = 1024;
 const JOBS_PER_READ = 1000;
 
 /** Reads the ordered jobs of a queue. It remembers a job for as long as each look sees it. */
@@ -107,13 +108,22 @@ export class QueueView {
   private async readWaiting(own: readonly Seen[]): Promise<Seen[]> {
     const areNumbered = own.length > 0 && own.every(({ jobId }) => isNumbered(jobId));
     const latest = areNumbered ? Math.max(...own.map(({ jobId }) => Number(jobId))) : Infinity;
+    const ids = await this.readFrontIds();
+    // It may have been with a worker since the last look.
+    for (const id of ids) if (this.earlier.get(id)?.isInLine === false) this.earlier.delete(id);
+    return this.read(ids.filter((id) => !(isNumbered(id) && Number(id) > latest)));
+  }
+
+  /** Jobs that come back go to the very front, so none is behind a job that has never started. */
+  private async readFrontIds(): Promise<string[]> {
+    const { queue } = this.context;
+    const isNew = (job: Job | undefined): boolean => job?.attemptsStarted === 0;
     for (let count = FRONT_OF_QUEUE; ; count *= 8) {
-      const ids = await this.context.queue.getRanges(['waiting'], 0, count - 1, true);
-      // It may have been with a worker since the last look.
-      for (const id of ids) if (this.earlier.get(id)?.isInLine === false) this.earlier.delete(id);
-      const jobs = await this.read(ids.filter((id) => !(isNumbered(id) && Number(id) > latest)));
-      const mayGoOn = ids.length === count && jobs.some((job) => job.hasStalled && !job.isInLine);
-      if (!mayGoOn) return jobs;
+      const ids = await queue.getRanges(['waiting'], 0, count - 1, true);
+      if (ids.length < count || isNew(await queue.getJob(ids.at(-1)!))) return ids;
+      const jobs = await Promise.all(ids.map((id) => queue.getJob(id)));
+      const mayGoOn = count < MOST_PUT_BACK || jobs.some((job) => job?.stalledCounter);
+      if (!mayGoOn || jobs.some(isNew)) return ids;
     }
   }
 
@@ -134,7 +144,6 @@ function sightingOf(job: Job, line: JobLine): Seen {
     isStamped: stampOf(job) !== undefined,
     isParked: isParked(job),
     starts: job.attemptsStarted,
-    hasStalled: job.stalledCounter > 0,
     seenAt: realClock.monotonic(),
     isInLine: false,
   };
