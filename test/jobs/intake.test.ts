@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { StoreSession } from '../../lib/coordination/store-session.js';
 import { memoryStore } from '../../lib/index.js';
@@ -81,6 +82,20 @@ it.each([
     expect(joined).toEqual(['1', '2']);
   },
 );
+
+it("lets no job of a dead worker pass a stalled one, whatever this worker's own job is", async () => {
+  const lists = { active: ['1', '4'], waiting: [] };
+  const { add, enter, joined } = setup({ server: 'Redis', lists });
+  const [first, second, stalled] = ['1', '2', '3', '4'].map((id) => add(id));
+  await enter(first);
+  await sleep(300);
+
+  Object.assign(stalled, { attemptsStarted: 1, stalledCounter: 1 });
+  Object.assign(lists, { active: ['2', '4'], waiting: ['3'] });
+  await enter(second);
+
+  expect(joined).toEqual(['1', '2', '3', '4']);
+});
 
 it('misses no job that was started and put back between two looks', async () => {
   const lists = { active: [], waiting: ['first'] };

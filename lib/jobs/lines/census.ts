@@ -92,7 +92,7 @@ export class Census {
     this.accounted.add(job.id!);
     const member = memberOf(job);
     const entry = member ? rangeOf(member) : ticketOf(job);
-    const isExpected = member !== undefined && (await this.accountBatch(job, member));
+    const isExpected = member !== undefined && (await this.accountBatch(job, member, needs));
     strays.push({
       jobId: job.id!,
       timestamp: job.timestamp,
@@ -110,12 +110,18 @@ export class Census {
   }
 
   /** Resolves to whether a job that brings the batch is still to come. */
-  private async accountBatch(job: Job, { batch, size }: Member): Promise<boolean> {
+  private async accountBatch(
+    job: Job,
+    { batch, size }: Member,
+    { isOrdered }: JobNeeds,
+  ): Promise<boolean> {
     for (let place = 0; place < size; place++) this.accounted.add(memberId(batch, place));
     if (Date.now() - job.timestamp < ADDING_MS) return true;
     const ids = [memberId(batch, 0), memberId(batch, size - 1)];
     const ends = await Promise.all(ids.map((id) => this.lines.queue.getJob(id)));
-    return ends.some((end) => end?.attemptsStarted === 0);
+    // One that a worker has in hand may be waiting for earlier jobs to join.
+    const isInHand = (end: Job): boolean => isOrdered && end.attemptsMade === 0 && !end.delay;
+    return ends.some((end) => end && (end.attemptsStarted === 0 || isInHand(end)));
   }
 }
 

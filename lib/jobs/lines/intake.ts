@@ -74,6 +74,7 @@ export class Intake {
       } catch (error) {
         this.arrivals = [...arrivals, ...this.arrivals];
         await this.recoverFrom(error);
+        this.view.forget();
       }
     } while (this.arrivals.length > 0);
     this.looking = undefined;

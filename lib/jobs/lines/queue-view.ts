@@ -60,11 +60,16 @@ export class QueueView {
     this.seen.set(job.id!, undefined);
   }
 
+  /** For when its jobs could not join, and may come back before the next look. */
+  forget(): void {
+    this.seen = new Map();
+  }
+
   knows(jobId: string): boolean {
     return this.seen.has(jobId) || this.earlier.has(jobId);
   }
 
-  /** `own` are the jobs that are about to join. Waiting jobs that were added later are left out. */
+  /** `own` are the jobs that are about to join. New jobs that were added later may be left out. */
   async readFront(own: readonly Seen[]): Promise<Front> {
     const { queue } = this.context;
     this.earlier = this.seen;
@@ -106,25 +111,29 @@ export class QueueView {
   }
 
   private async readWaiting(own: readonly Seen[]): Promise<Seen[]> {
-    const areNumbered = own.length > 0 && own.every(({ jobId }) => isNumbered(jobId));
-    const latest = areNumbered ? Math.max(...own.map(({ jobId }) => Number(jobId))) : Infinity;
-    const ids = await this.readFrontIds();
+    const { ids, mayHaveComeBack } = await this.readFrontIds();
     // It may have been with a worker since the last look.
     for (const id of ids) if (this.earlier.get(id)?.isInLine === false) this.earlier.delete(id);
+    const areNumbered = own.length > 0 && own.every(({ jobId }) => isNumbered(jobId));
+    if (mayHaveComeBack || !areNumbered) return this.read(ids);
+    const latest = Math.max(...own.map(({ jobId }) => Number(jobId)));
     return this.read(ids.filter((id) => !(isNumbered(id) && Number(id) > latest)));
   }
 
   /** Jobs that come back go to the very front, so none is behind a job that has never started. */
-  private async readFrontIds(): Promise<string[]> {
+  private async readFrontIds(): Promise<{ ids: string[]; mayHaveComeBack: boolean }> {
     const { queue } = this.context;
+    const readIds = (count: number) => queue.getRanges(['waiting'], 0, count - 1, true);
     const isNew = (job: Job | undefined): boolean => job?.attemptsStarted === 0;
-    for (let count = FRONT_OF_QUEUE; ; count *= 8) {
-      const ids = await queue.getRanges(['waiting'], 0, count - 1, true);
-      if (ids.length < count || isNew(await queue.getJob(ids.at(-1)!))) return ids;
+    let ids = await readIds(FRONT_OF_QUEUE);
+    if (ids.length === 0 || isNew(await queue.getJob(ids[0]!)))
+      return { ids, mayHaveComeBack: false };
+    for (let count = FRONT_OF_QUEUE; ids.length === count; ids = await readIds((count *= 8))) {
       const jobs = await Promise.all(ids.map((id) => queue.getJob(id)));
       const mayGoOn = count < MOST_PUT_BACK || jobs.some((job) => job?.stalledCounter);
-      if (!mayGoOn || jobs.some(isNew)) return ids;
+      if (!mayGoOn || jobs.some(isNew)) break;
     }
+    return { ids, mayHaveComeBack: true };
   }
 
   private async readOne(jobId: string): Promise<Seen | undefined> {
