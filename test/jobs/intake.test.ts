@@ -97,6 +97,20 @@ it("lets no job of a dead worker pass a stalled one, whatever this worker's own 
   expect(joined).toEqual(['1', '2', '3', '4']);
 });
 
+it('goes by the times of adding for jobs that came back since they were last seen', async () => {
+  const lists = { active: ['own', 'first', 'second'] };
+  const { add, enter, look, joined } = setup({ server: 'Redis', lists });
+  const [own, ...others] = lists.active.map((id) => Object.assign(add(id), { attemptsStarted: 1 }));
+  await enter(own);
+  await sleep(300);
+
+  for (const job of others) job.attemptsStarted = 2;
+  lists.active = ['second', 'first'];
+  await look();
+
+  expect(joined).toEqual(['own', 'first', 'second']);
+});
+
 it('misses no job that was started and put back between two looks', async () => {
   const lists = { active: [], waiting: ['first'] };
   const { add, enter, look, joined } = setup({ server: 'Redis', lists });

@@ -8,7 +8,7 @@ import { isOnRedis } from '../queues/claims.js';
 import type { JobLine } from './job-line.js';
 import { Numbering } from './numbering.js';
 import { isBefore, linesOf } from './order-of-adding.js';
-import { type Front, QueueView, type Seen, type ViewContext } from './queue-view.js';
+import { type Front, isSuspect, QueueView, type Seen, type ViewContext } from './queue-view.js';
 import { inOrderOfAdding, isNumbered } from './tickets.js';
 
 interface Arrival {
@@ -21,8 +21,6 @@ export interface IntakeContext extends ViewContext {
   readonly runtime: Runtime;
 }
 
-/** The worker of a job that has been active for this long may have died before it joined. */
-const SUSPECT_AFTER_MS = SECOND / 4;
 /** The time that Postgres gets to commit the start of a job that another worker has passed over. */
 const COMMIT_MS = 10;
 const RETRY_MS = SECOND;
@@ -74,7 +72,6 @@ export class Intake {
       } catch (error) {
         this.arrivals = [...arrivals, ...this.arrivals];
         await this.recoverFrom(error);
-        this.view.forget();
       }
     } while (this.arrivals.length > 0);
     this.looking = undefined;
@@ -131,10 +128,6 @@ function aboutToJoin(own: readonly Seen[], { active }: Front): readonly Seen[] {
 function latestUnstamped(jobs: readonly Seen[]): Seen | undefined {
   const joining = jobs.filter((job) => !job.isInLine && !job.isStamped && isNumbered(job.jobId));
   return inOrderOfAdding(joining).at(-1);
-}
-
-function isSuspect(job: Seen): boolean {
-  return !job.isInLine && realClock.monotonic() - job.seenAt > SUSPECT_AFTER_MS;
 }
 
 async function join(jobs: readonly Seen[]): Promise<void> {

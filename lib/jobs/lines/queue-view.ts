@@ -16,6 +16,7 @@ export interface Seen extends Sighting {
   readonly isParked: boolean;
   /** How many times BullMQ has handed it out. */
   readonly starts: number;
+  /** When it was first seen, on the monotonic clock. */
   readonly seenAt: number;
   isInLine: boolean;
 }
@@ -40,6 +41,7 @@ const FRONT_OF_QUEUE = 16;
 /** A longer row of jobs that have started before, and none stalled, is one of promoted jobs. */
 const MOST_PUT_BACK = 1024;
 const JOBS_PER_READ = 1000;
+const SUSPECT_AFTER_MS = 250;
 
 /** Reads the ordered jobs of a queue. It remembers a job for as long as each look sees it. */
 export class QueueView {
@@ -58,11 +60,6 @@ export class QueueView {
   /** Saves the reading of a job that is in its line already, or is not ordered. */
   skip(job: Job): void {
     this.seen.set(job.id!, undefined);
-  }
-
-  /** For when its jobs could not join, and may come back before the next look. */
-  forget(): void {
-    this.seen = new Map();
   }
 
   knows(jobId: string): boolean {
@@ -92,7 +89,8 @@ export class QueueView {
     const unknown: string[] = [];
     for (const id of ids) {
       if (seen.has(id)) continue;
-      if (earlier.has(id)) seen.set(id, earlier.get(id));
+      // A suspect may have come back and been handed out again since it was read.
+      if (earlier.has(id) && !isSuspect(earlier.get(id))) seen.set(id, earlier.get(id));
       else unknown.push(id);
     }
     for (const part of chunks(unknown, JOBS_PER_READ)) {
@@ -139,11 +137,18 @@ export class QueueView {
   private async readOne(jobId: string): Promise<Seen | undefined> {
     const job = await this.context.queue.getJob(jobId);
     const needs = job && !job.finishedOn ? this.context.needsOf(job) : undefined;
-    return needs?.isOrdered ? sightingOf(job!, this.context.lineOf(needs)) : undefined;
+    return needs?.isOrdered
+      ? sightingOf(job!, this.context.lineOf(needs), this.earlier.get(jobId)?.seenAt)
+      : undefined;
   }
 }
 
-function sightingOf(job: Job, line: JobLine): Seen {
+/** Whether it has been on its way for so long that its worker may have died before it joined. */
+export function isSuspect(job: Seen | undefined): boolean {
+  return job?.isInLine === false && realClock.monotonic() - job.seenAt > SUSPECT_AFTER_MS;
+}
+
+function sightingOf(job: Job, line: JobLine, seenAt = realClock.monotonic()): Seen {
   return {
     jobId: job.id!,
     timestamp: job.timestamp,
@@ -153,7 +158,7 @@ function sightingOf(job: Job, line: JobLine): Seen {
     isStamped: stampOf(job) !== undefined,
     isParked: isParked(job),
     starts: job.attemptsStarted,
-    seenAt: realClock.monotonic(),
+    seenAt,
     isInLine: false,
   };
 }
