@@ -74,8 +74,9 @@ it.each([
     const later = Array.from({ length: count }, (_, n) => String(3 + n));
     const { add, enter, joined } = setup({ server: 'Redis', lists: { waiting: [...later, '1'] } });
     const own = add('2');
-    for (const id of ['1', ...later])
+    for (const id of ['1', ...later]) {
       Object.assign(add(id), { attemptsStarted: 1, stalledCounter });
+    }
 
     await enter(own);
 

@@ -127,8 +127,9 @@ export class OrderedEntrant extends Entrant {
   private prepareSuccessor(): void {
     if (!this.lines.pace.isWorthWaitingFor(1)) return;
     const { watch, successor } = this;
-    if (successor !== undefined && !isOfBatch(successor))
+    if (successor !== undefined && !isOfBatch(successor)) {
       watch.calls.prepare(successor).catch(ignore);
+    }
   }
 
   /** The next job of the line, if it needs nothing but its turn. */

@@ -124,8 +124,9 @@ export class QueueView {
     const readIds = (count: number) => queue.getRanges(['waiting'], 0, count - 1, true);
     const isNew = (job: Job | undefined): boolean => job?.attemptsStarted === 0;
     let ids = await readIds(FRONT_OF_QUEUE);
-    if (ids.length === 0 || isNew(await queue.getJob(ids[0]!)))
+    if (ids.length === 0 || isNew(await queue.getJob(ids[0]!))) {
       return { ids, mayHaveComeBack: false };
+    }
     for (let count = FRONT_OF_QUEUE; ids.length === count; ids = await readIds((count *= 8))) {
       const jobs = await Promise.all(ids.map((id) => queue.getJob(id)));
       const mayGoOn = count < MOST_PUT_BACK || jobs.some((job) => job?.stalledCounter);
