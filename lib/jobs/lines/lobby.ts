@@ -14,7 +14,7 @@ export class Pace {
 
   /** How long a job that has ended keeps its locks for the next. That can take a second round trip. */
   get lingerMs(): number {
-    return Math.min(3 * this.recordingMs + 1, BRIEF_WAIT_MS / 2);
+    return Math.min(3 * this.recordingMs + 1, BRIEF_WAIT_MS / 4);
   }
 
   noteRecording(tookMs: number): void {

@@ -8,7 +8,7 @@ import { Entrant } from './entrant.js';
 import { BRIEF_WAIT_MS } from './lobby.js';
 import { remainingDelay } from './parked.js';
 import { hasRivals } from './room.js';
-import { isOfBatch, type Ticket } from './tickets.js';
+import { bringsBatch, isOfBatch, memberOf, type Ticket } from './tickets.js';
 
 /** BullMQ gives a job to no other worker this soon after it gave it to one. */
 const SURELY_OURS_MS = SECOND / 2;
@@ -62,6 +62,11 @@ export class OrderedEntrant extends Entrant {
     return this.line.front(1)[0] === this.ticket;
   }
 
+  private get wasParked(): boolean {
+    const member = memberOf(this.job);
+    return this.job.attemptsStarted > 1 || (member !== undefined && !bringsBatch(member));
+  }
+
   // After a stall another worker may have finished this job, and later ones too.
   private async checkIsUnfinished(): Promise<void> {
     let isUnfinished = false;
@@ -98,7 +103,8 @@ export class OrderedEntrant extends Entrant {
     const front = line.front();
     const ahead = front.slice(0, Math.max(front.indexOf(ticket), 0));
     const areHere = ahead.length > 0 && ahead.every((other) => lobby.has(other));
-    const isCalled = this.mayBeCalled && ahead.length === 1;
+    // The worker that called it may not have told the store yet of the last few jobs that it ran.
+    const isCalled = ahead.length > 0 && this.wasParked;
     if (!isCalled && !(areHere && this.lines.pace.isWorthWaitingFor(ahead.length))) return false;
     const deadline = realClock.monotonic() + BRIEF_WAIT_MS;
     if (areHere) await lobby.sleep(ticket, BRIEF_WAIT_MS);
