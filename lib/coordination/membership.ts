@@ -30,6 +30,8 @@ interface RosterRecord extends Versioned<1> {
 export interface Member<Profile, Declaration> extends Manifest<Profile, Declaration> {
   readonly id: string;
   readonly heartbeat: HeartbeatRecord;
+  /** Set while its event loop is blocked. A replica that has booted since does not know of it. */
+  readonly isBlocked?: true | undefined;
 }
 
 /** The live replicas in order of joining, as they were at one moment on the store's clock. */
@@ -159,14 +161,15 @@ export class Membership<Profile, Declaration extends Named> {
     const heartbeat = this.heartbeatOf(id).value;
     if (!heartbeat || heartbeat.until <= now) {
       if (!before || heartbeat?.until === 0) return undefined;
-      return now < this.graceUntil || (await this.isBlocked(before)) ? before : undefined;
+      if (now < this.graceUntil) return before;
+      return (await this.isBlocked(before)) ? { ...before, isBlocked: true } : undefined;
     }
     const known = own ? [own, ...members] : members;
     const manifest =
       known.find(({ digest }) => digest === heartbeat.manifest) ??
       (await this.manifests.read(id, heartbeat.manifest, known)) ??
       before;
-    return manifest && { ...manifest, id, heartbeat };
+    return manifest && { ...manifest, id, heartbeat, isBlocked: undefined };
   }
 }
 

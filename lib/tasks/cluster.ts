@@ -158,7 +158,10 @@ export class Cluster {
     const before = this.seenPeers;
     this.seenPeers = members;
     const hasOtherMembers = differ(members, before, ({ id }) => id);
-    const hasOtherView = hasOtherMembers || differ(members, before, ({ digest }) => digest);
+    const hasOtherView =
+      hasOtherMembers ||
+      differ(members, before, ({ digest }) => digest) ||
+      differ(members, before, ({ isBlocked }) => isBlocked);
     if (hasOtherView) {
       this.isRemoteCurrent = false;
       this.reassign(this.local);
@@ -239,7 +242,7 @@ export class Cluster {
 function differ<T>(
   one: readonly T[],
   other: readonly T[] | undefined,
-  by: (item: T) => string,
+  by: (item: T) => unknown,
 ): boolean {
   return one.length !== other?.length || one.some((item, index) => by(item) !== by(other[index]!));
 }

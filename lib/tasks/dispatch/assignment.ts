@@ -30,6 +30,7 @@ interface Offer {
   readonly profile: Profile;
   readonly declaration: Declaration;
   readonly declaredAt: number;
+  readonly isBlocked?: boolean | undefined;
 }
 
 /** With two, any two replicas can fail at once, and a run still costs the same in any fleet. */
@@ -48,7 +49,7 @@ export function assign(task: LocalTask, cluster: Cluster): Assignment {
     role: roleOf(task, own, runners),
     calendar: isOwn ? definition.calendar : declared,
     isRun: offers.some(isActive),
-    isNewest: runners.findLast(isScheduler) === own,
+    isNewest: runners.findLast(takesWork) === own,
   };
 }
 
@@ -109,7 +110,7 @@ function roleOf({ hash, definition }: LocalTask, own: Offer, runners: readonly O
   if (own.profile.role !== 'scheduler') return 'spare';
   if (definition.onEveryServer) return 'preferred';
 
-  const candidates = runners.filter(isScheduler);
+  const candidates = runners.filter(takesWork);
   const rank = rankFrom(hash, candidates.indexOf(own), candidates.length);
   if (rank === 0) return 'preferred';
   // Any replica's filter may be the one that says yes, so all of them must look.
@@ -137,10 +138,12 @@ function offersOf(name: string, peers: readonly Peer[]): Offer[] {
   return peers.map((peer) => offerOf(name, peer)).filter((offer) => offer !== undefined);
 }
 
-function offerOf(name: string, { id, profile, heartbeat, declarations }: Peer): Offer | undefined {
+function offerOf(name: string, peer: Peer): Offer | undefined {
+  const { id, profile, heartbeat, declarations, isBlocked } = peer;
   const declaration = declarations.get(name);
   if (!declaration) return undefined;
-  return { id, profile, declaration, declaredAt: declaration.declaredAt ?? heartbeat.startedAt };
+  const declaredAt = declaration.declaredAt ?? heartbeat.startedAt;
+  return { id, profile, declaration, declaredAt, isBlocked };
 }
 
 /** The replicas that run the task on its schedule. */
@@ -162,8 +165,9 @@ function inForceAmong(offers: readonly Offer[], runners: readonly Offer[]): Offe
   );
 }
 
-function isScheduler({ profile }: Offer): boolean {
-  return profile.role === 'scheduler';
+/** All replicas must count the same ones, or each could leave a task to the others. */
+export function takesWork({ profile, isBlocked }: Pick<Offer, 'profile' | 'isBlocked'>): boolean {
+  return profile.role === 'scheduler' && !isBlocked;
 }
 
 function isActive({ declaration }: Offer): boolean {

@@ -7,6 +7,7 @@ import {
   isProduction,
   productionFirst,
   rankFrom,
+  takesWork,
   yieldsToProduction,
 } from '../dispatch/assignment.js';
 
@@ -22,7 +23,7 @@ export function shareOf(handler: string, cluster: Cluster): Share {
   const willing = replica.view.members
     .map((member) => (member.id === replica.id ? { id: member.id, profile } : member))
     .filter((member) => member.profile.role === 'scheduler' && runs(member, handler));
-  const runners = productionFirst(willing);
+  const runners = productionFirst(willing).filter(takesWork);
   const position = runners.findIndex(({ id }) => id === replica.id);
   if (position === -1) return { own: [], backedUp: [] };
   const start = hashOf(handler);
