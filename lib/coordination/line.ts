@@ -53,7 +53,9 @@ export class Line {
     // While this process is joining, the record does not remember a read, and would show nobody.
     const [line] = await this.read([this.record, this.lock, ...known.values()]);
     const ids = (line as LineRecord | undefined)?.processes.map(({ id }) => id) ?? [];
-    this.processes = new Map(ids.map((id) => [id, known.get(id) ?? this.ticketsOf(id)]));
+    // Another refresh may have begun to read a newcomer's tickets meanwhile, and will count on them.
+    const { processes } = this;
+    this.processes = new Map(ids.map((id) => [id, processes.get(id) ?? this.ticketsOf(id)]));
     const added = ids.filter((id) => id !== this.processId && !known.has(id));
     if (added.length > 0) await this.read(added.map((id) => this.processes.get(id)));
   }

@@ -6,7 +6,7 @@ import { isOnRedis } from '../queues/claims.js';
 import { stampOf } from '../stamp.js';
 import type { JobLine } from './job-line.js';
 import { isParked } from './parked.js';
-import { entryOf, isNumbered, sequenceOf, type Sighting } from './tickets.js';
+import { isNumbered, memberOf, rangeOf, sequenceOf, type Sighting, ticketOf } from './tickets.js';
 
 /** An ordered job that was seen on its way to a worker, or with one. */
 export interface Seen extends Sighting {
@@ -150,11 +150,13 @@ export function isSuspect(job: Seen | undefined): boolean {
 }
 
 function sightingOf(job: Job, line: JobLine, seenAt = realClock.monotonic()): Seen {
+  const member = memberOf(job);
   return {
     jobId: job.id!,
     timestamp: job.timestamp,
     sequence: sequenceOf(job),
-    entry: entryOf(job),
+    // One that was promoted by hand must not join ahead of the rest of its batch.
+    entry: member && job.attemptsMade === 0 ? rangeOf(member) : ticketOf(job),
     line,
     isStamped: stampOf(job) !== undefined,
     isParked: isParked(job),
