@@ -86,7 +86,7 @@ export class Gate {
   ) {}
 
   get isInUse(): boolean {
-    return this.attempts > 0 || this.waiters.size > 0 || this.record.isBusy || this.isHeldHere;
+    return this.isAskedFor || this.waiters.size > 0 || this.record.isBusy || this.isHeldHere;
   }
 
   /** Whether its key was new to the store, and is no slot of a limit. */

@@ -52,7 +52,7 @@ export class Calls {
 
   /** Whether that is known without asking the queue. */
   isUnderWay(ticket: Ticket): boolean {
-    const call = this.made.findLast((each) => each.ticket === ticket);
+    const call = this.made.find((each) => each.ticket === ticket);
     return this.lobby.has(ticket) || (call !== undefined && this.now() - call.at < TRUST_CALL_MS);
   }
 
@@ -117,7 +117,8 @@ export class Calls {
   }
 
   private note(ticket: Ticket): void {
-    this.made = [...this.made.filter((call) => call.ticket !== ticket), { ticket, at: this.now() }];
+    this.forget(ticket);
+    this.made = [...this.made, { ticket, at: this.now() }];
   }
 
   private now(): number {

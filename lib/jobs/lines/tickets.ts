@@ -25,11 +25,10 @@ export interface Sighting {
 }
 
 const BULLMQ_ID = /^\d+$/;
-const MEMBER_ID = /.-\d+$/;
 
 export function ticketOf(job: Job): Ticket {
   // The ids of a batch are never used again.
-  return `${isInBatch(job) ? '' : job.timestamp.toString(36)} ${job.id}`;
+  return `${memberOf(job) ? '' : job.timestamp.toString(36)} ${job.id}`;
 }
 
 export function jobIdOf(ticket: Ticket): string {
@@ -42,10 +41,6 @@ export function isOfBatch(ticket: Ticket): boolean {
 
 export function memberId(batch: string, place: number): string {
   return `${batch}-${place}`;
-}
-
-function isInBatch(job: Job): boolean {
-  return stampOf(job)?.batch !== undefined && MEMBER_ID.test(job.id!);
 }
 
 export function memberOf(job: Job): Member | undefined {
