@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { Line } from '../../lib/coordination/line.js';
-import { lockKind } from '../../lib/coordination/lock-record.js';
+import { LockKind } from '../../lib/coordination/lock-record.js';
 import { StoreSession } from '../../lib/coordination/store-session.js';
 import { StoredRecord } from '../../lib/coordination/stored-record.js';
 import { memoryStore } from '../../lib/index.js';
@@ -9,7 +9,10 @@ import { systemClock } from '../../lib/support/clock.js';
 
 function lineIn(store, processId) {
   const session = new StoreSession(store, systemClock, console);
-  return new Line(new StoredRecord(session, 'scheduling:app:lock:stock', lockKind), processId);
+  return new Line(
+    new StoredRecord(session, 'scheduling:app:lock:stock', new LockKind(0)),
+    processId,
+  );
 }
 
 it("counts a newcomer's waiter although a second look at the line has begun", async () => {
