@@ -11,7 +11,9 @@ export async function startMysql({ args = [] as string[] } = {}) {
   const { directory, spawnOptions } = await unprivilegedDirectory('mysql');
   // Debian keeps the server off an ordinary user's PATH.
   const options = { ...spawnOptions, env: { PATH: `${process.env.PATH}:/usr/sbin` } };
-  const storage = ['--no-defaults', `--datadir=${directory}`, '--innodb-log-file-size=16M'];
+  // A starting server deletes the temporary tables that it finds, so each needs a folder of its own.
+  const folders = [`--datadir=${directory}`, `--tmpdir=${directory}`];
+  const storage = ['--no-defaults', ...folders, '--innodb-log-file-size=16M'];
   const install = [...storage, '--auth-root-authentication-method=normal', '--skip-test-db'];
   await promisify(execFile)('mariadb-install-db', install, options);
   // Unlike the one that MariaDB would install, this database is not open to every user.
