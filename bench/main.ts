@@ -19,11 +19,11 @@ program
   .option('--quick', 'a smoke run: one short round of small inputs, saved apart from real results')
   .option('--case <text>', 'only the cases whose name contains the text; saves nothing')
   .option('--profile', 'write CPU profiles to .tmp/bench/profiles; saves nothing')
-  .option('--all-peers', 'also the peers that docs/performance.md does not name as the best')
+  .option('--all-peers', 'also the peers that docs/internals/benchmark.md does not name as the best')
   .addOption(
     new Option(
       '--publish',
-      "rewrite docs/performance.md, its chart and the README's figures",
+      "rewrite docs/internals/benchmark.md, its chart and the README's figures",
     ).conflicts(['quick', 'case', 'profile', 'report']),
   )
   .option('--report', "run nothing: print every contestant's saved figures as Markdown")

@@ -8,7 +8,7 @@ import { OURS, type Scenario } from './scenario.js';
 import { formatFigure, formatRatio, type Rows, toMarkdown } from './tables.js';
 import { type CaseResult, type Verdict, verdictsOf } from './verdicts.js';
 
-const PAGE = join(ROOT, 'docs/performance.md');
+const PAGE = join(ROOT, 'docs/internals/benchmark.md');
 const README = join(ROOT, 'README.md');
 const CHART = join(ROOT, 'docs/images/performance.svg');
 const LAST_HEADING = '## Known limits';
@@ -29,7 +29,7 @@ export function inPageOrder(scenarios: Scenario[]): Scenario[] {
   return [...scenarios].sort((a, b) => placeOf(a) - placeOf(b));
 }
 
-/** What docs/performance.md says of a scenario. The page is the only record of published figures. */
+/** What docs/internals/benchmark.md says of a scenario. The page is the only record of published figures. */
 export function publishedComparisons(name: string, page = readPage()): Comparison[] {
   const tables = (blockOf(name, page)?.[2] ?? '').trim().split('\n\n').map(rowsOf);
   const rows = tables.find(([head]) => head!.join() === RATIO_HEAD.join())?.slice(2) ?? [];
