@@ -28,7 +28,8 @@ export function readExpression(expression: unknown): CronFields {
     }
   };
   const parts = partsOf(expression);
-  refuse(otherNotation(String(expression).trim()) ?? eventBridge(parts) ?? extraParts(parts));
+  const text = typeof expression === 'string' ? expression.trim() : '';
+  refuse(otherNotation(text) ?? eventBridge(parts) ?? extraParts(parts));
 
   const hasYear = parts.length === 7;
   const fields = splitCron(hasYear ? parts.slice(0, 6).join(' ') : expression);
@@ -140,29 +141,24 @@ function bothDayFields(fields: CronFields): string | undefined {
   if (valuesOf('day', day).length === 31) return `${reason} Write ${byWeekday(dayOfWeek)}.`;
   if (valuesOf('dayOfWeek', dayOfWeek).length === 7) return `${reason} Write ${byDate}.`;
   const nth = asNthWeekdays(fields);
+  const [days, weekdays] = [day.replace(/^[*?]/, '1-31'), dayOfWeek.replace(/^[*?]/, '0-7')];
+  const either =
+    fields.second === undefined
+      ? show(joinCron({ ...fields, day: days, dayOfWeek: weekdays }))
+      : `cron(${byDate}).days(${show(dayOfWeek)})`;
   return (
     `${reason} Use only one of the two. For dates that match both, write ` +
     `${nth ? byWeekday(nth) : `${byWeekday(dayOfWeek)} and test the date in when()`}. ` +
-    `For dates that match either, write cron(${byDate}).days(${show(dayOfWeek)}).`
+    `For dates that match either, write ${either}.`
   );
 }
 
 function whyBothMightApply({ second, day, dayOfWeek }: CronFields): string | undefined {
-  if (isCrontabIdiom('day', day) || isCrontabIdiom('dayOfWeek', dayOfWeek)) {
+  if (/^[*?]/.test(day) || /^[*?]/.test(dayOfWeek)) {
     return 'When a day field starts with *, a crontab runs on dates that match both day fields, and other schedulers on dates that match either.';
   }
   if (second === undefined) return undefined;
   return 'Spring runs on dates that match both day fields, and other schedulers on dates that match either.';
-}
-
-/**
- * A crontab's author starts a day field with `*` to have both apply: for every other week, or
- * before a list or a single day. A plain step of three or more is read as Laravel reads it.
- */
-function isCrontabIdiom(field: 'day' | 'dayOfWeek', text: string): boolean {
-  if (!/^[*?]/.test(text)) return false;
-  const step = Number(/^\*\/(\d+)$/.exec(text)?.[1] ?? 1);
-  return step <= 2 || valuesOf(field, text).length === 1;
 }
 
 /** `MON#2` for the Monday among days 8 to 14. */

@@ -13,7 +13,6 @@ export interface Line {
 
 const LONGEST_LINE_BYTES = 200_000;
 const NEWLINE = 0x0a;
-const SPACE = 0x20;
 
 // It drops a byte order mark, and refuses what is not UTF-8 instead of changing it.
 const decoder = new TextDecoder('utf-8', { fatal: true });
@@ -28,7 +27,7 @@ export async function* linesOf(
   let [number, end] = [0, 0];
   const add = (bytes: Buffer): void => {
     number++;
-    if (bytes.some((byte) => byte > SPACE)) batch.push({ number, bytes, end });
+    if (/\S/.test(bytes.toString())) batch.push({ number, bytes, end });
   };
   for await (const chunk of stream) {
     end += chunk.length;

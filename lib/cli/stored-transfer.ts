@@ -84,7 +84,7 @@ async function importBatch({ schedules }: Invocation, batch: readonly Line[]): P
   const latest = new Map<string, Promise<void>>();
   const importLine = async (line: Line): Promise<void> => {
     const value = parseLine(line) as { handler?: unknown; id?: unknown } | null;
-    const key = `${value?.handler}\n${value?.id}`;
+    const key = [value?.handler, value?.id].filter((part) => typeof part !== 'object').join('\n');
     const start = (): Promise<void> => schedules.import(value);
     const done = latest.get(key)?.then(start, start) ?? start();
     latest.set(key, done);

@@ -13,10 +13,22 @@ export interface JsonTerms {
 /** The value as JSON text. It refuses what would not come back as it went in, such as a `Date`. */
 export function toJson(value: unknown, { code, what, mostBytes, advice }: JsonTerms): string {
   let text: string;
+  let values = 0;
+  // Each value takes a byte at least, so the rest of one that is far too large need not be looked at.
+  function check(this: Record<string, unknown>, key: string, converted: unknown): unknown {
+    if (converted !== undefined && ++values > mostBytes) throw new RangeError();
+    return refuseLoss.call(this, key, converted);
+  }
+  const tooLarge = (bytes: string | number): SchedulingError =>
+    new SchedulingError(
+      code,
+      `${what} has ${bytes} bytes as JSON, and the most is ${mostBytes}. ${advice}`,
+    );
   try {
     if (value === undefined) throw new TypeError('it is undefined');
-    text = JSON.stringify(value, refuseLoss);
+    text = JSON.stringify(value, check);
   } catch (cause) {
+    if (values > mostBytes) throw tooLarge('too many');
     throw new SchedulingError(
       code,
       `${what} is not JSON: ${messageOf(cause).split('\n', 1)[0]}. Use only text, finite numbers, ` +
@@ -25,10 +37,7 @@ export function toJson(value: unknown, { code, what, mostBytes, advice }: JsonTe
   }
   const bytes = Buffer.byteLength(text);
   if (bytes <= mostBytes) return text;
-  throw new SchedulingError(
-    code,
-    `${what} has ${bytes} bytes as JSON, and the most is ${mostBytes}. ${advice}`,
-  );
+  throw tooLarge(bytes);
 }
 
 // `this[key]` is the value from before its `toJSON` was called.

@@ -82,7 +82,7 @@ export class TaskRecord implements RecordKind<TaskState> {
   }
 
   addToHistory(run: OpenRun, end: RunEnd): Promise<void> {
-    return this.history.add(run, end, this.entryTerms());
+    return this.historyOf(run).add(run, end, this.entryTerms());
   }
 
   encode(state: TaskState, now: number): unknown {
@@ -109,6 +109,10 @@ export class TaskRecord implements RecordKind<TaskState> {
     if (this.scope === 'run' && !isOursToKeep) return stored;
     const { leaseMs = task.runtime.settings.leaseMs } = task.declaration.rules;
     return repair(stored, { known, isCurrent: task.isWatched, leaseMs }, now);
+  }
+
+  protected historyOf(_run: OpenRun): RunHistory {
+    return this.history;
   }
 
   protected decide(state: TaskState, command: Command, now?: number): Transition {
@@ -141,7 +145,7 @@ export class TaskRecord implements RecordKind<TaskState> {
 
   private async fileAll(): Promise<void> {
     for (const run of this.state.open.filter((open) => !holdsLock(open))) {
-      const hadNoResult = await this.history.addAbandoned(run, this.entryTerms());
+      const hadNoResult = await this.historyOf(run).addAbandoned(run, this.entryTerms());
       if (hadNoResult) reportAbandoned(this.task, run);
       await this.apply({ type: 'forget', owner: run.owner });
     }

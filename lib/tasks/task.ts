@@ -186,6 +186,11 @@ export class LocalTask extends Task {
     return undefined;
   }
 
+  /** Changes with `details`. The answer of its filters holds for one version. */
+  get version(): string | undefined {
+    return undefined;
+  }
+
   /** Whether each of its runs gets a record of its own. */
   get keepsRunsApart(): boolean {
     return this.definition.allowsOverlap;

@@ -48,10 +48,12 @@ describe('refuses, with the dialect and a spelling that is accepted', () => {
     ['0 0 0 ? * 7', 'Quartz', ['0 0 0 ? * SAT', '0 0 0 ? * SUN']],
     ['0 30 17 ? * 2#3', 'Quartz', ['0 30 17 ? * MON#3', '0 30 17 ? * TUE#3']],
     ['0 0 12 * * 1,4/2 *', 'Quartz', ['0 0 12 * * SUN,WED/2', '0 0 12 * * MON,THU/2']],
-    ['0 0 */2 * 1', 'crontab', ['0 0 * * 1', '0 0 */2 * *']],
+    ['0 0 */2 * 1', 'crontab', ['0 0 * * 1', '0 0 1-31/2 * 1']],
+    ['0 0 */10 * 1', 'crontab', ['0 0 * * 1', '0 0 1-31/10 * 1']],
+    ['0 0 15 * */3', 'crontab', ['0 0 * * */3', '0 0 15 * 0-7/3']],
     ['0 0 */1 * 1', 'crontab', ['0 0 * * 1']],
-    ['0 0 1-7 * */7', 'crontab', ['0 0 * * SUN#1', '0 0 1-7 * *']],
-    ['0 0 1 * */2', 'crontab', ['0 0 * * */2', '0 0 1 * *']],
+    ['0 0 1-7 * */7', 'crontab', ['0 0 * * SUN#1', '0 0 1-7 * 0-7/7']],
+    ['0 0 1 * */2', 'crontab', ['0 0 * * */2', '0 0 1 * 0-7/2']],
     ['0 0 8 15-21 * SAT', 'Spring', ['0 0 8 * * SAT#3', '0 0 8 15-21 * *']],
     ['0 0 0 13 * FRI', 'Spring', ['0 0 0 * * FRI', '0 0 0 13 * *']],
     ['0 0 0 1 * 1-7', 'Spring', ['0 0 0 1 * *']],
@@ -71,8 +73,8 @@ describe('refuses, with the dialect and a spelling that is accepted', () => {
   });
 
   it('and the advice for either day field works', () => {
-    expect(refusalOf('0 0 */2 * 1')).toContain(`cron('0 0 */2 * *').days('1')`);
-    expect(calendarOf((s) => s.cron('0 0 */2 * *').days('1')).describe()).toBe(
+    expect(refusalOf('0 0 0 */2 * 1')).toContain(`cron('0 0 0 */2 * *').days('1')`);
+    expect(calendarOf((s) => s.cron('0 0 0 */2 * *').days('1')).describe()).toBe(
       'At 00:00, on days 1, 3, 5, ..., 31 of the month and also on every Monday',
     );
   });

@@ -23,19 +23,26 @@ function projectWith(namespace, lines) {
 it('names each bad line of an import, stores the rest, and moves them all to another store', async () => {
   const many = Array.from({ length: 2500 }, (_, id) => ({ ...YEARLY, id }));
   const { directory, start, schedules } = projectWith('from', [
+    '\ufeff',
     `\ufeff${JSON.stringify({ ...YEARLY, id: 'a', data: 1 })}`,
     { ...YEARLY, id: 'a', data: 'żółć', paused: true },
-    '',
     '{"handler":',
     { ...YEARLY, id: 'b', timezone: 'Mars/Olympus' },
     `"${'x'.repeat(500_000)}"`,
     'null',
+    { ...YEARLY, id: { toString: 1 } },
     ...many,
   ]);
 
   const imported = await schedules('import', 'in.jsonl');
-  expect(imported.stderr.match(/Line \d+/g)).toEqual(['Line 4', 'Line 5', 'Line 6', 'Line 7']);
-  expect(imported.stdout).toMatch(/\d+ schedules imported\n.*Imported 2502 schedules\. 4 lines/s);
+  expect(imported.stderr.match(/Line \d+/g)).toEqual([
+    'Line 4',
+    'Line 5',
+    'Line 6',
+    'Line 7',
+    'Line 8',
+  ]);
+  expect(imported.stdout).toMatch(/\d+ schedules imported\n.*Imported 2502 schedules\. 5 lines/s);
   expect(imported.code).toBe(1);
 
   const elsewhere = (...args) =>

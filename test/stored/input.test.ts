@@ -19,6 +19,8 @@ describe('a spec', () => {
     [null, 'takes an object'],
     [{ cron: 'every day' }, 'is not a cron expression'],
     [{ cron: '61 * * * *' }, 'minute'],
+    [{ cron: { toString: 1 } }, 'is not a cron expression'],
+    [{ at: { getTime: 1 } }, 'must be a date'],
     [{ cron: 5 }, 'is not a cron expression'],
     [{ cron: '0 9 * * ? *' }, '?'],
     [{ cron: '0 0 30 2 *' }, 'is never due'],
@@ -54,6 +56,16 @@ describe('a spec', () => {
     expect(error.message.length).toBeLessThan(500);
     expect(() => schedules.preview(spec)).toThrow(error.message);
     expect(await schedules.get('digest', 'a')).toEqual(before);
+  });
+
+  it('is refused without a look at most of its data, if that is far too large', async () => {
+    let reads = 0;
+    const data = new Proxy(Array(2e6).fill(0), { get: (list, key) => (reads++, list[key]) });
+
+    const set = (await schedulesOf()).set('digest', 'a', { every: '1h', data });
+
+    await expect(set).rejects.toThrow('has too many bytes as JSON, and the most is 16000');
+    expect(reads).toBeLessThan(50_000);
   });
 
   it('means the same however it is typed', async () => {

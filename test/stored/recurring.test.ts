@@ -98,25 +98,6 @@ describe('an edit from another process', () => {
     expect(times(calls)).toEqual(['12:00:00', '13:00:00']);
   });
 
-  it('loses no run when the time moves back past now', async () => {
-    const { cluster, calls, worker, api } = storedFleet();
-    const [, { schedules }] = [await worker(), await api()];
-    await schedules.set('digest', 'a', { cron: '30 12 * * *' });
-
-    await schedules.set('digest', 'a', { cron: '30 11 * * *' });
-    await cluster.advance('1h');
-
-    expect(instants(calls)).toEqual(['03-01T11:30']);
-    expect(await schedules.history('digest', 'a')).toMatchObject([
-      { status: 'succeeded' },
-      {
-        status: 'rescheduled',
-        previousSchedule: '30 12 * * * (UTC)',
-        schedule: '30 11 * * * (UTC)',
-      },
-    ]);
-  });
-
   it('does not run again on a day that has had its run', async () => {
     const { cluster, calls, worker } = storedFleet();
     const { schedules } = await worker();

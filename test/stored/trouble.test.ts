@@ -99,6 +99,48 @@ describe('schedules that a pause has held up', () => {
 });
 
 describe('a schedule that cannot be read', () => {
+  const DAMAGES = {
+    garbage: () => 'garbage',
+    later: () => '[3]',
+    zone: (text) => text.replace('Asia/Tokyo', 'Mars/Base'),
+  };
+
+  async function damagedFleet() {
+    const fleet = storedFleet();
+    const replica = await fleet.worker({ namespace: 'app' });
+    const { schedules, store } = replica;
+    for (const [id, damage] of Object.entries(DAMAGES)) {
+      await schedules.set('digest', id, { ...HOURLY, timezone: 'Asia/Tokyo' });
+      const [text] = (await store.index.read('scheduling:app:stored:digest', [id])).values;
+      await store.index.swap('scheduling:app:stored:digest', id, text, {
+        value: damage(text),
+        score: 0,
+      });
+    }
+    return { ...fleet, ...replica };
+  }
+
+  it('is reported once, as is each other one, and can be deleted', async () => {
+    const { cluster, schedules, errors } = await damagedFleet();
+    await cluster.advance('5m');
+    expect(errors.map(({ id }) => id).sort()).toEqual(Object.keys(DAMAGES));
+
+    for (const id of Object.keys(DAMAGES)) expect(await schedules.delete('digest', id)).toBe(true);
+
+    expect(await schedules.list('digest')).toEqual({ rows: [] });
+  });
+
+  it('is replaced by set, unless a later release wrote it', async () => {
+    const { cluster, schedules, calls } = await damagedFleet();
+
+    await schedules.set('digest', 'garbage', HOURLY);
+    await schedules.set('digest', 'zone', HOURLY);
+    await expect(schedules.set('digest', 'later', HOURLY)).rejects.toThrow('format version 3');
+    await cluster.advance('1m');
+
+    expect(calls.map(({ id }) => id).sort()).toEqual(['garbage', 'zone']);
+  });
+
   it.each([
     ['is of a later release', () => '[3]', /format version 3/],
     ['has an unknown zone', (text) => text.replace('Asia/Tokyo', 'Mars/Base'), /Mars\/Base/],

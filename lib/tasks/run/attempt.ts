@@ -7,7 +7,12 @@ import { describeFailure } from '../../support/failure.js';
 import { completionOf } from '../../support/observable.js';
 import type { Work } from '../../support/workload.js';
 import { reportSkip } from '../reports.js';
-import { type DeclineCommand, eventOf, type Transition } from '../state/commands.js';
+import {
+  type ClaimCommand,
+  type DeclineCommand,
+  eventOf,
+  type Transition,
+} from '../state/commands.js';
 import { dueNow, isExclusive, type Occurrence } from '../state/due.js';
 import { holdOn } from '../state/task-state.js';
 import type { TaskRecord } from '../task-record.js';
@@ -44,15 +49,21 @@ export async function attempt(
   workload.begin(work);
   try {
     if (workload.isStopping) return reportSkip(task, occurrence.scheduledAt, 'shutting-down');
+    const version = task.definition.filters && task.version;
     const verdict = needsApproval(task, occurrence) ? await askApproval(task, occurrence) : 'yes';
     if (verdict !== 'yes' && verdict !== 'not-asked') {
       return skipIn(
-        await task.ownRecord.apply({ type: 'decline', occurrence, ...verdict }),
+        await task.ownRecord.apply({ type: 'decline', occurrence, version, ...verdict }),
         occurrence,
       );
     }
     for (let lateGrants = 1; ; lateGrants++) {
-      const outcome = await claim(task, occurrence, verdict === 'yes', options);
+      const outcome = await claim(
+        task,
+        occurrence,
+        { isApproved: verdict === 'yes', version },
+        options,
+      );
       if (!(outcome instanceof RunLease)) return outcome;
       lease = outcome;
       // Nothing is awaited between this check and the start, so no other work can block in between.
@@ -95,8 +106,11 @@ export async function runByHand(task: LocalTask, onStart?: StartListener): Promi
 }
 
 /** An occurrence that is queued or interrupted has passed the filters already. */
-function needsApproval({ definition, declaration }: LocalTask, { source }: Occurrence): boolean {
+function needsApproval(task: LocalTask, { source }: Occurrence): boolean {
+  const { definition, declaration } = task;
   const isConstrained = definition.filters !== undefined || declaration.status === 'excluded';
+  if (isConstrained && source === 'queue')
+    return task.ownRecord.state.queued?.needsApproval === true;
   return isConstrained && (source === 'schedule' || source === 'backfill');
 }
 
@@ -123,7 +137,7 @@ async function askApproval(
 async function claim(
   task: LocalTask,
   occurrence: Occurrence,
-  isApproved: boolean,
+  { isApproved, version }: Pick<ClaimCommand, 'isApproved' | 'version'>,
   { slot, record = task.ownRecord }: AttemptOptions,
 ): Promise<RunLease | RunResult | undefined> {
   const { cluster, runtime, definition } = task;
@@ -142,6 +156,7 @@ async function claim(
       type: 'claim',
       occurrence,
       isApproved,
+      version,
       hasRoom,
       owner,
       leaseMs,

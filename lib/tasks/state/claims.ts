@@ -45,6 +45,7 @@ export function decline(draft: Draft, command: DeclineCommand): void {
   const { scheduledAt, source } = command.occurrence;
   bringUpToDate(draft);
   if (source === 'schedule') return declineScheduled(draft, command);
+  if (source === 'queue') return declineQueued(draft, command);
   if (nextInBackfill(draft.state, draft.conditions) !== scheduledAt) return;
   advanceBackfill(draft, 'skipped');
   skip(draft, scheduledAt, command.reason);
@@ -116,7 +117,7 @@ function claimScheduled(draft: Draft, command: ClaimCommand): void {
 
 function claimQueued(draft: Draft, command: ClaimCommand): void {
   const { state, conditions } = draft;
-  if (state.queued?.scheduledAt !== command.occurrence.scheduledAt) return;
+  if (state.queued?.scheduledAt !== command.occurrence.scheduledAt || !command.isApproved) return;
   if (blockerOf(state, conditions, 'schedule') || conditions.localRun) return;
   draft.owe(state.queued.scheduledAt);
   draft.set({ queued: undefined });
@@ -181,6 +182,13 @@ function declineScheduled(draft: Draft, { occurrence, reason, failure }: Decline
   accountUpTo(draft, at - 1);
   draft.set({ accounted: at, declined: reason, declinedWith: failure });
   if (reason === 'filter-error') draft.owe(at);
+}
+
+function declineQueued(draft: Draft, { occurrence, reason }: DeclineCommand): void {
+  if (draft.state.queued?.scheduledAt !== occurrence.scheduledAt) return;
+  dropQueued(draft, reason);
+  if (reason === 'filter' && draft.state.noSuccessSince === occurrence.scheduledAt)
+    draft.settleDebt();
 }
 
 function skipForGood(draft: Draft, at: number, reason: SkipReason, blocker?: OpenRun): void {

@@ -43,6 +43,8 @@ export interface ClaimCommand {
   readonly leaseMs: number;
   /** False if the filters were not asked because the task seemed to be paused. */
   readonly isApproved: boolean;
+  /** The `version` of the task that the filters approved. */
+  readonly version?: string | undefined;
   /** False if the process runs all that it may. The occurrence is then queued for any replica. */
   readonly hasRoom: boolean;
 }
@@ -54,6 +56,8 @@ export interface DeclineCommand {
   readonly reason: SkipReason;
   /** What a filter threw. */
   readonly failure?: Failure | undefined;
+  /** The `version` of the task that the filters were asked about. */
+  readonly version?: string | undefined;
 }
 
 /** Has one server's record account for the time up to `through` in which the task had no server. */

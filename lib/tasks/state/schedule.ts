@@ -38,13 +38,20 @@ export function timelineOf(state: TaskState, conditions: Conditions): Timeline {
   return endsAt === Infinity ? timeline : join(timeline, endsAt, NO_OCCURRENCES);
 }
 
-function endlessTimelineOf(state: TaskState, conditions: Conditions): Timeline {
+export function endlessTimelineOf(
+  state: TaskState,
+  conditions: Pick<Conditions, 'calendar' | 'calendars'>,
+): Timeline {
   const { earlier, schedule } = state;
   if (!earlier || !schedule) return calendarOf(state, conditions);
   const known = joined.get(earlier);
   if (known?.schedule === schedule) return known.timeline;
   const timeline = earlier.reduceRight<Timeline>(
-    (later, { spec, until }) => join(conditions.calendars.fromSpec(spec), until, later),
+    (later, { spec, until, sharedThrough }) => {
+      const own = conditions.calendars.fromSpec(spec);
+      const counted = sharedThrough === undefined ? own : shared(own, later, sharedThrough);
+      return join(counted, until, later);
+    },
     calendarOf(state, conditions),
   );
   joined.set(earlier, { schedule, timeline });
@@ -88,20 +95,7 @@ function changed(state: TaskState, conditions: Conditions, old?: Calendar): Task
   return { ...noted, schedule: stored(conditions), earlier, countsAfter };
 }
 
-/** The state under another schedule. No occurrence of the old one starts any more. */
-export function withScheduleReplaced<State extends TaskState>(
-  state: State,
-  old: Calendar,
-  calendar: Calendar,
-  now: number,
-): State {
-  const settledThrough = Math.max(state.accounted, state.countsAfter);
-  const countsAfter = takeoverOf(state, old, calendar, now, settledThrough);
-  const noted = withChangeNoted(state, old, calendar, now);
-  return { ...noted, schedule: scheduleOf(calendar, now), queued: undefined, countsAfter };
-}
-
-function withChangeNoted<State extends TaskState>(
+export function withChangeNoted<State extends TaskState>(
   state: State,
   old: Calendar | undefined,
   calendar: Calendar,
@@ -127,7 +121,7 @@ function takeoverOf(
   old: Calendar | undefined,
   calendar: Calendar,
   now: number,
-  keptThrough = now,
+  keptThrough: number,
 ): number {
   const since = now - LONGEST_LOOK_BACK_MS;
   const [previous, next] = [latestOf(calendar, since, now), calendar.nextAfter(now)];
@@ -146,6 +140,21 @@ function join(first: Timeline, until: number, second: Timeline): Timeline {
       return next <= until ? next : second.nextAfter(Math.max(instant, until));
     },
     allows: (instant) => second.allows(instant),
+  };
+}
+
+/** The occurrences up to `through` that both have. */
+function shared(one: Timeline, other: Timeline, through: number): Timeline {
+  return {
+    nextAfter(instant) {
+      for (let at = one.nextAfter(instant); at <= through;) {
+        const next = other.nextAfter(at - 1);
+        if (next === at) return at;
+        at = next > through ? next : one.nextAfter(next - 1);
+      }
+      return Infinity;
+    },
+    allows: (instant) => other.allows(instant),
   };
 }
 

@@ -18,7 +18,7 @@ export interface TaskState extends Versioned<2> {
   /** The schedule in force. A task that has only been paused or run by hand has none. */
   readonly schedule?: StoredSchedule | undefined;
   /** Schedules that it had before, for as long as any of their occurrences is outstanding. */
-  readonly earlier?: readonly { readonly spec: CalendarSpec; readonly until: number }[] | undefined;
+  readonly earlier?: readonly EarlierSchedule[] | undefined;
   /** Occurrences up to here do not count, because the task was new or paused. */
   readonly countsAfter: number;
   /** No occurrence up to here may start any more. */
@@ -76,10 +76,19 @@ export interface StoredSchedule {
   readonly since: number;
 }
 
+export interface EarlierSchedule {
+  readonly spec: CalendarSpec;
+  readonly until: number;
+  /** Set by an edit. Only its occurrences up to here count, and only if the later schedule has them too. */
+  readonly sharedThrough?: number | undefined;
+}
+
 export interface Queued {
   readonly scheduledAt: number;
   /** The task's `lock`, or `room` under some replica's cap on runs. */
   readonly waitsFor: 'lock' | 'room';
+  /** Set once an edit has replaced the data that the filters approved. */
+  readonly needsApproval?: true | undefined;
 }
 
 /** A request to run the occurrences of a past range. */

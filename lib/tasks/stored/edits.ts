@@ -1,14 +1,20 @@
+import type { CalendarPool } from '../../calendar/calendar-pool.js';
 import type { Calendar } from '../../calendar/calendar.js';
 import { invalidSchedule } from '../../calendar/invalid-schedule.js';
 import { formatDuration } from '../../support/duration.js';
 import type { SchedulingError } from '../../support/errors.js';
 import { iso } from '../reports.js';
-import { scheduleOf, withScheduleReplaced } from '../state/schedule.js';
-import { copyOf, holdsLock, NEW_STATE } from '../state/task-state.js';
+import { endlessTimelineOf, scheduleOf, withChangeNoted } from '../state/schedule.js';
+import {
+  copyOf,
+  type EarlierSchedule,
+  holdsLock,
+  NEW_STATE,
+  type Queued,
+} from '../state/task-state.js';
 import type { CheckedSpec } from './spec.js';
 import {
   endOf,
-  exists,
   hasOccurrence,
   scoreOfDeleted,
   type StoredState,
@@ -35,7 +41,10 @@ export function created(
   const { open, fence, runs } = deleted ?? NEW_STATE;
   const countsAfter = countingStart(spec, progress?.doneThrough ?? now);
   const schedule = scheduleOf(calendar, now);
-  const own = { open, fence, runs, schedule, countsAfter, createdAt: now };
+  // It names the history, which must not be that of the deleted schedule.
+  const createdAt = Math.max(now, (deleted?.createdAt ?? 0) + 1);
+  const formerOwners = open.length > 0 ? open.map(({ owner }) => owner) : undefined;
+  const own = { open, fence, runs, schedule, countsAfter, createdAt, formerOwners };
   return Object.assign(copyOf(NEW_STATE), own, { startAt, endAt, limit, data });
 }
 
@@ -55,21 +64,27 @@ export function edited(
   state: StoredState,
   old: Calendar,
   spec: CheckedSpec,
-  now: number,
+  { now, calendars }: { now: number; calendars: CalendarPool },
 ): StoredState {
   const { calendar, startAt, endAt, limit, data } = spec;
   const hasSameBounds = startAt === state.startAt && endAt === state.endAt && limit === state.limit;
   const isSameCalendar = calendar.key === old.key && calendar.expression === old.expression;
   if (isSameCalendar && hasSameBounds && data === state.data) return state;
 
-  let next: StoredState = { ...state, startAt, endAt, limit, data };
-  const wasDormant = !old.isOnce && isDormant(state, old, now);
-  if (wasDormant) next = { ...next, countsAfter: now };
-  if (calendar.identity === old.identity) next = { ...next, schedule: scheduleOf(calendar, now) };
-  else if (wasDormant || old.isOnce || calendar.isOnce) next = restarted(next, old, spec, now);
-  else next = withScheduleReplaced(next, old, calendar, now);
-  const queued = mayStayQueued(next, calendar) ? next.queued : undefined;
-  return { ...next, queued, countsAfter: Math.max(next.countsAfter, (startAt ?? 0) - 1) };
+  const hasSameInstants = calendar.identity === old.identity;
+  const noted = hasSameInstants ? state : withChangeNoted(state, old, calendar, now);
+  const next = { ...noted, schedule: scheduleOf(calendar, now), startAt, endAt, limit, data };
+  const queued = queuedAfterEdit(state, next, calendar);
+  if (hasSameInstants && hasSameBounds) return { ...next, queued };
+  if (calendar.isOnce) return restarted({ ...next, queued }, countingStart(spec, now));
+
+  // An edit counts from now. Of what was due by then, only that is left which the new spec has too.
+  const settled = Math.max(settledThrough(state), (startAt ?? 0) - 1);
+  const earlier = earlierAfterEdit(state, old, now).filter(({ until }) => until > settled);
+  const first = endlessTimelineOf({ ...next, earlier }, { calendar, calendars }).nextAfter(settled);
+  return first <= now
+    ? { ...next, queued, earlier, countsAfter: first - 1 }
+    : { ...next, queued, earlier: undefined, countsAfter: countingStart(spec, now) };
 }
 
 /** A run under way goes on and keeps its lock, but is not resumed. */
@@ -94,36 +109,37 @@ export function firstRunOf(spec: CheckedSpec, now: number): number {
  * Whether `spec` must have an occurrence to come. One that is stored already need not, and neither
  * need one that gets an end: an edit may well be meant to stop a schedule.
  */
-export function needsFirstRun(
-  state: StoredState | undefined,
-  old: Calendar,
-  spec: CheckedSpec,
-): boolean {
-  return !exists(state) || spec.calendar.identity !== old.identity;
+export function needsFirstRun(old: Calendar | undefined, spec: CheckedSpec): boolean {
+  return spec.calendar.identity !== old?.identity;
 }
 
-/** Whether it has yet to start, or has ended with no occurrence still waiting for its turn. */
-function isDormant(state: StoredState, calendar: Calendar, now: number): boolean {
-  const { startAt = 0, accounted, countsAfter } = state;
-  const end = endOf(state);
-  return (
-    startAt > now || (end <= now && calendar.nextAfter(Math.max(accounted, countsAfter)) > end)
-  );
+/** The occurrence of an open run is not settled, since its claim may yet be withdrawn. */
+function settledThrough({ open, claimed, accounted, countsAfter }: StoredState): number {
+  return Math.max(open.length > 0 ? claimed - 1 : accounted, countsAfter);
 }
 
-function mayStayQueued(state: StoredState, calendar: Calendar): boolean {
-  const { queued, counted = 0, limit = Infinity } = state;
-  return (
-    queued !== undefined && counted < limit && hasOccurrence(state, calendar, queued.scheduledAt)
-  );
+/** A spec that had no occurrence is left out, so that no number of edits makes the list long. */
+function earlierAfterEdit(state: StoredState, old: Calendar, now: number): EarlierSchedule[] {
+  const { earlier = [] } = state;
+  const last = earlier.at(-1);
+  if (last && old.nextAfter(last.until) > now) return earlier.with(-1, { ...last, until: now });
+  return [...earlier, { spec: old.spec, until: now, sharedThrough: Math.min(endOf(state), now) }];
 }
 
-function restarted(state: StoredState, old: Calendar, spec: CheckedSpec, now: number): StoredState {
-  const countsAfter = countingStart(spec, now);
+function queuedAfterEdit(
+  { queued, data }: StoredState,
+  next: StoredState,
+  calendar: Calendar,
+): Queued | undefined {
+  const { counted = 0, limit = Infinity } = next;
+  if (!queued || counted >= limit || !hasOccurrence(next, calendar, queued.scheduledAt)) return;
+  return data === next.data ? queued : { ...queued, needsApproval: true };
+}
+
+function restarted(state: StoredState, countsAfter: number): StoredState {
   // A timer may be moved to before the last run, but never runs again for the same instant.
   const claimed = state.claimed > countsAfter + 1 ? countsAfter : state.claimed;
-  const replaced = withScheduleReplaced(state, old, spec.calendar, now);
-  return { ...replaced, countsAfter, claimed, accounted: claimed };
+  return { ...state, earlier: undefined, countsAfter, claimed, accounted: claimed };
 }
 
 /** The occurrences later than this count. A timer counts even if its instant has passed. */

@@ -29,6 +29,7 @@ const POLL_MS = 2 * SECOND;
 /** After waiting this long for room, what was found may have been paused or run meanwhile. */
 const FRESH_MS = SECOND;
 const SHORTEST_PAUSE_MS = 50;
+const MOST_REPORTED = 10_000;
 const BATCH = { least: 128, most: 1000 };
 
 /**
@@ -47,7 +48,8 @@ export class Scanner {
   private readonly batchSize: number;
   /** What the store said when it last failed a visit. Nothing more is taken up until it has recovered. */
   private outage: unknown;
-  private hasReportedEntry = false;
+  /** The ids of the entries that have been reported as unusable. The index itself has none. */
+  private readonly reported = new Set<string | undefined>();
 
   constructor(
     private readonly handler: Handler,
@@ -249,8 +251,8 @@ export class Scanner {
   }
 
   private report(error: unknown, id?: string): void {
-    if (this.hasReportedEntry) return;
-    this.hasReportedEntry = true;
+    if (this.reported.has(id) || this.reported.size === MOST_REPORTED) return;
+    this.reported.add(id);
     this.handler.cluster.runtime.report(error, { name: this.handler.name, id, source: 'store' });
   }
 

@@ -1,3 +1,4 @@
+import { isDate } from 'node:util/types';
 import type { CalendarPool } from '../../calendar/calendar-pool.js';
 import type { RecurrenceSpec } from '../../calendar/calendar-spec.js';
 import type { Calendar } from '../../calendar/calendar.js';
@@ -148,7 +149,7 @@ function readInterval(value: unknown, startAt: number): RecurrenceSpec {
 
 export function readInstant(field: string, value: unknown, timezone: string, now: number): Period {
   checkLength(field, value);
-  const time = typeof value === 'string' ? NaN : ((value as Date).getTime?.() ?? NaN);
+  const time = isDate(value) ? value.getTime() : NaN;
   const period =
     typeof value === 'string'
       ? readPeriod(`"${field}"`, value, readZone(readTimezone(timezone)), Math.floor(now))

@@ -20,6 +20,10 @@ export function encodeStored(state: StoredState): StoredFields {
   return [2, encodeState(state, PLACED), createdAt - claimed, wakeAt - claimed, counted, data];
 }
 
+export function isFromLaterRelease(text: string): boolean {
+  return Number(/^\[(\d+)[,\]]/.exec(text)?.[1]) > 2;
+}
+
 export function decodeStored(stored: object): StoredState | undefined {
   const [, fields, createdAt, wakeAt, counted, data] = stored as StoredFields;
   const state: Writable<StoredState> = decodeState(fields);

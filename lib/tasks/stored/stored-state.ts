@@ -1,6 +1,6 @@
 import type { Calendar } from '../../calendar/calendar.js';
 import { DAY, SECOND } from '../../support/duration.js';
-import type { Command, Transition } from '../state/commands.js';
+import type { ClaimCommand, Command, DeclineCommand, Transition } from '../state/commands.js';
 import { Draft } from '../state/draft.js';
 import {
   accountedThrough,
@@ -25,6 +25,8 @@ export interface StoredState extends TaskState, Bounds {
   readonly wakeAt?: number | undefined;
   /** Set on a deleted schedule, which stays only to hold the lock of a run that is under way. */
   readonly isDeleted?: true | undefined;
+  /** The runs of a deleted schedule with this id that were under way when this one was created. */
+  readonly formerOwners?: readonly string[] | undefined;
 }
 
 /** The score of a schedule that needs no attention, and that of a deleted one, which counts leave out. */
@@ -40,6 +42,16 @@ export function exists(state: StoredState | undefined): state is StoredState {
 
 export function isTimer({ schedule }: TaskState): boolean {
   return schedule?.spec !== undefined && 'at' in schedule.spec;
+}
+
+/** What its filters have to judge besides the instant. */
+export function versionOf({ data = '' }: StoredState): string {
+  return data;
+}
+
+/** Whether the run is of an earlier schedule with this id, and so shares only its lock. */
+export function isFormer({ formerOwners }: StoredState, owner: string): boolean {
+  return formerOwners?.includes(owner) ?? false;
 }
 
 /** The instant after which the schedule has no occurrence, if there is one. */
@@ -103,18 +115,24 @@ function adapted(
 ): Command | undefined {
   const isGone = ({ scheduledAt }: Occurrence): boolean =>
     state.isDeleted ?? !hasOccurrence(state, calendar, scheduledAt);
+  const isOutdated = ({ version, occurrence }: ClaimCommand | DeclineCommand): boolean =>
+    version !== undefined && version !== versionOf(state) && occurrence.source !== 'hand';
   switch (command.type) {
     case 'claim':
+      return state.isDeleted || isOutdated(command) ? undefined : command;
     case 'set-mode':
       return state.isDeleted ? undefined : command;
     case 'check':
       return state.isDeleted ? { type: 'expire' } : command;
     case 'decline':
-      return isGone(command.occurrence) ? undefined : command;
+      return isGone(command.occurrence) || isOutdated(command) ? undefined : command;
+    case 'finish':
+      return isFormer(state, command.run.owner) ? { ...command, hasSucceeded: false } : command;
     case 'withdraw': {
-      const { occurrence } = command;
+      const { occurrence, owner } = command;
       // As with a run by hand, there is no occurrence to open again.
-      const opensNothing = occurrence.source !== 'interruption' && isGone(occurrence);
+      const opensNothing =
+        occurrence.source !== 'interruption' && (isGone(occurrence) || isFormer(state, owner));
       return opensNothing ? { ...command, occurrence: { ...occurrence, source: 'hand' } } : command;
     }
     default:

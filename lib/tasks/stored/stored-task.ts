@@ -9,7 +9,7 @@ import { inSlices } from '../../support/slices.js';
 import { show } from '../../support/text.js';
 import { RunHistory } from '../history.js';
 import type { Command, Transition } from '../state/commands.js';
-import type { Conditions, StoredSchedule, Writable } from '../state/task-state.js';
+import type { Conditions, OpenRun, StoredSchedule, Writable } from '../state/task-state.js';
 import { TaskRecord } from '../task-record.js';
 import { LocalTask } from '../task.js';
 import {
@@ -24,13 +24,15 @@ import {
 import type { StoredSubject } from './handler-builder.js';
 import type { Handler } from './handler.js';
 import type { CheckedSpec } from './spec.js';
-import { decodeStored, encodeStored } from './stored-format.js';
+import { decodeStored, encodeStored, isFromLaterRelease } from './stored-format.js';
 import {
   endOf,
   exists,
+  isFormer,
   isTimer,
   type StoredState,
   storedTransition,
+  versionOf,
   withWakeTime,
 } from './stored-state.js';
 
@@ -106,6 +108,10 @@ export class StoredTask extends LocalTask {
     return { id: this.id, data: data === undefined ? undefined : JSON.parse(data) };
   }
 
+  override get version(): string {
+    return versionOf(this.state);
+  }
+
   override get calendar(): Calendar {
     const { schedule } = this.state;
     if (!schedule?.spec) return this.definition.calendar;
@@ -131,36 +137,28 @@ export class StoredTask extends LocalTask {
     return isTimer(state) ? { ...own, resumedAt: 0, holds: undefined } : own;
   }
 
-  /** Creates the schedule, or edits it. `progress` is that of an import. */
+  /** Creates the schedule, or edits it, or replaces what is damaged. `progress` is that of an import. */
   async set(spec: CheckedSpec, progress?: Progress): Promise<void> {
-    const refusal = await this.record.stored.update((state: StoredState | undefined, time) => {
-      const now = Math.floor(time);
-      const old = this.calendar;
-      try {
-        if (progress?.doneThrough === undefined && needsFirstRun(state, old, spec)) {
-          firstRunOf(spec, now);
-        }
-      } catch (error) {
-        // Only the store can tell that no such schedule exists yet, so a guess must not throw.
-        return { result: error };
-      }
-      const changed = exists(state)
-        ? edited(state, old, spec, now)
-        : created(state, spec, now, progress);
-      const next = progress ? advanced(changed, progress) : changed;
-      if (next === state) return { result: undefined };
-      const conditions = { ...this.conditions(now, next), calendar: spec.calendar };
-      return { next: withWakeTime(next, conditions), result: undefined };
-    });
-    if (refusal instanceof SchedulingError) throw refusal;
+    try {
+      await this.write(spec, progress);
+    } catch (error) {
+      if (!hasCode(error, 'UNREADABLE_RECORD')) throw error;
+      if (progress?.doneThrough === undefined) firstRunOf(spec, this.cluster.session.now());
+      await this.removeUnreadable((text) => !isFromLaterRelease(text));
+      await this.write(spec, progress);
+    }
   }
 
   /** Resolves to whether it existed. */
-  delete(): Promise<boolean> {
-    return this.record.stored.update((state: StoredState | undefined) => {
-      if (!exists(state)) return { result: false };
-      return { next: deleted(state), result: true };
-    });
+  async delete(): Promise<boolean> {
+    try {
+      return await this.record.stored.update((state: StoredState | undefined) =>
+        exists(state) ? { next: deleted(state), result: true } : { result: false },
+      );
+    } catch (error) {
+      if (!hasCode(error, 'UNREADABLE_RECORD')) throw error;
+      return (await this.removeUnreadable(() => true)) || this.delete();
+    }
   }
 
   /** A change of a stored schedule shows in its score, so nobody needs telling. */
@@ -171,18 +169,57 @@ export class StoredTask extends LocalTask {
   protected override openRecord(): TaskRecord {
     return new EntryRecord(this);
   }
+
+  private async write(spec: CheckedSpec, progress: Progress | undefined): Promise<void> {
+    const { calendars } = this.cluster;
+    const refusal = await this.record.stored.update((found: StoredState | undefined, time) => {
+      const now = Math.floor(time);
+      const old = exists(found) ? this.calendarIfReadable : undefined;
+      try {
+        if (progress?.doneThrough === undefined && needsFirstRun(old, spec)) firstRunOf(spec, now);
+      } catch (error) {
+        // Only the store can tell that no such schedule exists yet, so a guess must not throw.
+        return { result: error };
+      }
+      // The new calendar stands in for one that cannot be read, which `conditions` would ask for.
+      if (found && !old) this.parsed = { schedule: found.schedule!, calendar: spec.calendar };
+      const changed = old
+        ? edited(found!, old, spec, { now, calendars })
+        : created(found && deleted(found), spec, now, progress);
+      const next = progress ? advanced(changed, progress) : changed;
+      if (next === found) return { result: undefined };
+      const conditions = { ...this.conditions(now, next), calendar: spec.calendar };
+      return { next: withWakeTime(next, conditions), result: undefined };
+    });
+    if (refusal instanceof SchedulingError) throw refusal;
+  }
+
+  private get calendarIfReadable(): Calendar | undefined {
+    try {
+      return this.calendar;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Resolves to false if the entry has meanwhile gone or become readable. */
+  private async removeUnreadable(mayRemove: (text: string) => boolean): Promise<boolean> {
+    const { values, now } = await this.handler.read([this.id]);
+    try {
+      this.record.stored.observe(values[0], now);
+      return false;
+    } catch (error) {
+      if (!mayRemove(values[0]!)) throw error;
+      return (await this.handler.swap(this.id, values[0], undefined)).swapped;
+    }
+  }
 }
 
 /** A record in the index. */
 class EntryRecord extends TaskRecord {
   constructor(protected override readonly task: StoredTask) {
     // A schedule that is deleted and set again starts a new history.
-    const baseKey = (): string =>
-      task.runtime.key(
-        'stored-run',
-        `${task.state.createdAt}/${task.name.length}/${task.name}/${task.id}`,
-      );
-    const history = new RunHistory(task.cluster.session, baseKey, HISTORY_LENGTH);
+    const history = historyOf(task, () => task.state.createdAt);
     const { handler } = task;
     const place: RecordPlace<StoredState> = {
       read: (ids) => handler.read(ids),
@@ -210,7 +247,17 @@ class EntryRecord extends TaskRecord {
     return stored;
   }
 
+  protected override historyOf({ owner }: OpenRun): RunHistory {
+    return isFormer(this.task.state, owner) ? historyOf(this.task, () => 0) : this.history;
+  }
+
   protected override decide(state: StoredState, command: Command, now?: number): Transition {
     return storedTransition(state, command, this.task.conditions(now));
   }
+}
+
+function historyOf(task: StoredTask, createdAt: () => number | undefined): RunHistory {
+  const baseKey = (): string =>
+    task.runtime.key('stored-run', `${createdAt()}/${task.name.length}/${task.name}/${task.id}`);
+  return new RunHistory(task.cluster.session, baseKey, HISTORY_LENGTH);
 }
