@@ -14,6 +14,7 @@ import type { CollapseContext } from './collapser.js';
 import type { NameWatch } from './name-watch.js';
 import { PendingDispatch } from './pending-dispatch.js';
 import { checkJobOptions, checkOwnWorkers, refuseCollapsing } from './refusals.js';
+import { offerCheck } from './relayed.js';
 import { StoreClaims } from './store-claims.js';
 import { endWaitsOnRemoval } from './superseded-waits.js';
 
@@ -39,6 +40,7 @@ export class BoundQueue {
     this.rawAdd = queue.add.bind(queue);
     this.rawAddBulk = queue.addBulk.bind(queue);
 
+    offerCheck(queue, (job) => this.entryOf(job) && table.of(job.name));
     queue.add = (name, data, options) => this.add(name, data, withoutStamp(options));
     queue.addBulk = (jobs) => this.addBulk(jobs);
     queue.upsertJobScheduler = async (schedulerId, repeat, template) => {

@@ -2,6 +2,7 @@ import type { JobsOptions, Queue } from 'bullmq';
 import { SchedulingError } from '../../support/errors.js';
 import type { CollapsePolicy, OverlapPolicy } from '../policy.js';
 import type { Policies, PolicyTable } from '../policy-table.js';
+import { isReplayGuard } from './relayed.js';
 
 /** `debounce` and `repeat` are options of BullMQ 5. */
 type Options = JobsOptions & { readonly debounce?: unknown; readonly repeat?: unknown };
@@ -61,7 +62,7 @@ function conflictingOption(
   collapse: CollapsePolicy | undefined,
   options: Options,
 ): string | undefined {
-  if (options.deduplication) return 'deduplication';
+  if (options.deduplication && !isReplayGuard(options)) return 'deduplication';
   if (options.debounce) return 'debounce';
   if (!collapse) return undefined;
   if (options.parent) return 'parent';

@@ -1,5 +1,5 @@
 import { type RowChange, type Dialect, toSnapshot } from '../sql/dialect.js';
-import { indexTableOf } from '../sql/index-dialect.js';
+import { tableBeside } from '../sql/index-dialect.js';
 import { mysqlIndexDialect } from './index-dialect.js';
 import {
   BATCH_SIZE,
@@ -53,7 +53,7 @@ export function mysqlDialect(table: string): Dialect<Result> {
     batchSize: BATCH_SIZE,
     table,
     codes: CODES,
-    index: mysqlIndexDialect(indexTableOf(table)),
+    index: mysqlIndexDialect(tableBeside(table, '_index')),
 
     createTable: (query) =>
       query(`

@@ -1,5 +1,5 @@
 import { type RowChange, type Dialect, toSnapshot } from '../sql/dialect.js';
-import { indexTableOf } from '../sql/index-dialect.js';
+import { tableBeside } from '../sql/index-dialect.js';
 import { postgresIndexDialect } from './index-dialect.js';
 import { bytes, CLOCK, CODES, literal, type Rows, SETTINGS } from './sql.js';
 
@@ -59,7 +59,7 @@ export function postgresDialect(table: string): Dialect<Rows> {
     batchSize: 32,
     table,
     codes: CODES,
-    index: postgresIndexDialect(indexTableOf(table)),
+    index: postgresIndexDialect(tableBeside(table, '_index')),
 
     createTable: (query) =>
       query(`

@@ -43,15 +43,14 @@ export interface IndexDialect<Result> extends Table<Result> {
   ): Promise<{ made: ReadonlySet<number>; now?: number }>;
 }
 
-const SUFFIX = '_index';
 const LONGEST_NAME = 63;
 
-/** The index's table beside `table`. Both names are quoted. */
-export function indexTableOf(table: string): string {
+/** Another table beside `table`. Both names are quoted. */
+export function tableBeside(table: string, suffix: string): string {
   return table.replace(/[\w-]+(?=.$)/, (name) => {
-    if (name.length + SUFFIX.length <= LONGEST_NAME) return name + SUFFIX;
+    if (name.length + suffix.length <= LONGEST_NAME) return name + suffix;
     // Postgres would cut the name short, perhaps to that of another table.
-    const ending = `_${hash('sha256', name).slice(0, 8)}${SUFFIX}`;
+    const ending = `_${hash('sha256', name).slice(0, 8)}${suffix}`;
     return name.slice(0, LONGEST_NAME - ending.length) + ending;
   });
 }

@@ -3,6 +3,7 @@ import { Batcher, type Waiting } from '../shared/batcher.js';
 import { Connection, type OpenSession } from '../shared/connection.js';
 import { KeyOrderedStore, type UnorderedStore } from '../shared/key-order.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
+import { withDatabase } from './database.js';
 import { type RowChange, type Dialect, LONGEST_BATCHED_TEXT, type Query } from './dialect.js';
 import { answerReads, type PendingRead, READ_LIMITS } from './reads.js';
 import { SqlIndex } from './sql-index.js';
@@ -24,7 +25,7 @@ class SqlStore<Result> implements UnorderedStore {
   readonly name: string;
   readonly scope = 'cluster';
   readonly index: SqlIndex<Result>;
-  private readonly connection: Connection<Query<Result>>;
+  readonly connection: Connection<Query<Result>>;
   private readonly reads: Batcher<PendingRead>;
   private readonly changes: Batcher<PendingChange>;
   private readonly longChanges: Batcher<PendingChange>;
@@ -124,6 +125,9 @@ export function sqlStore<Result>(
   dialect: Dialect<Result>,
   open: OpenSession<Query<Result>>,
 ): SchedulingStore {
+  const store = new SqlStore(dialect, open);
+  const { name, table, codes } = dialect;
+  const use = store.connection.use.bind(store.connection);
   // Taking turns also keeps a key from appearing twice in one statement.
-  return new KeyOrderedStore(new SqlStore(dialect, open));
+  return withDatabase(new KeyOrderedStore(store), { name, table, codes, use });
 }
