@@ -30,6 +30,7 @@ export type {
   ReplicaRun,
   Resumption,
   TaskRow,
+  TaskStatus,
 } from './tasks/registry/row-types.js';
 export type { BackfillRange } from './tasks/registry/backfill.js';
 export { type NextRunsOptions, ScheduleRegistry } from './tasks/registry/schedule-registry.js';

@@ -91,7 +91,9 @@ export class Calendar {
 
   /** The schedule in words, such as `At 02:30, only on Monday`. */
   describe(): string {
-    this.words ??= [this.recurrence.describe(), ...this.windows.map(describeWindow)].join(', ');
+    this.words ??= [this.recurrence.describe(this.zone), ...this.windows.map(describeWindow)].join(
+      ', ',
+    );
     return this.words;
   }
 

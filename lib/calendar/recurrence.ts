@@ -15,5 +15,5 @@ export interface Recurrence {
   firstFrom(instant: number, offset: number): number;
   /** The first wall time from `wallTime` on an allowed day, if `firstFrom` ignores the days. */
   firstOpenTime?(wallTime: number): number;
-  describe(): string;
+  describe(zone: Zone): string;
 }

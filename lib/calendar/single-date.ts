@@ -1,5 +1,7 @@
 import type { RecurrenceSpec } from './calendar-spec.js';
 import type { Recurrence } from './recurrence.js';
+import { formatInZone } from './typed-dates.js';
+import type { Zone } from './zone-offsets.js';
 
 /** A schedule that is due only once. */
 export class SingleDate implements Recurrence {
@@ -26,7 +28,7 @@ export class SingleDate implements Recurrence {
     return instant <= this.instant ? this.instant : Infinity;
   }
 
-  describe(): string {
-    return `Once, at ${this.expression}`;
+  describe(zone: Zone): string {
+    return `Once, at ${formatInZone(this.instant, zone)}`;
   }
 }

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { StoreSession } from '../coordination/store-session.js';
 import { SCHEDULER } from '../nest/tokens.js';
-import { taskRows } from '../tasks/registry/task-rows.js';
+import { readStatuses } from '../tasks/registry/task-rows.js';
 import type { Scheduler } from '../tasks/scheduler.js';
 import { MINUTE } from '../support/duration.js';
 import { messageOf } from '../support/text.js';
@@ -51,9 +51,11 @@ export class SchedulingHealthIndicator {
     }
     const failures = await scheduler.refresh();
     const conflicts = scheduler.clusters.flatMap(({ disagreements }) => disagreements.conflicts);
-    const rows = await taskRows([...scheduler.local.values()], failures);
-    const storeError = rows.find((row) => row.storeError)?.storeError;
-    const overdue = rows.filter((row) => row.overdueSince).map((row) => row.name);
+    const statuses = await readStatuses([...scheduler.local.values()], failures);
+    const storeError = [...statuses.values()].find((status) => status.storeError)?.storeError;
+    const overdue = [...statuses].flatMap(([{ name }, status]) =>
+      status.overdueSince ? name : [],
+    );
     // A conflict can last for days, and must not hide what else goes wrong meanwhile.
     const faults = {
       ...(storeError && { storeError }),

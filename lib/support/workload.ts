@@ -20,6 +20,8 @@ export class Workload {
   /** Aborts when shutdown begins: whatever takes in new work stops then. */
   readonly stopping: AbortSignal = this.intake.signal;
   isStopping = false;
+  /** How many queue jobs the app's workers have active. Whoever knows the workers replaces it. */
+  countJobs = (): number => 0;
 
   constructor() {
     setMaxListeners(0, this.stopping);

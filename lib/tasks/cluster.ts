@@ -12,7 +12,7 @@ import { assign, latestDeclared } from './dispatch/assignment.js';
 import { Disagreements } from './dispatch/disagreements.js';
 import { Dispatcher } from './dispatch/dispatcher.js';
 import { Requests } from './dispatch/requests.js';
-import { storedRunsOf } from './registry/running.js';
+import { activityOf } from './registry/running.js';
 import { Leases } from './run/leases.js';
 import type { Slots } from './run/slots.js';
 import type { Conditions } from './state/task-state.js';
@@ -71,7 +71,7 @@ export class Cluster {
       companions: [this.switches.record, this.requests.record],
       describe: () => this.profile,
       declare: (now) => this.declare(now),
-      activity: () => storedRunsOf(this),
+      activity: () => activityOf(this.leases.all(), runtime.workload.countJobs()),
       onRead: () => this.onRead(),
     });
   }

@@ -51,7 +51,11 @@ describe('the history that 0.1 wrote', () => {
     expect(await registry.history('invoices')).toEqual(
       history.map((entry) => (entry.status === 'abandoned' ? { ...entry, ...hint } : entry)),
     );
-    expect(await registry.get('invoices')).toEqual({ ...row, ...NEW_ROW_FIELDS });
+    expect(await registry.get('invoices')).toEqual({
+      ...row,
+      ...NEW_ROW_FIELDS,
+      pausedByName: true,
+    });
   });
 
   it('keeps its latest fifty runs while new ones take the place of the oldest', async () => {

@@ -17,7 +17,15 @@ export const DIRECTIONS = [
 ];
 
 /** What a task's row has gained since 0.1. */
-export const NEW_ROW_FIELDS = { queuedAt: null, backfills: [], scheduled: true, holders: [] };
+export const NEW_ROW_FIELDS = {
+  queuedAt: null,
+  backfills: [],
+  scheduled: true,
+  holders: [],
+  pausedByName: false,
+  failingSince: null,
+  lateSince: null,
+};
 
 export const nothing = () => {};
 export const untilAborted = ({ signal }) =>

@@ -32,6 +32,13 @@ export const bullInternals: BullInternals = {
   },
 };
 
+/** A worker's protected lock manager tracks each job from its start to its end. */
+export function activeJobsOf(worker: Worker): number {
+  const manager = Reflect.get(worker, 'lockManager') as
+    { getActiveJobCount?(): number } | undefined;
+  return manager?.getActiveJobCount?.() ?? 0;
+}
+
 function checkBullVersion(queue: Queue): void {
   const version = /^bullmq:(.+)/.exec(String(queue.metaValues?.version ?? 'bullmq:5.0'))?.[1];
   if (!version || version.localeCompare(OLDEST_BULLMQ, 'en', { numeric: true }) >= 0) return;

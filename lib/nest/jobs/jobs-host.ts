@@ -14,7 +14,7 @@ import type { Runtime } from '../../coordination/runtime.js';
 import { SchedulingError } from '../../support/errors.js';
 import { checkValue } from '../../support/options.js';
 import { didYouMean } from '../../support/text.js';
-import { bullInternals } from '../compat/bull-internals.js';
+import { activeJobsOf, bullInternals } from '../compat/bull-internals.js';
 import { registeredQueues } from '../compat/bullmq.js';
 import { labelOf, methodOf, type Wrapper } from '../providers.js';
 import { type Declarations, readDeclarations } from './declarations.js';
@@ -60,6 +60,8 @@ export class JobsHost
       runtime,
       drain: new WorkerDrain(runtime, bullInternals, () => this.workers()),
     };
+    runtime.workload.countJobs = () =>
+      this.workers().reduce((sum, worker) => sum + activeJobsOf(worker), 0);
     this.control.start(runtime);
   }
 

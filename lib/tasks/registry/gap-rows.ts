@@ -6,8 +6,8 @@ import type { HistoryRow } from './row-types.js';
 /** The stretches that one replica notes alone, and whose occurrences another may start all the same. */
 const OPEN_REASONS: readonly Gap['reason'][] = ['filter', 'filter-error', 'environment'];
 
-/** Newest first. */
-export function gapRows(gaps: readonly Gap[]): HistoryRow[] {
+/** Newest first. `deaths` has the start times of the runs whose processes died. */
+export function gapRows(gaps: readonly Gap[], deaths: ReadonlySet<number>): HistoryRow[] {
   return gaps.toReversed().map(({ reason, cause, failure, count, from, to, holder, change }) => ({
     ...(reason === 'missed' || reason === 'rescheduled'
       ? { status: reason }
@@ -19,6 +19,7 @@ export function gapRows(gaps: readonly Gap[]): HistoryRow[] {
     error: failure?.message,
     failure,
     holder: holder && describeHolder(holder, to),
+    holderDied: (holder && deaths.has(holder.startedAt)) || undefined,
     previousSchedule: change?.from,
     schedule: change?.to,
   }));

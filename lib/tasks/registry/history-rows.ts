@@ -26,6 +26,7 @@ interface ListedRun {
   readonly start: RunStart;
   readonly row: HistoryRow;
   readonly history: RunHistory;
+  readonly hasDied: boolean;
 }
 
 export async function readHistory(task: Task, options: HistoryOptions = {}): Promise<HistoryRow[]> {
@@ -75,11 +76,12 @@ async function listRuns(task: Task, parts: readonly Part[], length: number): Pro
       (_, age) => [record.history, runs - age] as const,
     ),
   );
-  const ended = (await RunHistory.readAll(session, slots)).flatMap((entry, index) =>
-    entry
-      ? { start: entry.start, row: runRow(entry.start, entry.end), history: slots[index]![0] }
-      : [],
-  );
+  const ended = (await RunHistory.readAll(session, slots)).flatMap((entry, index) => {
+    if (!entry) return [];
+    const { start, end } = entry;
+    const hasDied = end.abandonCause === 'died';
+    return { start, row: runRow(start, end), history: slots[index]![0], hasDied };
+  });
   const unfinished = parts.flatMap((part) =>
     openRunsIn([part])
       .filter(({ owner }) => !ended.some(({ start }) => start.owner === owner))
@@ -87,6 +89,7 @@ async function listRuns(task: Task, parts: readonly Part[], length: number): Pro
         start,
         row: unfinishedRow(start, session.now()),
         history: part.record.history,
+        hasDied: start.status === 'running' && !isLive(start, session.now()),
       })),
   );
   // A run that has been resumed counts as such, whatever an earlier start went on to write.
@@ -96,12 +99,13 @@ async function listRuns(task: Task, parts: readonly Part[], length: number): Pro
 
 /** The rows of the runs, with those of what did not run before each and after the last. */
 function withGaps(task: Task, runs: readonly ListedRun[], parts: readonly Part[]): HistoryRow[] {
+  const deaths = new Set(runs.flatMap(deathsOf));
   const rowsOf = ({ record, state }: Part, index: number): HistoryRow[] => {
     const own = runs.filter(({ history }) => history === record.history);
     const starts = own.map(({ start }) => start);
     const server = record.scope === 'server' ? serverOf(task, parts, index, starts) : undefined;
     const rowsOfGaps = (gaps: readonly Gap[] | undefined): HistoryRow[] =>
-      gapRows(withoutOverruled(gaps, starts, task.calendar)).map((row) =>
+      gapRows(withoutOverruled(gaps, starts, task.calendar), deaths).map((row) =>
         withoutBlanks({ ...row, host: server?.host, pid: server?.pid }),
       );
     return [
@@ -112,6 +116,12 @@ function withGaps(task: Task, runs: readonly ListedRun[], parts: readonly Part[]
   const rows = parts.flatMap(rowsOf);
   const timeOf = (row: HistoryRow): number => Date.parse(row.startedAt ?? row.scheduledAt);
   return parts.length > 1 ? rows.sort((a, b) => timeOf(b) - timeOf(a)) : rows;
+}
+
+/** When each start of the run began that ended with the death of its process. */
+function deathsOf({ start, hasDied }: ListedRun): number[] {
+  const earlier = start.interruptions?.filter(({ cause }) => cause === 'died') ?? [];
+  return [...earlier, ...(hasDied ? [start] : [])].map(({ startedAt }) => startedAt);
 }
 
 /** The process whose record is the part at `index`, if it has run the task or is still alive. */
@@ -144,7 +154,8 @@ export function runRow(
   const { interruptions = [] } = run;
   const [first, ...later] = [...interruptions, run];
   const resumptions = later.map(({ startedAt, host, pid }, index) => {
-    return { cause: interruptions[index]!.cause, startedAt: iso(startedAt), host, pid };
+    const { cause, checkpoint } = interruptions[index]!;
+    return { cause, startedAt: iso(startedAt), host, pid, ...(checkpoint && { checkpoint }) };
   });
   const problem = end.status === 'abandoned' ? whyAbandoned(end.abandonCause) : end.error;
   const limit = end.isGivenUp && `It was given up: ${givenUp(later.length)}`;
@@ -154,7 +165,8 @@ export function runRow(
     runId: runIdOf(run),
     trigger: run.trigger,
     startedAt: iso(first.startedAt),
-    durationMs: end.durationMs,
+    durationMs:
+      end.durationMs === undefined ? undefined : run.startedAt - first.startedAt + end.durationMs,
     host: first.host,
     pid: first.pid,
     error: limit ? [problem, limit].filter(Boolean).join(' ') : problem,

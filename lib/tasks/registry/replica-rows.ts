@@ -1,15 +1,20 @@
 import { readOwner } from '../../coordination/owner-ids.js';
+import { SECOND } from '../../support/duration.js';
 import type { Cluster } from '../cluster.js';
 import type { Peer } from '../declaration.js';
+import { standsBack } from '../dispatch/assignment.js';
 import { iso } from '../reports.js';
 import type { Scheduler } from '../scheduler.js';
 import { isLive, type OpenRun } from '../state/task-state.js';
 import { disagreementsIn } from './replica-disagreements.js';
 import type { ReplicaRow, ReplicaRun } from './row-types.js';
-import { describeRun, type StoredRuns, storedRunsOf } from './running.js';
+import { type Activity, activityOf, describeRun } from './running.js';
 import { openRunsIn, readTasks } from './task-reading.js';
 
 type NamedRun = OpenRun & { readonly name: string };
+
+/** Heartbeats are four seconds apart. */
+const SILENT_AFTER_MS = 6 * SECOND;
 
 /** The live replicas of all stores, as last seen, in order of joining. It reads every task's record. */
 export async function replicaRows(scheduler: Scheduler): Promise<ReplicaRow[]> {
@@ -24,18 +29,20 @@ export async function replicaRows(scheduler: Scheduler): Promise<ReplicaRow[]> {
       const ofTasks = runs
         .filter((run) => runnerOf(run, members) === member)
         .map((run) => describeRun(run, { name: run.name }));
-      const stored = storedRunsOn(id, scheduler.clusters[0]!);
+      const { count = 0, oldest = [], jobs = 0 } = activityOn(id, scheduler.clusters[0]!) ?? {};
       rows.set(id, {
         id,
         host: heartbeat.host,
         pid: heartbeat.pid,
         environment: profile.environment,
         role: profile.role,
+        status: inOtherStores?.status === 'scheduling' ? 'scheduling' : statusOf(member, cluster),
         startedAt: iso(heartbeat.startedAt),
         seenAt: iso(heartbeat.seenAt),
         tasks: [...(inOtherStores?.tasks ?? []), ...declarations.keys()],
-        running: [...ofTasks, ...stored.oldest].sort(byStartTime),
-        runningCount: ofTasks.length + stored.count,
+        running: [...ofTasks, ...oldest].sort(byStartTime),
+        runningCount: ofTasks.length + count,
+        activeJobs: jobs,
         disagreements: [...(inOtherStores?.disagreements ?? []), ...disagreementsOf(member)],
         isSelf: id === cluster.replica.id,
       });
@@ -46,11 +53,24 @@ export async function replicaRows(scheduler: Scheduler): Promise<ReplicaRow[]> {
 
 /** Whether any live replica starts a task or stored schedule, as last seen. An API server has none. */
 export function hasScheduler(clusters: readonly Cluster[]): boolean {
-  const members = clusters.flatMap(({ replica }) => replica.view.members);
-  return members.some(
-    ({ profile, declarations }) =>
-      profile.role !== 'observer' && declarations.size + (profile.handlers?.length ?? 0) > 0,
+  return clusters.some(({ replica: { view } }) =>
+    view.members.some((member) => isScheduling(member, view.members)),
   );
+}
+
+function isScheduling({ profile, declarations }: Peer, members: readonly Peer[]): boolean {
+  const startsTask = [...declarations.values()].some(
+    ({ name, status }) => status === 'active' && !standsBack(profile, name, members),
+  );
+  return profile.role !== 'observer' && (startsTask || Boolean(profile.handlers?.length));
+}
+
+function statusOf(member: Peer, { session, replica }: Cluster): ReplicaRow['status'] {
+  const { profile, heartbeat } = member;
+  const keepsBeating = profile.role !== 'crontab' && session.store.scope !== 'process';
+  if (keepsBeating && replica.view.at - heartbeat.seenAt > SILENT_AFTER_MS) return 'silent';
+  if (profile.role === 'observer') return 'timers-off';
+  return isScheduling(member, replica.view.members) ? 'scheduling' : 'idle';
 }
 
 async function liveRuns(scheduler: Scheduler): Promise<NamedRun[]> {
@@ -68,11 +88,9 @@ async function liveRuns(scheduler: Scheduler): Promise<NamedRun[]> {
 }
 
 /** No read of the index could find these among all that are due, so each replica tells of its own. */
-function storedRunsOn(id: string, cluster: Cluster): StoredRuns {
-  const { replica } = cluster;
-  const told = replica.view.members.find((member) => member.id === id)?.heartbeat.activity;
-  const runs = id === replica.id ? storedRunsOf(cluster) : (told as StoredRuns | undefined);
-  return runs ?? { count: 0, oldest: [] };
+function activityOn(id: string, { replica, leases, runtime }: Cluster): Activity | undefined {
+  if (id === replica.id) return activityOf(leases.all(), runtime.workload.countJobs());
+  return replica.view.members.find((member) => member.id === id)?.heartbeat.activity as Activity;
 }
 
 function byStartTime(one: ReplicaRun, other: ReplicaRun): number {

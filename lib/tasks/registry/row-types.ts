@@ -8,8 +8,37 @@ import type { Failure } from '../../support/failure.js';
 import type { TaskKind } from '../definition/task-definition.js';
 import type { Trigger } from '../state/task-state.js';
 
-/** A task and its state across the cluster. It is safe to send as JSON; times are ISO 8601. */
-export interface TaskRow {
+/** How a task or a stored schedule stands across the cluster. Times are ISO 8601. */
+export interface TaskStatus {
+  /** Whether a live replica starts it when it is due, by its timer or from the crontab. */
+  readonly scheduled: boolean;
+  /** Whether it is paused, by name or along with all others. */
+  readonly paused: boolean;
+  /** Whether it would stay paused after `resumeAll()`. */
+  readonly pausedByName: boolean;
+  /** Whether maintenance mode holds it back. */
+  readonly inMaintenance: boolean;
+  readonly running: boolean;
+  /** The oldest run under way. */
+  readonly holder: LockHolder | null;
+  /** The runs under way, oldest first. Of many under `allowOverlapping()`, the oldest and the newest. */
+  readonly holders: LockHolder[];
+  /** The first occurrence since the last success that failed, died, was missed or met an overlap. */
+  readonly failingSince: string | null;
+  /** When work fell due that no replica has taken up for over a minute. */
+  readonly lateSince: string | null;
+  /** The occurrence that it has owed a success for too long. */
+  readonly overdueSince: string | null;
+  /** The latest run that has ended, or the first one while it is still running. */
+  readonly lastRun: HistoryRow | null;
+  /** The occurrence that waits for the lock, or for room on some replica. */
+  readonly queuedAt: string | null;
+  /** Why the store could not tell its status. The fields above are then empty. */
+  readonly storeError?: string;
+}
+
+/** A task and its status. It is safe to send as JSON. */
+export interface TaskRow extends TaskStatus {
   readonly name: string;
   readonly kind: TaskKind;
   readonly description: string | null;
@@ -19,27 +48,8 @@ export interface TaskRow {
   readonly timezone: string;
   /** The next occurrence on the calendar, even if the task is paused, but not unless it is `scheduled`. */
   readonly nextRunAt: string | null;
-  /** Whether a live replica starts it when it is due, by its timer or from the crontab. */
-  readonly scheduled: boolean;
-  /** Whether it is paused, by name or along with all others. */
-  readonly paused: boolean;
-  /** Whether maintenance mode holds it back. */
-  readonly inMaintenance: boolean;
-  readonly running: boolean;
-  /** The oldest run under way. */
-  readonly holder: LockHolder | null;
-  /** The runs under way, oldest first. Of many under `allowOverlapping()`, the oldest and the newest. */
-  readonly holders: LockHolder[];
-  /** The occurrence that it has owed a success for too long. */
-  readonly overdueSince: string | null;
-  /** The latest run that has ended, or the first one while it is still running. */
-  readonly lastRun: HistoryRow | null;
-  /** The occurrence that waits for the lock, or for room on some replica. */
-  readonly queuedAt: string | null;
-  /** The unfinished backfills in order of request, or else the last that ended. */
+  /** The unfinished backfills and the last five that ended, in order of request. */
   readonly backfills: BackfillRow[];
-  /** Why the store could not tell the task's state. The fields from `scheduled` on are then empty. */
-  readonly storeError?: string;
 }
 
 /** The progress of one backfill. It is safe to send as JSON. */
@@ -63,6 +73,8 @@ export interface Resumption {
   readonly startedAt: string;
   readonly host: string;
   readonly pid: number;
+  /** The checkpoint that it went on from, as JSON text of up to 500 characters. */
+  readonly checkpoint?: string;
 }
 
 /** A run, a stretch of occurrences that did not run, or a change of schedule. It is safe to send as JSON. */
@@ -83,7 +95,7 @@ export interface HistoryRow {
   readonly trigger?: Trigger;
   /** With `host` and `pid`, the run's first start. A stretch has those two if it is one server's. */
   readonly startedAt?: string;
-  /** For a run that was resumed, that of its last start. */
+  /** From its first start to its end, resumptions included. */
   readonly durationMs?: number | undefined;
   readonly host?: string;
   readonly pid?: number;
@@ -113,6 +125,8 @@ export interface HistoryRow {
   readonly firstScheduledAt?: string;
   /** For an overlap, the run that was in the way, with its age at the time. */
   readonly holder?: LockHolder | undefined;
+  /** Set if that run's process had died, and only its lock was left. */
+  readonly holderDied?: true | undefined;
 
   /** For a change of schedule, the expression and zone that it had and that it got. */
   readonly previousSchedule?: string | undefined;
@@ -127,6 +141,8 @@ export interface ReplicaRow {
   readonly environment: string;
   /** An `observer` has its timers off. A `crontab` stands for a host that runs the `run` command. */
   readonly role: 'scheduler' | 'crontab' | 'observer';
+  /** An `idle` one has its timers on and nothing to start. A `silent` one has missed a heartbeat. */
+  readonly status: 'scheduling' | 'idle' | 'timers-off' | 'silent';
   readonly startedAt: string;
   /** Its latest heartbeat. */
   readonly seenAt: string;
@@ -136,6 +152,8 @@ export interface ReplicaRow {
   readonly running: ReplicaRun[];
   /** How many runs it has under way, listed or not. */
   readonly runningCount: number;
+  /** How many queue jobs its workers had active at its latest heartbeat. */
+  readonly activeJobs: number;
   /** Where it differs from the other replicas, in up to 50 points. */
   readonly disagreements: Disagreement[];
   /** Whether it is the process that was asked. */

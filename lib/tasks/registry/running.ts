@@ -1,29 +1,28 @@
 import type { TaskSubject } from '../../support/event-types.js';
-import type { Cluster } from '../cluster.js';
 import { iso } from '../reports.js';
 import { type OpenRun, runIdOf } from '../state/task-state.js';
 import type { ReplicaRun } from './row-types.js';
 
-/** The runs of stored schedules that one replica has under way. */
-export interface StoredRuns {
+/** What a replica says of its work in each heartbeat: its runs of stored schedules, and its queue jobs. */
+export interface Activity {
   readonly count: number;
   readonly oldest: readonly ReplicaRun[];
+  readonly jobs?: number;
 }
 
-/** They travel in a heartbeat, which every replica reads. */
+type Running = { readonly holder: OpenRun; readonly task: { readonly subject: TaskSubject } };
+
+/** Every replica reads every heartbeat. */
 const MOST_LISTED = 20;
 
-/** Those of this process, or nothing if it has none. */
-export function storedRunsOf({ leases }: Cluster): StoredRuns | undefined {
-  const runs = leases
-    .all()
+export function activityOf(running: readonly Running[], jobs: number): Activity | undefined {
+  const runs = running
     .filter(({ task }) => task.subject.id !== undefined)
     .sort((one, other) => one.holder.startedAt - other.holder.startedAt);
-  if (runs.length === 0) return undefined;
   const oldest = runs
     .slice(0, MOST_LISTED)
     .map(({ task, holder }) => describeRun(holder, task.subject));
-  return { count: runs.length, oldest };
+  return runs.length + jobs > 0 ? { count: runs.length, oldest, jobs } : undefined;
 }
 
 export function describeRun(run: OpenRun, subject: TaskSubject): ReplicaRun {

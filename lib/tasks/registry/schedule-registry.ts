@@ -16,7 +16,7 @@ import type { Scheduler } from '../scheduler.js';
 import { eventOf } from '../state/commands.js';
 import { holdsLock, type OpenRun, runIdOf, type TaskState } from '../state/task-state.js';
 import type { SwitchName } from '../switches.js';
-import { LocalTask } from '../task.js';
+import { LocalTask, type Task } from '../task.js';
 import { type BackfillRange, requestBackfill } from './backfill.js';
 import { type HistoryOptions, readHistory } from './history-rows.js';
 import { replicaRows } from './replica-rows.js';
@@ -165,20 +165,7 @@ export class ScheduleRegistry {
     checkOptions('releaseLock()', options, ['runId']);
     // An id that turns out to be undefined must not come to mean every run.
     const runId = 'runId' in options ? readText('"runId"', options.runId) : undefined;
-    const isMeant = (run: OpenRun): boolean =>
-      holdsLock(run) && (runId === undefined || runIdOf(run) === runId);
-    const task = await this.scheduler.lookUp(name);
-    const own = task.cluster.leases.of(task).filter(({ holder }) => isMeant(holder));
-    // A run in this process may heed its signal, and free the lock itself, before the store is asked.
-    const wasHeldHere = own.some((lease) => !lease.wasLost);
-    for (const lease of own) lease.revoke('it was released by hand');
-    const evictions = (await readTask(task)).flatMap(({ record, state }) =>
-      state.open
-        .filter(isMeant)
-        .map((run) => record.apply({ type: 'release', runId: runIdOf(run) })),
-    );
-    const outcomes = await Promise.all(evictions);
-    return wasHeldHere || outcomes.some((outcome) => eventOf(outcome, 'evicted'));
+    return releaseLock(await this.scheduler.lookUp(name), runId);
   }
 
   /** The task's occurrences strictly after `from`. */
@@ -243,6 +230,21 @@ export class ScheduleRegistry {
     const clusters = this.scheduler.clustersInUse();
     await Promise.all(clusters.map(({ switches }) => switches.set(name, isOn)));
   }
+}
+
+/** `ScheduleRegistry.releaseLock`, for a task or a stored schedule. */
+export async function releaseLock(task: Task, runId: string | undefined): Promise<boolean> {
+  const isMeant = (run: OpenRun): boolean =>
+    holdsLock(run) && (runId === undefined || runIdOf(run) === runId);
+  const own = task.cluster.leases.of(task).filter(({ holder }) => isMeant(holder));
+  // A run in this process may heed its signal, and free the lock itself, before the store is asked.
+  const wasHeldHere = own.some((lease) => !lease.wasLost);
+  for (const lease of own) lease.revoke('it was released by hand');
+  const evictions = (await readTask(task)).flatMap(({ record, state }) =>
+    state.open.filter(isMeant).map((run) => record.apply({ type: 'release', runId: runIdOf(run) })),
+  );
+  const outcomes = await Promise.all(evictions);
+  return wasHeldHere || outcomes.some((outcome) => eventOf(outcome, 'evicted'));
 }
 
 function includes(calendar: Calendar, instant: number): boolean {

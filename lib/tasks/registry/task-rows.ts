@@ -1,97 +1,93 @@
 import { inSlices } from '../../support/slices.js';
 import { messageOf } from '../../support/text.js';
-import type { Cluster } from '../cluster.js';
 import { hasRunner } from '../dispatch/assignment.js';
-import { type RunEntry, RunHistory } from '../history.js';
+import { isFailure, type RunEntry, RunHistory } from '../history.js';
 import { describeHolder, iso } from '../reports.js';
-import type { Failures } from '../scheduler.js';
 import { overdueSince } from '../state/due.js';
 import { withScheduleInForce } from '../state/schedule.js';
 import { type Conditions, isLive, type OpenRun, type TaskState } from '../state/task-state.js';
 import type { Task } from '../task.js';
 import { backfillRows } from './backfill.js';
 import { runRow, unfinishedRow } from './history-rows.js';
-import type { HistoryRow, TaskRow } from './row-types.js';
+import type { HistoryRow, TaskRow, TaskStatus } from './row-types.js';
 import { byStart, openRunsIn, type Part, readTasks } from './task-reading.js';
+import { failingSince, lateSince } from './trouble.js';
 
-type Definition = Pick<
-  TaskRow,
-  'name' | 'kind' | 'description' | 'expression' | 'schedule' | 'timezone' | 'nextRunAt'
->;
-type State = Omit<TaskRow, keyof Definition>;
+/** The error of each store that has just failed, and is not asked again. */
+type Failures = ReadonlyMap<unknown, unknown>;
 
-const UNKNOWN: State = {
-  scheduled: false,
-  paused: false,
-  inMaintenance: false,
-  running: false,
-  holder: null,
-  holders: [],
-  overdueSince: null,
-  lastRun: null,
-  queuedAt: null,
-  backfills: [],
-};
-
-/**
- * A row for each of `tasks`, in a few reads for each store, however many tasks there are. The
- * switches must have been read just before, and `failures` has the stores where that failed.
- * `ifUnread` gives the state of a task that could not be read.
- */
-export async function taskRows(
-  tasks: readonly Task[],
-  failures: Failures,
-  ifUnread = unknownState,
-): Promise<TaskRow[]> {
-  const states = new Map<Task, State>();
-  await Promise.all(
-    [...new Set(tasks.map((task) => task.cluster))].map(async (cluster) => {
-      const own = tasks.filter((task) => task.cluster === cluster);
-      try {
-        if (failures.has(cluster)) throw failures.get(cluster);
-        await readStates(cluster, own, states, ifUnread);
-      } catch (error) {
-        for (const task of own) states.set(task, ifUnread(error));
-      }
-    }),
-  );
+/** A row for each of `tasks`. It reads as `readStatuses` does. */
+export async function taskRows(tasks: readonly Task[], failures: Failures): Promise<TaskRow[]> {
+  const statuses = await readStatuses(tasks, failures);
   const rows: TaskRow[] = [];
-  await inSlices(tasks, (slice) => {
-    rows.push(...slice.map((task) => rowOf(task, states.get(task)!)));
-  });
+  await inSlices(statuses, (slice) => rows.push(...slice.map(rowOf)));
   return rows;
 }
 
-async function readStates(
-  cluster: Cluster,
-  tasks: Task[],
-  states: Map<Task, State>,
-  ifUnread: (error: unknown) => State,
-): Promise<void> {
-  const firstAndLast = (numbers: number[]): number[] => numbers.toSpliced(1, numbers.length - 2);
-  const readings = await readTasks(cluster, tasks, firstAndLast);
-  const ended = readings.flatMap(({ parts }) => parts.filter(hasEndedRun));
-  const slots = ended.map(({ record, state }) => [record.history, state.ended] as const);
-  const entries = await RunHistory.readAll(cluster.session, slots);
-  const entryOf = new Map(ended.map((part, index) => [part, entries[index]]));
-  tasks.forEach((task, index) => {
-    const { parts, error } = readings[index]!;
-    const own = parts.flatMap((part) => entryOf.get(part) ?? []);
-    states.set(task, error ? ifUnread(error) : stateOf(task, parts, own));
+/**
+ * How each of `tasks` stands, in their order, in a few reads for each store however many there are.
+ * The switches must have been read just before. `ifUnread` stands in for what cannot be read.
+ */
+export async function readStatuses(
+  tasks: readonly Task[],
+  failures: Failures,
+  ifUnread = unknownStatus,
+): Promise<Map<Task, TaskStatus>> {
+  const statuses = new Map<Task, TaskStatus>();
+  const reading = [...new Set(tasks.map((task) => task.cluster))].map(async (cluster) => {
+    const own = tasks.filter((task) => task.cluster === cluster);
+    try {
+      if (failures.has(cluster)) throw failures.get(cluster);
+      const readings = await readTasks(cluster, own, firstAndLast);
+      const ended = readings.flatMap(({ parts }) => parts.filter(hasEndedRun));
+      const slots = ended.map(({ record, state }) => [record.history, state.ended] as const);
+      const entries = await RunHistory.readAll(cluster.session, slots);
+      const entryOf = new Map(ended.map((part, index) => [part, entries[index]]));
+      readings.forEach(({ parts, error }, index) => {
+        const latest = parts.flatMap((part) => entryOf.get(part) ?? []);
+        statuses.set(own[index]!, error ? ifUnread(error) : statusOf(own[index]!, parts, latest));
+      });
+    } catch (error) {
+      for (const task of own) statuses.set(task, ifUnread(error));
+    }
   });
+  await Promise.all(reading);
+  return new Map(tasks.map((task) => [task, statuses.get(task)!]));
+}
+
+export function unknownStatus(error: unknown): TaskStatus {
+  return {
+    scheduled: false,
+    paused: false,
+    pausedByName: false,
+    inMaintenance: false,
+    running: false,
+    holder: null,
+    holders: [],
+    failingSince: null,
+    lateSince: null,
+    overdueSince: null,
+    lastRun: null,
+    queuedAt: null,
+    storeError: messageOf(error),
+  };
+}
+
+export function isoOrNull(instant = Infinity): string | null {
+  return instant === Infinity ? null : iso(instant);
+}
+
+function firstAndLast(numbers: number[]): number[] {
+  return numbers.toSpliced(1, numbers.length - 2);
 }
 
 function hasEndedRun({ record, state }: Part): boolean {
   return record.scope !== 'run' && state.ended > 0;
 }
 
-function unknownState(error: unknown): State {
-  return { ...UNKNOWN, storeError: messageOf(error) };
-}
-
-function rowOf({ declaration, calendar, cluster, assignment }: Task, state: State): TaskRow {
-  const mayRun = state.storeError ? assignment.isRun : state.scheduled;
-  const next = mayRun ? calendar.nextAfter(cluster.session.now()) : Infinity;
+function rowOf([task, status]: [Task, TaskStatus]): TaskRow {
+  const { declaration, calendar, cluster, assignment, record } = task;
+  const mayRun = status.storeError ? assignment.isRun : status.scheduled;
   return {
     name: declaration.name,
     kind: declaration.kind,
@@ -99,48 +95,62 @@ function rowOf({ declaration, calendar, cluster, assignment }: Task, state: Stat
     expression: calendar.expression,
     schedule: calendar.describe(),
     timezone: calendar.timezone,
-    nextRunAt: next === Infinity ? null : iso(next),
-    ...state,
+    nextRunAt: mayRun ? isoOrNull(calendar.nextAfter(cluster.session.now())) : null,
+    ...status,
+    backfills: status.storeError ? [] : backfillRows(record.state),
   };
 }
 
-function stateOf(task: Task, parts: readonly Part[], entries: RunEntry[]): State {
+function statusOf(task: Task, parts: readonly Part[], entries: RunEntry[]): TaskStatus {
   const conditions = task.conditions();
   const { now, rules } = conditions;
   const switches = task.cluster.switches.record.value;
-  const shared = parts[0]!.state;
+  const { mode, queued } = parts[0]!.state;
   const open = openRunsIn(parts);
   const holders = open.filter((run) => isLive(run, now)).map((run) => describeHolder(run, now));
-  const overdue = overdueOf(task, parts, conditions);
+  const lastRun = lastRunOf(open, entries, now);
+  // Reading changes nothing, so the stored schedule counts even where ours would replace it.
+  const reader = { ...conditions, viewAt: -1, startsAfter: now };
+  const judged = judgedStates(task, parts, reader);
+  const earliest = (since: (state: TaskState) => number | undefined): string | null =>
+    isoOrNull(Math.min(...judged.map((state) => since(state) ?? Infinity)));
   return {
     // The view lacks a task that was added here a moment ago.
     scheduled: task.isWatched || (task.assignment.isRun && hasRunner(task)),
-    paused: shared.mode === 'paused' || Boolean(switches?.paused && !rules.evenWhenPaused),
+    paused: mode === 'paused' || Boolean(switches?.paused && !rules.evenWhenPaused),
+    pausedByName: mode === 'paused',
     inMaintenance: Boolean(switches?.maintenance && !rules.evenInMaintenanceMode),
     running: holders.length > 0,
     holder: holders[0] ?? null,
     holders,
-    overdueSince: overdue === Infinity ? null : iso(overdue),
-    lastRun: lastRunOf(open, entries, now),
-    queuedAt: shared.queued ? iso(shared.queued.scheduledAt) : null,
-    backfills: backfillRows(shared),
+    failingSince:
+      earliest((state) => failingSince(state, state.parallel ? open : state.open)) ??
+      failedAt(task, lastRun),
+    lateSince: earliest((state) => lateSince(state, reader)),
+    overdueSince: earliest((state) => overdueSince(asIfResumed(task, state), reader)),
+    lastRun,
+    queuedAt: isoOrNull(queued?.scheduledAt),
   };
 }
 
-/** Under `onEveryServer()` each live replica can be overdue by itself. */
-function overdueOf(task: Task, parts: readonly Part[], conditions: Conditions): number {
-  if (!task.assignment.isRun) return Infinity;
-  const { servers = [] } = parts[0]!.state;
+/** Under `onEveryServer()` each live replica can be in trouble by itself. */
+function judgedStates(task: Task, [shared, ...others]: readonly Part[], reader: Conditions) {
+  if (!task.assignment.isRun) return [];
+  const { servers = [] } = shared!.state;
   const live = task.cluster.replica.view.members.map(({ id }) => id);
-  const judged = conditions.rules.onEveryServer
-    ? parts.slice(1).filter((_part, index) => live.includes(servers[index]!))
-    : parts.slice(0, 1);
-  // Reading changes nothing, so the stored schedule counts even where ours would replace it.
-  const reader = { ...conditions, viewAt: -1, startsAfter: conditions.now };
-  const since = judged.map(({ state }) =>
-    overdueSince(withScheduleInForce(asIfResumed(task, state), reader), reader),
-  );
-  return Math.min(...since.map((instant) => instant ?? Infinity));
+  const judged = reader.rules.onEveryServer
+    ? others.filter((_part, index) => live.includes(servers[index]!))
+    : [shared!];
+  return judged.map(({ state }) => withScheduleInForce(state, reader));
+}
+
+/**
+ * A task is also failing after a run that its state does not hold against it, such as one by hand.
+ * A stored schedule is not, since its row must agree with the index, which follows the state alone.
+ */
+function failedAt({ declaration }: Task, run: HistoryRow | null): string | null {
+  const counts = run && declaration.kind !== 'stored' && run.trigger !== 'backfill';
+  return counts && isFailure(run) ? run.scheduledAt : null;
 }
 
 /** A long run is not overdue for the seconds in which it passes from one replica to the next. */

@@ -3,6 +3,7 @@ import type { Backfill, Conditions, OpenRun, TaskState } from './task-state.js';
 
 /** How many backfills of one task may be unfinished at once. */
 export const MOST_BACKFILLS = 10;
+const MOST_ENDED = 5;
 
 /** Whether some of its occurrences have yet to be taken up. */
 export function hasMore({ taken, total, isCancelled }: Backfill): boolean {
@@ -33,8 +34,10 @@ export function addBackfill(draft: Draft, backfill: Backfill): void {
     );
     return;
   }
+  const ended = backfills.filter((one) => !isUnfinished(one)).slice(1 - MOST_ENDED);
+  const kept = [...ended.map((one) => ({ ...one, isOver: true })), ...unfinished];
   // The raised fence lets replicas tell if the store loses this write.
-  draft.set({ backfills: [...unfinished, backfill], fence: fence + 1 });
+  draft.set({ backfills: [...kept, backfill], fence: fence + 1 });
   draft.events.push({ type: 'backfilling', backfill });
 }
 
@@ -59,7 +62,7 @@ export function advanceBackfill(draft: Draft, outcome: 'started' | 'skipped'): v
 }
 
 export function rewindBackfill(draft: Draft, scheduledAt: number): void {
-  const isLatest = ({ through }: Backfill): boolean => through === scheduledAt;
+  const isLatest = ({ through, isOver }: Backfill): boolean => through === scheduledAt && !isOver;
   edit(draft, isLatest, ({ taken }) => ({ through: scheduledAt - 1, taken: taken - 1 }));
 }
 
@@ -71,8 +74,11 @@ export function countBackfillFailure(draft: Draft, run: OpenRun): void {
   );
 }
 
-export function isPartOf({ trigger, scheduledAt }: OpenRun, { from, through }: Backfill): boolean {
-  return trigger === 'backfill' && scheduledAt >= from && scheduledAt <= through;
+export function isPartOf(
+  { trigger, scheduledAt }: OpenRun,
+  { from, through, isOver }: Backfill,
+): boolean {
+  return !isOver && trigger === 'backfill' && scheduledAt >= from && scheduledAt <= through;
 }
 
 function edit(

@@ -15,6 +15,8 @@ import {
   withGap,
 } from './task-state.js';
 
+const SHOWN_CHECKPOINT_LENGTH = 500;
+
 // What becomes of a run: running -> finished, or -> interrupted -> running, or -> abandoned.
 
 export function start(draft: Draft, command: ClaimCommand): void {
@@ -151,7 +153,8 @@ function cutShort(draft: Draft, run: OpenRun, cause: Interruption['cause']): voi
     );
   }
   const { startedAt, host, pid } = run;
-  const interruptions = [...(run.interruptions ?? []), { startedAt, host, pid, cause }];
+  const checkpoint = run.checkpoint?.slice(0, SHOWN_CHECKPOINT_LENGTH);
+  const interruptions = [...(run.interruptions ?? []), { startedAt, host, pid, cause, checkpoint }];
   const handedOverAt = cause === 'shutdown' ? draft.now : undefined;
   takeLock(draft, { ...run, status: 'interrupted', until: 0, interruptions, handedOverAt });
   draft.events.push({ type: 'interrupted', run, cause });

@@ -33,7 +33,7 @@ export interface TaskState extends Versioned<2> {
   readonly withdrawn?: number | undefined;
   /** An occurrence that has been claimed, and is to start as soon as it can. */
   readonly queued?: Queued | undefined;
-  /** In order of request. One that has ended stays until the next is added. */
+  /** In order of request. The last few that have ended stay. */
   readonly backfills?: readonly Backfill[] | undefined;
   /** What `accounted` was set to, after a loss of data, by a replica that had not followed the task. */
   readonly assumed?: number | undefined;
@@ -105,6 +105,8 @@ export interface Backfill {
   readonly skipped: number;
   readonly failed: number;
   readonly isCancelled?: boolean;
+  /** Set once a later one has been added, whose runs may be for the same occurrences. */
+  readonly isOver?: boolean;
 }
 
 export type { Trigger };
@@ -115,6 +117,8 @@ export interface Interruption {
   readonly host: string;
   readonly pid: number;
   readonly cause: InterruptionCause;
+  /** The beginning of the checkpoint that it left, for the history. */
+  readonly checkpoint?: string | undefined;
 }
 
 /** What is known of a run from its start. For one that was resumed, that is its latest start. */

@@ -18,13 +18,14 @@ import { type Declaration, declarationOf } from '../declaration.js';
 import { DEFAULT_RESUMES } from '../definition/constraint-builder.js';
 import type { TaskAction, TaskDefinition } from '../definition/task-definition.js';
 import { TaskDraft } from '../definition/task-draft.js';
+import { failingSince } from '../registry/trouble.js';
 import type { Chain } from '../run/interceptors.js';
 import type { TaskRules } from '../state/task-state.js';
 import { BoundedLog } from './bounded-log.js';
 import { CommonCalendars } from './common-calendars.js';
 import { HandlerSettingsBuilder } from './handler-builder.js';
 import { Marks } from './marks.js';
-import { failingSince, type StoredState } from './stored-state.js';
+import type { StoredState } from './stored-state.js';
 
 /** Hears that a schedule of a collection has got a new score. */
 export type ScoreListener = (collection: string, score: number) => void;

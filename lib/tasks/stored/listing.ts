@@ -1,7 +1,8 @@
 import { ALL_PARTITIONS } from '../../stores/partitions.js';
 import type { IndexEntry, ListOptions } from '../../stores/store.js';
-import { MINUTE } from '../../support/duration.js';
 import { checkOptions, checkValue } from '../../support/options.js';
+import { nextTurn } from '../../support/slices.js';
+import { LATE_MS, lateSince } from '../registry/trouble.js';
 import type { Handler } from './handler.js';
 import { readId } from './spec.js';
 import { listedRows, type StoredRow } from './stored-rows.js';
@@ -11,8 +12,8 @@ import { StoredTask } from './stored-task.js';
 /** Which of a handler's schedules are meant. */
 export interface StoredCountOptions {
   /**
-   * - `failing`: an occurrence has failed, been abandoned or been missed, and none has succeeded since.
-   * - `late`: due for over a minute, and no replica has taken it up.
+   * - `failing`: those with a `failingSince`.
+   * - `late`: those with a `lateSince`.
    */
   readonly only?: 'failing' | 'late' | undefined;
 }
@@ -35,14 +36,16 @@ export interface StoredPage<Data = unknown> {
 }
 
 const MOST_ROWS = 1000;
-const LATE_MS = MINUTE;
 
 export async function listSchedules(
   handler: Handler,
   options: StoredListOptions,
 ): Promise<StoredPage> {
   const { only, prefix, after, limit } = readListOptions(options);
-  if (only === 'late') return { rows: await lateRows(handler, limit) };
+  if (only === 'late') {
+    const { oldest } = await findLate(handler, limit);
+    return { rows: await listedRows(tasksOf(handler, oldest)) };
+  }
   const range = { prefix, after, limit: limit + 1 };
   const entries = await (only ? handler.failing : handler).list(range);
   const page = entries.slice(0, limit);
@@ -56,10 +59,8 @@ export async function countSchedules(
 ): Promise<number> {
   checkOptions('count()', options, ['only']);
   checkOnly(options);
-  const { session } = handler.cluster;
-  const collection = options.only === 'failing' ? handler.failing.collection : handler.collection;
-  const through = options.only === 'late' ? session.now() - LATE_MS : NEVER;
-  return handler.count(through, collection);
+  if (options.only === 'late') return (await findLate(handler, Infinity)).count;
+  return handler.count(NEVER, options.only && handler.failing.collection);
 }
 
 export function checkPageSize(what: string, size: number): void {
@@ -67,25 +68,52 @@ export function checkPageSize(what: string, size: number): void {
   checkValue(isValid, `"${what}"`, `a whole number from 1 to ${MOST_ROWS}`, size);
 }
 
-async function lateRows(handler: Handler, limit: number): Promise<StoredRow[]> {
-  const { session } = handler.cluster;
-  const options = { partitions: ALL_PARTITIONS, through: session.now() - LATE_MS, limit };
-  const { entries } = await handler.scan(options);
-  return listedRows(tasksOf(handler, entries));
+/**
+ * The index also has entries due that are not late: paused ones, and timers that wait to be removed.
+ * So each is judged by its state. If one scan finds neither all nor `enough`, it walks the whole index.
+ */
+async function findLate(handler: Handler, enough: number) {
+  const { replica, session, switches } = handler.cluster;
+  await replica.read([]);
+  if (switches.effectOn(handler.declaration.rules).heldBy) return { count: 0, oldest: [] };
+  const through = session.now() - LATE_MS;
+  const lateIn = (entries: readonly IndexEntry[]): IndexEntry[] =>
+    entries.filter((entry) => entry.score <= through && isLate(handler, entry));
+  const scan = await handler.scan({ partitions: ALL_PARTITIONS, through, limit: MOST_ROWS });
+  let oldest = lateIn(scan.entries);
+  if (oldest.length >= enough || (scan.nextScore ?? Infinity) > through) {
+    return { count: oldest.length, oldest: oldest.slice(0, enough) };
+  }
+  let count = 0;
+  oldest = [];
+  for (let page = await handler.list({ limit: MOST_ROWS }); page.length > 0;) {
+    const late = lateIn(page);
+    count += late.length;
+    oldest = [...oldest, ...late].sort((a, b) => a.score - b.score).slice(0, MOST_ROWS);
+    await nextTurn();
+    page = await handler.list({ after: page.at(-1)!.id, limit: MOST_ROWS });
+  }
+  return { count, oldest: oldest.slice(0, enough) };
+}
+
+function isLate(handler: Handler, { id, value }: IndexEntry): boolean {
+  const task = new StoredTask(handler, id);
+  try {
+    task.record.stored.observe(value, handler.cluster.session.now());
+    return lateSince(task.state, task.conditions()) !== undefined;
+  } catch {
+    // An entry that cannot be read says so in its own row.
+    return false;
+  }
 }
 
 async function failingRows(handler: Handler, marks: readonly IndexEntry[]): Promise<StoredRow[]> {
-  const { failing } = handler;
-  const tasks = tasksOf(handler, marks);
-  const rows = await listedRows(tasks);
-  const unreadable = new Set(rows.filter((row) => row.storeError).map(({ id }) => id));
-  const isFailing = ({ id, state }: StoredTask): boolean =>
-    unreadable.has(id) || failing.markOf(state) !== undefined;
-  const ids = new Set(tasks.filter(isFailing).map(({ id }) => id));
-  await Promise.all(
-    marks.filter(({ id }) => !ids.has(id)).map((mark) => failing.removeIfSettled(mark)),
-  );
-  return rows.filter(({ id }) => ids.has(id));
+  const all = await listedRows(tasksOf(handler, marks));
+  const rows = all.filter((row) => row.failingSince ?? row.storeError);
+  const ids = new Set(rows.map(({ id }) => id));
+  const stale = marks.filter(({ id }) => !ids.has(id));
+  await Promise.all(stale.map((mark) => handler.failing.removeIfSettled(mark)));
+  return rows;
 }
 
 function tasksOf(handler: Handler, entries: readonly IndexEntry[]): StoredTask[] {

@@ -1,25 +1,24 @@
 import type { Calendar } from '../../calendar/calendar.js';
 import type { Duration } from '../../support/duration.js';
 import { isOutage } from '../../support/errors.js';
-import { messageOf } from '../../support/text.js';
-import type { TaskRow } from '../registry/row-types.js';
-import { taskRows } from '../registry/task-rows.js';
-import { iso } from '../reports.js';
+import type { TaskStatus } from '../registry/row-types.js';
+import { isoOrNull, readStatuses, unknownStatus } from '../registry/task-rows.js';
 import { closedThrough } from '../state/due.js';
 import { timelineOf } from '../state/schedule.js';
 import { exists } from './stored-state.js';
 import type { StoredTask } from './stored-task.js';
 
-type SharedFields = 'schedule' | 'timezone' | 'running' | 'holder' | 'overdueSince' | 'lastRun';
-
-/** A stored schedule and its state. It is safe to send as JSON; times are ISO 8601. */
-export interface StoredRow<Data = unknown> extends Pick<TaskRow, SharedFields> {
+/** A stored schedule and its status. With a `storeError`, only its handler and its id are known. */
+export interface StoredRow<Data = unknown> extends TaskStatus {
   readonly handler: string;
   readonly id: string;
   /** One of these three is set. */
   readonly cron: string | null;
   readonly every: Duration | null;
   readonly at: string | null;
+  /** The schedule in words. */
+  readonly schedule: string;
+  readonly timezone: string;
   readonly startAt: string | null;
   readonly endAt: string | null;
   readonly limit: number | null;
@@ -28,21 +27,15 @@ export interface StoredRow<Data = unknown> extends Pick<TaskRow, SharedFields> {
   readonly runs: number;
   /** The next occurrence, even if it is paused. For a timer that waits, that is in the past. */
   readonly nextRunAt: string | null;
-  /** Whether a live replica starts the handler's schedules when they are due. */
-  readonly scheduled: boolean;
-  /** Whether it is paused, by its id or along with all tasks. */
-  readonly paused: boolean;
-  /** Set in a list, for a schedule that cannot be read. Only its handler and its id are known then. */
-  readonly storeError?: string;
 }
 
 /** The rows of those schedules of one handler that exist, in three reads. */
 export async function storedRows(tasks: readonly StoredTask[]): Promise<StoredRow[]> {
   await tasks[0]?.cluster.replica.read([]);
-  const rows = await taskRows(tasks, new Map(), (error) => {
+  const statuses = await readStatuses(tasks, new Map(), (error) => {
     throw error;
   });
-  return tasks.flatMap((task, index) => (exists(task.state) ? rowOf(task, rows[index]!) : []));
+  return tasks.flatMap((task) => (exists(task.state) ? rowOf(task, statuses.get(task)!) : []));
 }
 
 /** `storedRows` for a list, in which a schedule that cannot be read must not hide the others. */
@@ -67,27 +60,22 @@ export function recurrenceOf({
   };
 }
 
-function rowOf(task: StoredTask, row: TaskRow): StoredRow {
+function rowOf(task: StoredTask, status: TaskStatus): StoredRow {
   const { startAt, endAt, limit = null, counted = 0 } = task.state;
-  const { schedule, timezone, paused, running, holder, overdueSince, lastRun } = row;
   return {
     handler: task.name,
     id: task.id,
     ...recurrenceOf(task.calendar),
-    timezone,
-    schedule,
+    timezone: task.calendar.timezone,
+    schedule: task.calendar.describe(),
     startAt: isoOrNull(startAt),
     endAt: isoOrNull(endAt),
     limit,
     data: task.details.data ?? null,
     runs: counted,
     nextRunAt: isoOrNull(nextRunOf(task)),
+    ...status,
     scheduled: task.cluster.handlers.isScheduled(task.name),
-    paused,
-    running,
-    holder,
-    overdueSince,
-    lastRun,
   };
 }
 
@@ -106,13 +94,8 @@ function unreadableRow({ name, id, cluster }: StoredTask, error: unknown): Store
     data: null,
     runs: 0,
     nextRunAt: null,
+    ...unknownStatus(error),
     scheduled: cluster.handlers.isScheduled(name),
-    paused: false,
-    running: false,
-    holder: null,
-    overdueSince: null,
-    lastRun: null,
-    storeError: messageOf(error),
   };
 }
 
@@ -121,8 +104,4 @@ function nextRunOf(task: StoredTask): number {
   const conditions = task.conditions();
   const after = Math.max(closedThrough(state, conditions), calendar.isOnce ? 0 : conditions.now);
   return timelineOf(state, conditions).nextAfter(after);
-}
-
-function isoOrNull(instant = Infinity): string | null {
-  return instant === Infinity ? null : iso(instant);
 }

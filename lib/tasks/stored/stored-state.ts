@@ -10,7 +10,7 @@ import {
   type Occurrence,
 } from '../state/due.js';
 import { timelineOf } from '../state/schedule.js';
-import { type Conditions, holdOn, holdsLock, type TaskState } from '../state/task-state.js';
+import { type Conditions, holdOn, type TaskState } from '../state/task-state.js';
 import { apply } from '../state/transition.js';
 import type { Bounds } from './spec.js';
 
@@ -57,14 +57,6 @@ export function isFormer({ formerOwners }: StoredState, owner: string): boolean 
 /** The instant after which the schedule has no occurrence, if there is one. */
 export function endOf({ endAt, limit = Infinity, counted = 0, claimed }: StoredState): number {
   return counted >= limit ? claimed : (endAt ?? Infinity);
-}
-
-/** The first occurrence that has gone without a success, unless its run is yet to end. */
-export function failingSince(state: StoredState | undefined): number | undefined {
-  const since = state?.noSuccessSince;
-  if (!state || since === undefined || state.health === 'overdue') return since;
-  const isUnderWay = state.open.some((run) => holdsLock(run) && run.scheduledAt === since);
-  return isUnderWay || state.queued?.scheduledAt === since ? undefined : since;
 }
 
 /** Whether the spec, as it is now, has that occurrence. */
