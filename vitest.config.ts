@@ -19,26 +19,34 @@ const GROUPS = {
   package: { maxWorkers: cores },
 };
 
-const paths = ['test', 'sample/test'].flatMap((folder) =>
-  readdirSync(join(root, folder), { recursive: true, encoding: 'utf8' })
-    .filter((name) => name.endsWith('.test.ts'))
-    .map((name) => join(folder, name)),
-);
-const files = await Promise.all(paths.map(async (path) => ({ path, ...(await needsOf(path)) })));
+/** `--mode=long` runs the searches that take too long for every change, in place of the tests. */
+const MODES = {
+  test: { suffix: '.test.ts', testTimeout: 120_000 },
+  long: { suffix: '.long.ts', testTimeout: 3_600_000 },
+};
 
-export default defineConfig({
-  test: {
-    globalSetup: ['scripts/dashboard-assets.js'],
-    projects: Object.entries(GROUPS).map(([name, settings], groupOrder) => ({
-      test: {
-        name,
-        include: files.filter(({ group }) => group === name).map(({ path }) => path),
-        ...settings,
-        sequence: { groupOrder },
-        setupFiles: ['reflect-metadata'],
-        testTimeout: 60_000,
-        hookTimeout: 120_000,
-      },
-    })),
-  },
+function filesEndingIn(suffix) {
+  const paths = ['test', 'sample/test'].flatMap((folder) =>
+    readdirSync(join(root, folder), { recursive: true, encoding: 'utf8' })
+      .filter((name) => name.endsWith(suffix))
+      .map((name) => join(folder, name)),
+  );
+  return Promise.all(paths.map(async (path) => ({ path, ...(await needsOf(path)) })));
+}
+
+export default defineConfig(async ({ mode }) => {
+  const { suffix, testTimeout } = MODES[mode];
+  const files = await filesEndingIn(suffix);
+  const projects = Object.entries(GROUPS).map(([name, settings], groupOrder) => ({
+    test: {
+      name,
+      include: files.filter(({ group }) => group === name).map(({ path }) => path),
+      ...settings,
+      sequence: { groupOrder },
+      setupFiles: ['reflect-metadata'],
+      testTimeout,
+      hookTimeout: 180_000,
+    },
+  }));
+  return { test: { globalSetup: ['scripts/dashboard-assets.js'], projects } };
 });

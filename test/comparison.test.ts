@@ -15,18 +15,11 @@ import {
   WithoutOverlapping,
 } from '../lib/index.js';
 import { decorated } from './cron/support.js';
-import { fleetOf } from './finishing/fleet.js';
 import { useRedis } from './jobs/support/backends.js';
-import {
-  byId,
-  drained,
-  dueAt,
-  eventually,
-  gate,
-  queueWith,
-  useDate,
-} from './jobs/support/queue-app.js';
+import { byId, drained, dueAt, gate, queueWith, useDate } from './jobs/support/queue-app.js';
 import { START, times } from './support/app.js';
+import { eventually } from './support/eventually.js';
+import { createFleet } from './support/fleet.js';
 
 const redis = useRedis();
 const rows: string[] = [];
@@ -75,7 +68,7 @@ function plainQueue() {
 }
 
 async function threeReplicas(define) {
-  const fleet = fleetOf(define);
+  const fleet = createFleet(define);
   for (let count = 0; count < 3; count++) await fleet.join();
   return fleet;
 }
@@ -229,7 +222,7 @@ row('Occurrences missed in downtime', () => {
   });
 
   it('are reported, or caught up, here', async () => {
-    const { cluster, join, stop } = fleetOf((s) => {
+    const { cluster, join, stop } = createFleet((s) => {
       s.call('bill', () => {})
         .hourly()
         .catchUp('all');
@@ -332,12 +325,12 @@ row('A schedule for each tenant', () => {
   });
 
   it('outlives the process that set it, and has a history, here', async () => {
-    const { cluster, join, stop } = fleetOf(() => {});
+    const { cluster, join, stop } = createFleet();
     const api = await join();
     await api.app.get(StoredSchedules).set('digest', 'acme', { cron: '0 12 * * *' });
     await stop(api);
 
-    const worker = await join({ tasks: [decorated([OnSchedule('digest')])] });
+    const worker = await join([decorated([OnSchedule('digest')])]);
     await cluster.advance('1m');
 
     const history = await worker.app.get(StoredSchedules).history('digest', 'acme');

@@ -1,12 +1,12 @@
 import { expect, it } from 'vitest';
-import { fleetOf } from '../finishing/fleet.js';
 import { times } from '../support/app.js';
+import { createFleet } from '../support/fleet.js';
 
 // What only long runs of the simulation brought to light.
 
 it('does not resume a parallel run again that another replica has finished', async () => {
   const starts = [];
-  const { cluster, join, replicas } = fleetOf((schedule, { work, number }) =>
+  const { cluster, join, replicas } = createFleet((schedule, { work, number }) =>
     schedule
       .call('bill', async ({ resumed, saveCheckpoint }) => {
         starts.push({ resumed, number });
@@ -35,7 +35,7 @@ it('does not resume a parallel run again that another replica has finished', asy
 });
 
 it('does not start an occurrence that has been reported as missed', async () => {
-  const { cluster, join } = fleetOf((schedule, { work }) =>
+  const { cluster, join } = createFleet((schedule, { work }) =>
     schedule
       .call('poll', () => {})
       .every('10s')
@@ -50,14 +50,14 @@ it('does not start an occurrence that has been reported as missed', async () => 
 });
 
 it('cancels a backfill when the store loses its data, and repeats none of its runs', async () => {
-  const { cluster, join, stores } = fleetOf((schedule, { work }) =>
+  const { cluster, join, loseData } = createFleet((schedule, { work }) =>
     schedule.call('bill', () => work('10s')).daily(),
   );
   const { registry } = await join();
   await registry.backfill('bill', { from: new Date('2027-02-01'), to: new Date('2027-02-20') });
   await cluster.advance('25s');
 
-  stores.loseData();
+  loseData();
   await cluster.advance('5m');
 
   expect(cluster.runs()).toHaveLength(3);
@@ -65,7 +65,9 @@ it('cancels a backfill when the store loses its data, and repeats none of its ru
 });
 
 it('misses no occurrence while replicas join a large fleet', async () => {
-  const { cluster, join } = fleetOf((schedule) => schedule.call('poll', () => {}).every('500ms'));
+  const { cluster, join } = createFleet((schedule) =>
+    schedule.call('poll', () => {}).every('500ms'),
+  );
 
   for (let count = 0; count < 16; count++) {
     await join();
@@ -77,10 +79,10 @@ it('misses no occurrence while replicas join a large fleet', async () => {
 });
 
 it('does not bring back a pause that has ended, from a process that only saw it begin', async () => {
-  const { cluster, join, stores, kill } = fleetOf((schedule) =>
+  const { cluster, join, loseData, kill } = createFleet((schedule) =>
     schedule.call('poll', () => {}).everyMinute(),
   );
-  const [worker, api] = [await join(), await join({ tasks: [], enabled: false })];
+  const [worker, api] = [await join(), await join([], { enabled: false })];
   await worker.registry.pause('poll');
   expect(await api.registry.get('poll')).toMatchObject({ paused: true });
   await cluster.advance('5s');
@@ -88,7 +90,7 @@ it('does not bring back a pause that has ended, from a process that only saw it 
   await cluster.advance('5s');
 
   kill(worker);
-  stores.loseData();
+  loseData();
   await cluster.advance('5s');
   await join();
   await cluster.advance('2m');
@@ -97,7 +99,7 @@ it('does not bring back a pause that has ended, from a process that only saw it 
 });
 
 it('counts every missed occurrence around one that waited for room', async () => {
-  const { cluster, join } = fleetOf(
+  const { cluster, join } = createFleet(
     (schedule, { work }) => {
       schedule.call('long', () => work('200s')).dailyAt('11:59:40');
       schedule
@@ -127,7 +129,7 @@ it('counts every missed occurrence around one that waited for room', async () =>
 
 it('puts its schedule back in force when it returns from being taken for dead', async () => {
   const hours = ['13:00', '14:00'];
-  const { cluster, join, kill } = fleetOf((schedule, { number }) =>
+  const { cluster, join, kill } = createFleet((schedule, { number }) =>
     schedule.call('bill', () => {}).dailyAt(hours[number]),
   );
   const [older, newer] = [await join(), await join()];

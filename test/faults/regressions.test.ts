@@ -3,10 +3,10 @@ import { describe, expect, it, vi } from 'vitest';
 import { DebounceFor, WithoutOverlapping } from '../../lib/index.js';
 import { repair } from '../../lib/tasks/state/repair.js';
 import { NEW_STATE, withGap } from '../../lib/tasks/state/task-state.js';
-import { fleetOf } from '../finishing/fleet.js';
 import { useRedis } from '../jobs/support/backends.js';
 import { byId, drained, queueWith } from '../jobs/support/queue-app.js';
 import { boot, createCluster, times } from '../support/app.js';
+import { createFleet } from '../support/fleet.js';
 import { loseNextReply, unreliableStore } from '../support/unreliable-store.js';
 
 const hourly = (run) => (schedule) => void schedule.call('invoices', run).hourly();
@@ -202,7 +202,7 @@ describe('a resumable run that may overlap', () => {
 
   it('starts once although its claim is taken back while another replica resumes it', async () => {
     const starts = [];
-    const { cluster, join } = fleetOf((schedule, { work }) => {
+    const { cluster, join } = createFleet((schedule, { work }) => {
       const run = ({ resumed, signal }) => (starts.push(resumed), work('5m', signal));
       schedule.call('export', run).hourly().allowOverlapping().resumable();
     });
@@ -225,7 +225,7 @@ describe('a resumable run that may overlap', () => {
 
   it('gets its turn in a process that is always full', async () => {
     const starts = [];
-    const { cluster, join, kill } = fleetOf(
+    const { cluster, join, kill } = createFleet(
       (schedule, { work, number }) => {
         const run = ({ resumed, signal }) => (starts.push(resumed), work('10s', signal));
         schedule.call('export', run).hourly().allowOverlapping().resumable();
@@ -246,7 +246,7 @@ describe('a resumable run that may overlap', () => {
 });
 
 it('starts a run that may overlap once although the reply to its withdrawal is lost', async () => {
-  const { cluster, join } = fleetOf((schedule, { work }) =>
+  const { cluster, join } = createFleet((schedule, { work }) =>
     schedule
       .call('export', ({ signal }) => work('5m', signal))
       .hourly()
@@ -268,7 +268,7 @@ it('starts a run that may overlap once although the reply to its withdrawal is l
 });
 
 it('heeds a pause of all while its own note of a change waits for a reply', async () => {
-  const { cluster, join } = fleetOf((schedule) => {
+  const { cluster, join } = createFleet((schedule) => {
     schedule.call('poll', () => {}).everySecond();
     schedule.call('other', () => {}).yearly();
   });
@@ -285,7 +285,7 @@ it('heeds a pause of all while its own note of a change waits for a reply', asyn
 });
 
 it('tells listeners of the overlaps that no replica was there to see', async () => {
-  const { cluster, join, kill } = fleetOf((schedule, { work }) =>
+  const { cluster, join, kill } = createFleet((schedule, { work }) =>
     schedule.call('poll', ({ signal }) => work('1m', signal)).every('5s'),
   );
   const holder = await join();
@@ -301,13 +301,13 @@ it('tells listeners of the overlaps that no replica was there to see', async () 
 
 it('loses no run to a schedule that is in force too briefly to have one', async () => {
   const at = (minute) => (schedule) => void schedule.call('invoices', () => {}).hourlyAt(minute);
-  const { cluster, join } = fleetOf(undefined);
-  await join({ tasks: at(0) });
+  const { cluster, join } = createFleet();
+  await join(at(0));
   await cluster.advance('56m');
-  await join({ tasks: at(30) });
+  await join(at(30));
   await cluster.advance('10m');
 
-  await join({ tasks: at(0) });
+  await join(at(0));
   await cluster.advance('1m');
 
   expect(times(cluster.runs())).toEqual(['12:00:00', '13:00:00']);

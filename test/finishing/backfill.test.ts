@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { times } from '../support/app.js';
-import { fleetOf } from './fleet.js';
+import { createFleet } from '../support/fleet.js';
 
 const range = (from, to) => ({
   from: new Date(`2027-02-01T${from}Z`),
@@ -13,7 +13,7 @@ const isPast = ({ scheduledAt }) => scheduledAt.getUTCMonth() === 1;
 function reporting(duration = '1s', configure = (task) => task) {
   let active = 0;
   const peaks = [];
-  const fleet = fleetOf((schedule, { work }) => {
+  const fleet = createFleet((schedule, { work }) => {
     const report = async () => {
       peaks.push(++active);
       await work(duration);
@@ -31,7 +31,7 @@ describe('backfill', () => {
   ])('runs each occurrence once, oldest first and one at a time%s', async (_, configure) => {
     const { cluster, join, backfilled, peaks } = reporting('1s', configure);
     await Promise.all([join(), join(), join()]);
-    const { registry } = await join({ tasks: [] });
+    const { registry } = await join([]);
 
     const stored = await registry.backfill('report', range('00:00', '09:00'));
     await cluster.advance('25s');
@@ -70,7 +70,7 @@ describe('backfill', () => {
 
     kill(first);
     await cluster.advance('10m');
-    const { registry } = await join({ tasks: (s) => s.call('report', () => {}).daily() });
+    const { registry } = await join((s) => s.call('report', () => {}).daily());
     await cluster.advance('1m');
 
     expect(backfilled()).toEqual(hours(10));

@@ -1,12 +1,12 @@
 import { describe, expect, it } from 'vitest';
 import { hashOf } from '../../lib/coordination/keys.js';
 import { times } from '../support/app.js';
-import { fleetOf } from './fleet.js';
+import { createFleet } from '../support/fleet.js';
 
 function crowd(count, duration, options, configure = (task) => task.dailyAt('12:00')) {
   const active = [];
   const peaks = [];
-  const fleet = fleetOf((schedule, { work, number }) => {
+  const fleet = createFleet((schedule, { work, number }) => {
     const run = async () => {
       active[number] = (active[number] ?? 0) + 1;
       peaks[number] = Math.max(peaks[number] ?? 0, active[number]);
@@ -43,7 +43,7 @@ describe('concurrency', () => {
   });
 
   it('reaches the room of replicas that do not follow the task', async () => {
-    const { cluster, join } = fleetOf(
+    const { cluster, join } = createFleet(
       (schedule, { work }) => {
         // All five prefer the same replica, and so have the same two backups.
         const names = Array.from({ length: 100 }, (_, number) => `task-${number}`);

@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
 import { SchedulingHealthIndicator } from '../../lib/health/index.js';
 import { SCHEDULER } from '../../lib/nest/tokens.js';
-import { fleetOf } from './fleet.js';
+import { createFleet } from '../support/fleet.js';
 
 /** Ten minutes of work at noon, which may be resumed once. */
 function billing() {
-  const fleet = fleetOf((schedule, { work }) => {
+  const fleet = createFleet((schedule, { work }) => {
     schedule
       .call('bill', ({ signal }) => work('10m', signal))
       .dailyAt('12:00')
@@ -92,7 +92,7 @@ describe('the reports of a resumable run', () => {
   it('tell a process that asked for the run that another replica has it now', async () => {
     const { cluster, join, kill, runner } = billing();
     await Promise.all([join(), join()]);
-    const api = await join({ tasks: () => {} });
+    const api = await join(() => {});
     const result = api.registry.run('bill');
     await cluster.advance('10s', { awaitRuns: false });
 
@@ -105,7 +105,7 @@ describe('the reports of a resumable run', () => {
 });
 
 it('records and logs a run that was replaced', async () => {
-  const { cluster, join } = fleetOf((schedule, { work }) => {
+  const { cluster, join } = createFleet((schedule, { work }) => {
     schedule
       .call('sync', ({ signal }) => work('5m', signal))
       .everyMinute()

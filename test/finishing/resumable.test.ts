@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { decodeState, encodeState } from '../../lib/tasks/state/format.js';
 import { boot, times } from '../support/app.js';
-import { fleetOf } from './fleet.js';
+import { createFleet } from '../support/fleet.js';
 
 const NOON = '2027-03-01T12:00:00.000Z';
 const upTo = (last) => Array.from({ length: last }, (_, index) => index + 1);
@@ -9,7 +9,7 @@ const upTo = (last) => Array.from({ length: last }, (_, index) => index + 1);
 /** Bills twenty customers at noon, ten seconds each. */
 function billing(configure = (task) => task.resumable()) {
   const [charged, starts] = [[], []];
-  const fleet = fleetOf((schedule, { work, number }) => {
+  const fleet = createFleet((schedule, { work, number }) => {
     const bill = async (context) => {
       const { checkpoint = 0, saveCheckpoint } = context;
       starts.push({ number, context, checkpoint, at: fleet.cluster.clock.now() });
@@ -153,7 +153,7 @@ describe('a resumable run', () => {
 
   it('is not finished by a handler that returns because its signal aborted', async () => {
     const ends = [];
-    const { cluster, join, stop } = fleetOf((schedule, { work }) =>
+    const { cluster, join, stop } = createFleet((schedule, { work }) =>
       schedule
         .call('bill', ({ signal }) => work('1m', signal))
         .dailyAt('12:00')

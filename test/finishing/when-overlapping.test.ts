@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
 import { times } from '../support/app.js';
-import { fleetOf } from './fleet.js';
+import { createFleet } from '../support/fleet.js';
 
 /** A task of every minute. Its first run takes 150 seconds, and ten more to wind up if aborted. */
 function syncing(mode) {
   const log = [];
-  const fleet = fleetOf((schedule, { work }) => {
+  const fleet = createFleet((schedule, { work }) => {
     const note = (what) =>
       log.push(`${what} ${times([{ scheduledAt: fleet.cluster.clock.now() }])}`);
     const sync = async ({ signal }) => {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { createFleet, on, task } from './fleet.js';
+import { createFleet, on, task } from '../support/fleet.js';
 
 /** Runs the crontab command a second into each of these minutes. */
 async function everyMinute(fleet, minutes, tasks, options = {}) {
@@ -13,14 +13,14 @@ async function everyMinute(fleet, minutes, tasks, options = {}) {
 
 describe('the crontab command', () => {
   it('starts the nightly run late when cron has skipped its minute', async () => {
-    const fleet = createFleet('01:58:00');
+    const fleet = createFleet({ at: '01:58:00' });
     await everyMinute(fleet, ['01:58', '01:59', '02:03', '02:04'], on('0 2 * * *'));
 
     expect([fleet.ran(), fleet.missed()]).toEqual([['02:00:00'], 0]);
   });
 
   it('keeps to startWithin', async () => {
-    const fleet = createFleet('01:58:00');
+    const fleet = createFleet({ at: '01:58:00' });
     await everyMinute(
       fleet,
       ['01:59', '02:03'],
@@ -31,7 +31,7 @@ describe('the crontab command', () => {
   });
 
   it('loses no run to a change of schedule', async () => {
-    const fleet = createFleet('02:28:00');
+    const fleet = createFleet({ at: '02:28:00' });
     await everyMinute(fleet, ['02:28', '02:29'], on('0 3 * * *'));
     await everyMinute(fleet, ['02:30', '02:31'], on('0 2 * * *'));
 
@@ -39,7 +39,7 @@ describe('the crontab command', () => {
   });
 
   it('runs a new schedule in the minute of its deploy', async () => {
-    const fleet = createFleet('02:28:00');
+    const fleet = createFleet({ at: '02:28:00' });
     await everyMinute(fleet, ['02:28', '02:29'], on('10 * * * *'));
     await everyMinute(fleet, ['02:30', '02:31'], on('*/30 * * * *'));
 
@@ -47,7 +47,7 @@ describe('the crontab command', () => {
   });
 
   it('goes back to the old schedule in the minute after a rollback', async () => {
-    const fleet = createFleet('02:28:00');
+    const fleet = createFleet({ at: '02:28:00' });
     await everyMinute(fleet, ['02:28'], on('* * * * *'));
     await everyMinute(fleet, ['02:29'], on('0 0 1 1 *'));
     await everyMinute(fleet, ['02:30', '02:31'], on('* * * * *'));
@@ -56,7 +56,7 @@ describe('the crontab command', () => {
   });
 
   it('runs a task with jitter once, in a later minute if need be', async () => {
-    const fleet = createFleet('01:59:00');
+    const fleet = createFleet({ at: '01:59:00' });
     const minutes = ['01:59', '02:00', '02:01', '02:02', '02:03', '02:04', '02:05'];
     await everyMinute(
       fleet,
@@ -68,7 +68,7 @@ describe('the crontab command', () => {
   });
 
   it('runs an onEveryServer() task once a minute, under one history', async () => {
-    const fleet = createFleet('12:00:00');
+    const fleet = createFleet({ at: '12:00:00' });
     const { registry } = await fleet.join();
     await everyMinute(
       fleet,
@@ -81,7 +81,7 @@ describe('the crontab command', () => {
   });
 
   it('leaves the runs of production alone', async () => {
-    const fleet = createFleet('12:00:00');
+    const fleet = createFleet({ at: '12:00:00' });
     const tasks = on('* * * * *');
     await everyMinute(fleet, ['12:00'], tasks, { environment: 'production' });
 
@@ -92,7 +92,7 @@ describe('the crontab command', () => {
   });
 
   it('is seen and paused by an API process between its starts', async () => {
-    const fleet = createFleet('12:00:00');
+    const fleet = createFleet({ at: '12:00:00' });
     const { registry } = await fleet.join();
     await everyMinute(fleet, ['12:00'], on('* * * * *'));
     await fleet.advance('30s');
@@ -103,7 +103,7 @@ describe('the crontab command', () => {
   });
 
   it('agrees on one schedule with a replica in another zone', async () => {
-    const fleet = createFleet('01:57:00');
+    const fleet = createFleet({ at: '01:57:00' });
     await fleet.join(on('0 2 * * *'), { timezone: 'Etc/GMT+1' });
     await everyMinute(fleet, ['01:58', '01:59', '02:00', '02:01'], on('0 2 * * *'));
     for (let minute = 2; minute < 60; minute += 2) {

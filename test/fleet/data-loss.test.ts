@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { createFleet, on, task } from './fleet.js';
+import { createFleet, on, task } from '../support/fleet.js';
 
 const minutely = on('* * * * *');
 const HOLDS = [
@@ -31,7 +31,7 @@ describe.each(HOLDS)('when the store loses its data, %s', (hold, lift) => {
   });
 
   it('is put back for later replicas, long before the task is due', async () => {
-    const fleet = createFleet('11:50:00');
+    const fleet = createFleet({ at: '11:50:00' });
     const first = await fleet.join(on('0 12 * * *'));
     await first.registry[hold]('task');
     fleet.loseData();
@@ -118,7 +118,7 @@ describe('after a loss of data', () => {
   it.each([0, 1, 2, 3, 4])(
     'an occurrence in the outage is reported as missed, when replica %i is back first',
     async (first) => {
-      const fleet = createFleet('01:59:30');
+      const fleet = createFleet({ at: '01:59:30' });
       const replicas = await fleet.joinMany(5, on('0 2 * * *'));
       await fleet.advance('10s');
       fleet.setForAll({ isDown: true });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { createFleet, on, task } from './fleet.js';
+import { createFleet, on, task } from '../support/fleet.js';
 
 const ways = {
   async 'an outage'(fleet, tasks, end) {
@@ -32,7 +32,7 @@ describe.each(Object.entries(ways))('after %s, the run of 02:00', (_way, interru
       [inTime, ['02:00:00'], 0],
       [tooLate, [], 1],
     ]) {
-      const fleet = createFleet('01:59:50');
+      const fleet = createFleet({ at: '01:59:50' });
       await interrupt(fleet, task(configure), end);
       await fleet.advance('9s');
 
@@ -45,7 +45,7 @@ describe('a late start', () => {
   it.each(['isDown', 'isSilent'])(
     'keeps the nightly run through two minutes of %s',
     async (fault) => {
-      const fleet = createFleet('01:59:00');
+      const fleet = createFleet({ at: '01:59:00' });
       await fleet.joinMany(5, (schedule) => {
         schedule.call('once', () => {}).dailyAt('2:00');
         schedule
@@ -65,7 +65,7 @@ describe('a late start', () => {
   );
 
   it('is only for the latest occurrence, whatever startWithin says', async () => {
-    const fleet = createFleet('01:59:50');
+    const fleet = createFleet({ at: '01:59:50' });
     await ways['a restart'](
       fleet,
       task((t) => t.hourly().startWithin('1d')),
@@ -78,7 +78,7 @@ describe('a late start', () => {
   });
 
   it('is not for a task that is new', async () => {
-    const fleet = createFleet('02:00:30');
+    const fleet = createFleet({ at: '02:00:30' });
     await fleet.joinMany(2, on('0 2 * * *'));
     await fleet.advance('1m');
 
@@ -90,7 +90,7 @@ describe('a late start', () => {
     ['pauseAll', 'resumeAll'],
     ['enterMaintenance', 'leaveMaintenance'],
   ])('does not follow %s over the instant', async (hold, lift) => {
-    const fleet = createFleet('01:59:50');
+    const fleet = createFleet({ at: '01:59:50' });
     const worker = await fleet.join(on('0 2 * * *'));
     const api = await fleet.join(on('0 2 * * *'), { enabled: false });
     await api.registry[hold]('task');
@@ -104,7 +104,7 @@ describe('a late start', () => {
   });
 
   it('is open to runDue(), whose trigger may be late too', async () => {
-    const fleet = createFleet('01:59:00');
+    const fleet = createFleet({ at: '01:59:00' });
     const { registry } = await fleet.join(on('0 2 * * *'), { enabled: false });
     expect(await registry.runDue()).toEqual([]);
     await fleet.until('02:03:00');

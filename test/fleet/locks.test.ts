@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { createFleet, nothing, on, sum } from './fleet.js';
+import { createFleet, nothing, on, sum } from '../support/fleet.js';
 
 /** Has each replica take one lock over and over for `duration`, and counts their turns. */
 async function takeTurns(fleet, duration, wait = '30s') {
@@ -95,7 +95,7 @@ describe('a lock at a distance', () => {
     let enteredAt;
     void patient.locks.run('key', () => (enteredAt = fleet.clock.now()), { wait: '1m' });
     await fleet.advance('1s');
-    dying.kill();
+    fleet.kill(dying);
     const releasedAt = fleet.clock.now();
     await lock.release();
     await fleet.advance('20s');

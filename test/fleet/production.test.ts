@@ -3,8 +3,8 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { BullModule } from '@nestjs/bullmq';
 import { OnOneServer, Scheduled } from '../../lib/index.js';
 import { decorated } from '../cron/support.js';
+import { createFleet, nothing, on, task } from '../support/fleet.js';
 import { unreliableStore } from '../support/unreliable-store.js';
-import { createFleet, nothing, on, task } from './fleet.js';
 
 const PRODUCTION = { environment: 'production' };
 const STAGING = { environment: 'staging' };
@@ -86,7 +86,7 @@ describe('staging beside production, under a default namespace', () => {
     const staging = await fleet.join(minutely, { ...STAGING, enabled: false });
     const api = await fleet.join([], STAGING);
     await fleet.until('11:59:59');
-    production.kill();
+    fleet.kill(production);
     await fleet.until('12:00:01');
 
     const skipped = { status: 'skipped', reason: 'environment' };

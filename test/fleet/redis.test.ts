@@ -6,8 +6,8 @@ import { redisStore } from '../../lib/stores/redis/index.js';
 import { createProject } from '../cli/project.js';
 import { button, sees, useBrowser } from '../dashboard/browser.js';
 import { boot } from '../support/app.js';
+import { nothing, on } from '../support/fleet.js';
 import { startRedis } from '../support/redis-server.js';
-import { nothing, on } from './fleet.js';
 
 const open = useBrowser();
 const PATIENTLY = { timeout: 60_000 };

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { UnknownTaskError } from '../../lib/index.js';
+import { createFleet, nothing, on, task } from '../support/fleet.js';
 import { loseNextReply, unreliableStore } from '../support/unreliable-store.js';
-import { createFleet, nothing, on, task } from './fleet.js';
 
 const NEVER = '0 0 29 2 *';
 const never = (handler) => (schedule) => schedule.call('task', handler).cron(NEVER);
@@ -122,7 +122,7 @@ describe('a process with no tasks of its own', () => {
     const { registry } = await fleet.join();
     const running = registry.run('task');
     await fleet.advance('5s');
-    worker.kill();
+    fleet.kill(worker);
 
     expect(await fleet.outcomeOf(running)).toMatchObject({ error: { code: 'RUN_ABANDONED' } });
   });
@@ -213,7 +213,7 @@ describe('replicas()', () => {
     const fleet = createFleet();
     const [{ registry }, closing, dying] = await fleet.joinMany(3, nothing);
     await closing.close();
-    dying.kill();
+    fleet.kill(dying);
     expect(await registry.replicas()).toHaveLength(2);
     await fleet.advance('15s');
     expect(await registry.replicas()).toMatchObject([{ isSelf: true }]);
@@ -224,8 +224,9 @@ describe('replicas()', () => {
   });
 
   it('rejects while the store is down', async () => {
-    const replica = await createFleet().join();
-    replica.kill();
+    const fleet = createFleet();
+    const replica = await fleet.join();
+    fleet.kill(replica);
 
     await expect(replica.registry.replicas()).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' });
   });

@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { OnOneServer } from '../../lib/index.js';
 import { decorated } from '../cron/support.js';
 import { boot, createCluster, times } from '../support/app.js';
-import { createFleet, nothing, on, task } from './fleet.js';
+import { createFleet, nothing, on, task } from '../support/fleet.js';
 
 // Nest has one logger for a whole process, so the lines of all replicas are taken together.
 const following = ({ replicas }) =>
@@ -34,7 +34,7 @@ describe('when replicas declare different schedules', () => {
   });
 
   it('the old one does not fire before its replicas have heard of the new one', async () => {
-    const fleet = createFleet('11:59:58');
+    const fleet = createFleet({ at: '11:59:58' });
     await fleet.joinMany(4, on('*/2 * * * *'));
     await fleet.advance('1900ms');
     await fleet.join(on('1-59/2 * * * *'));
@@ -49,7 +49,7 @@ describe('when replicas declare different schedules', () => {
     await fleet.advance('1s');
     const newer = await fleet.join(on('2-59/10 * * * *'));
     await fleet.until('12:03:00');
-    await newer[end]();
+    await (end === 'kill' ? fleet.kill(newer) : newer.close());
     await fleet.until('12:13:00');
 
     expect(fleet.ran().slice(-2)).toEqual(['12:02:00', '12:10:00']);
@@ -128,7 +128,7 @@ describe('when replicas declare different schedules', () => {
   });
 
   it('a @Cron that is stopped on some replicas runs on the rest', async () => {
-    const fleet = createFleet('11:59:58');
+    const fleet = createFleet({ at: '11:59:58' });
     const replicas = await fleet.joinMany(5, guarded('* * * * *'), { hasCron: true });
     await fleet.until('12:00:30');
     for (const replica of replicas.slice(1)) replica.cronJob('task').stop();
@@ -185,7 +185,7 @@ describe('when replicas declare different schedules', () => {
     ['missed', (t) => t, [], 1],
     ['caught up', (t) => t.catchUp('all'), ['02:00:00'], 0],
   ])('what was owed before a restart in another zone is %s', async (_as, more, ran, missed) => {
-    const fleet = createFleet('00:30:00');
+    const fleet = createFleet({ at: '00:30:00' });
     const tasks = task((t) => more(t.dailyAt('2:00')));
     await (await fleet.join(tasks)).close();
     fleet.skipTo('05:00:00');
@@ -216,7 +216,7 @@ describe('a change of schedule', () => {
       return fleet.join(on(to));
     },
     async 'a crash'(fleet, from, to) {
-      for (const replica of await fleet.joinMany(4, on(from))) replica.kill();
+      for (const replica of await fleet.joinMany(4, on(from))) fleet.kill(replica);
       await fleet.advance('1s');
       return fleet.join(on(to));
     },
@@ -237,7 +237,7 @@ describe('a change of schedule', () => {
 
   describe.each(Object.entries(ways))('by %s', (_way, change) => {
     it('from 03:00 to 02:00 at 02:30 runs at once', async () => {
-      const fleet = createFleet('02:30:00');
+      const fleet = createFleet({ at: '02:30:00' });
       const replica = await change(fleet, '0 3 * * *', '0 2 * * *');
       await fleet.advance('30s');
 
@@ -248,7 +248,7 @@ describe('a change of schedule', () => {
     });
 
     it('from :00 to :20 at 10:30 waits for 11:20', async () => {
-      const fleet = createFleet('10:30:00');
+      const fleet = createFleet({ at: '10:30:00' });
       await change(fleet, '0 * * * *', '20 * * * *');
       await fleet.until('11:21:00');
 
@@ -258,7 +258,7 @@ describe('a change of schedule', () => {
   });
 
   it('reports the run that it is too late for', async () => {
-    const fleet = createFleet('02:30:00');
+    const fleet = createFleet({ at: '02:30:00' });
     await ways['a restart'](fleet, '0 3 * * *', '0 1 * * *');
     await fleet.advance('10s');
 
@@ -267,7 +267,7 @@ describe('a change of schedule', () => {
   });
 
   it('does not repeat a run that the old schedule has just had', async () => {
-    const fleet = createFleet('02:59:55');
+    const fleet = createFleet({ at: '02:59:55' });
     await ways['a rolling deploy'](fleet, '0 3 * * *', '30 2 * * *');
     await fleet.advance('1m');
 
@@ -275,7 +275,7 @@ describe('a change of schedule', () => {
   });
 
   it('that is rolled back and made again runs the night once', async () => {
-    const fleet = createFleet('02:30:00');
+    const fleet = createFleet({ at: '02:30:00' });
     await fleet.join(on('0 3 * * *'));
     for (let deploys = 0; deploys < 3; deploys++) {
       await fleet.advance('20s');

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { boot, createCluster } from '../support/app.js';
-import { createFleet, nothing, on, task } from './fleet.js';
+import { createFleet, nothing, on, task } from '../support/fleet.js';
 
 const many = (count, expression) => (schedule) => {
   for (let index = 0; index < count; index++) {
@@ -43,7 +43,9 @@ describe('work is spread', () => {
     const fleet = createFleet();
     const replicas = await fleet.joinMany(5, many(20, '* * * * *'));
     await fleet.until('11:59:59.900');
-    for (const replica of replicas.slice(0, count)) await replica[end]();
+    for (const replica of replicas.slice(0, count)) {
+      await (end === 'kill' ? fleet.kill(replica) : replica.close());
+    }
     await fleet.until('12:00:01');
 
     expect(fleet.starts).toHaveLength(20);
@@ -53,7 +55,7 @@ describe('work is spread', () => {
     const fleet = createFleet();
     const replicas = await fleet.joinMany(6, many(20, '* * * * *'));
     await fleet.until('11:59:59.900');
-    for (const replica of replicas.slice(0, 4)) replica.kill();
+    for (const replica of replicas.slice(0, 4)) fleet.kill(replica);
     await fleet.until('12:00:20');
 
     expect([fleet.starts.length, fleet.missed()]).toEqual([20, 0]);
@@ -67,7 +69,7 @@ describe('work is spread', () => {
     );
     fleet.setForAll({ roundTripMs: 20 });
     await fleet.advance('5400ms');
-    replicas[fleet.starts.at(-1).replica].kill();
+    fleet.kill(replicas[fleet.starts.at(-1).replica]);
     await fleet.advance('25s');
 
     const instants = fleet.starts.map(({ scheduledAt }) => scheduledAt.getTime());
@@ -172,7 +174,7 @@ describe('store traffic', () => {
   it('of a catch-up grows in step with its length', async () => {
     const costs = [];
     for (const limit of [200, 2000]) {
-      const fleet = createFleet('10:00:00');
+      const fleet = createFleet({ at: '10:00:00' });
       const tasks = task((t) => t.everySecond().catchUp('all', { limit }));
       await (await fleet.join(tasks)).close();
       fleet.skipTo('11:00:00');

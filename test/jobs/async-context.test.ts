@@ -2,8 +2,9 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { expect, it, vi } from 'vitest';
 import { DebounceFor, memoryStore, ShouldBeUnique, WithoutOverlapping } from '../../lib/index.js';
 import { boot } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
 import { useRedis } from './support/backends.js';
-import { byId, drained, eventually, gate, queueWith } from './support/queue-app.js';
+import { byId, drained, gate, queueWith } from './support/queue-app.js';
 import { serviceWith } from './support/service.js';
 
 const backend = useRedis();

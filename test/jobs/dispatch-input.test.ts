@@ -9,8 +9,9 @@ import {
   WithoutOverlapping,
 } from '../../lib/index.js';
 import { snapshot } from '../../lib/jobs/snapshot.js';
+import { eventually } from '../support/eventually.js';
 import { useRedis } from './support/backends.js';
-import { byId, eventually, queueWith } from './support/queue-app.js';
+import { byId, queueWith } from './support/queue-app.js';
 
 const backend = useRedis();
 

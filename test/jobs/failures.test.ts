@@ -10,9 +10,10 @@ import {
   WithoutOverlapping,
 } from '../../lib/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
+import { eventually } from '../support/eventually.js';
 import { startRedis } from '../support/redis-server.js';
 import { useRedis } from './support/backends.js';
-import { byId, drained, eventually, gate, queueWith } from './support/queue-app.js';
+import { byId, drained, gate, queueWith } from './support/queue-app.js';
 
 const backend = useRedis();
 

@@ -2,8 +2,9 @@ import { expect, it } from 'vitest';
 import { DebounceFor, memoryStore, ShouldBeUnique, WithoutOverlapping } from '../../lib/index.js';
 import { RUNTIME } from '../../lib/nest/tokens.js';
 import { boot } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
 import { useRedis } from './support/backends.js';
-import { byId, drained, eventually, queueWith, useDate } from './support/queue-app.js';
+import { byId, drained, queueWith, useDate } from './support/queue-app.js';
 
 // Jobs and records outlive a deploy. A change here needs a new version and docs/job-formats.md.
 

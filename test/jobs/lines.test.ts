@@ -6,11 +6,12 @@ import { readWaiting } from '../../lib/jobs/lines/line-report.js';
 import { RUNTIME } from '../../lib/nest/tokens.js';
 import { systemClock } from '../../lib/support/clock.js';
 import { boot } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
 import { unreliableStore } from '../support/unreliable-store.js';
 import { useRedis } from './support/backends.js';
 import { jobsOf, mostStarts, numbersOf, range } from './support/measures.js';
 import { POLICIES } from './support/policies.js';
-import { byId, drained, eventually, gate, queueWith } from './support/queue-app.js';
+import { byId, drained, gate, queueWith } from './support/queue-app.js';
 
 const backend = useRedis();
 

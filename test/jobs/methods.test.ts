@@ -7,7 +7,8 @@ import {
   WithoutOverlapping,
 } from '../../lib/index.js';
 import { boot, createCluster } from '../support/app.js';
-import { eventually, gate } from './support/queue-app.js';
+import { eventually } from '../support/eventually.js';
+import { gate } from './support/queue-app.js';
 import { serviceWith } from './support/service.js';
 
 const first = (id) => id;

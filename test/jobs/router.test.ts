@@ -17,9 +17,10 @@ import {
 } from '../../lib/index.js';
 import { withoutPolicies } from '../../lib/testing/index.js';
 import { boot, createCluster } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
 import { useRedis } from './support/backends.js';
 import { jobsOf, numbersOf, range } from './support/measures.js';
-import { byId, drained, eventually, queueWith } from './support/queue-app.js';
+import { byId, drained, queueWith } from './support/queue-app.js';
 
 const backend = useRedis();
 

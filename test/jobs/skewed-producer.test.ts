@@ -1,7 +1,8 @@
 import { expect, it } from 'vitest';
 import { DebounceFor } from '../../lib/index.js';
+import { eventually } from '../support/eventually.js';
 import { useRedis } from './support/backends.js';
-import { byId, drained, eventually, queueWith, useDate } from './support/queue-app.js';
+import { byId, drained, queueWith, useDate } from './support/queue-app.js';
 
 const backend = useRedis();
 

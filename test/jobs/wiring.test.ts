@@ -16,9 +16,10 @@ import {
 } from '../../lib/index.js';
 import { JOB_REPORTS } from '../../lib/nest/jobs/index.js';
 import { boot } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
 import { startRedis } from '../support/redis-server.js';
 import { useRedis } from './support/backends.js';
-import { drained, eventually, gate, queueWith } from './support/queue-app.js';
+import { drained, gate, queueWith } from './support/queue-app.js';
 
 const backend = useRedis();
 

@@ -2,8 +2,8 @@ import { describe, expect, it } from 'vitest';
 import { OnSchedule, StoredSchedules } from '../../lib/index.js';
 import { describeFailure, formatFailure } from '../../lib/support/failure.js';
 import { errorReporter } from '../../lib/support/error-reporter.js';
-import { fleetOf } from '../finishing/fleet.js';
 import { boot, createCluster, times } from '../support/app.js';
+import { createFleet } from '../support/fleet.js';
 import { bootTask, fail } from '../tasks/helpers.js';
 
 class GatewayError extends Error {}
@@ -117,7 +117,7 @@ describe('the latest failures', () => {
   it('are kept however many successes follow, and successes write nothing for that', async () => {
     // Every tenth run fails, so a ring that went by the run's number would keep only one.
     const work = (run) => minuteOf(run) % 10 === 0 && minuteOf(run) <= 110 && fail();
-    const { cluster, join } = fleetOf((schedule) => schedule.call('sync', work).everyMinute());
+    const { cluster, join } = createFleet((schedule) => schedule.call('sync', work).everyMinute());
     const { registry, store } = await join();
     await cluster.advance('115m');
     const keys = [];
@@ -146,7 +146,7 @@ describe('the latest failures', () => {
   });
 
   it('include a run that died, but not one that succeeded after it was given up', async () => {
-    const { cluster, join, kill } = fleetOf((schedule, { work }) =>
+    const { cluster, join, kill } = createFleet((schedule, { work }) =>
       schedule.call('sync', (run) => minuteOf(run) <= 1 && work('40s')).everyMinute(),
     );
     const first = await join();

@@ -1,10 +1,12 @@
 import { describe, expect, it } from 'vitest';
-import { fleetOf } from '../finishing/fleet.js';
 import { times } from '../support/app.js';
+import { createFleet } from '../support/fleet.js';
 import { fail, nothing } from '../tasks/helpers.js';
 
 const minutely = (configure = (task, _replica) => task) =>
-  fleetOf((schedule, replica) => configure(schedule.call('sync', nothing).everyMinute(), replica));
+  createFleet((schedule, replica) =>
+    configure(schedule.call('sync', nothing).everyMinute(), replica),
+  );
 
 /** The history, oldest first, as lines such as `12:01-12:03 3 missed no-replica`. */
 async function storyOf({ registry }) {
@@ -94,7 +96,7 @@ describe('downtime', () => {
     ['an onEveryServer() task', (task) => task.onEveryServer()],
   ])('of %s', (_, configure) => {
     it.each(holds)('is told apart from a %s that lies within it', async (_, { hold, lift, as }) => {
-      const { cluster, join, stop } = fleetOf((schedule) =>
+      const { cluster, join, stop } = createFleet((schedule) =>
         configure(schedule.call('sync', nothing).everyMinute().startWithin('5s')),
       );
       const first = await join();
@@ -119,7 +121,7 @@ describe('downtime', () => {
   });
 
   it('of an onEveryServer() task counts once, though the dead server seemed alive at first', async () => {
-    const { cluster, join, kill } = fleetOf((schedule) =>
+    const { cluster, join, kill } = createFleet((schedule) =>
       schedule.call('sync', nothing).everyFiveSeconds().onEveryServer(),
     );
     const first = await join();
@@ -186,10 +188,10 @@ describe('the reason', () => {
   });
 
   it('changes where a replica boots into an outage', async () => {
-    const { cluster, join, stop, stores } = minutely();
+    const { cluster, join, stop, link } = minutely();
     await stop(await join());
     await cluster.advance('2m');
-    const store = stores.link();
+    const store = link();
     store.faults.isDown = true;
     const replica = await join({ store });
     await cluster.advance('3m');
@@ -232,7 +234,7 @@ describe('the reason', () => {
 describe('releaseLock', () => {
   async function threeRuns() {
     const signals = new Map();
-    const fleet = fleetOf((schedule, { work }) =>
+    const fleet = createFleet((schedule, { work }) =>
       schedule
         .call('sync', ({ runId, signal }) => (signals.set(runId, signal), work('1h')))
         .yearly()
@@ -262,7 +264,7 @@ describe('releaseLock', () => {
   });
 
   it('says that it freed a run of this process that ends at once', async () => {
-    const { cluster, join } = fleetOf((schedule, { work }) =>
+    const { cluster, join } = createFleet((schedule, { work }) =>
       schedule.call('sync', ({ signal }) => work('1h', signal)).everyMinute(),
     );
     const { registry } = await join();

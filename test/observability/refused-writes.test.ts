@@ -3,8 +3,9 @@ import { expect, it, onTestFinished } from 'vitest';
 import { SchedulingHealthIndicator } from '../../lib/health/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
 import { boot, defining } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
 import { startRedis } from '../support/redis-server.js';
-import { eventually, nothing } from '../tasks/helpers.js';
+import { nothing } from '../tasks/helpers.js';
 
 it.each([
   ['is out of memory', 'config set maxmemory 1', 'config set maxmemory 0', /OOM/],

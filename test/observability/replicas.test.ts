@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest';
 import { OnSchedule, StoredSchedules } from '../../lib/index.js';
-import { fleetOf } from '../finishing/fleet.js';
+import { createFleet } from '../support/fleet.js';
 import { nothing } from '../tasks/helpers.js';
 
 it('tells a process with no tasks what each replica is running', async () => {
-  const { cluster, join } = fleetOf((schedule, { work }) => {
+  const { cluster, join } = createFleet((schedule, { work }) => {
     schedule.call('bill', () => work('10m')).dailyAt('12:00');
     schedule
       .call('warm', () => work('10m'))
@@ -13,7 +13,7 @@ it('tells a process with no tasks what each replica is running', async () => {
   });
   await join();
   await join();
-  const { registry } = await join({ tasks: [], enabled: false });
+  const { registry } = await join([], { enabled: false });
 
   await cluster.advance('40s');
 
@@ -34,15 +34,15 @@ it('tells a process with no tasks what each replica is running', async () => {
 });
 
 it('lists the first runs of stored schedules on any replica, and counts them all', async () => {
-  const { cluster, join } = fleetOf(nothing);
+  const { cluster, join } = createFleet();
   class Digests {
     @OnSchedule('digest', (s) => s.concurrency(50))
     send() {
       return cluster.clock.sleep('1m');
     }
   }
-  const worker = await join({ tasks: [Digests] });
-  const api = await join({ tasks: [], enabled: false });
+  const worker = await join([Digests]);
+  const api = await join([], { enabled: false });
   const timers = Array.from({ length: 25 }, (_, id) => ({ id, at: '2027-03-01T12:00:00Z' }));
   await api.app.get(StoredSchedules).setMany('digest', timers);
 
@@ -63,7 +63,7 @@ it('lists the first runs of stored schedules on any replica, and counts them all
 });
 
 it('says where an older replica differs from a newer one', async () => {
-  const { cluster, join } = fleetOf((schedule, { number: isNew }) => {
+  const { cluster, join } = createFleet((schedule, { number: isNew }) => {
     schedule.call('bill', nothing).dailyAt(isNew ? '03:00' : '02:00');
     const sync = schedule.call('sync', nothing).hourly();
     if (isNew) sync.resumable().when(() => true);
@@ -88,7 +88,7 @@ it('says where an older replica differs from a newer one', async () => {
 });
 
 it('says that staging stands back for production', async () => {
-  const { join } = fleetOf((schedule) => schedule.call('bill', nothing).daily());
+  const { join } = createFleet((schedule) => schedule.call('bill', nothing).daily());
   const { registry } = await join({ environment: 'production' });
   await join({ environment: 'staging' });
 

@@ -1,8 +1,8 @@
 import { SpanStatusCode } from '@opentelemetry/api';
 import { expect, it } from 'vitest';
 import { DebounceFor, StoredSchedules } from '../../lib/index.js';
-import { fleetOf } from '../finishing/fleet.js';
 import { boot, createCluster, defining } from '../support/app.js';
+import { createFleet } from '../support/fleet.js';
 import { startSdk } from './sdk.js';
 
 class BillingError extends Error {}
@@ -46,7 +46,7 @@ it('reports a span for each run, and metrics for runs, skips and collapsed calls
 
 it('counts a resumed run as neither failed nor late', async () => {
   const { spans, points } = startSdk();
-  const { cluster, join, stop } = fleetOf((schedule, { work }) => {
+  const { cluster, join, stop } = createFleet((schedule, { work }) => {
     schedule
       .call('bill', ({ signal }) => work('5m', signal))
       .dailyAt('12:00')
@@ -75,7 +75,7 @@ it('counts a resumed run as neither failed nor late', async () => {
 
 it('counts a replaced run as a skip, and a backfill as not late', async () => {
   const { spans, points } = startSdk();
-  const { cluster, join } = fleetOf((schedule, { work }) => {
+  const { cluster, join } = createFleet((schedule, { work }) => {
     schedule
       .call('sync', ({ signal }) => work('5m', signal))
       .everyMinute()
@@ -101,7 +101,7 @@ it('counts a replaced run as a skip, and a backfill as not late', async () => {
 
 it('reports the stored schedules that are due by handler, and asks the store only to collect', async () => {
   const { points } = startSdk();
-  const { cluster, join } = fleetOf(() => {});
+  const { cluster, join } = createFleet();
   const { app, store } = await join();
   const schedules = app.get(StoredSchedules);
   const timers = ['a', 'b', 'c'].map((id) => ({ id, at: new Date('2027-03-01T12:00:00Z') }));

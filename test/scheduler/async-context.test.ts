@@ -5,7 +5,8 @@ import { describe, expect, it } from 'vitest';
 import { memoryStore } from '../../lib/index.js';
 import { decorated, replica } from '../cron/support.js';
 import { boot, createCluster } from '../support/app.js';
-import { bootTask, eventually, fail, nothing } from '../tasks/helpers.js';
+import { eventually } from '../support/eventually.js';
+import { bootTask, fail, nothing } from '../tasks/helpers.js';
 
 const tenant = new AsyncLocalStorage<string>();
 const inRequest = (work) => tenant.run('acme', work);

@@ -5,8 +5,9 @@ import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from 'vitest
 import { redisStore } from '../../lib/stores/redis/index.js';
 import { decorated, replica } from '../cron/support.js';
 import { defining } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
 import { startRedis } from '../support/redis-server.js';
-import { eventually, nothing } from '../tasks/helpers.js';
+import { nothing } from '../tasks/helpers.js';
 
 let redis, admin;
 beforeAll(async () => {

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { times } from '../support/app.js';
 import { loseNextReply } from '../support/unreliable-store.js';
-import { many, storedFleet } from './fleet.js';
+import { many, storedFleet } from './digests.js';
 
 const EVERY_MINUTE = { cron: '* * * * *' };
 const AT_NOON = { cron: '0 12 * * *' };

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { memoryStore, OnSchedule, StoredSchedules, WithoutOverlapping } from '../../lib/index.js';
 import { boot, createCluster } from '../support/app.js';
-import { handling, many, storedFleet } from './fleet.js';
+import { handling, many, storedFleet } from './digests.js';
 
 async function schedulesOf(options = {}) {
   const { app } = await boot([], { cluster: createCluster(), ...options });

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { StoredSchedules } from '../../lib/index.js';
 import { boot, createCluster, defining } from '../support/app.js';
 import { loseNextReply } from '../support/unreliable-store.js';
-import { handling, many, storedFleet } from './fleet.js';
+import { handling, many, storedFleet } from './digests.js';
 
 const AT_NOON = { cron: '0 12 * * *' };
 const COLLECTION = 'scheduling:nestjs-scheduling:stored:digest';

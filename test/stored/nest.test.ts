@@ -4,7 +4,7 @@ import { LazyModuleLoader, REQUEST } from '@nestjs/core';
 import { expect, it } from 'vitest';
 import { OnSchedule, StoredSchedules } from '../../lib/index.js';
 import { boot, createCluster } from '../support/app.js';
-import { handling, storedFleet } from './fleet.js';
+import { handling, storedFleet } from './digests.js';
 
 const AT_NOON = { at: '2027-03-01 12:00' };
 

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vites
 import { StoredSchedules } from '../../lib/index.js';
 import { boot, defining } from '../support/app.js';
 import { startRedis } from '../support/redis-server.js';
-import { handling, many } from './fleet.js';
+import { handling, many } from './digests.js';
 import { OPEN } from './open.js';
 import { START } from './servers.js';
 

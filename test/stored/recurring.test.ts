@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { StoredSchedules } from '../../lib/index.js';
 import { boot, createCluster, times } from '../support/app.js';
-import { handling, HOLDS, instants, storedFleet } from './fleet.js';
+import { handling, HOLDS, instants, storedFleet } from './digests.js';
 
 // Every fleet starts on Monday 1 March 2027, at 11:59:30 UTC.
 

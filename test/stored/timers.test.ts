@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { StoredSchedules } from '../../lib/index.js';
 import { boot, createCluster, times } from '../support/app.js';
-import { handling, HOLDS, storedFleet } from './fleet.js';
+import { handling, HOLDS, storedFleet } from './digests.js';
 
 it('starts on time when another process sets it three seconds ahead, whenever that is', async () => {
   const { cluster, calls, worker, api, inAWhile } = storedFleet();

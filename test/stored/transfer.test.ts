@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { storedFleet } from './fleet.js';
+import { storedFleet } from './digests.js';
 
 async function linesOf(schedules) {
   const lines = [];

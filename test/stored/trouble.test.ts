@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { many, storedFleet } from './fleet.js';
+import { many, storedFleet } from './digests.js';
 
 const HOURLY = { cron: '0 * * * *' };
 const FAILING = { only: 'failing' };

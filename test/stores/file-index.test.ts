@@ -4,7 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
 import { fileStore } from '../../lib/stores/file/index.js';
-import { closedAfterTest, eventually, startChild } from './suites.js';
+import { eventually } from '../support/eventually.js';
+import { closedAfterTest, startChild } from './suites.js';
 
 const root = fs.mkdtempSync(join(tmpdir(), 'scheduling-file-index-'));
 afterAll(() => fs.rmSync(root, { recursive: true, maxRetries: 5 }));

@@ -5,14 +5,8 @@ import { join } from 'node:path';
 import { afterAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { fileStore } from '../../lib/stores/file/index.js';
 import { KeyDirectory } from '../../lib/stores/file/key-directory.js';
-import {
-  closedAfterTest,
-  describeContract,
-  eventually,
-  MINUTE,
-  startChild,
-  valueOf,
-} from './suites.js';
+import { eventually } from '../support/eventually.js';
+import { closedAfterTest, describeContract, MINUTE, startChild, valueOf } from './suites.js';
 
 const root = fs.mkdtempSync(join(tmpdir(), 'scheduling-file-'));
 afterAll(() => fs.rmSync(root, { recursive: true, maxRetries: 5 }));

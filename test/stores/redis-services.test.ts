@@ -5,9 +5,10 @@ import { Redis } from 'ioredis';
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { cacheManagerStore } from '../../lib/stores/cache-manager/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
+import { eventually } from '../support/eventually.js';
 import { startRedis } from '../support/redis-server.js';
 import { startProxy } from './proxy.js';
-import { closedAfterTest, describeContract, eventually, MINUTE, valueOf } from './suites.js';
+import { closedAfterTest, describeContract, MINUTE, valueOf } from './suites.js';
 
 async function start(args: string[], stopWith: typeof afterAll | typeof onTestFinished) {
   const server = await startRedis({ args });

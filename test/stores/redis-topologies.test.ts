@@ -8,10 +8,11 @@ import { Cluster } from 'ioredis';
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { cacheManagerStore } from '../../lib/stores/cache-manager/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
+import { eventually } from '../support/eventually.js';
 import { askRedis as ask, startRedisCluster } from '../support/redis-cluster.js';
 import { startRedis } from '../support/redis-server.js';
 import { startServer } from '../support/server-process.js';
-import { closedAfterTest, describeContract, eventually, MINUTE, valueOf } from './suites.js';
+import { closedAfterTest, describeContract, MINUTE, valueOf } from './suites.js';
 
 const host = '127.0.0.1';
 

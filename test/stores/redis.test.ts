@@ -3,15 +3,9 @@ import { inspect } from 'node:util';
 import { Redis } from 'ioredis';
 import { afterAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { redisStore } from '../../lib/stores/redis/index.js';
+import { eventually } from '../support/eventually.js';
 import { startRedis } from '../support/redis-server.js';
-import {
-  closedAfterTest,
-  describeContract,
-  describeOutages,
-  eventually,
-  MINUTE,
-  valueOf,
-} from './suites.js';
+import { closedAfterTest, describeContract, describeOutages, MINUTE, valueOf } from './suites.js';
 
 const require = createRequire(import.meta.url);
 const Redis5: typeof Redis = createRequire(require.resolve('bullmq5'))('ioredis');

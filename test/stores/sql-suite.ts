@@ -4,7 +4,8 @@ import { describe, expect, it } from 'vitest';
 import { memoryStore } from '../../lib/stores/memory.js';
 import { ALL_PARTITIONS } from '../../lib/stores/partitions.js';
 import type { SchedulingStore } from '../../lib/stores/store.js';
-import { closedAfterTest, eventually, MINUTE, valueOf } from './suites.js';
+import { eventually } from '../support/eventually.js';
+import { closedAfterTest, MINUTE, valueOf } from './suites.js';
 
 interface Database {
   open(table: string, user?: string): SchedulingStore;

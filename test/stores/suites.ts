@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import type { SchedulingStore } from '../../lib/stores/store.js';
 import { storeContract } from '../../lib/testing/store-contract.js';
+import { eventually } from '../support/eventually.js';
 import { openStore, type StoreName } from './open-store.js';
 import { startProxy } from './proxy.js';
 
@@ -17,10 +18,6 @@ export function closedAfterTest(store: SchedulingStore) {
 
 export async function valueOf(store: SchedulingStore, key: string) {
   return (await store.read([key])).values[0];
-}
-
-export function eventually<T>(check: () => T | Promise<T>) {
-  return vi.waitFor(check, { timeout: 40_000, interval: 50 });
 }
 
 export function startChild(file: string, args: unknown[]) {

@@ -8,8 +8,9 @@ import { fileURLToPath } from 'node:url';
 import { inspect } from 'node:util';
 import { createTransport } from 'nodemailer';
 import { SMTPServer } from 'smtp-server';
-import { onTestFinished, vi } from 'vitest';
+import { onTestFinished } from 'vitest';
 import { boot } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
 
 export const nothing = () => {};
 
@@ -61,10 +62,6 @@ export function bootError(define, options = {}) {
 export async function everythingSaidBy({ logs, errors, registry }) {
   const said = [logs, errors, await registry.list(), await registry.history('task')];
   return inspect(said, { depth: null, showHidden: true });
-}
-
-export function eventually(check) {
-  return vi.waitFor(check, { timeout: 40_000, interval: 20 });
 }
 
 /** A zombie does not count: it runs no code, and some systems never reap it. */

@@ -4,9 +4,9 @@ import { existsSync } from 'node:fs';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { SUPERVISOR } from '../../lib/tasks/kinds/supervisor.js';
 import { createCluster } from '../support/app.js';
+import { eventually } from '../support/eventually.js';
 import {
   bootTask,
-  eventually,
   fixture,
   isAlive,
   read,

@@ -1,7 +1,8 @@
 import { hostname } from 'node:os';
 import { describe, expect, it, vi } from 'vitest';
 import { createCluster } from '../support/app.js';
-import { bootError, bootTask, eventually, fail, nothing, runTask, startSmtp } from './helpers.js';
+import { eventually } from '../support/eventually.js';
+import { bootError, bootTask, fail, nothing, runTask, startSmtp } from './helpers.js';
 
 const OPS = 'ops@example.com';
 const talk = ({ write }) => write('42 rows');

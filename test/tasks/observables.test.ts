@@ -4,7 +4,8 @@ import { describe, expect, expectTypeOf, it, vi } from 'vitest';
 import { type LockService, Scheduled } from '../../lib/index.js';
 import { decorated, replica } from '../cron/support.js';
 import { boot, createCluster } from '../support/app.js';
-import { bootTask, eventually, fail, nothing, runTask, startHttp } from './helpers.js';
+import { eventually } from '../support/eventually.js';
+import { bootTask, fail, nothing, runTask, startHttp } from './helpers.js';
 
 /** Work that needs a subscriber and takes a moment, as a request of `HttpService` does. */
 const later = (work) => timer(2).pipe(tap(() => work()));

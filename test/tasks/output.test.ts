@@ -5,7 +5,8 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Tail } from '../../lib/tasks/output/tail.js';
 import { createCluster } from '../support/app.js';
-import { bootTask, eventually, fail, read, runTask, scratchFile } from './helpers.js';
+import { eventually } from '../support/eventually.js';
+import { bootTask, fail, read, runTask, scratchFile } from './helpers.js';
 
 const writing = (text) => (schedule) => schedule.call('task', ({ write }) => void write(text));
 

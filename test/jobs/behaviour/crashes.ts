@@ -1,9 +1,10 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { eventually } from '../../support/eventually.js';
 import { jobsOf, numbersOf, range } from '../support/measures.js';
 import { POLICIES } from '../support/policies.js';
-import { drained, eventually, queueWith } from '../support/queue-app.js';
+import { drained, queueWith } from '../support/queue-app.js';
 
 /** What must hold when a worker dies or is blocked. `storeOf` opens the store beside the queue. */
 export function crashBehaviour(backend, storeOf) {

@@ -3,7 +3,8 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { DebounceFor, memoryStore } from '../../../lib/index.js';
 import { redisStore } from '../../../lib/stores/redis/index.js';
-import { byId, drained, eventually, queueWith } from '../support/queue-app.js';
+import { eventually } from '../../support/eventually.js';
+import { byId, drained, queueWith } from '../support/queue-app.js';
 
 const IDS = ['a', 'b'];
 const PRODUCERS = 3;

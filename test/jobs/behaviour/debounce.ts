@@ -1,10 +1,10 @@
 import { describe, expect, it } from 'vitest';
 import { DebounceFor, dispatchOutcome } from '../../../lib/index.js';
+import { eventually } from '../../support/eventually.js';
 import {
   byId,
   drained,
   dueAt,
-  eventually,
   gate,
   queueWith,
   unfinished,

@@ -9,7 +9,8 @@ import {
   WithoutOverlapping,
 } from '../../../lib/index.js';
 import { boot } from '../../support/app.js';
-import { byId, drained, eventually, gate, queueWith } from '../support/queue-app.js';
+import { eventually } from '../../support/eventually.js';
+import { byId, drained, gate, queueWith } from '../support/queue-app.js';
 
 export function dispatchPaths(backend) {
   it.each([

@@ -6,8 +6,9 @@ import {
   ShouldBeUniqueUntilProcessing,
   WithoutOverlapping,
 } from '../../../lib/index.js';
+import { eventually } from '../../support/eventually.js';
 import { block } from '../support/block.js';
-import { byId, drained, eventually, queueWith } from '../support/queue-app.js';
+import { byId, drained, queueWith } from '../support/queue-app.js';
 
 const failOnAbort = (signal) => once(signal, 'abort').then(() => signal.throwIfAborted());
 

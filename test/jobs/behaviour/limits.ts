@@ -9,6 +9,7 @@ import {
   ThrottlesExceptions,
   WithoutOverlapping,
 } from '../../../lib/index.js';
+import { eventually } from '../../support/eventually.js';
 import {
   jobsOf,
   mostInSpan,
@@ -17,7 +18,7 @@ import {
   peakMeter,
   range,
 } from '../support/measures.js';
-import { byId, drained, eventually, gate, queueWith } from '../support/queue-app.js';
+import { byId, drained, gate, queueWith } from '../support/queue-app.js';
 
 export function limitBehaviour(backend) {
   const parked = (queue, count) =>

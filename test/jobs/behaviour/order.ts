@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { currentLock, RetryAfter, ShouldBeUnique, WithoutOverlapping } from '../../../lib/index.js';
+import { eventually } from '../../support/eventually.js';
 import { jobsOf, mostStarts, numbersOf, range } from '../support/measures.js';
-import { byId, drained, eventually, gate, queueWith } from '../support/queue-app.js';
+import { byId, drained, gate, queueWith } from '../support/queue-app.js';
 
 export function orderBehaviour(backend) {
   const ordered = (options?, ...others) =>

@@ -6,7 +6,8 @@ import {
   ShouldBeUniqueUntilProcessing,
   WithoutOverlapping,
 } from '../../../lib/index.js';
-import { byId, drained, eventually, gate, queueWith } from '../support/queue-app.js';
+import { eventually } from '../../support/eventually.js';
+import { byId, drained, gate, queueWith } from '../support/queue-app.js';
 
 export function overlapBehaviour(backend, via) {
   describe('@WithoutOverlapping', () => {

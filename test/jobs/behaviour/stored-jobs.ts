@@ -5,7 +5,8 @@ import {
   ShouldBeUnique,
   WithoutOverlapping,
 } from '../../../lib/index.js';
-import { byId, drained, eventually, queueWith, useDate } from '../support/queue-app.js';
+import { eventually } from '../../support/eventually.js';
+import { byId, drained, queueWith, useDate } from '../support/queue-app.js';
 
 export function storedJobs(backend) {
   describe("a failed job's own options", () => {

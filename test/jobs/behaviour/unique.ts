@@ -4,7 +4,8 @@ import {
   ShouldBeUnique,
   ShouldBeUniqueUntilProcessing,
 } from '../../../lib/index.js';
-import { byId, drained, eventually, gate, queueWith, useDate } from '../support/queue-app.js';
+import { eventually } from '../../support/eventually.js';
+import { byId, drained, gate, queueWith, useDate } from '../support/queue-app.js';
 
 const outcomeOf = async (queue, data, options?) =>
   dispatchOutcome(await queue.add('report', data, options));

@@ -3,11 +3,9 @@ import { BullModule, getQueueToken, Processor, WorkerHost } from '@nestjs/bullmq
 import { onTestFinished, vi } from 'vitest';
 import { memoryStore, SchedulingModule } from '../../../lib/index.js';
 import { boot } from '../../support/app.js';
+import { eventually } from '../../support/eventually.js';
 
 export const byId = (data) => data.id;
-
-/** Waits for something in another process or server, which sends no event. */
-export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 10 });
 
 /** Holds up whoever awaits `opened`, until the test opens it or ends. */
 export function gate() {

@@ -8,7 +8,8 @@ import {
   WithoutOverlapping,
 } from '../../../lib/index.js';
 import { boot } from '../../support/app.js';
-import { drained, eventually, gate } from './queue-app.js';
+import { eventually } from '../../support/eventually.js';
+import { drained, gate } from './queue-app.js';
 import { decorate, serviceWith } from './service.js';
 
 export const ORDERS = [

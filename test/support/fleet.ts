@@ -2,10 +2,11 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
 import { vi } from 'vitest';
 import { SchedulingHealthIndicator } from '../../lib/health/index.js';
+import { StoredSchedules } from '../../lib/index.js';
 import { CONTROLS } from '../../lib/nest/tokens.js';
 import { PASSIVE_VARIABLE } from '../../lib/support/passive.js';
-import { boot, createCluster, defining, times } from '../support/app.js';
-import { unreliableStore } from '../support/unreliable-store.js';
+import { boot, createCluster, defining, times } from './app.js';
+import { unreliableStore } from './unreliable-store.js';
 
 export const nothing = () => {};
 
@@ -17,43 +18,83 @@ export const on = (expression) => task((t) => t.cron(expression));
 
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
+/** Splits the arguments `([tasks], [options])`. */
+function tasksAndOptions([first, second]) {
+  const hasTasks = typeof first === 'function' || Array.isArray(first);
+  return hasTasks ? [first, second ?? {}] : [undefined, second ?? first ?? {}];
+}
+
 /**
- * Replicas on a fake clock, which know of each other only through their store. Each has a link of
- * its own to it. Times of day are in UTC, on a Monday.
+ * `createFleet([tasks], [options])` makes a fleet of replicas on a fake clock, which know of each
+ * other only through their store. Each has a link of its own to it.
+ *
+ * `tasks` is a list of providers, or a function of the schedule and the replica. The option `at` is
+ * the time of day to start at, in UTC on a Monday, and the others are those of the module.
  */
-export function createFleet(timeOfDay = '11:59:30') {
+export function createFleet(...args) {
+  const [usualTasks = [], { at = '11:59:30', ...usualOptions }] = tasksAndOptions(args);
   const instant = (time) => Date.parse(`2027-03-01T${time}Z`);
-  const cluster = createCluster(instant(timeOfDay));
+  const cluster = createCluster(instant(at));
   const { clock } = cluster;
   const { link, loseData } = unreliableStore(clock);
   const replicas = [];
   /** When each run began, as opposed to when it was due. */
   const starts = [];
 
-  async function join(tasks = [], { hasCron = false, ...options } = {}) {
-    const store = link();
-    const providers = typeof tasks === 'function' ? [defining(tasks)] : tasks;
-    const imports = hasCron ? [ScheduleModule.forRoot()] : [];
-    const settings = { cluster, store, imports, ...options };
-    const booted = await boot([...providers, SchedulingHealthIndicator], settings);
-    const { app, events, errors } = booted;
-    const number = replicas.length;
-    events.on('TaskStarted', (run) => {
-      starts.push({ ...run, replica: number, lateMs: clock.now() - run.scheduledAt.getTime() });
+  /** `join([tasks], [options])` boots a replica. What it is given replaces what the fleet was. */
+  async function join(...args) {
+    const [tasks = usualTasks, ownOptions] = tasksAndOptions(args);
+    const { hasCron = false, ...options } = { ...usualOptions, ...ownOptions };
+    const replica = addReplica();
+    const define = (schedule) => tasks(schedule, replica);
+    const providers = Array.isArray(tasks) ? tasks : [defining(define)];
+    const booted = await boot([...providers, SchedulingHealthIndicator], {
+      cluster,
+      store: replica.store,
+      imports: hasCron ? [ScheduleModule.forRoot()] : [],
+      shutdownTimeout: '1s',
+      ...options,
     });
-    const replica = {
-      ...booted,
-      number,
-      store,
-      /** To the others, a replica that has lost its link for good is a dead one. */
-      kill: () => void (store.faults.isDown = true),
+    const { app, events, errors } = booted;
+    events.on('TaskStarted', (run) => {
+      const lateMs = clock.now() - run.scheduledAt.getTime();
+      starts.push({ ...run, replica: replica.number, lateMs });
+    });
+    return Object.assign(replica, booted, {
+      schedules: app.get(StoredSchedules),
       close: () => app.close(),
       health: async () => (await app.get(SchedulingHealthIndicator).isHealthy()).scheduling,
       codes: () => errors.map(({ error }) => error.code),
       cronJob: (name) => app.get(SchedulerRegistry).getCronJob(name),
+    });
+  }
+
+  function addReplica() {
+    const replica = {
+      number: replicas.length,
+      store: link(),
+      isDead: false,
+      /** Lets a task take time. On a replica that is killed meanwhile, it never ends. */
+      async work(duration, signal = undefined) {
+        await clock.sleep(duration, signal);
+        if (replica.isDead) await clock.sleep('1000d');
+      },
     };
     replicas.push(replica);
     return replica;
+  }
+
+  /** To the others, a replica that has lost its link for good is a dead one. */
+  function kill(replica) {
+    replica.isDead = true;
+    replica.store.faults.isDown = true;
+  }
+
+  /** Closes a replica, and moves the time on for as long as that takes. */
+  async function stop(replica) {
+    let isClosed = false;
+    void replica.close().then(() => (isClosed = true));
+    while (!isClosed) await cluster.advance('100ms', { awaitRuns: false });
   }
 
   async function joinMany(count, tasks, options) {
@@ -95,7 +136,10 @@ export function createFleet(timeOfDay = '11:59:30') {
     starts,
     join,
     joinMany,
+    kill,
+    stop,
     crontab,
+    link,
     loseData,
     advance,
     outcomeOf,

@@ -1,5 +1,5 @@
-import { OnSchedule, StoredSchedules } from '../../lib/index.js';
-import { fleetOf } from '../finishing/fleet.js';
+import { OnSchedule } from '../../lib/index.js';
+import { createFleet } from '../support/fleet.js';
 
 /** A provider whose one method handles `name`. */
 export function handling(name, handle, configure = undefined) {
@@ -17,30 +17,21 @@ export function handling(name, handle, configure = undefined) {
  * way to take time that ends for good if its replica is killed.
  */
 export function storedFleet({ handle = undefined, configure = undefined, ...options } = {}) {
-  const fleet = fleetOf(() => {}, options);
+  const fleet = createFleet(options);
   const { cluster } = fleet;
   const calls = [];
 
-  async function joinWith(providers, own = {}) {
-    const replica = await fleet.join({ tasks: providers, ...own });
-    return Object.assign(replica, { schedules: replica.app.get(StoredSchedules) });
-  }
-
   function worker({ providers = [], ...own } = {}) {
     const number = fleet.replicas.length;
-    const work = async (duration, signal = undefined) => {
-      await cluster.clock.sleep(duration, signal);
-      if (fleet.replicas[number].isDead) await cluster.clock.sleep('1000d');
-    };
     const record = (context) => {
       const { id, data, scheduledAt, resumed } = context;
       calls.push({ id, data, scheduledAt, resumed, replica: number, at: cluster.clock.now() });
-      return handle?.(context, work);
+      return handle?.(context, fleet.replicas[number].work);
     };
-    return joinWith([handling('digest', record, configure), ...providers], own);
+    return fleet.join([handling('digest', record, configure), ...providers], own);
   }
 
-  const api = (own = {}) => joinWith([], { enabled: false, ...own });
+  const api = (own = {}) => fleet.join({ enabled: false, ...own });
   const inAWhile = (milliseconds) => new Date(cluster.clock.now() + milliseconds);
   return { ...fleet, calls, worker, api, inAWhile };
 }
