@@ -1,51 +1,21 @@
-import { decodeRecord, type RecordFormat, type Versioned } from '../coordination/record-format.js';
+import { decodeRecord, type RecordFormat } from '../coordination/record-format.js';
 import type { StoreSession } from '../coordination/store-session.js';
-import { cleanOutput, cleanText } from '../support/clean-text.js';
 import { ignore } from '../support/contain.js';
-import type { SkipReason } from '../support/event-types.js';
-import type { Failure } from '../support/failure.js';
 import { KeptFailures } from './kept-failures.js';
 import { decodeEntry, encodeEntry } from './state/format.js';
-import { type AbandonCause, type OpenRun, runIdOf, type RunStart } from './state/task-state.js';
-import { entryFromArray, entryToArray } from './state/version-1.js';
+import { type OpenRun, type RunEnd, type RunEntry, runIdOf, type RunStart } from './state/task-state.js';
+import { entryFromArray } from './state/version-1.js';
 
 /** How many runs of each task are kept. */
 const HISTORY_LENGTH = 50;
 /** How many failures are kept besides, for each of those. */
 const FAILURES_PER_RUN = 1 / 5;
 
-/** How a run ended. */
-export interface RunEnd {
-  readonly status: 'succeeded' | 'failed' | 'skipped' | 'abandoned';
-  readonly reason?: SkipReason | undefined;
-  /** For an abandoned run, whether it had been resumed as often as it may. */
-  readonly isGivenUp?: boolean | undefined;
-  readonly abandonCause?: AbandonCause | undefined;
-  /** Set if the run ended after it had lost its lock, and so may have been called abandoned. */
-  readonly hadLostLock?: true | undefined;
-  readonly durationMs?: number | undefined;
-  /** The message of `failure`, and all that format version 1 has of it. */
-  readonly error?: string | undefined;
-  readonly failure?: Failure | undefined;
-  readonly output?: string | undefined;
-}
-
-export interface RunEntry extends Versioned<2> {
-  readonly start: RunStart;
-  readonly end: RunEnd;
-}
-
-/** How an entry is to be stored, which follows from the state of its task. */
-export interface EntryTerms {
-  readonly ttlMs: number;
-  readonly isSharedWithVersion1: boolean;
-}
-
 const entryFormat: RecordFormat<RunEntry> = {
   version: 2,
   decode(stored) {
     if (!Array.isArray(stored)) return undefined;
-    return stored[0] === 1 ? cleaned(entryFromArray(stored)) : decodeEntry(stored);
+    return stored[0] === 1 ? entryFromArray(stored) : decodeEntry(stored);
   },
 };
 
@@ -83,25 +53,25 @@ export class RunHistory {
     return entries.filter(({ end }) => isFailure(end));
   }
 
-  add(run: RunStart, end: RunEnd, terms: EntryTerms): Promise<void> {
-    const adding = this.session.write(this.keyOf(run.number), textOf(run, end, terms), terms.ttlMs);
+  add(run: RunStart, end: RunEnd, ttlMs: number): Promise<void> {
+    const adding = this.session.write(this.keyOf(run.number), textOf(run, end), ttlMs);
     if (!isFailure(end) && !end.hadLostLock) return adding;
-    return Promise.all([adding, this.keepIfFailure(run, end, terms)]).then(ignore);
+    return Promise.all([adding, this.keepIfFailure(run, end, ttlMs)]).then(ignore);
   }
 
   /** Resolves to false, and changes nothing, if the run did leave a result or has been added. */
-  async addAbandoned(run: OpenRun, terms: EntryTerms): Promise<boolean> {
+  async addAbandoned(run: OpenRun, ttlMs: number): Promise<boolean> {
     const { isGivenUp, abandonCause } = run;
     const end = { status: 'abandoned', isGivenUp, abandonCause } as const;
-    const next = textOf(run, end, terms);
+    const next = textOf(run, end);
     let current: string | undefined;
     const isThere = (entry?: RunEntry): boolean =>
       entry !== undefined && runIdOf(entry.start) === runIdOf(run);
     while (!isThere(this.decode(run.number, current))) {
-      const reply = await this.session.swap(this.keyOf(run.number), current, next, terms.ttlMs);
+      const reply = await this.session.swap(this.keyOf(run.number), current, next, ttlMs);
       if (reply.swapped) {
         // The caller reports the run only now, so an outage at this point must not undo that.
-        await this.keepIfFailure(run, end, terms).catch(ignore);
+        await this.keepIfFailure(run, end, ttlMs).catch(ignore);
         return true;
       }
       current = reply.current;
@@ -116,9 +86,9 @@ export class RunHistory {
   }
 
   /** The late result of a run replaces the failure that called it abandoned, even a success. */
-  private async keepIfFailure(run: RunStart, end: RunEnd, { ttlMs }: EntryTerms): Promise<void> {
+  private async keepIfFailure(run: RunStart, end: RunEnd, ttlMs: number): Promise<void> {
     const { failures, session } = this;
-    const text = textOf({ ...run, gaps: undefined }, end, { ttlMs, isSharedWithVersion1: false });
+    const text = textOf({ ...run, gaps: undefined }, end);
     const earlier = end.hadLostLock && (await this.keyOfFailure(run));
     if (earlier) await session.write(earlier, text, ttlMs);
     else if (isFailure(end)) await failures.add(text, ttlMs);
@@ -147,14 +117,6 @@ function entryIn(key: string, text: string | undefined): RunEntry | undefined {
   return text === undefined ? undefined : decodeRecord(entryFormat, key, text, 0);
 }
 
-/** Format version 1 stored text as it came. */
-function cleaned(entry: RunEntry): RunEntry {
-  const { error, output } = entry.end;
-  const text = { error: error && cleanText(error), output: output && cleanOutput(output) };
-  return { ...entry, end: { ...entry.end, ...text } };
-}
-
-function textOf(run: RunStart, end: RunEnd, { isSharedWithVersion1 }: EntryTerms): string {
-  const fields = encodeEntry(run, end);
-  return JSON.stringify(isSharedWithVersion1 ? entryToArray(decodeEntry(fields)) : fields);
+function textOf(run: RunStart, end: RunEnd): string {
+  return JSON.stringify(encodeEntry(run, end));
 }

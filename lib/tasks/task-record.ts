@@ -6,15 +6,15 @@ import {
   type UpdateOptions,
 } from '../coordination/stored-record.js';
 import { DAY } from '../support/duration.js';
-import { type EntryTerms, type RunEnd, RunHistory } from './history.js';
+import type { RunHistory } from './history.js';
 import { reportAbandoned, reportEvent } from './reports.js';
 import { type Command, eventOf, type Transition } from './state/commands.js';
 import { decodeState, encodeState } from './state/format.js';
 import { repair } from './state/repair.js';
 import { calendarOf } from './state/schedule.js';
-import { holdsLock, isLive, NEW_STATE, type OpenRun, type TaskState } from './state/task-state.js';
+import { holdsLock, isLive, NEW_STATE, type OpenRun, type RunEnd, type TaskState } from './state/task-state.js';
 import { transition } from './state/transition.js';
-import { isSharedWithVersion1, stateFromArray, stateToArray } from './state/version-1.js';
+import { stateFromArray } from './state/version-1.js';
 import type { Task } from './task.js';
 
 /**
@@ -82,16 +82,16 @@ export class TaskRecord implements RecordKind<TaskState> {
   }
 
   addToHistory(run: OpenRun, end: RunEnd): Promise<void> {
-    return this.historyOf(run).add(run, end, this.entryTerms());
+    return this.historyOf(run).add(run, end, this.historyTtlMs());
   }
 
-  encode(state: TaskState, now: number): unknown {
-    return isSharedWithVersion1(state, now) ? stateToArray(state) : encodeState(state);
+  encode(state: TaskState): unknown {
+    return encodeState(state);
   }
 
-  decode(stored: object, now: number): TaskState | undefined {
+  decode(stored: object): TaskState | undefined {
     if (!Array.isArray(stored)) return undefined;
-    return stored[0] === 1 ? stateFromArray(stored, now) : decodeState(stored);
+    return stored[0] === 1 ? stateFromArray(stored) : decodeState(stored);
   }
 
   ttlMs(state: TaskState, now: number): number {
@@ -126,13 +126,9 @@ export class TaskRecord implements RecordKind<TaskState> {
     return Math.min(untilNext + declaration.rules.catchUpMs + RETENTION_MS, FOREVER_MS);
   }
 
-  private entryTerms(): EntryTerms {
+  private historyTtlMs(): number {
     const { state } = this.scope === 'run' ? this.task.record : this;
-    const now = this.task.cluster.session.now();
-    return {
-      ttlMs: this.retentionMs(state, now),
-      isSharedWithVersion1: isSharedWithVersion1(state, now),
-    };
+    return this.retentionMs(state, this.task.cluster.session.now());
   }
 
   /** Moves abandoned runs into the history. Whoever gets one in there reports it. */
@@ -145,7 +141,7 @@ export class TaskRecord implements RecordKind<TaskState> {
 
   private async fileAll(): Promise<void> {
     for (const run of this.state.open.filter((open) => !holdsLock(open))) {
-      const hadNoResult = await this.historyOf(run).addAbandoned(run, this.entryTerms());
+      const hadNoResult = await this.historyOf(run).addAbandoned(run, this.historyTtlMs());
       if (hadNoResult) reportAbandoned(this.task, run);
       await this.apply({ type: 'forget', owner: run.owner });
     }

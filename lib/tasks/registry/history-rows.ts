@@ -1,5 +1,5 @@
 import { checkOptions, checkValue } from '../../support/options.js';
-import { isFailure, type RunEnd, RunHistory } from '../history.js';
+import { isFailure, RunHistory } from '../history.js';
 import { givenUp, iso, whyAbandoned } from '../reports.js';
 import {
   type Gap,
@@ -7,6 +7,7 @@ import {
   isLive,
   mayResume,
   type OpenRun,
+  type RunEnd,
   runIdOf,
   type RunStart,
 } from '../state/task-state.js';

@@ -1,8 +1,8 @@
 import { outsideContext } from '../../support/context.js';
 import type { InterruptionCause } from '../../support/event-types.js';
 import { describeFailure } from '../../support/failure.js';
-import type { RunEnd } from '../history.js';
 import { givenUp, iso } from '../reports.js';
+import type { RunEnd } from '../state/task-state.js';
 import type { LocalTask } from '../task.js';
 import type { RunLease } from './run-lease.js';
 import { Run } from './run.js';

@@ -1,9 +1,8 @@
 import { floorFence, type Grant, Lease } from '../../coordination/lease.js';
 import { SchedulingError } from '../../support/errors.js';
-import type { RunEnd } from '../history.js';
 import { iso } from '../reports.js';
 import { type Command, eventOf } from '../state/commands.js';
-import { type Interruption, NEW_STATE, type OpenRun } from '../state/task-state.js';
+import { type Interruption, NEW_STATE, type OpenRun, type RunEnd } from '../state/task-state.js';
 import type { Applied, TaskRecord } from '../task-record.js';
 import type { LocalTask } from '../task.js';
 import type { Claim } from './claim.js';

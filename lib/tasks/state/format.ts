@@ -1,8 +1,9 @@
 import type { CalendarSpec } from '../../calendar/calendar-spec.js';
-import type { RunEnd, RunEntry } from '../history.js';
 import {
   blankState,
   type OpenRun,
+  type RunEnd,
+  type RunEntry,
   type RunStart,
   type StoredSchedule,
   type TaskState,

@@ -63,8 +63,6 @@ export interface TaskState extends Versioned<2> {
   readonly servers?: readonly string[] | undefined;
   /** Set in such a record once it has the occurrences that fell due while there was no server. */
   readonly hasCountedDowntime?: true | undefined;
-  /** Until then it is stored so that replicas which know only format version 1 can read it. */
-  readonly version1Until?: number | undefined;
 }
 
 export interface StoredSchedule {
@@ -165,6 +163,27 @@ export interface OpenRun extends RunStart {
 
 /** Why a run lost its lock: its process `died`, it was `released` by hand, or it reached its time `limit`. */
 export type AbandonCause = 'died' | 'released' | 'limit';
+
+/** How a run ended. */
+export interface RunEnd {
+  readonly status: 'succeeded' | 'failed' | 'skipped' | 'abandoned';
+  readonly reason?: SkipReason | undefined;
+  /** For an abandoned run, whether it had been resumed as often as it may. */
+  readonly isGivenUp?: boolean | undefined;
+  readonly abandonCause?: AbandonCause | undefined;
+  /** Set if the run ended after it had lost its lock, and so may have been called abandoned. */
+  readonly hadLostLock?: true | undefined;
+  readonly durationMs?: number | undefined;
+  /** The message of `failure`. An entry of format version 1 has only this. */
+  readonly error?: string | undefined;
+  readonly failure?: Failure | undefined;
+  readonly output?: string | undefined;
+}
+
+export interface RunEntry extends Versioned<2> {
+  readonly start: RunStart;
+  readonly end: RunEnd;
+}
 
 /** A stretch of occurrences. */
 export interface Span {

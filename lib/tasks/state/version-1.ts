@@ -1,20 +1,8 @@
-import { DAY } from '../../support/duration.js';
-import type { RunEnd, RunEntry } from '../history.js';
-import {
-  type Gap,
-  gapsOf,
-  holdsLock,
-  type OpenRun,
-  type RunStart,
-  type TaskState,
-} from './task-state.js';
+import { cleanOutput, cleanText } from '../../support/clean-text.js';
+import type { Gap, OpenRun, RunEnd, RunEntry, RunStart, TaskState } from './task-state.js';
 
-// Format version 1 stored arrays. A replica that knows only those ignores further elements, and
-// drops them when it writes. So while such replicas may be about, a record is its version 1 array
-// with the whole of version 2 as one more element. An array without that element is migrated.
-
-/** How long after its last write the older release can still be running, or be rolled back to. */
-const COEXISTENCE_MS = 7 * DAY;
+// Release 0.1 stored these arrays. They are converted when they are read, and never written.
+// Release 0.2 kept to them for a while, with the whole of version 2 as one more element.
 
 type StartFields = [
   owner: string,
@@ -41,7 +29,7 @@ type StateFields = [
     gaps?: readonly Gap[] | undefined;
     evicted?: readonly (Omit<OpenRun, 'trigger'> & Partial<OpenRun>)[] | undefined;
   },
-  current?: TaskState,
+  current?: TaskState & { readonly version1Until?: number | undefined },
 ];
 type EntryFields = [
   version: 1,
@@ -52,14 +40,10 @@ type EntryFields = [
   current?: RunEntry,
 ];
 
-export function isSharedWithVersion1(state: TaskState | undefined, now: number): boolean {
-  return (state?.version1Until ?? 0) > now;
-}
-
-export function stateFromArray(fields: unknown[], now: number): TaskState {
+export function stateFromArray(fields: unknown[]): TaskState {
   const [, key, fence, claimed, accounted, runs, ended, owed, holders, seldom = {}, current] =
     fields as StateFields;
-  if (current) return current;
+  if (current) return { ...current, ...{ version1Until: undefined } };
   const running = holders.map(([start, until, restored]): OpenRun => {
     return { ...startFrom(start), status: restored ? 'restored' : 'running', until };
   });
@@ -80,43 +64,16 @@ export function stateFromArray(fields: unknown[], now: number): TaskState {
     ended,
     open: [...running, ...abandoned],
     gaps: seldom.gaps,
-    version1Until: Math.floor(now) + COEXISTENCE_MS,
   };
-}
-
-export function stateToArray(state: TaskState): StateFields {
-  const { schedule, fence, countsAfter, runs, ended, noSuccessSince = 0, open } = state;
-  const evicted = open.filter((run) => !holdsLock(run));
-  const seldom = {
-    overdue: state.health === 'overdue' || undefined,
-    paused: state.mode === 'paused' || undefined,
-    gaps: knownGaps(gapsOf(state)),
-    evicted: evicted.length > 0 ? evicted : undefined,
-  };
-  return [
-    1,
-    schedule?.key ?? '',
-    fence,
-    Math.max(state.claimed, countsAfter),
-    Math.max(state.accounted, countsAfter),
-    runs,
-    ended,
-    noSuccessSince,
-    open.filter(holdsLock).map((run) => [startTo(run), run.until, run.status === 'restored']),
-    seldom,
-    state,
-  ];
 }
 
 export function entryFromArray(fields: unknown[]): RunEntry {
   const [, start, status, durationMs, seldom, current] = fields as EntryFields;
-  const end = { status, durationMs: durationMs ?? undefined, ...seldom };
+  const { error, output } = seldom ?? {};
+  // Version 1 stored text as it came.
+  const text = { error: error && cleanText(error), output: output && cleanOutput(output) };
+  const end = { status, durationMs: durationMs ?? undefined, ...text };
   return current ?? { v: 2, start: startFrom(start), end };
-}
-
-export function entryToArray(entry: RunEntry): EntryFields {
-  const { status, durationMs = null, error, output } = entry.end;
-  return [1, startTo(entry.start), status, durationMs, { error, output }, entry];
 }
 
 function startFrom([
@@ -130,13 +87,4 @@ function startFrom([
 ]: StartFields): RunStart {
   const { trigger = 'schedule', gaps } = seldom ?? {};
   return { owner, number, scheduledAt, startedAt, host, pid, trigger, gaps };
-}
-
-function startTo(run: RunStart): StartFields {
-  const { owner, number, scheduledAt, startedAt, host, pid, trigger, gaps } = run;
-  return [owner, number, scheduledAt, startedAt, host, pid, { trigger, gaps: knownGaps(gaps) }];
-}
-
-function knownGaps(gaps: readonly Gap[] | undefined): Gap[] | undefined {
-  return gaps?.filter(({ reason }) => reason !== 'rescheduled');
 }
