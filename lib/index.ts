@@ -17,7 +17,7 @@ export { Schedule } from './tasks/definition/schedule.js';
 export type { Configure, TaskBuilder } from './tasks/definition/task-builder.js';
 export type { Filter, FilterContext } from './tasks/definition/task-definition.js';
 export type { AfterHook, BeforeHook, RunOutcome } from './tasks/hooks/hook-types.js';
-export type { MailAddresses, Mailer, MailMessage } from './tasks/hooks/mail.js';
+export type { MailAddresses, Mailer, MailMessage } from './tasks/hooks/mail-types.js';
 export type { PingCondition, PingUrl } from './tasks/hooks/ping.js';
 export type { ProgramArguments } from './tasks/kinds/actions.js';
 export { scheduledAtOf } from './tasks/kinds/job.js';

@@ -50,7 +50,7 @@ export class SchedulingHealthIndicator {
       return { status: 'down', storeError: messageOf(error) };
     }
     const failures = await scheduler.refresh();
-    const conflicts = scheduler.clusters.flatMap(({ disagreements }) => disagreements.conflicts);
+    const { conflicts } = scheduler;
     const statuses = await readStatuses([...scheduler.local.values()], failures);
     const storeError = [...statuses.values()].find((status) => status.storeError)?.storeError;
     const overdue = [...statuses].flatMap(([{ name }, status]) =>

@@ -1,4 +1,4 @@
-import type { Mailer } from '../tasks/hooks/mail.js';
+import type { Mailer } from '../tasks/hooks/mail-types.js';
 import type { WrapRun } from '../tasks/run/task-context.js';
 import type { SchedulingStore } from '../stores/store.js';
 import type { Clock } from '../support/clock.js';

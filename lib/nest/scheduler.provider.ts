@@ -22,7 +22,7 @@ export const schedulerProvider: FactoryProvider<Scheduler> = {
     choice: StoreChoice,
   ) {
     const tracing = await startTelemetry(runtime, {
-      stored: () => readStoredBacklog(scheduler.clusters[0]!),
+      stored: () => readStoredBacklog(scheduler.stores[0]!),
       job: () => readJobBacklog(runtime),
     });
     const host = {

@@ -3,7 +3,13 @@ import type { StoreSession } from '../coordination/store-session.js';
 import { ignore } from '../support/contain.js';
 import { KeptFailures } from './kept-failures.js';
 import { decodeEntry, encodeEntry } from './state/format.js';
-import { type OpenRun, type RunEnd, type RunEntry, runIdOf, type RunStart } from './state/task-state.js';
+import {
+  type OpenRun,
+  type RunEnd,
+  type RunEntry,
+  runIdOf,
+  type RunStart,
+} from './state/task-state.js';
 import { entryFromArray } from './state/version-1.js';
 
 /** How many runs of each task are kept. */

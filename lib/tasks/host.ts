@@ -1,4 +1,4 @@
-import type { MailService } from './hooks/mail.js';
+import type { MailService } from './hooks/mail-types.js';
 
 /** What a task adds to the options of a job that it dispatches. They are stored with the job. */
 export interface OccurrenceOptions {

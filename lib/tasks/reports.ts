@@ -1,3 +1,4 @@
+import type { Runtime } from '../coordination/runtime.js';
 import { formatDuration } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import type {
@@ -5,15 +6,27 @@ import type {
   LockHolder,
   MissCause,
   SkipReason,
+  TaskSubject,
 } from '../support/event-types.js';
+import type { Log } from '../support/log.js';
 import { MISS_CAUSES } from '../support/skip-reasons.js';
+import type { Cluster } from './cluster.js';
 import type { RunResult } from './run/task-context.js';
 import type { TaskEvent } from './state/commands.js';
 import { type AbandonCause, type OpenRun, runIdOf, type Span } from './state/task-state.js';
-import type { Task } from './task.js';
+
+/** The task that a report is about. */
+export interface Reported {
+  readonly key: string;
+  readonly title: string;
+  readonly subject: TaskSubject;
+  readonly log: Log;
+  readonly runtime: Pick<Runtime, 'events' | 'report'>;
+  readonly cluster: Pick<Cluster, 'leases' | 'session'>;
+}
 
 /** The last run that was logged as being in each task's way, so that it is logged once. */
-const loggedBlockers = new WeakMap<Task, string>();
+const loggedBlockers = new WeakMap<Reported, string>();
 
 const ABANDON_CAUSES: Readonly<Record<AbandonCause, string>> = {
   died: 'Its process stopped renewing the lock. It was probably killed, ran out of memory or lost the store.',
@@ -37,7 +50,7 @@ export function describeHolder(run: OpenRun, now: number): LockHolder {
 }
 
 /** Tells the log and the listeners what a stored transition has brought to light. */
-export function reportEvent(task: Task, event: TaskEvent): void {
+export function reportEvent(task: Reported, event: TaskEvent): void {
   if (event.type === 'skipped') reportSkip(task, event.scheduledAt, event.reason, event.blocker);
   if (event.type === 'interrupted') reportInterrupted(task, event.run, event.cause);
   if (event.type === 'replacing') {
@@ -48,7 +61,7 @@ export function reportEvent(task: Task, event: TaskEvent): void {
 }
 
 export function reportSkip(
-  task: Task,
+  task: Reported,
   scheduledAt: number,
   reason: SkipReason,
   blocker?: OpenRun,
@@ -71,7 +84,7 @@ export function reportSkip(
   return { status: 'skipped', reason };
 }
 
-export function reportAbandoned({ subject, runtime }: Task, run: OpenRun): void {
+export function reportAbandoned({ subject, runtime }: Reported, run: OpenRun): void {
   const { host } = run;
   const runId = runIdOf(run);
   const why = run.isGivenUp ? givenUp(run.interruptions?.length ?? 0) : 'it left no result.';
@@ -98,7 +111,7 @@ export function givenUp(resumed: number): string {
 }
 
 function reportInterrupted(
-  { title, subject, runtime, log }: Task,
+  { title, subject, runtime, log }: Reported,
   run: OpenRun,
   cause: InterruptionCause,
 ): void {
@@ -118,7 +131,7 @@ function reportInterrupted(
 }
 
 function reportMissed(
-  { title, subject, runtime, log }: Task,
+  { title, subject, runtime, log }: Reported,
   { count, from, to }: Span,
   cause: MissCause,
 ): void {
@@ -136,7 +149,7 @@ function reportMissed(
   }));
 }
 
-function reportOverdue({ title, subject, runtime, log }: Task, dueAt: number): void {
+function reportOverdue({ title, subject, runtime, log }: Reported, dueAt: number): void {
   log.error(
     `Task "${title}" is overdue: no run has succeeded since one fell due at ${iso(dueAt)}.`,
   );

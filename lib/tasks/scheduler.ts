@@ -1,18 +1,20 @@
 import { CalendarPool } from '../calendar/calendar-pool.js';
-import type { Backend, Runtime } from '../coordination/runtime.js';
+import type { Runtime } from '../coordination/runtime.js';
 import { naming, SchedulingError, UnknownTaskError } from '../support/errors.js';
 import { didYouMean, show } from '../support/text.js';
-import { Cluster } from './cluster.js';
+import type { Cluster } from './cluster.js';
 import { declarationOf, type Profile, runsIn } from './declaration.js';
 import type { ScheduleScope } from './definition/schedule.js';
 import type { TaskDefinition } from './definition/task-definition.js';
 import type { TaskDraft } from './definition/task-draft.js';
 import type { Host } from './host.js';
+import { isProcess } from './kinds/actions.js';
 import { runByHand } from './run/attempt.js';
-import { type Chain, chainFor } from './run/interceptors.js';
-import type { Interceptor } from './run/run.js';
+import { chainFor } from './run/interceptors.js';
+import type { Chain, Interceptor } from './run/run.js';
 import { Slots } from './run/slots.js';
 import type { RunResult, WrapRun } from './run/task-context.js';
+import { StoreScheduler } from './store-scheduler.js';
 import type { Handlers } from './stored/handlers.js';
 import { LocalTask, type Task } from './task.js';
 
@@ -34,34 +36,41 @@ export type Failures = ReadonlyMap<Cluster, unknown>;
 export class Scheduler {
   /** The tasks that this process declares, in order of definition. */
   readonly local = new Map<string, LocalTask>();
-  /** One for each store, the default store's first. */
+  /** One of each for each store, the default store's first. */
+  readonly stores: readonly StoreScheduler[];
   readonly clusters: readonly Cluster[];
 
   private readonly calendars = new CalendarPool();
-  private readonly clusterOf = new Map<Backend, Cluster>();
+  /** The cap on this process's runs, which all its stores share. */
+  private readonly slots: Slots;
 
   constructor(
     readonly runtime: Runtime,
     readonly settings: SchedulerSettings,
     private readonly host: Host,
   ) {
-    const slots = new Slots(settings.concurrency, runtime.workload);
+    this.slots = new Slots(settings.concurrency, runtime.workload);
     const profile = { ...settings.profile, role: 'observer' } as const;
-    for (const backend of runtime.allBackends()) {
-      this.clusterOf.set(backend, new Cluster(runtime, backend, this.calendars, slots, profile));
-    }
-    this.clusters = [...this.clusterOf.values()];
+    this.stores = runtime
+      .allBackends()
+      .map((backend) => new StoreScheduler(runtime, backend, this.calendars, this.slots, profile));
+    this.clusters = this.stores.map(({ cluster }) => cluster);
   }
 
   /** Stored schedules are in the default store. */
   get handlers(): Handlers {
-    return this.clusters[0]!.handlers;
+    return this.stores[0]!.handlers;
+  }
+
+  /** Signs that this replica shares its namespace by accident. */
+  get conflicts(): string[] {
+    return this.stores.flatMap(({ disagreements }) => disagreements.conflicts);
   }
 
   /** Becomes a replica. Resolves after the first heartbeat in each store, even if that failed. */
   async join(role: 'scheduler' | 'observer'): Promise<void> {
     if (this.runtime.workload.isStopping) return;
-    await Promise.all(this.clusters.map((cluster) => cluster.join(role)));
+    await Promise.all(this.stores.map((store) => store.join(role)));
   }
 
   /** An empty scope for `origin` to define tasks in. Pass its drafts to `add` afterwards. */
@@ -86,19 +95,23 @@ export class Scheduler {
     }
     for (const [name, task] of added) {
       this.local.set(name, task);
-      task.cluster.add(task);
+      this.storeOf(task).add(task);
     }
     return [...added.values()];
   }
 
   remove(task: LocalTask): void {
     this.local.delete(task.name);
-    task.cluster.remove(task);
+    this.storeOf(task).remove(task);
+  }
+
+  setStopped(task: LocalTask, isStopped: boolean): void {
+    this.storeOf(task).setStopped(task, isStopped);
   }
 
   /** This process's tasks, and then those that only other replicas declare, as last seen. */
   tasks(): Task[] {
-    const remote = this.clusters.flatMap((cluster) => [...cluster.remoteTasks().values()]);
+    const remote = this.stores.flatMap((store) => [...store.remoteTasks().values()]);
     return [...this.local.values(), ...remote.filter(({ name }) => !this.local.has(name))];
   }
 
@@ -106,7 +119,7 @@ export class Scheduler {
   get(name: string): Task | undefined {
     const typed = String(name).trim();
     const remote = (): Task | undefined =>
-      this.clusters.map((cluster) => cluster.remoteTasks().get(typed)).find(Boolean);
+      this.stores.map((store) => store.remoteTasks().get(typed)).find(Boolean);
     return this.local.get(typed) ?? remote();
   }
 
@@ -140,22 +153,31 @@ export class Scheduler {
 
   /** Runs a task now, here or on a replica that has it. */
   run(task: Task, onStart?: () => void): Promise<RunResult> {
-    if (task instanceof LocalTask) return runByHand(task, onStart);
-    return task.cluster.requests.ask(task, onStart);
+    if (task instanceof LocalTask && task.hasCode) return runByHand(task, onStart);
+    return this.storeOf(task).requests.ask(task, onStart);
   }
 
-  /** The default store's cluster, and that of every other store that has a task. */
-  clustersInUse(): Cluster[] {
-    return this.clusters.filter(
-      (cluster, index) => index === 0 || cluster.local.size + cluster.remoteTasks().size > 0,
+  /** The default store, and every other that has a task. */
+  storesInUse(): StoreScheduler[] {
+    return this.stores.filter(
+      (store, index) => index === 0 || store.local.size + store.remoteTasks().size > 0,
     );
+  }
+
+  clustersInUse(): Cluster[] {
+    return this.storesInUse().map(({ cluster }) => cluster);
+  }
+
+  private storeOf({ cluster }: Task): StoreScheduler {
+    return this.stores[this.clusters.indexOf(cluster)]!;
   }
 
   private bind(definition: TaskDefinition): LocalTask {
     return naming(`Task "${definition.name}"`, () => {
-      const cluster = this.clusterOf.get(this.runtime.backend(definition.storeName))!;
+      const { session } = this.runtime.backend(definition.storeName);
+      const cluster = this.clusters.find((one) => one.session === session)!;
       const declaration = declarationOf(definition, this.settings.profile.environment);
-      return new LocalTask(cluster, declaration, definition, this.chainOf(definition));
+      return new LocalTask(cluster, declaration, definition, this.chainOf(definition), this.slots);
     });
   }
 
@@ -163,7 +185,7 @@ export class Scheduler {
   private chainOf(definition: TaskDefinition): Chain {
     const { profile, tracing, wrappers } = this.settings;
     const isActive = runsIn(profile.environment, definition);
-    definition.extras?.connect(this.host, definition.action.kind, isActive);
+    definition.extras?.connect(this.host, isProcess(definition.action.kind), isActive);
     return chainFor(definition, wrappers, tracing);
   }
 }

@@ -1,5 +1,5 @@
+import type { KeyMaker } from '../coordination/keys.js';
 import { FOREVER_MS, type Versioned } from '../coordination/record-format.js';
-import type { Runtime } from '../coordination/runtime.js';
 import type { StoreSession } from '../coordination/store-session.js';
 import { type RecordKind, StoredRecord } from '../coordination/stored-record.js';
 import type { Conditions, Hold, TaskRules } from './state/task-state.js';
@@ -48,11 +48,11 @@ export class Switches {
   private readonly notes: StoredRecord<SwitchRecord>;
 
   constructor(
-    runtime: Runtime,
+    key: KeyMaker,
     session: StoreSession,
     private readonly onChange: () => void,
   ) {
-    this.record = new StoredRecord(session, runtime.key('switches', 'all'), switchKind);
+    this.record = new StoredRecord(session, key('switches', 'all'), switchKind);
     this.notes = new StoredRecord(session, this.record.key, switchKind);
   }
 

@@ -1,3 +1,4 @@
+import type { Calendar } from '../calendar/calendar.js';
 import { FOREVER_MS } from '../coordination/record-format.js';
 import {
   type RecordKind,
@@ -6,22 +7,41 @@ import {
   type UpdateOptions,
 } from '../coordination/stored-record.js';
 import { DAY } from '../support/duration.js';
+import type { Cluster } from './cluster.js';
+import type { Declaration } from './declaration.js';
 import type { RunHistory } from './history.js';
-import { reportAbandoned, reportEvent } from './reports.js';
+import { reportAbandoned, type Reported, reportEvent } from './reports.js';
 import { type Command, eventOf, type Transition } from './state/commands.js';
 import { decodeState, encodeState } from './state/format.js';
 import { repair } from './state/repair.js';
 import { calendarOf } from './state/schedule.js';
-import { holdsLock, isLive, NEW_STATE, type OpenRun, type RunEnd, type TaskState } from './state/task-state.js';
+import {
+  type Conditions,
+  holdsLock,
+  isLive,
+  NEW_STATE,
+  type OpenRun,
+  type RunEnd,
+  type TaskState,
+} from './state/task-state.js';
 import { transition } from './state/transition.js';
 import { stateFromArray } from './state/version-1.js';
-import type { Task } from './task.js';
 
 /**
  * Whose state a record holds: the whole `task`'s, one `server`'s under `onEveryServer()`, or one
  * `run`'s under `allowOverlapping()`. Independent runs thus never write to the same key.
  */
 export type Scope = 'task' | 'server' | 'run';
+
+/** What a record needs to know of its task. */
+export interface RecordOwner extends Reported {
+  readonly cluster: Cluster;
+  readonly declaration: Declaration;
+  readonly calendar: Calendar;
+  readonly isWatched: boolean;
+  readonly record: TaskRecord;
+  conditions(now?: number): Conditions;
+}
 
 /** A transition that the store has accepted. The times are those of a `Grant`. */
 export interface Applied extends Transition {
@@ -39,7 +59,7 @@ export class TaskRecord implements RecordKind<TaskState> {
   private filing: Promise<void> | undefined;
 
   constructor(
-    protected readonly task: Task,
+    protected readonly task: RecordOwner,
     readonly scope: Scope,
     key: string,
     readonly history: RunHistory,
@@ -104,10 +124,10 @@ export class TaskRecord implements RecordKind<TaskState> {
     // The record of a parallel run is meant to vanish, and only its own process can tell if it should.
     // Once the lease has lapsed it cannot either, since another may have resumed and ended the run.
     const isOursToKeep = known.open.some(
-      (run) => task.cluster.activeRuns.has(run.owner) && isLive(run, now),
+      (run) => task.cluster.leases.owners.has(run.owner) && isLive(run, now),
     );
     if (this.scope === 'run' && !isOursToKeep) return stored;
-    const { leaseMs = task.runtime.settings.leaseMs } = task.declaration.rules;
+    const { leaseMs = task.cluster.runtime.settings.leaseMs } = task.declaration.rules;
     return repair(stored, { known, isCurrent: task.isWatched, leaseMs }, now);
   }
 

@@ -12,14 +12,15 @@ import type { TaskDefinition } from './definition/task-definition.js';
 import { absencesOf } from './dispatch/absences.js';
 import type { Assignment } from './dispatch/assignment.js';
 import { RunHistory } from './history.js';
-import type { Chain } from './run/interceptors.js';
-import { nextOccurrence, type Occurrence, scheduledOccurrence } from './state/due.js';
+import type { Chain } from './run/run.js';
+import type { Slots } from './run/slots.js';
+import { nextOccurrence, scheduledOccurrence } from './state/due.js';
 import { withScheduleInForce } from './state/schedule.js';
-import type { Conditions, TaskState } from './state/task-state.js';
-import { TaskRecord } from './task-record.js';
+import type { Conditions, Occurrence, TaskState } from './state/task-state.js';
+import { type RecordOwner, TaskRecord } from './task-record.js';
 
 /** A task as this process knows it, whether it has the code or only another replica has. */
-export class Task {
+export class Task implements RecordOwner {
   readonly name: string;
   readonly runtime: Runtime;
   /** This replica's part in it. */
@@ -132,8 +133,8 @@ export class Task {
 
   /** Has every replica read its tasks again within a heartbeat, since none polls an idle one. */
   announceChange(): Promise<void> {
-    const { dispatcher, pendingWrites, switches } = this.cluster;
-    if (this instanceof LocalTask) dispatcher.lookAt([this]);
+    const { pendingWrites, switches } = this.cluster;
+    this.cluster.lookAgainAt(this.name);
     return pendingWrites.send(() => switches.noteTaskChange());
   }
 
@@ -166,8 +167,15 @@ export class LocalTask extends Task {
     declaration: Declaration,
     readonly definition: TaskDefinition,
     readonly chain: Chain,
+    /** The cap that its runs count against. */
+    readonly slots: Slots,
   ) {
     super(cluster, declaration, definition.calendar);
+  }
+
+  /** False for a stored schedule whose handler only other processes run. */
+  get hasCode(): boolean {
+    return true;
   }
 
   /** Picks its preferred replica. */

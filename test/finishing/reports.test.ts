@@ -67,7 +67,7 @@ describe('the reports of a resumable run', () => {
     const stopped = runner();
     const watcher = replicas.find((replica) => replica !== stopped);
     // Without room the run stays between two replicas for as long as the test needs.
-    const slots = replicas.map(({ app }) => app.get(SCHEDULER).clusters[0].slots.takeAnyway());
+    const slots = replicas.map(({ app }) => app.get(SCHEDULER).slots.takeAnyway());
     await stop(stopped);
     expect(cluster.runs()).toMatchObject([{ status: 'interrupted' }]);
     expect(await healthOf(watcher)).toEqual({ status: 'up' });

@@ -1,5 +1,6 @@
 import type { Cluster } from '../../tasks/cluster.js';
 import type { Scheduler } from '../../tasks/scheduler.js';
+import { isScheduled } from '../../tasks/stored/shares.js';
 import type { StoredRow } from '../../tasks/stored/stored-rows.js';
 import { StoredSchedules } from '../../tasks/stored/stored-schedules.js';
 import { StoredTask } from '../../tasks/stored/stored-task.js';
@@ -26,7 +27,7 @@ export class StoredViews {
   private readonly cluster: Cluster;
   private readonly largeTotals = new Map<string, { total: number; at: number }>();
 
-  constructor(scheduler: Scheduler) {
+  constructor(private readonly scheduler: Scheduler) {
     this.schedules = new StoredSchedules(scheduler);
     this.cluster = scheduler.clusters[0]!;
   }
@@ -69,7 +70,8 @@ export class StoredViews {
 
   /** Those that have had schedules, and those that a live replica would run. */
   private async handlerNames(): Promise<string[]> {
-    const { handlers, replica } = this.cluster;
+    const { handlers } = this.scheduler;
+    const { replica } = this.cluster;
     const handled = replica.view.members.flatMap(({ profile }) => profile.handlers ?? []);
     return [...new Set([...(await handlers.catalog.names()), ...handled])].sort();
   }
@@ -88,8 +90,14 @@ export class StoredViews {
       this.schedules.count(name, { only: 'failing' }),
       this.schedules.count(name, { only: 'late' }),
     ]);
-    const isScheduled = this.cluster.handlers.isScheduled(name);
-    return { name, isScheduled, all, isApproximate: all >= LARGE_TOTAL.from, failing, late };
+    return {
+      name,
+      isScheduled: isScheduled(name, this.cluster),
+      all,
+      isApproximate: all >= LARGE_TOTAL.from,
+      failing,
+      late,
+    };
   }
 
   private async totalOf(name: string): Promise<number> {
@@ -103,7 +111,7 @@ export class StoredViews {
 
   private async stateOf(row: StoredRow): Promise<ScheduleState> {
     const pausedByName = await this.isPausedByName(row);
-    const isStranded = row.nextRunAt !== null && !this.cluster.handlers.isScheduled(row.handler);
+    const isStranded = row.nextRunAt !== null && !isScheduled(row.handler, this.cluster);
     const unscheduled = isStranded ? 'no-scheduler' : null;
     const lastRun = row.lastRun && markOf(row.lastRun);
     return { ...row, data: undefined, lastRun, pausedByName, unscheduled };
@@ -111,7 +119,8 @@ export class StoredViews {
 
   /** While all tasks are paused, only its own record tells. */
   private async isPausedByName({ handler, id, paused }: StoredRow): Promise<boolean> {
-    const { handlers, switches } = this.cluster;
+    const { handlers } = this.scheduler;
+    const { switches } = this.cluster;
     if (!paused || !switches.record.value?.paused) return paused;
     const state = await new StoredTask(handlers.get(handler), id).record.stored.read();
     return state?.mode === 'paused';

@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import type { Mailer } from '../../tasks/hooks/mail.js';
+import type { Mailer } from '../../tasks/hooks/mail-types.js';
 import { unsupported } from './unsupported.js';
 
 /** What `createTransport()` returns. Only `_defaults` is private. */

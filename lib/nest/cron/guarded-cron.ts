@@ -49,11 +49,11 @@ export class GuardedCron {
 
   /** What fell due while it was stopped neither runs nor counts as missed. */
   start(): void {
-    this.task.cluster.setStopped(this.task, false);
+    this.scheduler.setStopped(this.task, false);
   }
 
   stop(): void {
-    this.task.cluster.setStopped(this.task, true);
+    this.scheduler.setStopped(this.task, true);
   }
 
   async runNow(): Promise<void> {

@@ -1,7 +1,8 @@
 import { resolve } from 'node:path';
 import { checkValue, readFunction, readText } from '../../support/options.js';
 import type { AfterHook, AfterStep, BeforeHook, RunOutcome } from '../hooks/hook-types.js';
-import { type MailAddresses, mailOutcome, readAddresses } from '../hooks/mail.js';
+import type { MailAddresses } from '../hooks/mail-types.js';
+import { mailOutcome, readAddresses } from '../hooks/mail.js';
 import { type PingCondition, pingStep, type PingUrl } from '../hooks/ping.js';
 import { ConstraintBuilder } from './constraint-builder.js';
 import { TaskExtras } from './task-extras.js';

@@ -1,11 +1,9 @@
 import { SchedulingError } from '../../support/errors.js';
 import type { AfterStep, BeforeStep } from '../hooks/hook-types.js';
-import type { MailService } from '../hooks/mail.js';
+import type { MailService } from '../hooks/mail-types.js';
 import type { Host } from '../host.js';
-import { isProcess } from '../kinds/actions.js';
 import { checkUser } from '../kinds/user.js';
 import type { OutputTarget } from '../output/output-file.js';
-import type { TaskKind } from './task-definition.js';
 
 /** A task's hooks, output and user. Most tasks have none, and then no such object. */
 export class TaskExtras {
@@ -25,7 +23,7 @@ export class TaskExtras {
   }
 
   /** Takes what it needs from the app, and refuses what the app or the machine cannot give. */
-  connect(host: Host, kind: TaskKind, isInEnvironment: boolean): void {
+  connect(host: Host, isProcess: boolean, isInEnvironment: boolean): void {
     this.mail = host.mail;
     if (this.mailMethod && !this.mail) {
       throw new SchedulingError(
@@ -35,7 +33,7 @@ export class TaskExtras {
       );
     }
     if (this.user === undefined) return;
-    if (!isProcess(kind)) {
+    if (!isProcess) {
       throw new SchedulingError(
         'INVALID_SCHEDULE',
         `user() applies to exec() and command() only, and this task runs inside the app. ` +

@@ -1,7 +1,6 @@
 import { SECOND } from '../../support/duration.js';
 import type { Absence } from '../state/task-state.js';
-import type { Task } from '../task.js';
-import { firstRunner } from './assignment.js';
+import { type Declared, firstRunner } from './assignment.js';
 
 /** How long after an occurrence a replica may first try the store, if only for its heartbeat. */
 const NOTICE_MS = 4 * SECOND;
@@ -9,7 +8,7 @@ const NOTICE_MS = 4 * SECOND;
 const RECOVERY_MS = 2 * SECOND;
 
 /** What this process knows of the times in which the task could not start, the surest first. */
-export function absencesOf(task: Task): Absence[] {
+export function absencesOf(task: Declared): Absence[] {
   const { jitterMs } = task.declaration.rules;
   const outages = task.cluster.session.outageTimes.latest.map(({ from, to }): Absence => {
     const widened = { from: from - jitterMs - NOTICE_MS, to: to + RECOVERY_MS };

@@ -1,7 +1,7 @@
 import type { Calendar } from '../../calendar/calendar.js';
 import type { Cluster } from '../cluster.js';
 import type { Declaration, Peer, Profile } from '../declaration.js';
-import type { LocalTask, Task } from '../task.js';
+import type { TaskDefinition } from '../definition/task-definition.js';
 
 /**
  * A replica's part in one task.
@@ -24,6 +24,18 @@ export interface Assignment {
   readonly isNewest?: boolean;
 }
 
+/** A task, as far as the view of the replicas concerns it. */
+export interface Declared {
+  readonly name: string;
+  readonly declaration: Declaration;
+  readonly cluster: Cluster;
+}
+
+interface DeclaredHere extends Declared {
+  readonly definition: TaskDefinition;
+  readonly hash: number;
+}
+
 /** One replica's declaration of a task. */
 interface Offer {
   readonly id: string;
@@ -36,10 +48,13 @@ interface Offer {
 /** With two, any two replicas can fail at once, and a run still costs the same in any fleet. */
 export const BACKUPS = 2;
 
-/** Works out from the view who runs a task and on which schedule. Every replica comes to the same. */
-export function assign(task: LocalTask, cluster: Cluster): Assignment {
-  const { definition } = task;
-  const { offers, own } = offersWithOwn(task, cluster);
+/**
+ * Works out from the view who runs a task and on which schedule. Every replica comes to the same.
+ * `isNew` says that the task has been added since this replica last published.
+ */
+export function assign(task: DeclaredHere, isNew: boolean): Assignment {
+  const { definition, cluster } = task;
+  const { offers, own } = offersWithOwn(task, isNew);
   const runners = runnersAmong(offers);
   const inForce = definition.onEveryServer ? own : inForceAmong(offers, runners);
   const declared =
@@ -69,12 +84,12 @@ export function standsBack(profile: Profile, name: string, peers: readonly Peer[
 }
 
 /** Whether more replicas would run the task than follow its occurrences. */
-export function hasSpares({ name, cluster }: LocalTask): boolean {
+export function hasSpares({ name, cluster }: Declared): boolean {
   return runnersAmong(offersOf(name, cluster.replica.view.members)).length > 1 + BACKUPS;
 }
 
 /** Whether any live replica runs the task unasked, by its timer or from the crontab. */
-export function hasRunner({ name, cluster }: Task): boolean {
+export function hasRunner({ name, cluster }: Declared): boolean {
   return runnersAmong(offersOf(name, cluster.replica.view.members)).length > 0;
 }
 
@@ -83,7 +98,7 @@ export function firstRunner({
   name,
   cluster,
   declaration,
-}: Task): { id: string; since: number } | undefined {
+}: Declared): { id: string; since: number } | undefined {
   const { members } = cluster.replica.view;
   const runners =
     declaration.kind === 'stored'
@@ -102,7 +117,7 @@ export function rankFrom(first: number, position: number, size: number): number 
   return (position - (first % size) + size) % size;
 }
 
-function roleOf({ hash, definition }: LocalTask, own: Offer, runners: readonly Offer[]): Role {
+function roleOf({ hash, definition }: DeclaredHere, own: Offer, runners: readonly Offer[]): Role {
   const { status } = own.declaration;
   if (status === 'stopped') return 'idle';
   if (status === 'excluded') return runners.length > 0 ? 'idle' : 'excluded';
@@ -119,14 +134,13 @@ function roleOf({ hash, definition }: LocalTask, own: Offer, runners: readonly O
 }
 
 /** Our own declaration is taken as it is now, which may be newer than the published one. */
-function offersWithOwn(task: LocalTask, cluster: Cluster): { offers: Offer[]; own: Offer } {
-  const { replica, profile } = cluster;
+function offersWithOwn(task: Declared, isNew: boolean): { offers: Offer[]; own: Offer } {
+  const { replica, profile } = task.cluster;
   const { members } = replica.view;
   const { declaration } = task;
   const member = members.find(({ id }) => id === replica.id);
   const sinceStart = member?.heartbeat.startedAt ?? 0;
-  const isNew = member !== undefined && cluster.added.has(task);
-  const declaredAt = isNew ? Infinity : (declaration.declaredAt ?? sinceStart);
+  const declaredAt = member && isNew ? Infinity : (declaration.declaredAt ?? sinceStart);
   const own = { id: replica.id, profile, declaration, declaredAt };
   const offers = members
     .map((peer) => (peer === member ? own : offerOf(task.name, peer)))

@@ -6,6 +6,7 @@ import type { Cluster } from '../cluster.js';
 import type { RunResult } from '../run/task-context.js';
 import type { Scheduler } from '../scheduler.js';
 import { isLive } from '../state/task-state.js';
+import type { StoreScheduler } from '../store-scheduler.js';
 import type { LocalTask } from '../task.js';
 import { Minute } from './minute.js';
 
@@ -48,8 +49,8 @@ export class Crontab {
   /** Rejects if a store could not be read at the start, but only after the other stores' tasks. */
   async run(): Promise<void> {
     const minutes = new Map<Cluster, Minute>();
-    const opening = this.scheduler.clustersInUse().map(async (cluster) => {
-      minutes.set(cluster, await this.open(cluster));
+    const opening = this.scheduler.storesInUse().map(async (store) => {
+      minutes.set(store.cluster, await this.open(store));
     });
     await Promise.allSettled(opening);
     const tasks = [...this.scheduler.local.values()].filter((task) => minutes.has(task.cluster));
@@ -66,10 +67,10 @@ export class Crontab {
 
   // Each of cron's minutes stands for the store's nearest one. Going by the store's time after the
   // boot would take one minute twice and skip the next whenever the boot ends near the turn of one.
-  private async open(cluster: Cluster): Promise<Minute> {
-    await cluster.join('crontab');
+  private async open(store: StoreScheduler): Promise<Minute> {
+    await store.join('crontab');
     const hostMinute = this.launchedAt - (this.launchedAt % MINUTE);
-    return Minute.open(cluster, Math.round((hostMinute + skewOf(cluster)) / MINUTE) * MINUTE);
+    return Minute.open(store, Math.round((hostMinute + skewOf(store.cluster)) / MINUTE) * MINUTE);
   }
 
   private async follow(entries: Entry[], minutes: readonly Minute[]): Promise<void> {
@@ -145,7 +146,8 @@ export class Crontab {
   private isFinished(entry: Entry): boolean {
     const { task, minute, state, nextAt } = entry;
     if (state !== 'waiting') return state === 'done';
-    return nextAt > minute.end || !task.cluster.local.has(task) || this.isInterrupted(entry);
+    const isRemoved = this.scheduler.local.get(task.name) !== task;
+    return nextAt > minute.end || isRemoved || this.isInterrupted(entry);
   }
 
   private isInterrupted({ minute: { cluster }, results }: Entry): boolean {

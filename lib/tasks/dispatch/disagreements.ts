@@ -22,7 +22,10 @@ export class Disagreements {
   private current: Conflict[] = [];
   private readonly followed = new WeakMap<LocalTask, string>();
 
-  constructor(private readonly cluster: Cluster) {}
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly local: ReadonlyMap<string, LocalTask>,
+  ) {}
 
   /** What is wrong at present, for the health indicator. */
   get conflicts(): string[] {
@@ -42,7 +45,7 @@ export class Disagreements {
   }
 
   private noteFollowing(): void {
-    const tasks = [...this.cluster.local].filter((task) => {
+    const tasks = [...this.local.values()].filter((task) => {
       const { role, calendar } = task.assignment;
       const follows = calendar !== task.definition.calendar && (task.isWatched || role === 'spare');
       return follows && this.followed.get(task) !== calendar.identity;
@@ -67,10 +70,12 @@ export class Disagreements {
   }
 
   private withProduction(): Conflict | undefined {
-    const { local, handlers, profile } = this.cluster;
+    const { profile } = this.cluster;
     const tasks = [
-      ...[...local].filter(({ assignment }) => assignment.role === 'standing-back'),
-      ...handlers.runHere().filter(({ name }) => leavesToProduction(name, this.cluster)),
+      ...[...this.local.values()].filter(({ assignment }) => assignment.role === 'standing-back'),
+      ...(profile.handlers ?? [])
+        .filter((name) => leavesToProduction(name, this.cluster))
+        .map((name) => ({ name })),
     ];
     if (!tasks[0] || profile.role === 'observer') return undefined;
     const message =
@@ -91,12 +96,12 @@ export class Disagreements {
   }
 
   private overCode(peers: readonly Peer[]): Conflict | undefined {
-    const { local, profile } = this.cluster;
+    const { profile } = this.cluster;
     // The crontab command has an entry file of its own, whichever app it boots.
     const isApp = (peer: Pick<Peer, 'profile'>): boolean => peer.profile.role === 'scheduler';
     for (const peer of isApp({ profile }) ? peers.filter(isApp) : []) {
       if (peer.profile.entry === profile.entry) continue;
-      const tasks = [...local].filter(({ name, declaration: { code } }) => {
+      const tasks = [...this.local.values()].filter(({ name, declaration: { code } }) => {
         return code !== undefined && (peer.declarations.get(name)?.code ?? code) !== code;
       });
       if (!tasks[0]) continue;

@@ -5,12 +5,12 @@ import { SECOND } from '../../support/duration.js';
 import { isOutage } from '../../support/errors.js';
 import { inSlices } from '../../support/slices.js';
 import type { Cluster } from '../cluster.js';
-import { attempt, type AttemptOptions } from '../run/attempt.js';
+import { takeUp } from '../run/attempt.js';
 import type { Slot } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
-import { isLatest, nextCheckAt, type Occurrence, scheduledOccurrence } from '../state/due.js';
+import { isLatest, nextCheckAt, scheduledOccurrence } from '../state/due.js';
 import { calendarOf } from '../state/schedule.js';
-import type { Conditions, TaskState } from '../state/task-state.js';
+import type { Conditions, Occurrence, TaskState } from '../state/task-state.js';
 import type { LocalTask } from '../task.js';
 import { Agenda } from './agenda.js';
 import { hasSpares } from './assignment.js';
@@ -37,7 +37,10 @@ export class Dispatcher {
   private spareCall: Timer | undefined;
   private alarm: { readonly at: number; readonly timer: Timer } | undefined;
 
-  constructor(private readonly cluster: Cluster) {}
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly tasks: ReadonlyMap<string, LocalTask>,
+  ) {}
 
   /** Nothing starts before `resume`, when the other replicas are known. */
   start(): void {
@@ -69,48 +72,6 @@ export class Dispatcher {
   forget(task: LocalTask): void {
     this.agenda.remove(task);
     this.unread.delete(task);
-  }
-
-  /**
-   * Takes up an occurrence, whether the timer, the crontab command or a caller asks. Resolves to
-   * nothing if the occurrence must wait or is no longer due, and rejects only if the store does.
-   */
-  async dispatch(
-    task: LocalTask,
-    occurrence: Occurrence,
-    options: AttemptOptions,
-  ): Promise<RunResult | undefined> {
-    const { source, trigger, scheduledAt } = occurrence;
-    if (source !== 'schedule') return attempt(task, occurrence, options);
-    const before = task.triedThrough;
-    // The next occurrence need not wait for this one's filters, unless they are part of a backlog.
-    if (trigger === 'schedule') task.triedThrough = Math.max(before, scheduledAt);
-    let result: RunResult | undefined;
-    try {
-      return (result = await attempt(task, occurrence, options));
-    } finally {
-      if (result) task.triedThrough = Math.max(task.triedThrough, scheduledAt);
-      else if (task.triedThrough === scheduledAt) task.triedThrough = before;
-    }
-  }
-
-  /**
-   * For a stored schedule, which is on the index instead of the agenda: starts what is due, and
-   * otherwise brings its state up to date, which moves its place in the index.
-   */
-  async visitOnce(
-    task: LocalTask,
-    slot: Slot,
-    onStart: () => void,
-  ): Promise<RunResult | undefined> {
-    const now = this.cluster.session.now();
-    const before = task.record.state;
-    const occurrence = task.nextOccurrence(now);
-    const isDue = occurrence !== undefined && occurrence.startAt <= now;
-    if (!isDue) slot.release();
-    const result = isDue ? await this.dispatch(task, occurrence, { slot, onStart }) : undefined;
-    if (task.record.state === before) await this.check(task);
-    return result;
   }
 
   private wake(): void {
@@ -156,7 +117,7 @@ export class Dispatcher {
       const occurrence = task.nextOccurrence(now);
       let result: RunResult | undefined;
       if (occurrence && turnAt(task, occurrence) <= now) {
-        const slot = awaited ?? this.cluster.slots.tryToTake();
+        const slot = awaited ?? task.slots.tryToTake();
         if (slot) result = await this.takeUp(task, occurrence, now, slot);
         else await this.queue(task, occurrence, now);
       } else {
@@ -185,9 +146,9 @@ export class Dispatcher {
     slot: Slot,
   ): Promise<RunResult | undefined> {
     if (!isLatest(occurrence)) {
-      return this.dispatch(task, occurrence, { slot, onStart: () => this.plan(task, now) });
+      return takeUp(task, occurrence, { slot, onStart: () => this.plan(task, now) });
     }
-    const running = this.dispatch(task, occurrence, { slot });
+    const running = takeUp(task, occurrence, { slot });
     this.plan(task, now);
     return running;
   }
@@ -198,7 +159,7 @@ export class Dispatcher {
    */
   private async queue(task: LocalTask, occurrence: Occurrence, now: number): Promise<void> {
     const live = isLatest(occurrence) ? occurrence : this.liveOccurrence(task, now);
-    if (live) await this.dispatch(task, live, { slot: undefined });
+    if (live) await takeUp(task, live, { slot: undefined });
     // A change of schedule must not wait for room.
     else await this.check(task, occurrence);
     void this.waitForRoom(task);
@@ -213,7 +174,8 @@ export class Dispatcher {
   }
 
   private async waitForRoom(task: LocalTask): Promise<void> {
-    const { slots, replica, runtime } = this.cluster;
+    const { replica, runtime } = this.cluster;
+    const { slots } = task;
     if (slots.isAwaitedBy(task)) return;
     if (task.assignment.role === 'backup') this.callSpares(task);
     const slot = await slots.takeFor(task);
@@ -243,7 +205,7 @@ export class Dispatcher {
   /** Whatever was due by `handledAt` and still is must wait a moment, lest we spin. */
   private plan(task: LocalTask, handledAt: number): void {
     if (!this.isActive(task)) return;
-    const { session, runtime, slots } = this.cluster;
+    const { session, runtime } = this.cluster;
     const now = session.now();
     const paced = (at: number): number => (at <= handledAt ? now + RETRY_MS : at);
     const conditions = task.conditions(now);
@@ -255,7 +217,7 @@ export class Dispatcher {
     if (role === 'spare' && now >= task.watchedUntil) return;
 
     // A task that waits for room is woken when it gets some, and meanwhile only by its schedule.
-    const occurrence = slots.isAwaitedBy(task)
+    const occurrence = task.slots.isAwaitedBy(task)
       ? nextTurnAfter(handledAt, task, state, conditions)
       : task.nextOccurrence(now, conditions);
     const canGuess = role === 'preferred' && !task.definition.onEveryServer;
@@ -304,10 +266,10 @@ export class Dispatcher {
 
   // It is set even with nothing to do, since a scheduler keeps its process alive.
   private setAlarm(): void {
-    const { session, runtime, local } = this.cluster;
+    const { session, runtime } = this.cluster;
     this.alarm?.timer.cancel();
     this.alarm = undefined;
-    if (this.state === 'off' || local.size === 0) return;
+    if (this.state === 'off' || this.tasks.size === 0) return;
     const now = session.now();
     const at = Math.min(
       this.state === 'on' ? this.agenda.nextAt : Infinity,

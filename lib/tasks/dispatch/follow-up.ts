@@ -1,7 +1,8 @@
 import { requireReadable, StoredRecord } from '../../coordination/stored-record.js';
 import { attempt } from '../run/attempt.js';
-import { interruptedOccurrence, type Occurrence } from '../state/due.js';
+import { interruptedOccurrence } from '../state/due.js';
 import { numbersIn, sizeOf } from '../state/ranges.js';
+import type { Occurrence } from '../state/task-state.js';
 import type { TaskRecord } from '../task-record.js';
 import type { LocalTask, Task } from '../task.js';
 import { firstRunner } from './assignment.js';
@@ -61,7 +62,7 @@ async function expireAll(records: readonly TaskRecord[]): Promise<void> {
 
 /** The run waits its turn for room, since a process that is always full has none to spare. */
 async function resumeIfInterrupted(task: LocalTask, record: TaskRecord): Promise<void> {
-  const { slots } = task.cluster;
+  const { slots } = task;
   if (slots.isAwaitedBy(record.stored.key) || !interruptionIn(task, record)) return;
   const slot = await slots.takeFor(record.stored.key);
   const occurrence = interruptionIn(task, record);

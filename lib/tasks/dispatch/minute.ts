@@ -3,9 +3,12 @@ import { ignore } from '../../support/contain.js';
 import { MINUTE } from '../../support/duration.js';
 import type { Cluster } from '../cluster.js';
 import { reportSkip } from '../reports.js';
+import { takeUp } from '../run/attempt.js';
 import type { RunResult } from '../run/task-context.js';
-import { isLatest, type Occurrence } from '../state/due.js';
+import { isLatest } from '../state/due.js';
 import { latestOf } from '../state/occurrences.js';
+import type { Occurrence } from '../state/task-state.js';
+import type { StoreScheduler } from '../store-scheduler.js';
 import type { LocalTask } from '../task.js';
 import { followUp } from './follow-up.js';
 
@@ -24,9 +27,12 @@ export class Minute {
   }
 
   /** Reads the record of every task, in one call. The cluster's view must be fresh. */
-  static async open(cluster: Cluster, start: number): Promise<Minute> {
+  static async open(
+    { cluster, local }: Pick<StoreScheduler, 'cluster' | 'local'>,
+    start: number,
+  ): Promise<Minute> {
     const minute = new Minute(cluster, start);
-    const tasks = [...cluster.local];
+    const tasks = [...local.values()];
     // For a new task, "from now on" takes in the minute that the caller is asking about.
     if (cluster.profile.role !== 'scheduler') {
       for (const task of tasks) task.startsAfter = start - 1;
@@ -97,14 +103,15 @@ export class Minute {
 
   /** Waits for the occurrence's jitter and for room, and then takes it up however late that is. */
   private async run(task: LocalTask, occurrence: Occurrence): Promise<RunResult | undefined> {
-    const { dispatcher, runtime, session, slots } = this.cluster;
+    const { runtime, session } = this.cluster;
+    const { slots } = task;
     const delayMs = occurrence.startAt - session.now();
     if (delayMs > 0) await sleep(runtime.clock, delayMs, runtime.workload.stopping);
     const atOnce = slots.tryToTake();
     const slot = atOnce ?? (await slots.take());
     // A failure here shows again in the claim.
     if (delayMs > 0 || !atOnce) await this.refresh().catch(ignore);
-    return dispatcher.dispatch(task, { ...occurrence, startBy: Infinity }, { slot });
+    return takeUp(task, { ...occurrence, startBy: Infinity }, { slot });
   }
 
   private isDue({ source, scheduledAt, startAt }: Occurrence): boolean {

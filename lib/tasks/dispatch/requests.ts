@@ -1,4 +1,6 @@
+import type { KeyMaker } from '../../coordination/keys.js';
 import type { Versioned } from '../../coordination/record-format.js';
+import type { StoreSession } from '../../coordination/store-session.js';
 import { type RecordKind, StoredRecord } from '../../coordination/stored-record.js';
 import { sleep } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
@@ -53,15 +55,20 @@ const requestKind: RecordKind<RequestRecord> = {
   ttlMs: ({ status }) => (status === 'ended' ? HOUR : 10 * MINUTE),
 };
 
+export function requestList(session: StoreSession, key: KeyMaker): StoredRecord<ListRecord> {
+  return new StoredRecord(session, key('requests', 'all'), listKind);
+}
+
 /** Runs by hand across processes: an API server asks, and the first replica with the code answers. */
 export class Requests {
-  readonly record: StoredRecord<ListRecord>;
   private seen = new Set<string>();
 
-  constructor(private readonly cluster: Cluster) {
-    const { session, runtime } = cluster;
-    this.record = new StoredRecord(session, runtime.key('requests', 'all'), listKind);
-  }
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly record: StoredRecord<ListRecord>,
+    /** The task that is meant, if this replica is to answer for it. */
+    private readonly taskOf: (subject: TaskSubject) => LocalTask | undefined,
+  ) {}
 
   /** Has another replica run the task, and resolves to how that ended. */
   async ask(task: Task, onStart: () => void = ignore): Promise<RunResult> {
@@ -92,10 +99,7 @@ export class Requests {
     if (open.length === 0 || cluster.runtime.workload.isStopping) return;
     this.seen = new Set(open.map(({ id }) => id));
     for (const { id, task: name, schedule } of open.filter(({ id }) => !seen.has(id))) {
-      const task =
-        schedule === undefined
-          ? [...cluster.local].find((local) => local.name === name && mayAnswer(local))
-          : cluster.handlers.taskToRun(name, schedule);
+      const task = this.taskOf({ name, id: schedule });
       if (!task) continue;
       void cluster.runtime.workload.track(this.answer(task, id).catch(ignore), { kind: 'task' });
     }
@@ -178,7 +182,7 @@ export class Requests {
 }
 
 /** A process with its timers off answers only if no scheduler has the task. */
-function mayAnswer({ name, assignment, cluster }: LocalTask): boolean {
+export function mayAnswer({ name, assignment, cluster }: LocalTask): boolean {
   const peers = cluster.peers().filter(({ declarations }) => declarations.has(name));
   const isLeftToOthers = assignment.role === 'idle' && assignment.isRun;
   if (assignment.role === 'standing-back' || isLeftToOthers) return false;

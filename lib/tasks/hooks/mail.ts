@@ -8,28 +8,7 @@ import { messageOf } from '../../support/text.js';
 import { TAIL_BYTES } from '../output/run-output.js';
 import type { Run } from '../run/run.js';
 import type { RunOutcome } from './hook-types.js';
-
-/** A mail about a run. */
-export interface MailMessage {
-  /** Absent if the mailer is to fill in its own sender. */
-  from?: string;
-  to: string[];
-  subject: string;
-  text: string;
-}
-
-/** Sends mail. A nodemailer transport is one. */
-export interface Mailer {
-  sendMail(message: MailMessage): PromiseLike<unknown>;
-}
-
-/** One recipient, or several. */
-export type MailAddresses = string | readonly string[];
-
-export interface MailService {
-  readonly mailer: Mailer;
-  readonly from: string | undefined;
-}
+import type { MailAddresses, Mailer, MailService } from './mail-types.js';
 
 const DEADLINE_MS = 30 * SECOND;
 

@@ -3,10 +3,10 @@ import { naming, SchedulingError } from '../../support/errors.js';
 import { checkOptions, readInstant } from '../../support/options.js';
 import { standsBack } from '../dispatch/assignment.js';
 import { iso } from '../reports.js';
-import { hasMore, isPartOf, MOST_BACKFILLS } from '../state/backfills.js';
+import { isPartOf, MOST_BACKFILLS } from '../state/backfills.js';
 import { eventOf } from '../state/commands.js';
 import { spanOf } from '../state/occurrences.js';
-import { type Backfill, holdsLock, type TaskState } from '../state/task-state.js';
+import { type Backfill, hasMore, holdsLock, type TaskState } from '../state/task-state.js';
 import type { Task } from '../task.js';
 import type { BackfillRow } from './row-types.js';
 

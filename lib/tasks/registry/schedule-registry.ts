@@ -89,9 +89,10 @@ export class ScheduleRegistry {
 
   /** Runs what has fallen due here and nobody has claimed, stored schedules too, and waits for it. */
   async runDue(): Promise<(RunResult & TaskSubject)[]> {
-    const opening = this.scheduler.clustersInUse().map(async (cluster) => {
+    const opening = this.scheduler.storesInUse().map(async (store) => {
+      const { cluster } = store;
       await cluster.replica.refresh();
-      return Minute.open(cluster, Math.floor(cluster.session.now() / MINUTE) * MINUTE);
+      return Minute.open(store, Math.floor(cluster.session.now() / MINUTE) * MINUTE);
     });
     const minutes = await Promise.all(opening);
     const runs = [...this.scheduler.local.values()].map(async (task) => {

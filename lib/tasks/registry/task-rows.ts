@@ -5,7 +5,13 @@ import { isFailure, RunHistory } from '../history.js';
 import { describeHolder, iso } from '../reports.js';
 import { overdueSince } from '../state/due.js';
 import { withScheduleInForce } from '../state/schedule.js';
-import { type Conditions, isLive, type OpenRun, type RunEntry, type TaskState } from '../state/task-state.js';
+import {
+  type Conditions,
+  isLive,
+  type OpenRun,
+  type RunEntry,
+  type TaskState,
+} from '../state/task-state.js';
 import type { Task } from '../task.js';
 import { backfillRows } from './backfill.js';
 import { runRow, unfinishedRow } from './history-rows.js';

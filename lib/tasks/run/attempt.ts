@@ -13,8 +13,8 @@ import {
   eventOf,
   type Transition,
 } from '../state/commands.js';
-import { dueNow, isExclusive, type Occurrence } from '../state/due.js';
-import { holdOn } from '../state/task-state.js';
+import { dueNow, isExclusive } from '../state/due.js';
+import { holdOn, type Occurrence } from '../state/task-state.js';
 import type { TaskRecord } from '../task-record.js';
 import type { LocalTask } from '../task.js';
 import { Claim } from './claim.js';
@@ -32,6 +32,26 @@ export interface AttemptOptions {
 }
 
 const HOST = hostname();
+
+/** `attempt`, for an occurrence that the timer, the index or the crontab has found due. */
+export async function takeUp(
+  task: LocalTask,
+  occurrence: Occurrence,
+  options: AttemptOptions,
+): Promise<RunResult | undefined> {
+  const { source, trigger, scheduledAt } = occurrence;
+  if (source !== 'schedule') return attempt(task, occurrence, options);
+  const before = task.triedThrough;
+  // The next occurrence need not wait for this one's filters, unless they are part of a backlog.
+  if (trigger === 'schedule') task.triedThrough = Math.max(before, scheduledAt);
+  let result: RunResult | undefined;
+  try {
+    return (result = await attempt(task, occurrence, options));
+  } finally {
+    if (result) task.triedThrough = Math.max(task.triedThrough, scheduledAt);
+    else if (task.triedThrough === scheduledAt) task.triedThrough = before;
+  }
+}
 
 /**
  * The one way into a task: the filters, then the claim, then the run. Resolves to nothing if the
@@ -93,11 +113,11 @@ export async function runByHand(task: LocalTask, onStart?: StartListener): Promi
     // Only the view can tell whether the task belongs to production.
     if (!cluster.replica.hasPublished) await cluster.replica.refresh();
     if (task.assignment.role === 'standing-back') return reportSkip(task, now(), 'environment');
-    const options = { slot: cluster.slots.takeAnyway(), onStart: announce };
+    const options = { slot: task.slots.takeAnyway(), onStart: announce };
     const result = await attempt(task, dueNow('hand', 'manual', now()), options);
     // A run by hand never waits, so only a stored schedule that has gone leaves no result.
     if (!result) throw new UnknownTaskError(`"${task.title}" has been deleted.`);
-    if (task.ownRecord.state.queued && cluster.local.has(task)) cluster.dispatcher.lookAt([task]);
+    if (task.ownRecord.state.queued) cluster.lookAgainAt(task.name);
     return result;
   } catch (error) {
     if (!hasCode(error, 'STORE_UNAVAILABLE')) throw error;
@@ -150,7 +170,7 @@ async function claim(
   const { leaseMs } = task.leaseTerms;
   const hasRoom = slot !== undefined;
   let lease: RunLease | undefined;
-  cluster.activeRuns.add(owner);
+  cluster.leases.owners.add(owner);
   try {
     const outcome = await record.apply({
       type: 'claim',
@@ -165,7 +185,7 @@ async function claim(
     });
     const run = eventOf(outcome, 'granted')?.run;
     if (!run) {
-      cluster.activeRuns.delete(owner);
+      cluster.leases.owners.delete(owner);
       return skipIn(outcome, occurrence);
     }
     lease = new RunLease(own, run, outcome);
@@ -178,7 +198,7 @@ async function claim(
     // The write may have landed all the same, or may yet.
     if (lease || hasCode(error, 'STORE_UNAVAILABLE')) {
       void (lease?.withdraw() ?? own.withdraw());
-    } else cluster.activeRuns.delete(owner);
+    } else cluster.leases.owners.delete(owner);
     throw error;
   }
 }

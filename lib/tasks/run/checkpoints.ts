@@ -3,7 +3,7 @@ import { ignore } from '../../support/contain.js';
 import { SECOND } from '../../support/duration.js';
 import { hasCode, SchedulingError } from '../../support/errors.js';
 import { toJson } from '../../support/json.js';
-import type { Run } from './run.js';
+import type { RunLease } from './run-lease.js';
 
 /** It is stored again with each renewal of the lease. */
 const LARGEST_CHECKPOINT_BYTES = 32_000;
@@ -13,10 +13,14 @@ const RETRY_MS = SECOND;
 export class Checkpoints {
   private last: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly run: Run) {}
+  constructor(
+    private readonly lease: RunLease,
+    private readonly context: { checkpoint: unknown },
+  ) {}
 
   async save(value: unknown): Promise<void> {
-    const { title, lease, context } = this.run;
+    const { lease, context } = this;
+    const { title } = lease.task;
     if (lease.holder.maxResumes === undefined) {
       throw new SchedulingError(
         'INVALID_CHECKPOINT',
@@ -40,13 +44,13 @@ export class Checkpoints {
 
   /** A short outage must not fail the run, so this waits for as long as the lease lasts. */
   private async store(text: string): Promise<void> {
-    const { lease, runtime } = this.run;
+    const { lease } = this;
     for (;;) {
       try {
         return await lease.saveCheckpoint(text);
       } catch (error) {
         if (!hasCode(error, 'STORE_UNAVAILABLE')) throw error;
-        await sleep(runtime.clock, RETRY_MS, lease.signal);
+        await sleep(lease.task.runtime.clock, RETRY_MS, lease.signal);
         lease.throwIfAborted();
       }
     }

@@ -1,5 +1,5 @@
-import type { Occurrence } from '../state/due.js';
 import { includes } from '../state/ranges.js';
+import type { Occurrence } from '../state/task-state.js';
 import type { TaskRecord } from '../task-record.js';
 import type { LocalTask } from '../task.js';
 
@@ -32,7 +32,7 @@ export class Claim {
       const isListed = run && !goesBack && includes(state.parallel, run.number);
       if (isListed) await this.leaveForResumption(movedTo);
       else if (run) await movedTo.apply({ type: 'forget', owner });
-      task.cluster.activeRuns.delete(owner);
+      task.cluster.leases.owners.delete(owner);
     });
   }
 

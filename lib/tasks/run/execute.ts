@@ -5,9 +5,9 @@ import { givenUp, iso } from '../reports.js';
 import type { RunEnd } from '../state/task-state.js';
 import type { LocalTask } from '../task.js';
 import type { RunLease } from './run-lease.js';
-import { Run } from './run.js';
 import type { Slot } from './slots.js';
 import type { RunResult } from './task-context.js';
+import { TaskRun } from './task-run.js';
 
 /** Hears the id of a run that is about to start. */
 export type StartListener = (runId: string) => void;
@@ -20,7 +20,7 @@ export async function execute(
   onStart?: StartListener,
 ): Promise<RunResult> {
   const { runtime } = task;
-  const run = new Run(task, lease);
+  const run = new TaskRun(task, lease);
   onStart?.(run.context.runId);
   announceStart(task, run);
   const startedAt = runtime.clock.monotonic();
@@ -47,7 +47,7 @@ export async function execute(
   return result;
 }
 
-async function perform({ chain }: LocalTask, run: Run): Promise<RunResult> {
+async function perform({ chain }: LocalTask, run: TaskRun): Promise<RunResult> {
   try {
     run.lease.throwIfAborted();
     // A run is the same whoever starts it, so it sees nothing of its caller's tenant or transaction.
@@ -60,7 +60,7 @@ async function perform({ chain }: LocalTask, run: Run): Promise<RunResult> {
 
 /** A run that fails although it has a `cause` to be resumed has used up its resumptions. */
 function endOf(
-  run: Run,
+  run: TaskRun,
   { status, reason, error }: Omit<RunResult, 'status'> & Pick<RunEnd, 'status'>,
   durationMs: number,
   cause: InterruptionCause | undefined,
@@ -80,7 +80,7 @@ function endOf(
   };
 }
 
-function announceStart({ runtime, cluster }: LocalTask, run: Run): void {
+function announceStart({ runtime, cluster }: LocalTask, run: TaskRun): void {
   const { context, lease } = run;
   if (context.resumed > 0) {
     const from = context.checkpoint === undefined ? 'the beginning' : 'its checkpoint';
@@ -101,7 +101,7 @@ function announceStart({ runtime, cluster }: LocalTask, run: Run): void {
   });
 }
 
-function announceEnd(run: Run, { status, reason, error }: RunResult, durationMs: number): void {
+function announceEnd(run: TaskRun, { status, reason, error }: RunResult, durationMs: number): void {
   const { events, report } = run.runtime;
   const { runId, scheduledAt } = run.context;
   if (status === 'succeeded') {
@@ -114,12 +114,12 @@ function announceEnd(run: Run, { status, reason, error }: RunResult, durationMs:
   }
 }
 
-function logIfCutShort(run: Run, { isGivenUp, reason }: RunEnd): void {
+function logIfCutShort(run: TaskRun, { isGivenUp, reason }: RunEnd): void {
   const { log } = run.runtime;
   if (isGivenUp) log.error(`${subjectOf(run)} is given up: ${givenUp(run.context.resumed)}`);
   if (reason === 'replaced') log.warn(`${subjectOf(run)} was replaced by a newer occurrence.`);
 }
 
-function subjectOf({ title, lease }: Run): string {
+function subjectOf({ title, lease }: TaskRun): string {
   return `The run of "${title}" for ${iso(lease.holder.scheduledAt)}`;
 }

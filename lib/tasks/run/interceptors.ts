@@ -4,12 +4,10 @@ import { formatDuration } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import { completionOf } from '../../support/observable.js';
 import { messageOf } from '../../support/text.js';
-import type { TaskDefinition } from '../definition/task-definition.js';
+import type { TaskAction, TaskDefinition } from '../definition/task-definition.js';
 import { surround } from '../hooks/surround.js';
-import type { Interceptor, Run } from './run.js';
+import type { Chain, Interceptor } from './run.js';
 import type { WrapRun } from './task-context.js';
-
-export type Chain = (run: Run) => unknown;
 
 /** The steps between a granted lease and the task's action. A task pays only for those it uses. */
 export function chainFor(
@@ -19,34 +17,38 @@ export function chainFor(
 ): Chain {
   // Timers are resumable unless their handler says otherwise.
   const mayBeResumed = task.maxResumes !== undefined || task.action.kind === 'stored';
+  const isReplaceable = task.whenOverlapping === 'replace';
   const steps = [
     tracing !== undefined && tracing,
     ...wrappers.map(wrapped),
     task.extras !== undefined && surround(task.extras),
     task.timeoutMs !== undefined && timeout(task.timeoutMs),
     task.retry !== undefined && retry(task.retry.attempts, task.retry.backoffMs),
-    (mayBeResumed || task.whenOverlapping === 'replace') && noticeEarlyReturn,
+    (mayBeResumed || isReplaceable) && noticeEarlyReturn(isReplaceable),
   ];
   return steps
     .filter((step) => step !== false)
     .reduceRight<Chain>(
       (inner, step) => (run) => step(run, async () => void (await inner(run))),
-      perform,
+      perform(task.action),
     );
 }
 
-function perform(run: Run): unknown {
-  // Any step on the way here may have outlasted the lease.
-  run.lease.throwIfAborted();
-  return completionOf(run.task.action.perform(run), run.lease);
+function perform(action: TaskAction): Chain {
+  return (run) => {
+    // Any step on the way here may have outlasted the lease.
+    run.lease.throwIfAborted();
+    return completionOf(action.perform(run), run.lease);
+  };
 }
 
 // A handler that returns because its signal has aborted has not finished its work.
-async function noticeEarlyReturn(run: Run, next: () => Promise<void>): Promise<void> {
-  await next();
-  const goesOn =
-    run.lease.holder.maxResumes !== undefined || run.task.whenOverlapping === 'replace';
-  if (goesOn && run.hasSeenSignal) run.lease.throwIfAborted();
+function noticeEarlyReturn(isReplaceable: boolean): Interceptor {
+  return async (run, next) => {
+    await next();
+    const goesOn = isReplaceable || run.lease.holder.maxResumes !== undefined;
+    if (goesOn && run.hasSeenSignal) run.lease.throwIfAborted();
+  };
 }
 
 // The wrapper is the user's: it may swallow the run's error, or forget to wait for the run.

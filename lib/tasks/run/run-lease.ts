@@ -6,9 +6,10 @@ import { type Interruption, NEW_STATE, type OpenRun, type RunEnd } from '../stat
 import type { Applied, TaskRecord } from '../task-record.js';
 import type { LocalTask } from '../task.js';
 import type { Claim } from './claim.js';
+import type { LocalRun } from './leases.js';
 
 /** The lock of one run, from its claim until the store has its end. */
-export class RunLease extends Lease {
+export class RunLease extends Lease implements LocalRun {
   readonly task: LocalTask;
   /** The record that the lease is renewed in. */
   private record: TaskRecord;
@@ -25,7 +26,7 @@ export class RunLease extends Lease {
     this.task = claim.task;
     this.record = claim.record;
     this.checkpoint = holder.checkpoint;
-    cluster.leases.add(claim.task, this);
+    cluster.leases.add(this);
   }
 
   /**
@@ -49,7 +50,6 @@ export class RunLease extends Lease {
     return this.claim.withdraw(this.record);
   }
 
-  /** Asks the run to stop, because a newer occurrence is to take its place. */
   giveWayTo(scheduledAt: number): void {
     const message = `This run of "${this.task.title}" is replaced by the one for ${iso(scheduledAt)}.`;
     this.abort(new SchedulingError('RUN_REPLACED', message));
@@ -109,13 +109,13 @@ export class RunLease extends Lease {
       // A parallel run that is to be resumed, or has been meanwhile, must stay listed.
       const hasEnded = this.record.scope === 'run' && command.type === 'finish';
       if (hasEnded && state.open.length === 0) await ownRecord.apply(command);
-      cluster.activeRuns.delete(this.holder.owner);
+      cluster.leases.owners.delete(this.holder.owner);
     });
   }
 
   private letGo(): void {
     this.end();
-    this.task.cluster.leases.delete(this.task, this);
+    this.task.cluster.leases.delete(this);
   }
 }
 

@@ -1,24 +1,10 @@
 import type { Draft } from './draft.js';
-import type { Backfill, Conditions, OpenRun, TaskState } from './task-state.js';
+import { nextInBackfill } from './due.js';
+import { type Backfill, hasMore, type OpenRun } from './task-state.js';
 
 /** How many backfills of one task may be unfinished at once. */
 export const MOST_BACKFILLS = 10;
 const MOST_ENDED = 5;
-
-/** Whether some of its occurrences have yet to be taken up. */
-export function hasMore({ taken, total, isCancelled }: Backfill): boolean {
-  return taken < total && !isCancelled;
-}
-
-/** The occurrence that the task's oldest unfinished backfill runs next. */
-export function nextInBackfill(
-  { backfills }: TaskState,
-  conditions: Conditions,
-): number | undefined {
-  const backfill = backfills?.find(hasMore);
-  if (!backfill) return undefined;
-  return conditions.calendars.fromSpec(backfill.spec).nextAfter(backfill.through);
-}
 
 /** An unfinished backfill of the same range stands for the new one. One that overlaps it refuses it. */
 export function addBackfill(draft: Draft, backfill: Backfill): void {

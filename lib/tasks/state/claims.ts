@@ -1,13 +1,13 @@
 import { SECOND } from '../../support/duration.js';
 import type { SkipReason } from '../../support/event-types.js';
-import { advanceBackfill, nextInBackfill, rewindBackfill } from './backfills.js';
+import { advanceBackfill, rewindBackfill } from './backfills.js';
 import type { ClaimCommand, DeclineCommand } from './commands.js';
 import { type Draft, spanAt } from './draft.js';
 import {
   accountedThrough,
   blockerOf,
   closedThrough,
-  type Occurrence,
+  nextInBackfill,
   scheduledOccurrence,
   staysInBacklog,
 } from './due.js';
@@ -16,7 +16,7 @@ import { miss } from './misses.js';
 import { spanOf } from './occurrences.js';
 import { expire, resume, start, undoResumption, undoStart } from './runs.js';
 import { timelineOf, withScheduleInForce } from './schedule.js';
-import { holdOn, type OpenRun, type Queued, type Span } from './task-state.js';
+import { holdOn, type Occurrence, type OpenRun, type Queued, type Span } from './task-state.js';
 
 const MOST_SKIP_EVENTS = 1000;
 

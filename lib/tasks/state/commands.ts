@@ -1,7 +1,6 @@
 import type { MissCause, SkipReason } from '../../support/event-types.js';
 import type { Failure } from '../../support/failure.js';
-import type { Occurrence } from './due.js';
-import type { Backfill, Interruption, OpenRun, Span, TaskState } from './task-state.js';
+import type { Backfill, Interruption, Occurrence, OpenRun, Span, TaskState } from './task-state.js';
 
 /** What a replica can ask of a task's state. */
 export type Command =

@@ -1,36 +1,19 @@
 import { hashOf } from '../../coordination/keys.js';
 import { HOUR, MINUTE, SECOND } from '../../support/duration.js';
-import { hasMore, nextInBackfill } from './backfills.js';
 import { latestOf, oldestOf, type Timeline } from './occurrences.js';
 import { timelineOf } from './schedule.js';
 import {
   type Conditions,
+  hasMore,
   holdOn,
   holdsLock,
   isLive,
+  type Occurrence,
   type OpenRun,
   type TaskState,
   type Trigger,
   waitsToResume,
 } from './task-state.js';
-
-/** One instant of a task that is to be run. */
-export interface Occurrence {
-  /** What has it due. Only an occurrence of the `schedule` has yet to be claimed. */
-  readonly source: 'schedule' | 'queue' | 'backfill' | 'interruption' | 'hand';
-  readonly scheduledAt: number;
-  readonly trigger: Trigger;
-  /** For an interruption, the run that is to go on. */
-  readonly runNumber?: number;
-  /** For an interruption by a shutdown, until when the run is left to the replica that joined last. */
-  readonly leftToNewestUntil?: number | undefined;
-  /** When to start it, which jitter makes later than `scheduledAt`. */
-  readonly startAt: number;
-  /** After this it is too late to start it. */
-  readonly startBy: number;
-  /** When the occurrence after it falls due. */
-  readonly followedAt: number;
-}
 
 /** Unless the task says otherwise, an occurrence may be late by half its period, within these limits. */
 const LEAST_LATENESS_MS = MINUTE;
@@ -136,6 +119,16 @@ export function scheduledOccurrence(
   }
   const next = timeline.nextAfter(Math.max(after, now));
   return next === Infinity ? undefined : occurrenceAt(next, timeline, conditions);
+}
+
+/** The occurrence that the task's oldest unfinished backfill runs next. */
+export function nextInBackfill(
+  { backfills }: TaskState,
+  conditions: Conditions,
+): number | undefined {
+  const backfill = backfills?.find(hasMore);
+  if (!backfill) return undefined;
+  return conditions.calendars.fromSpec(backfill.spec).nextAfter(backfill.through);
 }
 
 /** No occurrence up to this instant may start. */

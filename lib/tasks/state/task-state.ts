@@ -109,6 +109,24 @@ export interface Backfill {
 
 export type { Trigger };
 
+/** One instant of a task that is to be run. */
+export interface Occurrence {
+  /** What has it due. Only an occurrence of the `schedule` has yet to be claimed. */
+  readonly source: 'schedule' | 'queue' | 'backfill' | 'interruption' | 'hand';
+  readonly scheduledAt: number;
+  readonly trigger: Trigger;
+  /** For an interruption, the run that is to go on. */
+  readonly runNumber?: number;
+  /** For an interruption by a shutdown, until when the run is left to the replica that joined last. */
+  readonly leftToNewestUntil?: number | undefined;
+  /** When to start it, which jitter makes later than `scheduledAt`. */
+  readonly startAt: number;
+  /** After this it is too late to start it. */
+  readonly startBy: number;
+  /** When the occurrence after it falls due. */
+  readonly followedAt: number;
+}
+
 /** A start of a resumable run that did not get to the end. */
 export interface Interruption {
   readonly startedAt: number;
@@ -334,6 +352,11 @@ export function waitsToResume(run: OpenRun, state: TaskState, conditions: Condit
 /** Why no occurrence may start at the moment, if there is such a reason. */
 export function holdOn(state: TaskState, { heldBy }: Conditions): Conditions['heldBy'] {
   return state.mode === 'paused' ? 'paused' : heldBy;
+}
+
+/** Whether some of its occurrences have yet to be taken up. */
+export function hasMore({ taken, total, isCancelled }: Backfill): boolean {
+  return taken < total && !isCancelled;
 }
 
 export function withGap(gaps: readonly Gap[] = [], gap: Gap): Gap[] {

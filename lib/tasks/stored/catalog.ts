@@ -7,6 +7,7 @@ import { didYouMean, show } from '../../support/text.js';
 import type { Cluster } from '../cluster.js';
 import { iso } from '../reports.js';
 import type { Handler } from './handler.js';
+import { isScheduled } from './shares.js';
 import { StoredTask } from './stored-task.js';
 
 const MOST_HANDLERS = 10_000;
@@ -26,7 +27,10 @@ export class Catalog {
   private readonly lastScheduledAt = new Map<string, number>();
   private timer: Timer | undefined;
 
-  constructor(private readonly cluster: Cluster) {
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly handlerOf: (name: string) => Handler,
+  ) {
     this.collection = cluster.runtime.key('handlers', 'all');
   }
 
@@ -62,11 +66,11 @@ export class Catalog {
 
   /** For after each change of the replicas. */
   noteReplicas(): void {
-    const { replica, handlers } = this.cluster;
+    const { replica } = this.cluster;
     const { members, at } = replica.view;
     for (const name of this.scheduled) this.lastScheduledAt.set(name, at);
     const names = new Set(members.flatMap(({ profile }) => profile.handlers ?? []));
-    this.scheduled = [...names].filter((name) => handlers.isScheduled(name));
+    this.scheduled = [...names].filter((name) => isScheduled(name, this.cluster));
   }
 
   /** Starts looking for schedules that are due with no replica to run them, and for remains of deleted ones. */
@@ -92,13 +96,13 @@ export class Catalog {
 
   /** The oldest replica does it for all. */
   private async lookOver(): Promise<void> {
-    const { replica, handlers } = this.cluster;
+    const { replica } = this.cluster;
     const oldest = replica.view.members.find(({ profile }) => profile.role !== 'crontab');
     if (oldest?.id !== replica.id) return;
     for (const name of await this.names()) {
-      await StoredTask.sweep(handlers.get(name));
-      if (handlers.isScheduled(name)) this.reported.delete(name);
-      else if (!this.reported.has(name)) await this.reportIfDue(handlers.get(name));
+      await StoredTask.sweep(this.handlerOf(name));
+      if (isScheduled(name, this.cluster)) this.reported.delete(name);
+      else if (!this.reported.has(name)) await this.reportIfDue(this.handlerOf(name));
     }
   }
 

@@ -19,7 +19,8 @@ import { DEFAULT_RESUMES } from '../definition/constraint-builder.js';
 import type { TaskAction, TaskDefinition } from '../definition/task-definition.js';
 import { TaskDraft } from '../definition/task-draft.js';
 import { failingSince } from '../registry/trouble.js';
-import type { Chain } from '../run/interceptors.js';
+import type { Chain } from '../run/run.js';
+import type { Slots } from '../run/slots.js';
 import type { TaskRules } from '../state/task-state.js';
 import { BoundedLog } from './bounded-log.js';
 import { CommonCalendars } from './common-calendars.js';
@@ -63,6 +64,7 @@ export class Handler {
   constructor(
     readonly cluster: Cluster,
     readonly definition: TaskDefinition,
+    readonly slots: Slots,
     readonly chain?: Chain,
   ) {
     this.name = definition.name;

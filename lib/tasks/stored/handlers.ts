@@ -4,13 +4,13 @@ import { formatDuration, MINUTE } from '../../support/duration.js';
 import { isOutage, naming, SchedulingError } from '../../support/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { Filter, TaskDefinition } from '../definition/task-definition.js';
-import type { Chain } from '../run/interceptors.js';
+import type { Chain } from '../run/run.js';
 import { Slots } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
 import { Catalog } from './catalog.js';
 import { Handler, handlerDraft } from './handler.js';
 import { Scanner } from './scanner.js';
-import { leavesToProduction, runs } from './shares.js';
+import { isScheduled, leavesToProduction } from './shares.js';
 import { StoredTask } from './stored-task.js';
 
 /** Small enough for the usual pool of database connections. */
@@ -27,11 +27,15 @@ export class Handlers {
   private readonly slots: Slots;
   private hasStarted = false;
 
-  constructor(private readonly cluster: Cluster) {
-    const { slots, runtime } = cluster;
+  /** `slots` is the cap on all runs of this process. */
+  constructor(
+    private readonly cluster: Cluster,
+    slots: Slots,
+  ) {
+    const { runtime } = cluster;
     const limit = Math.max(Math.floor(slots.limit * SHARE_OF_CAP), 1);
     this.slots = new Slots(limit, runtime.workload, slots);
-    this.catalog = new Catalog(cluster);
+    this.catalog = new Catalog(cluster, (name) => this.get(name));
   }
 
   add(definition: TaskDefinition, chain: Chain): void {
@@ -40,12 +44,12 @@ export class Handlers {
     const namesake = this.byName.get(name);
     if (namesake?.chain) throw nameClash(namesake.definition, definition);
     const filters = definition.filters?.map((filter) => timeLimited(filter, cluster.runtime.clock));
-    const handler = new Handler(cluster, { ...definition, filters }, chain);
+    const slots = new Slots(concurrency, cluster.runtime.workload, this.slots);
+    const handler = new Handler(cluster, { ...definition, filters }, slots, chain);
     this.byName.set(name, handler);
     if (!handler.isRunHere) return;
     naming(`Handler "${name}"`, () => cluster.session.requireIndex());
-    const slots = new Slots(concurrency, cluster.runtime.workload, this.slots);
-    this.scanners.set(handler, new Scanner(handler, slots));
+    this.scanners.set(handler, new Scanner(handler));
     cluster.profile = { ...cluster.profile, handlers: this.runHere().map((one) => one.name) };
     cluster.replica.redeclare();
   }
@@ -55,7 +59,7 @@ export class Handlers {
     if (!this.byName.has(name)) {
       const draft = handlerDraft(name, { origin: name, perform: ignore });
       const definition = draft.complete('UTC', this.cluster.calendars);
-      this.byName.set(name, new Handler(this.cluster, definition));
+      this.byName.set(name, new Handler(this.cluster, definition, this.slots));
     }
     return this.byName.get(name)!;
   }
@@ -64,15 +68,11 @@ export class Handlers {
     return [...this.scanners.keys()];
   }
 
-  /** Whether a live replica starts the handler's schedules when they are due. */
-  isScheduled(name: string): boolean {
-    return [this.cluster, ...this.cluster.peers()].some((replica) => runs(replica, name));
-  }
-
   /** For a request to run a schedule by hand. A process with its timers off leaves that to a scheduler. */
   taskToRun(name: string, id: string): StoredTask | undefined {
     const handler = this.byName.get(name);
-    const isLeftToOthers = this.cluster.profile.role === 'observer' && this.isScheduled(name);
+    const isLeftToOthers =
+      this.cluster.profile.role === 'observer' && isScheduled(name, this.cluster);
     const mayRun = handler?.isRunHere && !isLeftToOthers && !leavesToProduction(name, this.cluster);
     return mayRun ? new StoredTask(handler, id) : undefined;
   }

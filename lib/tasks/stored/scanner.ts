@@ -7,7 +7,8 @@ import { MINUTE, SECOND } from '../../support/duration.js';
 import { isOutage } from '../../support/errors.js';
 import { nextTurn } from '../../support/slices.js';
 import { BACKUP_DELAY_MS, LONGEST_SLEEP_MS, RETRY_MS } from '../dispatch/dispatcher.js';
-import type { Slot, Slots } from '../run/slots.js';
+import { takeUp } from '../run/attempt.js';
+import type { Slot } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
 import { Backlog } from './backlog.js';
 import type { Handler } from './handler.js';
@@ -51,12 +52,9 @@ export class Scanner {
   /** The ids of the entries that have been reported as unusable. The index itself has none. */
   private readonly reported = new Set<string | undefined>();
 
-  constructor(
-    private readonly handler: Handler,
-    private readonly slots: Slots,
-  ) {
+  constructor(private readonly handler: Handler) {
     this.backlog = new Backlog(handler);
-    this.batchSize = Math.min(Math.max(4 * slots.limit, BATCH.least), BATCH.most);
+    this.batchSize = Math.min(Math.max(4 * handler.slots.limit, BATCH.least), BATCH.most);
   }
 
   /** Starts scanning or, since the replicas or the switches have changed, scans again now. */
@@ -196,9 +194,12 @@ export class Scanner {
     { entries, now }: Findings,
     visit: (entry: IndexEntry, slot: Slot) => void,
   ): Promise<void> {
-    const { session } = this.handler.cluster;
+    const {
+      cluster: { session },
+      slots,
+    } = this.handler;
     for (const entry of entries) {
-      const slot = this.slots.tryToTake() ?? (await this.slots.take());
+      const slot = slots.tryToTake() ?? (await slots.take());
       if (!slot || this.outage) return slot?.release();
       const isOld = session.now() - now > FRESH_MS;
       // The room is used even so. Giving it back could lose it to another handler every time.
@@ -216,7 +217,7 @@ export class Scanner {
 
   /** Never rejects. */
   private async visit(entry: IndexEntry, slot: Slot, onResult?: ResultListener): Promise<void> {
-    const { session, dispatcher, runtime } = this.handler.cluster;
+    const { session, runtime } = this.handler.cluster;
     const task = new StoredTask(this.handler, entry.id, this.backlog.since);
     let isClaiming = true;
     const onClaimed = (): void => {
@@ -228,7 +229,7 @@ export class Scanner {
     try {
       task.record.stored.observe(entry.value, session.now());
       const found = task.state;
-      const result = await dispatcher.visitOnce(task, slot, onClaimed);
+      const result = await visitOnce(task, slot, onClaimed);
       if (result) onResult?.(task, result);
       if (task.state === found) await runtime.workload.chore(this.putOff(entry, found.wakeAt));
     } catch (error) {
@@ -260,4 +261,21 @@ export class Scanner {
     const { cluster, declaration } = this.handler;
     return cluster.switches.effectOn(declaration.rules).heldBy !== undefined;
   }
+}
+
+/** Starts what is due, and otherwise brings the state up to date, which moves its place in the index. */
+async function visitOnce(
+  task: StoredTask,
+  slot: Slot,
+  onStart: () => void,
+): Promise<RunResult | undefined> {
+  const now = task.cluster.session.now();
+  const before = task.state;
+  const occurrence = task.nextOccurrence(now);
+  const isDue = occurrence !== undefined && occurrence.startAt <= now;
+  if (!isDue) slot.release();
+  const result = isDue ? await takeUp(task, occurrence, { slot, onStart }) : undefined;
+  const checking = task.state === before && task.record.applyIfNeeded({ type: 'check' });
+  if (checking) await task.runtime.workload.chore(checking);
+  return result;
 }

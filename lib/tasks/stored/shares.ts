@@ -42,8 +42,13 @@ export function shareOf(handler: string, cluster: Cluster): Share {
 }
 
 /** Whether the replica starts the handler's schedules unasked, by its timer or from the crontab. */
-export function runs({ profile }: { profile: Profile }, handler: string): boolean {
+function runs({ profile }: { profile: Profile }, handler: string): boolean {
   return profile.role !== 'observer' && (profile.handlers?.includes(handler) ?? false);
+}
+
+/** Whether any live replica starts the handler's schedules when they are due. */
+export function isScheduled(handler: string, cluster: Cluster): boolean {
+  return [cluster, ...cluster.peers()].some((replica) => runs(replica, handler));
 }
 
 /** Whether this process must leave a handler's schedules to production, which runs them. */

@@ -5,6 +5,7 @@ import type { TaskStatus } from '../registry/row-types.js';
 import { isoOrNull, readStatuses, unknownStatus } from '../registry/task-rows.js';
 import { closedThrough } from '../state/due.js';
 import { timelineOf } from '../state/schedule.js';
+import { isScheduled } from './shares.js';
 import { exists } from './stored-state.js';
 import type { StoredTask } from './stored-task.js';
 
@@ -75,7 +76,7 @@ function rowOf(task: StoredTask, status: TaskStatus): StoredRow {
     runs: counted,
     nextRunAt: isoOrNull(nextRunOf(task)),
     ...status,
-    scheduled: task.cluster.handlers.isScheduled(task.name),
+    scheduled: isScheduled(task.name, task.cluster),
   };
 }
 
@@ -95,7 +96,7 @@ function unreadableRow({ name, id, cluster }: StoredTask, error: unknown): Store
     runs: 0,
     nextRunAt: null,
     ...unknownStatus(error),
-    scheduled: cluster.handlers.isScheduled(name),
+    scheduled: isScheduled(name, cluster),
   };
 }
 

@@ -6,7 +6,6 @@ import type { Cluster } from '../cluster.js';
 import { type HistoryOptions, readHistory } from '../registry/history-rows.js';
 import type { HistoryRow } from '../registry/row-types.js';
 import { iso } from '../reports.js';
-import { runByHand } from '../run/attempt.js';
 import type { RunResult } from '../run/task-context.js';
 import type { Scheduler } from '../scheduler.js';
 import type { TaskState } from '../state/task-state.js';
@@ -52,7 +51,8 @@ export class StoredSchedules {
   private firstView: Promise<void> | undefined;
 
   /** @internal */
-  constructor({ clusters, settings }: Scheduler) {
+  constructor(private readonly scheduler: Scheduler) {
+    const { clusters, settings } = scheduler;
     this.cluster = clusters[0]!;
     this.specs = new SpecReader(settings.timezone, this.cluster.calendars);
   }
@@ -124,9 +124,7 @@ export class StoredSchedules {
   async run(handler: string, id: ScheduleId, onStart?: () => void): Promise<RunResult> {
     const task = await this.find(handler, id);
     await this.refuseIfProductions(task.handler);
-    return task.handler.isRunHere
-      ? runByHand(task, onStart)
-      : this.cluster.requests.ask(task, onStart);
+    return this.scheduler.run(task, onStart);
   }
 
   /** Its last 10 runs and what did not run between them, and its last 2 failures, newest first. */
@@ -181,7 +179,7 @@ export class StoredSchedules {
   }
 
   private handlerOf(name: string): Handler {
-    return this.cluster.handlers.get(readHandlerName(name));
+    return this.scheduler.handlers.get(readHandlerName(name));
   }
 
   private taskOf(handler: string, id: ScheduleId): StoredTask {
@@ -202,7 +200,7 @@ export class StoredSchedules {
 
   private async prepareToStore(handler: Handler): Promise<void> {
     await this.refuseIfProductions(handler);
-    await this.cluster.handlers.catalog.enter(handler.name);
+    await this.scheduler.handlers.catalog.enter(handler.name);
   }
 
   /** Staging has tenants of its own, whose ids would overwrite those of production. */

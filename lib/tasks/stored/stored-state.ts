@@ -2,15 +2,9 @@ import type { Calendar } from '../../calendar/calendar.js';
 import { DAY, SECOND } from '../../support/duration.js';
 import type { ClaimCommand, Command, DeclineCommand, Transition } from '../state/commands.js';
 import { Draft } from '../state/draft.js';
-import {
-  accountedThrough,
-  blockerOf,
-  nextCheckAt,
-  nextOccurrence,
-  type Occurrence,
-} from '../state/due.js';
+import { accountedThrough, blockerOf, nextCheckAt, nextOccurrence } from '../state/due.js';
 import { timelineOf } from '../state/schedule.js';
-import { type Conditions, holdOn, type TaskState } from '../state/task-state.js';
+import { type Conditions, holdOn, type Occurrence, type TaskState } from '../state/task-state.js';
 import { apply } from '../state/transition.js';
 import type { Bounds } from './spec.js';
 

@@ -51,8 +51,8 @@ export class StoredTask extends LocalTask {
     /** Since when its handler has had more due than room, if it has. */
     private readonly behindSince?: number,
   ) {
-    const { cluster, declaration, definition, chain = ignore } = handler;
-    super(cluster, declaration, definition, chain);
+    const { cluster, declaration, definition, chain = ignore, slots } = handler;
+    super(cluster, declaration, definition, chain, slots);
     this.assignment = { role: 'spare', calendar: definition.calendar, isRun: true };
   }
 
@@ -85,6 +85,10 @@ export class StoredTask extends LocalTask {
   /** Its state as last seen. */
   get state(): StoredState {
     return this.record.state;
+  }
+
+  override get hasCode(): boolean {
+    return this.handler.isRunHere;
   }
 
   override get key(): string {
