@@ -19,7 +19,6 @@ const NEEDS = {
   'test/support/mysql-server.ts': { programs: ['mariadbd'] },
   'test/support/memcached-server.ts': { programs: ['memcached'] },
   'test/support/dynamodb-server.ts': { group: 'processes' },
-  'test/support/released.ts': { programs: ['git'] },
   'test/dashboard/browser.ts': { group: 'processes', programs: ['chromium'] },
   'test/dashboard/firefox.ts': { group: 'processes', programs: ['firefox-esr'] },
   'test/tasks/helpers.ts': { programs: ['ps'] },

@@ -35,29 +35,17 @@ const embedStallThread: Plugin = {
 export async function prepareDirectory() {
   await mkdir(pathOf('../../.tmp'), { recursive: true });
   const directory = await mkdtemp(pathOf('../../.tmp/faults-'));
-  await bundle(directory, Object.fromEntries(PROGRAMS.map((program) => [program, program])));
-  return directory;
-}
-
-/** Bundles each program under the name that is its key. */
-export async function bundle(
-  directory: string,
-  programs: Record<string, Program>,
-  plugins: Plugin[] = [],
-) {
   await build({
-    entryPoints: Object.entries(programs).map(([out, program]) => ({
-      out,
-      in: pathOf(`./replica/${program}.ts`),
-    })),
+    entryPoints: PROGRAMS.map((program) => pathOf(`./replica/${program}.ts`)),
     outdir: directory,
-    plugins: [...plugins, embedStallThread],
+    plugins: [embedStallThread],
     bundle: true,
     packages: 'external',
     platform: 'node',
     format: 'esm',
     tsconfigRaw: { compilerOptions: { experimentalDecorators: true } },
   });
+  return directory;
 }
 
 /** One child process of the suite. */
@@ -72,7 +60,7 @@ export class Child {
   private commands = 0;
 
   constructor(
-    program: string,
+    program: Program,
     settings: ReplicaSettings,
     private readonly record: Recorder,
     skewMs = 0,

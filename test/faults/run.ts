@@ -113,7 +113,7 @@ async function heal(hosts: Host[], record: Recorder) {
 }
 
 /** Once the queue is empty no unique claim may be left, so each identity is dispatched again. */
-export async function probeQueue(replica: Child, directory: string) {
+async function probeQueue(replica: Child, directory: string) {
   const patiently = (step: Promise<void>) =>
     Promise.race([step, delay(PATIENCE_MS, undefined, { ref: false })]);
   // Dispatches that were waiting out a dead holder's lease land in this time.

@@ -13,8 +13,6 @@ export interface TaskPlan extends checker.TaskPlan {
 
 export interface Workload extends checker.Workload {
   tasks: TaskPlan[];
-  /** The names of the jobs to dispatch. The default is all of `JOBS`. */
-  jobs?: string[];
 }
 
 /** What a replica process is started with. */
@@ -23,22 +21,21 @@ export interface ReplicaSettings {
   store: 'redis' | 'postgres';
   url: string;
   workload: Workload;
-  /** Options of the module, in place of the suite's own. */
-  options?: { lease: string; shutdownTimeout: string };
 }
 
 export const MANUAL_TASK = 'by-hand';
 
-/** The jobs whose policies 0.1 has too. */
-export const RELEASED_JOBS = [
+export const JOBS = [
   'unique',
   'unique-via',
   'debounced',
   'debounced-via',
   'exclusive',
   'exclusive-via',
+  'ordered',
+  'limited',
+  'rated',
 ];
-export const JOBS = [...RELEASED_JOBS, 'ordered', 'limited', 'rated'];
 
 const QUICK = { periodMs: 500, longestMs: 0 };
 const SHAPES = {

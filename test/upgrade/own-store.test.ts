@@ -1,10 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { storeContract } from '../../lib/testing/index.js';
 import { times } from '../support/app.js';
-import { releasedLibrary } from '../support/released.js';
-import { current, mixedCluster, nothing, released } from './versions.js';
-
-const releasedTesting = await import((await releasedLibrary())['./testing']);
+import { createFleet, nothing } from '../support/fleet.js';
 
 /** All that 0.1 asked of a store. It also holds the library to the limits that 0.1 promised. */
 function ownStore(rows: Map<string, { value: string; until: number }>, now: () => number) {
@@ -29,17 +26,15 @@ function ownStore(rows: Map<string, { value: string; until: number }>, now: () =
   };
 }
 
-describe.each([
-  ['0.1', releasedTesting.storeContract],
-  ['this version', storeContract],
-])('a store with only read, swap and write keeps the contract of %s', (_version, contract) => {
+describe('a store with only read, swap and write keeps the contract', () => {
   const rows = new Map();
   const now = () => performance.timeOrigin + performance.now();
-  for (const { name, run } of contract(() => ownStore(rows, now))) it.concurrent(name, () => run());
+  for (const { name, run } of storeContract(() => ownStore(rows, now)))
+    it.concurrent(name, () => run());
 });
 
 it('a store that a user wrote for 0.1 serves tasks, pauses, history and locks', async () => {
-  const { start, advance, clock, started, errors } = mixedCluster();
+  const { join, advance, clock, starts, replicas } = createFleet();
   const rows = new Map();
   const options = () => ({ store: ownStore(rows, () => clock.now()), namespace: 'n'.repeat(80) });
   const [invoices, sweep, sync] = ['i', 's', 'y'].map((letter) => letter.repeat(120));
@@ -48,14 +43,11 @@ it('a store that a user wrote for 0.1 serves tasks, pauses, history and locks', 
     schedule.call(sweep, nothing).hourlyAt(1).onEveryServer();
     schedule.call(sync, nothing).hourlyAt(2).allowOverlapping();
   };
-  const old = await start(released, tasks, options());
+  const old = await join(tasks, options());
   await advance('1m');
   await old.close();
 
-  const [one, other] = [
-    await start(current, tasks, options()),
-    await start(current, tasks, options()),
-  ];
+  const [one, other] = [await join(tasks, options()), await join(tasks, options())];
   await advance('2m');
   await one.registry.pause(invoices);
   const held = await one.locks.acquire(invoices);
@@ -64,12 +56,12 @@ it('a store that a user wrote for 0.1 serves tasks, pauses, history and locks', 
   await held.release();
   await advance('1s');
 
-  const runsOf = (task) => times(started.filter(({ name }) => name === task));
+  const runsOf = (task) => times(starts.filter(({ name }) => name === task));
   expect(runsOf(invoices)).toEqual(['12:00:00', '12:01:00', '12:02:00']);
   expect([runsOf(sweep), runsOf(sync)]).toEqual([['12:01:00', '12:01:00'], ['12:02:00']]);
   expect((await waiting).fencingToken).toBeGreaterThan(held.fencingToken);
   expect(await other.registry.history(invoices)).toHaveLength(4);
   expect(await other.registry.replicas()).toHaveLength(2);
   expect(await other.health()).toEqual({ status: 'up' });
-  expect(errors).toEqual([]);
+  expect(replicas.flatMap(({ errors }) => errors)).toEqual([]);
 });

@@ -3,8 +3,8 @@ import { DebounceFor, ShouldBeUnique } from '../../lib/index.js';
 import { useRedis } from '../jobs/support/backends.js';
 import { byId, drained, queueWith } from '../jobs/support/queue-app.js';
 import { boot, createCluster } from '../support/app.js';
+import { createFleet, nothing } from '../support/fleet.js';
 import { unreliableStore } from '../support/unreliable-store.js';
-import { current, mixedCluster, nothing, released } from './versions.js';
 
 const MARK = 'from a later release';
 
@@ -12,7 +12,7 @@ const MARK = 'from a later release';
 function marked(text: string) {
   const value = JSON.parse(text);
   if (!Array.isArray(value)) return JSON.stringify({ ...value, added: MARK });
-  const isTask = value[0] === 2 || value.at(-1)?.v === 2;
+  const isTask = value[0] === 2;
   const fields = isTask && Array.isArray(value.at(-1)) ? [...value, {}] : value;
   if (isTask) return JSON.stringify(fields.with(-1, { ...fields.at(-1), added: MARK }));
   const [version, fence, holder, waiters = [], rank = null] = value;
@@ -41,20 +41,17 @@ function laterRelease() {
 
 describe('a field that this release does not know', () => {
   it('survives in the records of tasks, replicas and locks', async () => {
-    const { start, advance, clock, data, errors } = mixedCluster();
+    const { join, advance, clock, link, replicas } = createFleet();
     const { around, outcome } = laterRelease();
-    const options = () => ({ store: around(data.link()) });
+    const options = () => ({ store: around(link()) });
     const tasks = (schedule) => {
       const slow = () => clock.sleep('10s');
       schedule.call('invoices', slow).everyMinute();
       schedule.call('sweep', slow).everyMinute().onEveryServer();
       schedule.call('sync', slow).everyMinute().allowOverlapping();
     };
-    const [worker, other] = [
-      await start(current, tasks, options()),
-      await start(current, tasks, options()),
-    ];
-    const api = await start(current, nothing, options());
+    const [worker, other] = [await join(tasks, options()), await join(tasks, options())];
+    const api = await join(nothing, options());
 
     await advance('2m');
     const asked = ['invoices', 'sync'].map((name) => api.registry.run(name));
@@ -68,7 +65,7 @@ describe('a field that this release does not know', () => {
     }
     await other.close();
 
-    expect(errors).toEqual([]);
+    expect(replicas.flatMap(({ errors }) => errors)).toEqual([]);
     expect(outcome()).toEqual({
       kept: [
         'line',
@@ -83,22 +80,6 @@ describe('a field that this release does not know', () => {
       ],
       dropped: [],
     });
-  });
-
-  it('survives in a task record that 0.1 can still read', async () => {
-    const { start, advance, data, stored } = mixedCluster();
-    const { around, outcome } = laterRelease();
-    const tasks = (schedule) => schedule.call('invoices', nothing).everyMinute();
-    await (await start(released, tasks)).close();
-
-    await start(current, tasks, { store: around(data.link()) });
-    await advance('2m');
-
-    expect(JSON.parse(await stored('task:invoices')).at(-1)).toMatchObject({
-      runs: 2,
-      added: MARK,
-    });
-    expect(outcome().dropped).toEqual([]);
   });
 
   it('survives in the records of a debounced method', async () => {

@@ -4,12 +4,11 @@ import { getQueueToken } from '@nestjs/bullmq';
 import { ConsoleLogger, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { Queue } from 'bullmq';
-import { SchedulingHealthIndicator } from '../../../lib/health/index.js';
 import { ScheduleRegistry, SchedulingEvents, SchedulingModule } from '../../../lib/index.js';
 import { TRY_AGAIN } from '../workload.js';
 import { bullModules, dispatch, dispatchAny, drain, Jobs, QUEUE } from './jobs.js';
 import { obey, record, repeat, settings, watchForDelays } from './process.js';
-import { handlerProviders } from './stored.js';
+import { Handlers } from './stored.js';
 import { backfillAny, options, recordEvents, store, Tasks } from './tasks.js';
 import { Turns } from './turns.js';
 
@@ -27,8 +26,7 @@ class Listeners {
     Tasks,
     Jobs,
     Turns,
-    ...handlerProviders(),
-    SchedulingHealthIndicator,
+    Handlers,
     {
       provide: Listeners,
       inject: [SchedulingEvents, getQueueToken(QUEUE)],
@@ -60,10 +58,7 @@ for (const pauseMs of [300, 400]) {
 void repeat(8000, async () => isProducing && backfillAny(app.get(ScheduleRegistry)));
 
 obey('stop-producing', () => (isProducing = false));
-obey('registry', ([method, name]) => app.get(ScheduleRegistry)[method](name));
-obey('health', () => app.get(SchedulingHealthIndicator).isHealthy());
 obey('drain', () => drain(queue));
-obey('promote', () => queue.promoteJobs());
 obey('probe', (identities) =>
   Promise.all(identities.map((identity) => dispatch(queue, { ...identity, isProbe: true }))),
 );

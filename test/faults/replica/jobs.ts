@@ -1,13 +1,13 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import { BullModule, OnWorkerEvent, Processor, WorkerHost } from '@nestjs/bullmq';
-import { applyDecorators } from '@nestjs/common';
 import { createPostgresBackend, type Job, type Queue, withBackend } from 'bullmq';
 import pg from 'pg';
-import * as library from '../../../lib/index.js';
 import {
   DebounceFor,
   dispatchOutcome,
+  MaxConcurrent,
+  RateLimited,
   ShouldBeUnique,
   WithoutOverlapping,
 } from '../../../lib/index.js';
@@ -24,16 +24,6 @@ const MAY_OVERLAP = ['limited', 'rated'];
 
 const id = (data: { id: string }) => data.id;
 
-/** The upgrade tests run this app on 0.1 too, which has none of these. */
-function WithLimits(): ClassDecorator {
-  if (!('MaxConcurrent' in library)) return () => {};
-  return applyDecorators(
-    WithoutOverlapping({ job: 'ordered', id, ordered: true }),
-    library.MaxConcurrent(LIMITS.atOnce, { job: 'limited', id }),
-    library.RateLimited(LIMITS.starts, `${LIMITS.perMs}ms`, { job: 'rated', id }),
-  );
-}
-
 @Processor(QUEUE, {
   concurrency: 8,
   lockDuration: LEASE_MS,
@@ -46,7 +36,9 @@ function WithLimits(): ClassDecorator {
 @DebounceFor('200ms', { job: 'debounced-via', id, maxWait: '600ms', via: 'side' })
 @WithoutOverlapping({ job: 'exclusive', id })
 @WithoutOverlapping({ job: 'exclusive-via', id, via: 'side' })
-@WithLimits()
+@WithoutOverlapping({ job: 'ordered', id, ordered: true })
+@MaxConcurrent(LIMITS.atOnce, { job: 'limited', id })
+@RateLimited(LIMITS.starts, `${LIMITS.perMs}ms`, { job: 'rated', id })
 export class Jobs extends WorkerHost {
   process({ name, data }: Job, _token?: string, signal?: AbortSignal) {
     return work(
@@ -90,8 +82,7 @@ export function bullModules() {
 
 export function dispatchAny(queue: Queue) {
   const identity = String(Math.floor(machineTime() / IDENTITY_MS));
-  const { jobs = JOBS } = settings.workload;
-  const job = jobs[randomInt(jobs.length)];
+  const job = JOBS[randomInt(JOBS.length)];
   // One at a time would seldom reach a limit.
   const copies = Array.from({ length: MAY_OVERLAP.includes(job) ? 3 : 1 });
   return Promise.all(copies.map(() => dispatch(queue, { job, id: identity })));

@@ -26,9 +26,6 @@ export function obey(command: string, handle: (argument) => unknown) {
 }
 
 obey('skew', (ms) => (skewMs = ms));
-/** Runs under this key do not end until another is named, or none. */
-let prolonged: string | undefined;
-obey('prolong', (key) => (prolonged = key));
 let unblockedAt = 0;
 obey('block', (lastsMs) => {
   record({ type: 'blocked', of: process.pid, lastsMs });
@@ -59,10 +56,6 @@ export async function work(start: Start, longestMs: number, signal?: AbortSignal
   for (let leftMs = Math.random() * longestMs; leftMs > 0; leftMs -= LOOK_EVERY_MS) {
     await delay(Math.min(leftMs, LOOK_EVERY_MS));
     if (leftMs > LOOK_EVERY_MS && note({ type: 'look' }) === 'RUN_REPLACED') break;
-  }
-  while (start.key === prolonged) {
-    note({ type: 'look' });
-    await delay(LOOK_EVERY_MS);
   }
   if (note({ type: 'end' }) === 'RUN_REPLACED') signal!.throwIfAborted();
 }

@@ -29,7 +29,6 @@ export const options: SchedulingOptions = {
   lease: `${LEASE_MS}ms`,
   shutdownTimeout: '3s',
   ...(concurrency && { concurrency }),
-  ...settings.options,
 };
 
 export class Tasks {
