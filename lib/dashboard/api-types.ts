@@ -2,7 +2,7 @@
 // of the registry carries them.
 import type { JobPolicyRow } from '../jobs/collapse-reporter.js';
 import type { LineRow, WaitingRow } from '../jobs/lines/line-report.js';
-import type { BackfillRow, HistoryRow, ReplicaRow, TaskRow } from '../tasks/registry/row-types.js';
+import type { BackfillRow, HistoryRow, ReplicaRow, TaskRow, TaskStatus } from '../tasks/registry/row-types.js';
 import type { StoredRow } from '../tasks/stored/stored-rows.js';
 
 export type { BackfillRow, HistoryRow, JobPolicyRow, LineRow };
@@ -29,12 +29,14 @@ export type Reading<View> = View & { readonly cluster: Cluster };
 /** Why no live replica starts a task on its schedule. */
 export type Unscheduled = 'stopped' | 'environment' | 'no-scheduler';
 
-export interface TaskState extends Omit<TaskRow, 'lastRun'> {
+/** How a task or a stored schedule stands. */
+export interface Standing extends Omit<TaskStatus, 'lastRun'> {
+  readonly nextRunAt: string | null;
   readonly lastRun: RunMark | null;
-  /** Whether it would stay paused after "resume all". */
-  readonly pausedByName: boolean;
   readonly unscheduled: Unscheduled | null;
 }
+
+export type TaskState = Omit<TaskRow, 'lastRun'> & Standing;
 
 /** A history row without its long texts. */
 export type RunMark = Pick<
@@ -44,12 +46,8 @@ export type RunMark = Pick<
 
 export interface Counts extends Readonly<Record<Flag, number>> {
   readonly all: number;
-  /** Whether some tasks have yet to be read. */
-  readonly isPartial: boolean;
   /** How many tasks the store could not tell of. */
   readonly unknown: number;
-  /** The age of the oldest reading that the counts rest on. */
-  readonly ageMs: number;
 }
 
 export interface Paging {
@@ -80,10 +78,16 @@ export interface TimelineView extends Page<TaskState & { readonly due: readonly 
   readonly load: readonly number[];
 }
 
-export interface TaskView {
+export interface HistoryView {
+  readonly history: readonly HistoryRow[];
+  readonly failures: readonly RunMark[];
+  /** That of the schedule, in which its page shows and reads every time. */
+  readonly zone: string;
+}
+
+export interface TaskView extends HistoryView {
   readonly task: TaskState;
   readonly nextRuns: readonly string[];
-  readonly history: readonly HistoryRow[];
   readonly canBackfill: boolean;
 }
 
@@ -104,11 +108,12 @@ export interface HandlerState {
   readonly name: string;
   /** Whether a live replica starts its schedules. */
   readonly isScheduled: boolean;
-  readonly all: number;
-  /** Whether `all` is so large that it is counted only now and then. */
+  /** A count is `null` while it is being taken, if that takes long. */
+  readonly all: number | null;
+  readonly failing: number | null;
+  readonly late: number | null;
+  /** Whether there are so many that the counts can be up to a minute old. */
   readonly isApproximate: boolean;
-  readonly failing: number;
-  readonly late: number;
 }
 
 export interface HandlersView extends Paging {
@@ -117,14 +122,8 @@ export interface HandlersView extends Paging {
   readonly hasIndex: boolean;
 }
 
-export interface ScheduleState extends Omit<StoredRow, 'lastRun' | 'data'> {
-  /** A list leaves it out. */
-  readonly data?: unknown;
-  readonly lastRun: RunMark | null;
-  /** Whether it would stay paused after "resume all". */
-  readonly pausedByName: boolean;
-  readonly unscheduled: Unscheduled | null;
-}
+/** A list leaves its `data` out. */
+export type ScheduleState = Omit<StoredRow, 'lastRun'> & Standing;
 
 export interface SchedulesView {
   readonly handler: HandlerState;
@@ -133,10 +132,9 @@ export interface SchedulesView {
   readonly next: string | undefined;
 }
 
-export interface ScheduleView {
+export interface ScheduleView extends HistoryView {
   /** `null` if there is none with that id. */
   readonly schedule: ScheduleState | null;
-  readonly history: readonly HistoryRow[];
 }
 
 export interface PoliciesView {
@@ -165,6 +163,7 @@ export type ActionName =
   | 'run-stored'
   | 'pause-stored'
   | 'resume-stored'
+  | 'release-stored'
   | 'delete-stored';
 
 /** The answer to an action, and to any request that fails. */

@@ -23,3 +23,6 @@ export const MISS_CAUSES: Readonly<Record<MissCause, string>> = {
   late: 'its replicas were too late, as when an event loop is blocked',
   'data-loss': 'the store lost its data, and with it the record of what ran',
 };
+
+/** In place of the words for an overlap, if the run in the way was dead. */
+export const HOLDER_DIED = 'the process of an earlier run had died, and its lock had yet to expire';

@@ -1,6 +1,8 @@
-import { ScheduleRegistry } from '../../tasks/registry/schedule-registry.js';
+import { releaseLock, ScheduleRegistry } from '../../tasks/registry/schedule-registry.js';
 import type { Scheduler } from '../../tasks/scheduler.js';
+import { readId } from '../../tasks/stored/spec.js';
 import { StoredSchedules } from '../../tasks/stored/stored-schedules.js';
+import { StoredTask } from '../../tasks/stored/stored-task.js';
 import type { Task } from '../../tasks/task.js';
 import { counted } from '../../support/text.js';
 import type { ActionName, Outcome } from '../api-types.js';
@@ -22,17 +24,17 @@ export function createActions(scheduler: Scheduler): Actions {
       act(scheduler.find(query.get('task') ?? '', await scheduler.refresh()), query);
 
   const onSchedule =
-    (act: (handler: string, id: string, title: string) => Promise<Outcome>): Action =>
+    (act: (handler: string, id: string, title: string, query: URLSearchParams) => Promise<Outcome>): Action =>
     (query) => {
       const [handler, id] = [query.get('handler') ?? '', query.get('id') ?? ''];
-      return act(handler, id, `${handler} for "${id}"`);
+      return act(handler, id, `${handler} for "${id}"`, query);
     };
 
   return {
     run: onTask((task) => runOutcome(task.name, (onStart) => scheduler.run(task, onStart))),
     pause: onTask(({ name }) => done(registry.pause(name), `Paused ${name}.`)),
     resume: onTask((task) => done(registry.resume(task.name), describeResume(task.name, task))),
-    release: onTask(({ name }, query) => release(registry, name, query.get('run'))),
+    release: onTask((task, query) => release(task, task.name, query)),
 
     backfill: onTask(async (task, query) => {
       const { total } = await registry.backfill(task.name, typedRange(task, query));
@@ -62,6 +64,9 @@ export function createActions(scheduler: Scheduler): Actions {
         message: isStillPaused ? stillHeld(title, 'paused') : `Resumed ${title}.`,
       };
     }),
+    'release-stored': onSchedule((handler, id, title, query) =>
+      release(new StoredTask(scheduler.handlers.get(handler), readId(id)), title, query),
+    ),
     'delete-stored': onSchedule(async (handler, id, title) =>
       (await stored.delete(handler, id))
         ? { ok: true, message: `Deleted ${title}.` }
@@ -86,13 +91,10 @@ function stillHeld(title: string, heldBy: string): string {
 }
 
 /** The operator confirmed for one run. Any other run of the task is left alone. */
-async function release(
-  registry: ScheduleRegistry,
-  name: string,
-  runId: string | null,
-): Promise<Outcome> {
+async function release(task: Task, title: string, query: URLSearchParams): Promise<Outcome> {
+  const runId = query.get('run');
   if (!runId) throw new Refusal(400, '"run" must name the run whose lock is to be released.');
-  return (await registry.releaseLock(name, { runId }))
-    ? { ok: true, message: `Released the lock of ${name}.` }
-    : { ok: false, message: `That run no longer holds the lock of ${name}. Nothing changed.` };
+  return (await releaseLock(task, runId))
+    ? { ok: true, message: `Released the lock of ${title}.` }
+    : { ok: false, message: `That run no longer holds the lock of ${title}. Nothing changed.` };
 }

@@ -1,5 +1,6 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import type { RunResult } from '../../tasks/run/task-context.js';
+import { cleanText } from '../../support/clean-text.js';
 import { ignore } from '../../support/contain.js';
 import { SKIP_REASONS } from '../../support/skip-reasons.js';
 import { messageOf, shorten } from '../../support/text.js';
@@ -29,7 +30,7 @@ export async function runOutcome(
 
 function describeEnd({ status, reason = 'overlap', error }: RunResult): string {
   if (status === 'succeeded') return 'succeeded.';
-  if (status === 'failed') return `failed: ${shorten(messageOf(error))}`;
+  if (status === 'failed') return `failed: ${shorten(cleanText(messageOf(error)))}`;
   if (status === 'interrupted') return 'was cut short, and a replica will resume it.';
   if (reason === 'replaced') return `was stopped: ${SKIP_REASONS[reason]}.`;
   if (reason === 'job-dropped') return `queued nothing: ${SKIP_REASONS[reason]}.`;

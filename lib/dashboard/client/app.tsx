@@ -43,6 +43,7 @@ export function App() {
   const isAnother = shown !== undefined && toQuery(shown.route) !== toQuery(route);
   const visible = isAnother && problem ? undefined : shown;
   const cluster = shown?.reading.cluster;
+  const zone = visible?.reading.zone ?? ZONE;
   const main = useArrival(visible?.route);
   const isRefused = problem?.kind === 'refused';
   const updates = isFrozen ? 'frozen' : isHeld ? 'held' : problem ? 'stale' : 'live';
@@ -63,7 +64,7 @@ export function App() {
       </main>
       {cluster && (
         <footer>
-          As of {moment(cluster.now, cluster.now)} on the store’s clock. Times are in {ZONE}.
+          As of {moment(cluster.now, cluster.now, zone)} on the store’s clock. Times are in {zone}.
         </footer>
       )}
     </Actions>

@@ -7,25 +7,36 @@ const UNITS = [
 
 type Instant = number | string;
 
-const dates = (options: Intl.DateTimeFormatOptions) => {
-  const format = new Intl.DateTimeFormat('en-GB', options);
-  return (at: Instant): string => format.format(new Date(at));
-};
+const formats = new Map<string, Intl.DateTimeFormat>();
+
+/** A zone is a name or a fixed offset. Not every browser takes an offset, so that shifts UTC instead. */
+function dates(options: Intl.DateTimeFormatOptions, locale = 'en-GB') {
+  return (at: Instant, zone = ZONE): string => {
+    const shiftMs = /^[+-]/.test(zone) ? -Date.parse(`1970-01-01T00:00${zone}`) : undefined;
+    const timeZone = shiftMs === undefined ? zone : 'UTC';
+    const key = JSON.stringify([options, timeZone]);
+    if (!formats.has(key)) formats.set(key, new Intl.DateTimeFormat(locale, { ...options, timeZone }));
+    return formats.get(key)!.format(new Date(at).getTime() + (shiftMs ?? 0));
+  };
+}
+
+export const ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 export const clockTime = dates({ timeStyle: 'short' });
 export const weekday = dates({ weekday: 'short' });
 export const dayAndTime = (at: Instant): string => `${weekday(at)} ${clockTime(at)}`;
+/** Such as `2027-03-01 02:00:00`, which the backfill form and the CLI take back. */
+export const timestamp = dates({ dateStyle: 'short', timeStyle: 'medium' }, 'sv-SE');
 const exactTime = dates({ timeStyle: 'medium' });
 const day = dates({ weekday: 'short', day: 'numeric', month: 'short' });
 const dayWithYear = dates({ dateStyle: 'medium' });
-
-export const ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
+const year = dates({ year: 'numeric' });
 
 /** The time of day, and the date unless it is today's. */
-export function moment(at: Instant, now: number): string {
-  if (dayWithYear(at) === dayWithYear(now)) return exactTime(at);
-  const isThisYear = new Date(at).getFullYear() === new Date(now).getFullYear();
-  return `${isThisYear ? day(at) : dayWithYear(at)}, ${exactTime(at)}`;
+export function moment(at: Instant, now: number, zone?: string): string {
+  const time = exactTime(at, zone);
+  if (dayWithYear(at, zone) === dayWithYear(now, zone)) return time;
+  return `${(year(at, zone) === year(now, zone) ? day : dayWithYear)(at, zone)}, ${time}`;
 }
 
 /** The two largest units, such as `2h 5m`. */

@@ -7,10 +7,10 @@ const LONGEST_SEARCH = 200;
 const VIEWS = {
   tasks: { takes: ['search', 'page'], filters: TASK_FILTERS },
   timeline: { takes: ['search', 'page'], filters: TASK_FILTERS },
-  task: { takes: ['task'], filters: [] },
+  task: { takes: ['task'], filters: ['failed'] },
   handlers: { takes: ['page'], filters: [] },
   schedules: { takes: ['handler', 'search', 'after'], filters: ['failing', 'late'] },
-  schedule: { takes: ['handler', 'id'], filters: [] },
+  schedule: { takes: ['handler', 'id'], filters: ['failed'] },
   replicas: { takes: [], filters: [] },
   policies: { takes: [], filters: [] },
   limits: { takes: [], filters: [] },

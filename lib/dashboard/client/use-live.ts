@@ -1,15 +1,13 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { Counts, Reading, Unavailable } from '../api-types.js';
+import type { Reading, Unavailable } from '../api-types.js';
 import { Problem, request } from './api.js';
 import { type Route, toQuery } from './route.js';
 
 const POLL_MS = 2000;
-/** Each poll counts more of a long list, so polls come faster until all of it is counted. */
-const COUNTING_POLL_MS = 200;
 /** Longer than the server waits for a silent store, which it then reports itself. */
 const SLOW_MS = 7000;
 
-type AnyReading = Reading<Partial<Unavailable> & { readonly counts?: Counts }>;
+type AnyReading = Reading<Partial<Unavailable> & { readonly zone?: string }>;
 
 export interface Live {
   /** The latest data, and the route that it was read for. */
@@ -53,7 +51,7 @@ export function useLive(route: Route, revision: number, isFrozen: boolean): Live
         if (!isCurrent) return;
         if (!mayShow()) hold();
         else if (reading) setLive({ shown: { route, reading } });
-        await pause(reading?.counts?.isPartial ? COUNTING_POLL_MS : POLL_MS);
+        await pause(POLL_MS);
         await whenVisible();
       }
     }

@@ -11,9 +11,10 @@ export function readText(query: URLSearchParams, parameter: string): string {
   throw new Refusal(400, `"${parameter}" can have up to ${LONGEST_TEXT} characters.`);
 }
 
-/** The entry of `filters` that the query asks for, if it asks for any. */
-export function readFilter<T>(filters: Record<string, T>, query: URLSearchParams): T | undefined {
-  return query.get('filter') ? choose(filters, query, 'filter') : undefined;
+/** The one of `filters` that the query asks for, if it asks for any. */
+export function readFilter<T extends string>(filters: readonly T[], query: URLSearchParams): T | undefined {
+  const table = Object.fromEntries(filters.map((name) => [name, name]));
+  return query.get('filter') ? choose(table, query, 'filter') : undefined;
 }
 
 /** The page that is asked for or else the nearest that exists, since a list can shrink. */

@@ -1,7 +1,8 @@
 import type { HistoryRow, TaskRow } from '../../tasks/registry/row-types.js';
-import { historyRows } from '../../tasks/registry/history-rows.js';
+import { failuresIn, historyRows } from '../../tasks/registry/history-rows.js';
 import type { Task } from '../../tasks/task.js';
-import type { RunMark } from '../api-types.js';
+import type { HistoryView, RunMark } from '../api-types.js';
+import { readFilter } from './query.js';
 
 const STRIP_LENGTH = 20;
 
@@ -26,6 +27,13 @@ export async function recentRuns(task: Task, row: TaskRow): Promise<RunMark[] | 
     // One task's history must not take the list down. Its own page names the cause.
     return null;
   }
+}
+
+/** The history for the page of a task or stored schedule, which can ask for the failures alone. */
+export function historyView(rows: HistoryRow[], zone: string, query: URLSearchParams): HistoryView {
+  const failures = failuresIn(rows);
+  const history = readFilter(['failed'], query) ? failures : rows;
+  return { history, failures: failures.map(markOf), zone };
 }
 
 export function markOf(row: HistoryRow): RunMark {

@@ -1,10 +1,11 @@
 import type { Cluster } from '../../tasks/cluster.js';
 import type { Scheduler } from '../../tasks/scheduler.js';
+import type { StoredPage } from '../../tasks/stored/listing.js';
 import { isScheduled } from '../../tasks/stored/shares.js';
 import type { StoredRow } from '../../tasks/stored/stored-rows.js';
 import { StoredSchedules } from '../../tasks/stored/stored-schedules.js';
-import { StoredTask } from '../../tasks/stored/stored-task.js';
-import { MINUTE } from '../../support/duration.js';
+import { settlesWithin } from '../../support/clock.js';
+import { MINUTE, SECOND } from '../../support/duration.js';
 import { UnknownTaskError } from '../../support/errors.js';
 import { didYouMean, show } from '../../support/text.js';
 import type {
@@ -15,17 +16,19 @@ import type {
   ScheduleView,
 } from '../api-types.js';
 import { PAGE_SIZE, pageOf, readFilter, readText } from './query.js';
-import { markOf } from './recent-runs.js';
+import { historyView, markOf } from './recent-runs.js';
+import { SharedReading } from './shared-reading.js';
 
-const FILTERS = { failing: 'failing', late: 'late' } as const;
-/** Counting takes an SQL store longer the more there are, so a large total is kept for a while. */
-const LARGE_TOTAL = { from: 10_000, keptMs: MINUTE };
+/** A count that takes longer is shown as unknown until it is done. */
+const PATIENCE_MS = 3 * SECOND;
+/** Among this many, a count can take so long that it is reused for a while. */
+const MANY = 10_000;
 
-/** The screens of stored schedules. No read takes longer the more schedules there are. */
+/** The screens of stored schedules. */
 export class StoredViews {
   private readonly schedules: StoredSchedules;
   private readonly cluster: Cluster;
-  private readonly largeTotals = new Map<string, { total: number; at: number }>();
+  private readonly counts = new Map<string, SharedReading<number>>();
 
   constructor(private readonly scheduler: Scheduler) {
     this.schedules = new StoredSchedules(scheduler);
@@ -45,27 +48,28 @@ export class StoredViews {
       this.handlerState(name),
       this.find(name, query),
     ]);
-    return { handler, rows: await Promise.all(rows.map((row) => this.stateOf(row))), next };
+    return { handler, rows: rows.map(stateOf), next };
   }
 
   async one(query: URLSearchParams): Promise<ScheduleView> {
     const [handler, id] = [await this.readHandler(query), query.get('id') ?? ''];
     const row = await this.schedules.get(handler, id);
-    if (!row) return { schedule: null, history: [] };
-    const schedule = { ...(await this.stateOf(row)), data: row.data };
-    return { schedule, history: await this.schedules.history(handler, id) };
+    const history = row ? await this.schedules.history(handler, id) : [];
+    const schedule = row ? { ...stateOf(row), data: row.data } : null;
+    return { schedule, ...historyView(history, row?.timezone ?? 'UTC', query) };
   }
 
-  private async find(handler: string, query: URLSearchParams): ReturnType<StoredSchedules['list']> {
-    const only = readFilter(FILTERS, query);
+  private async find(handler: string, query: URLSearchParams): Promise<StoredPage> {
+    const only = readFilter(['failing', 'late'] as const, query);
     if (only === 'late') return this.schedules.list(handler, { only, limit: PAGE_SIZE });
     const after = query.get('after') ?? undefined;
-    const list = (prefix: string): ReturnType<StoredSchedules['list']> =>
-      this.schedules.list(handler, { only, prefix, after, limit: PAGE_SIZE });
-    // Spaces can be part of an id, but more often they were pasted along with one.
+    // Spaces and capitals can be part of an id, but more often they came from a paste or a phone.
     const typed = readText(query, 'search');
-    const page = await list(typed);
-    return page.rows.length > 0 || typed === typed.trim() ? page : list(typed.trim());
+    for (const prefix of new Set([typed, typed.trim(), typed.trim().toLowerCase()])) {
+      const page = await this.schedules.list(handler, { only, prefix, after, limit: PAGE_SIZE });
+      if (page.rows.length > 0 || page.next) return page;
+    }
+    return { rows: [] };
   }
 
   /** Those that have had schedules, and those that a live replica would run. */
@@ -86,43 +90,24 @@ export class StoredViews {
 
   private async handlerState(name: string): Promise<HandlerState> {
     const [all, failing, late] = await Promise.all([
-      this.totalOf(name),
-      this.schedules.count(name, { only: 'failing' }),
-      this.schedules.count(name, { only: 'late' }),
+      this.count(name),
+      this.count(name, 'failing'),
+      this.count(name, 'late'),
     ]);
-    return {
-      name,
-      isScheduled: isScheduled(name, this.cluster),
-      all,
-      isApproximate: all >= LARGE_TOTAL.from,
-      failing,
-      late,
-    };
+    const isApproximate = (all ?? MANY) >= MANY;
+    return { name, isScheduled: isScheduled(name, this.cluster), all, failing, late, isApproximate };
   }
 
-  private async totalOf(name: string): Promise<number> {
-    const now = this.cluster.runtime.clock.monotonic();
-    const kept = this.largeTotals.get(name);
-    if (kept && now - kept.at < LARGE_TOTAL.keptMs) return kept.total;
-    const total = await this.schedules.count(name);
-    if (total >= LARGE_TOTAL.from) this.largeTotals.set(name, { total, at: now });
-    return total;
+  private async count(name: string, only?: 'failing' | 'late'): Promise<number | null> {
+    const { clock } = this.cluster.runtime;
+    const key = `${only} ${name}`;
+    if (!this.counts.has(key)) this.counts.set(key, new SharedReading(clock, MINUTE));
+    const counting = this.counts.get(key)!.get(() => this.schedules.count(name, { only }));
+    return (await settlesWithin(clock, PATIENCE_MS, counting)) ? counting : null;
   }
+}
 
-  private async stateOf(row: StoredRow): Promise<ScheduleState> {
-    const pausedByName = await this.isPausedByName(row);
-    const isStranded = row.nextRunAt !== null && !isScheduled(row.handler, this.cluster);
-    const unscheduled = isStranded ? 'no-scheduler' : null;
-    const lastRun = row.lastRun && markOf(row.lastRun);
-    return { ...row, data: undefined, lastRun, pausedByName, unscheduled };
-  }
-
-  /** While all tasks are paused, only its own record tells. */
-  private async isPausedByName({ handler, id, paused }: StoredRow): Promise<boolean> {
-    const { handlers } = this.scheduler;
-    const { switches } = this.cluster;
-    if (!paused || !switches.record.value?.paused) return paused;
-    const state = await new StoredTask(handlers.get(handler), id).record.stored.read();
-    return state?.mode === 'paused';
-  }
+function stateOf(row: StoredRow): ScheduleState {
+  const unscheduled = row.nextRunAt !== null && !row.scheduled ? 'no-scheduler' : null;
+  return { ...row, data: undefined, lastRun: row.lastRun && markOf(row.lastRun), unscheduled };
 }

@@ -1,26 +1,28 @@
-import { hasRunner } from '../../tasks/dispatch/assignment.js';
-import type { TaskRow } from '../../tasks/registry/row-types.js';
+import { SECOND } from '../../support/duration.js';
+import { inSlices } from '../../support/slices.js';
+import type { TaskRow, TaskStatus } from '../../tasks/registry/row-types.js';
+import { readStatuses, taskRows } from '../../tasks/registry/task-rows.js';
 import type { Failures, Scheduler } from '../../tasks/scheduler.js';
 import type { Task } from '../../tasks/task.js';
-import type { Flag, Page, TaskState, Unscheduled } from '../api-types.js';
-import { TaskCounter } from './task-counter.js';
+import type { Counts, Flag, Page, TaskState, Unscheduled } from '../api-types.js';
 import { pageOf, readFilter, readText } from './query.js';
 import { markOf } from './recent-runs.js';
 import { findTasks } from './search.js';
+import { SharedReading } from './shared-reading.js';
 
-const FILTERS: Record<Flag, Flag> = {
-  running: 'running',
-  failing: 'failing',
-  overdue: 'overdue',
-  paused: 'paused',
-};
+/** A task that the store could not tell of has no entry. */
+type Flags = Map<Task, Record<Flag, boolean> | undefined>;
+
+const FLAGS: readonly Flag[] = ['running', 'failing', 'overdue', 'paused'];
+const BATCH_SIZE = 1000;
+const LONGEST_REUSE_MS = 3 * SECOND;
 
 /** Cuts the tasks down to the page that a query asks for with `search`, `filter` and `page`. */
 export class TaskPages {
-  private readonly counter: TaskCounter;
+  private readonly allFlags: SharedReading<Flags>;
 
   constructor(private readonly scheduler: Scheduler) {
-    this.counter = new TaskCounter(scheduler.runtime.clock);
+    this.allFlags = new SharedReading(scheduler.runtime.clock, LONGEST_REUSE_MS);
   }
 
   /** `extend` adds a view's own fields to each row. `matching` has the tasks of all pages. */
@@ -29,37 +31,63 @@ export class TaskPages {
     failures: Failures,
     extend: (task: Task, row: TaskRow) => Extra | Promise<Extra>,
   ): Promise<{ page: Page<TaskState & Extra>; matching: Task[] }> {
-    const { counter } = this;
-    const filter = readFilter(FILTERS, query);
-    const found = await findTasks(this.scheduler.tasks(), readText(query, 'search'));
-    // A filter tells which tasks are in a state and which are not, so it must have read them all.
-    await (filter ? counter.readAll(found, failures) : counter.readSome(found, failures));
-    const matching = filter ? found.filter((task) => counter.has(task, filter)) : found;
+    const filter = readFilter(FLAGS, query);
+    const all = this.scheduler.tasks();
+    const found = await findTasks(all, readText(query, 'search'));
+    const read = (): Promise<Flags> => readFlags(all, failures);
+    const flags = await (failures.size > 0 ? read() : this.allFlags.get(read));
+    const matches = (task: Task): boolean => !filter || Boolean(flags.get(task)?.[filter]);
 
-    const { items: tasks, ...paging } = pageOf(matching, query);
-    const states = await counter.read(tasks, failures);
-    const rows = await Promise.all(
-      tasks.map(async (task, index) => {
-        const row = states[index]!;
-        return { ...stateOf(task, row), ...(await extend(task, row)) };
-      }),
+    const { items: tasks, ...paging } = pageOf(found.filter(matches), query);
+    const rows = await taskRows(tasks, failures);
+    // The rows are newer than the flags, and the counts and the filter must agree with them.
+    tasks.forEach((task, index) => flags.set(task, flagsOf(rows[index]!)));
+    const extending = tasks.map(async (task, index) =>
+      matches(task) ? [{ ...stateOf(task, rows[index]!), ...(await extend(task, rows[index]!)) }] : [],
     );
-    return { page: { rows, ...paging, counts: counter.count(found, failures) }, matching };
+    const [matching, counts] = [found.filter(matches), count(found, flags)];
+    const shown = (await Promise.all(extending)).flat();
+    return { page: { rows: shown, ...paging, matches: matching.length, counts }, matching };
   }
 }
 
-/** `row` must just have been read, which is what makes the task's record current. */
 export function stateOf(task: Task, row: TaskRow): TaskState {
+  const unscheduled = row.storeError || row.scheduled ? null : whyUnscheduled(task);
+  return { ...row, lastRun: row.lastRun && markOf(row.lastRun), unscheduled };
+}
+
+async function readFlags(tasks: readonly Task[], failures: Failures): Promise<Flags> {
+  const flags: Flags = new Map();
+  const readBatch = async (batch: Task[]): Promise<void> => {
+    for (const [task, status] of await readStatuses(batch, failures)) {
+      flags.set(task, flagsOf(status));
+    }
+  };
+  await inSlices(tasks, readBatch, BATCH_SIZE);
+  return flags;
+}
+
+function flagsOf(status: TaskStatus): Record<Flag, boolean> | undefined {
+  if (status.storeError) return undefined;
   return {
-    ...row,
-    lastRun: row.lastRun && markOf(row.lastRun),
-    pausedByName: row.paused && task.record.state.mode === 'paused',
-    unscheduled: row.storeError ? null : whyUnscheduled(task),
+    running: status.running,
+    failing: status.failingSince !== null,
+    overdue: status.overdueSince !== null,
+    paused: status.paused || status.inMaintenance,
   };
 }
 
-function whyUnscheduled(task: Task): Unscheduled | null {
-  if (hasRunner(task)) return null;
+function count(tasks: readonly Task[], flags: Flags): Counts {
+  const counts = { all: tasks.length, running: 0, failing: 0, overdue: 0, paused: 0, unknown: 0 };
+  for (const task of tasks) {
+    const own = flags.get(task);
+    if (!own) counts.unknown++;
+    for (const flag of FLAGS) if (own?.[flag]) counts[flag]++;
+  }
+  return counts;
+}
+
+function whyUnscheduled(task: Task): Unscheduled {
   if (task.assignment.isRun) return 'no-scheduler';
   return task.isStopped ? 'stopped' : 'environment';
 }

@@ -17,8 +17,7 @@ import type {
 import { Refusal } from '../http/reply.js';
 import { planBackfill } from './backfills.js';
 import { describeCluster, storeTime } from './cluster.js';
-import { recentRuns } from './recent-runs.js';
-import { replicaStateOf } from './replicas.js';
+import { historyView, recentRuns } from './recent-runs.js';
 import { StoredViews } from './stored.js';
 import { stateOf, TaskPages } from './task-pages.js';
 import { SLOT_MS, Timeline } from './timeline.js';
@@ -26,6 +25,8 @@ import { SLOT_MS, Timeline } from './timeline.js';
 type View = (query: URLSearchParams, failures: Failures) => object | Promise<object>;
 
 export type Views = Record<string, View>;
+
+const MOST_RUNS_SHOWN = 20;
 
 /** What each screen of the page reads. */
 export function createViews(scheduler: Scheduler, policies: JobReports): Views {
@@ -77,10 +78,11 @@ export function createViews(scheduler: Scheduler, policies: JobReports): Views {
     async task(query, failures): Promise<TaskView> {
       const task = taskOf(query, failures);
       const row = (await taskRows([task], failures))[0]!;
+      const history = row.storeError ? [] : await registry.history(task.name);
       return {
         task: stateOf(task, row),
         nextRuns: registry.nextRuns(task.name, { count: 3 }).map((date) => date.toISOString()),
-        history: row.storeError ? [] : await registry.history(task.name),
+        ...historyView(history, row.timezone, query),
         canBackfill: !task.declaration.rules.onEveryServer,
       };
     },
@@ -89,7 +91,14 @@ export function createViews(scheduler: Scheduler, policies: JobReports): Views {
 
     replicas: inDefaultStore(async (): Promise<ReplicasView> => {
       const rows = await registry.replicas();
-      return { replicas: rows.map((row) => replicaStateOf(scheduler, row)) };
+      const { members } = scheduler.clusters[0]!.replica.view;
+      const replicas = rows.map(({ tasks, running, ...row }) => ({
+        ...row,
+        taskCount: tasks.length,
+        handlers: members.find(({ id }) => id === row.id)?.profile.handlers ?? [],
+        running: running.slice(0, MOST_RUNS_SHOWN),
+      }));
+      return { replicas };
     }),
 
     handlers: inDefaultStore((query) => stored.handlers(query)),

@@ -14,7 +14,7 @@ import {
 import { HttpAdapterHost } from '@nestjs/core';
 import type { DashboardRequest, DashboardSettings } from '../options.js';
 import { Endpoint } from './endpoint.js';
-import { RefusalFilter } from './refusal-filter.js';
+import { admitted, RefusalFilter } from './refusal-filter.js';
 import { send } from './reply.js';
 
 type Routed = { params?: Record<string, string> };
@@ -43,6 +43,7 @@ export function createController({ path, guards, decorators }: DashboardSettings
     }
 
     private async answer(request: DashboardRequest, response: unknown): Promise<void> {
+      admitted.add(request);
       if ((request as Routed).params?.['*']) throw new NotFoundException();
       const { httpAdapter } = this.host;
       const { searchParams } = new URL(httpAdapter.getRequestUrl(request), 'http://localhost');

@@ -9,23 +9,11 @@ const ICON = encodeURIComponent(
 
 export const PAGE: Reply = {
   status: 200,
-  type: 'text/html',
-  body: `<!doctype html>
-<html lang="en">
-  <head>
-    <meta charset="utf-8" />
-    <meta name="viewport" content="width=device-width, initial-scale=1" />
-    <title>Scheduling</title>
-    <link rel="icon" href="data:image/svg+xml,${ICON}" />
-    <link rel="stylesheet" href="?asset=styles" />
-    <script src="?asset=script" defer></script>
-  </head>
-  <body>
-    <div id="app"></div>
-    <noscript>The dashboard needs JavaScript.</noscript>
-  </body>
-</html>
-`,
+  ...html(
+    'Scheduling',
+    '<link rel="stylesheet" href="?asset=styles" /><script src="?asset=script" defer></script>',
+    '<div id="app"></div><noscript>The dashboard needs JavaScript.</noscript>',
+  ),
 };
 
 export const ASSETS: Record<string, Reply> = {
@@ -40,27 +28,31 @@ const REFUSAL_STYLE =
 
 export function refusalPage(reason: string, status: number): Reply {
   const style = `'sha256-${hash('sha256', REFUSAL_STYLE, 'base64')}'`;
+  const text = reason.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
   return {
     status,
-    type: 'text/html',
     policy: `default-src 'none'; style-src ${style}; img-src data:; frame-ancestors 'none'`,
-    body: `<!doctype html>
+    ...html(
+      'Access was refused',
+      `<style>${REFUSAL_STYLE}</style>`,
+      `<main><h1>Access was refused</h1><p>${text}</p>` +
+        '<p>Sign in to the app, and then reload this page.</p></main>',
+    ),
+  };
+}
+
+function html(title: string, head: string, content: string): Pick<Reply, 'type' | 'body'> {
+  const body = `<!doctype html>
 <html lang="en">
   <head>
     <meta charset="utf-8" />
     <meta name="viewport" content="width=device-width, initial-scale=1" />
-    <title>Access was refused</title>
+    <title>${title}</title>
     <link rel="icon" href="data:image/svg+xml,${ICON}" />
-    <style>${REFUSAL_STYLE}</style>
+    ${head}
   </head>
-  <body>
-    <main>
-      <h1>Access was refused</h1>
-      <p>${reason.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`)}</p>
-      <p>Sign in to the app, and then reload this page.</p>
-    </main>
-  </body>
+  <body>${content}</body>
 </html>
-`,
-  };
+`;
+  return { type: 'text/html', body };
 }

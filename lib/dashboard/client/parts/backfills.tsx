@@ -8,18 +8,17 @@ import type {
 } from '../../api-types.js';
 import { ActionButton, usePerform, WorkButton } from '../actions.js';
 import { request } from '../api.js';
-import { count, moment, plural, ZONE } from '../format.js';
+import { count, plural, timestamp } from '../format.js';
 import { toQuery } from '../route.js';
 import type { Question } from './confirm-dialog.js';
 import { LOOKS, Status, waitsBecause } from './status.js';
 
 interface Props {
   readonly task: TaskState;
-  readonly now: number;
 }
 
 /** The progress of the task's backfills, and the form that starts another. */
-export function Backfills({ task, now }: Props) {
+export function Backfills({ task }: Props) {
   const unfinished = task.backfills.filter(isUnfinished).length;
   return (
     <section class="card backfills">
@@ -38,17 +37,17 @@ export function Backfills({ task, now }: Props) {
         </div>
       )}
       {task.backfills.map((backfill) => (
-        <Progress key={backfill.id} backfill={backfill} task={task} now={now} />
+        <Progress key={backfill.id} backfill={backfill} task={task} />
       ))}
       <details>
         <summary>Start a backfill</summary>
-        <Form task={task} now={now} />
+        <Form task={task} />
       </details>
     </section>
   );
 }
 
-function Progress({ backfill, task, now }: Props & { backfill: BackfillRow }) {
+function Progress({ backfill, task }: Props & { backfill: BackfillRow }) {
   const { status, from, to, total, done, failed, skipped } = backfill;
   const obstacle = isUnfinished(backfill) && waitsBecause(task);
   const tally = [
@@ -61,7 +60,7 @@ function Progress({ backfill, task, now }: Props & { backfill: BackfillRow }) {
     <div class="backfill">
       <Status is={status} />
       <span>
-        {moment(from, now)} to {moment(to, now)}
+        {timestamp(from, task.timezone)} to {timestamp(to, task.timezone)}
       </span>
       <progress value={done} max={total} aria-label="Occurrences done" />
       <span class={failed > 0 ? 'status bad' : undefined}>{tally.filter(Boolean).join(', ')}</span>
@@ -69,7 +68,7 @@ function Progress({ backfill, task, now }: Props & { backfill: BackfillRow }) {
   );
 }
 
-function Form({ task, now }: Props) {
+function Form({ task }: Props) {
   const perform = usePerform();
   const form = useRef<HTMLFormElement>(null);
   const [mistake, setMistake] = useState<string>();
@@ -84,7 +83,7 @@ function Form({ task, now }: Props) {
     );
     if (!plan) return;
     const action = { action: 'backfill', task: task.name, from: plan.from, to: plan.to } as const;
-    if (await perform(action, aboutStarting(task.name, plan, now))) form.current?.reset();
+    if (await perform(action, aboutStarting(task, plan))) form.current?.reset();
   }
 
   return (
@@ -100,7 +99,7 @@ function Form({ task, now }: Props) {
       <WorkButton type="submit" label="Review" work={start} />
       <small>
         Runs each occurrence of a past range, both ends included. Write a date such as 2027-03-01
-        14:30, 1 March 2027 or yesterday. It is read in the task’s zone, {task.timezone}.
+        14:30, 1 March 2027 or yesterday. Like every time on this page, it is in {task.timezone}.
       </small>
       <p class="mistake" role="alert">
         {mistake}
@@ -120,11 +119,11 @@ function isUnfinished({ status }: BackfillRow): boolean {
   return status === 'waiting' || status === 'running';
 }
 
-function aboutStarting(name: string, { from, to, total }: BackfillPlan, now: number): Question {
-  const range = total > 1 ? `From ${moment(from, now)} to` : 'That of';
+function aboutStarting({ name, timezone }: TaskState, { from, to, total }: BackfillPlan): Question {
+  const range = total > 1 ? `From ${timestamp(from, timezone)} to` : 'That of';
   return {
     title: `Run ${plural(total, 'past occurrence')} of ${name}?`,
-    detail: `${range} ${moment(to, now)}, in ${ZONE}. One that has run before runs again.`,
+    detail: `${range} ${timestamp(to, timezone)}, in ${timezone}. One that has run before runs again.`,
     yes: 'Start backfill',
   };
 }

@@ -60,7 +60,7 @@ export function Banners({ cluster }: Props) {
 }
 
 interface BannerProps {
-  readonly tone: 'bad' | 'warn';
+  readonly tone: 'bad' | 'warn' | 'quiet';
   readonly icon: IconName;
   readonly title: string;
   readonly action?: ComponentChildren;

@@ -11,16 +11,22 @@ const ROUND_TOPS = [
   [1, 2, 4, 6, 12, 24].map((hours) => hours * 3_600_000),
 ].flat();
 
-/** A bar for each run that has ended, oldest on the left. An abandoned one has no duration to show. */
-export function DurationChart({ history, now }: { history: readonly HistoryRow[]; now: number }) {
-  const runs = history.filter(isPlotted).toReversed();
+interface Props {
+  readonly history: readonly HistoryRow[];
+  readonly now: number;
+  readonly zone: string;
+}
+
+/** A bar for each run that has ended, in the order in which they started. An abandoned one has no duration to show. */
+export function DurationChart({ history, now, zone }: Props) {
+  const runs = history.filter(isPlotted).toReversed().sort((a, b) => a.startedAt!.localeCompare(b.startedAt!));
   if (runs.length < 2) return null;
   const sorted = runs.flatMap((run) => run.durationMs ?? []).sort((a, b) => a - b);
   const longest = sorted.at(-1) ?? 0;
   const top = ROUND_TOPS.find((round) => round >= longest) ?? longest;
   const countOf = (status: string) => runs.filter((run) => run.status === status).length;
   const summary = [
-    plural(runs.length, 'run'),
+    `Last ${plural(runs.length, 'run')}`,
     `${countOf('failed')} failed`,
     countOf('abandoned') > 0 && `${countOf('abandoned')} abandoned`,
     sorted.length > 0 && `median ${duration(median(sorted))}`,
@@ -43,15 +49,15 @@ export function DurationChart({ history, now }: { history: readonly HistoryRow[]
         </div>
         <div class="bars">
           {runs.map((run) => (
-            <span key={run.runId} class={`bar ${run.status}`} title={describeRun(run, now)}>
+            <span key={run.runId} class={`bar ${run.status}`} title={describeRun(run, now, zone)}>
               {run.status === 'failed' && <Icon name="cross" />}
               <i style={{ height: `${((run.durationMs ?? top) / top) * 100}%` }} />
             </span>
           ))}
         </div>
         <div class="span">
-          <span>{moment(runs[0]!.scheduledAt, now)}</span>
-          <span>{moment(runs.at(-1)!.scheduledAt, now)}</span>
+          <span>{moment(runs[0]!.startedAt!, now, zone)}</span>
+          <span>{moment(runs.at(-1)!.startedAt!, now, zone)}</span>
         </div>
       </div>
     </section>

@@ -1,10 +1,10 @@
-import { MISS_CAUSES } from '../../../support/skip-reasons.js';
-import type { HistoryRow, TaskState } from '../../api-types.js';
-import { duration, moment, plural } from '../format.js';
+import { HOLDER_DIED, MISS_CAUSES } from '../../../support/skip-reasons.js';
+import type { HistoryRow } from '../../api-types.js';
+import { duration, legible, plural, timestamp } from '../format.js';
 import { HeadRow } from './lists.js';
 import { RunTexts } from './run-notes.js';
 import { Status, statusOf } from './status.js';
-import { ReleaseButton } from './task-buttons.js';
+import { ReleaseButton, type Subject } from './task-buttons.js';
 
 const REASONS: Record<NonNullable<HistoryRow['reason']>, string> = {
   overlap: 'an earlier run held the lock',
@@ -37,25 +37,26 @@ const CAUSES = {
 const COLUMNS = ['Result', 'Scheduled for', 'Started', 'Duration', 'Trigger', 'Host'];
 
 interface Props {
-  /** Nothing for a stored schedule. */
-  readonly task?: TaskState | undefined;
+  readonly task: Subject;
   readonly now: number;
+  readonly zone: string;
 }
 
-export function History({ history, task, now }: Props & { history: readonly HistoryRow[] }) {
+export function History(props: Props & { history: readonly HistoryRow[]; isFiltered: boolean }) {
+  const { history, isFiltered, task, zone } = props;
   return (
     <section class="card">
       <div class="card-head">
-        <h2>History</h2>
-        <small>Newest first</small>
+        <h2>{isFiltered ? 'Failures' : 'History'}</h2>
+        <small>Newest first, in {zone}</small>
       </div>
       {history.length === 0 ? (
-        <p class="empty">{task?.storeError ?? 'No run is on record.'}</p>
+        <p class="empty">{task.storeError ?? 'None is on record.'}</p>
       ) : (
         <table class="history">
           <HeadRow columns={COLUMNS} />
           {history.map((row) => (
-            <Entry key={keyOf(row)} row={row} task={task} now={now} />
+            <Entry key={keyOf(row)} {...props} row={row} />
           ))}
         </table>
       )}
@@ -67,7 +68,8 @@ function keyOf({ runId, status, reason, firstScheduledAt, host, pid }: HistoryRo
   return runId ?? `${status} ${reason} ${firstScheduledAt} ${host} ${pid}`;
 }
 
-function Entry({ row, task, now }: Props & { row: HistoryRow }) {
+function Entry(props: Props & { row: HistoryRow }) {
+  const { row, zone } = props;
   return (
     <tbody>
       {row.afterGap && (
@@ -82,11 +84,11 @@ function Entry({ row, task, now }: Props & { row: HistoryRow }) {
           <Status is={statusOf(row)} />
         </td>
         <td>
-          <time dateTime={row.scheduledAt}>{moment(row.scheduledAt, now)}</time>
+          <time dateTime={row.scheduledAt}>{timestamp(row.scheduledAt, zone)}</time>
         </td>
-        {row.runId ? <RunCells run={row} /> : <td colSpan={4}>{explainGap(row, now)}</td>}
+        {row.runId ? <RunCells run={row} /> : <td colSpan={4}>{explainGap(row, zone)}</td>}
       </tr>
-      <Notes row={row} task={task} now={now} />
+      <Notes {...props} />
     </tbody>
   );
 }
@@ -107,11 +109,11 @@ function RunCells({ run }: { run: HistoryRow }) {
   );
 }
 
-function Notes({ row, task, now }: Props & { row: HistoryRow }) {
+function Notes({ row, task, now, zone }: Props & { row: HistoryRow }) {
   // A row for skipped occurrences gives its reason in place of a run's cells.
-  const remarks = row.runId ? remarksOn(row, now) : [];
+  const remarks = row.runId ? remarksOn(row, zone) : [];
   const hasTexts = row.error || row.output || row.checkpoint !== undefined;
-  const isOneOfMany = task && task.holders.length > 1 && row.status === 'running';
+  const isOneOfMany = task.holders.length > 1 && row.status === 'running';
   if (!hasTexts && !isOneOfMany && remarks.length === 0) return null;
   return (
     <tr class="notes">
@@ -139,10 +141,11 @@ function holderOf(run: HistoryRow, now: number) {
   return { runId: run.runId!, host: host!, pid: pid!, ageMs: now - Date.parse(startedAt!) };
 }
 
-function remarksOn({ status, reason, error, resumptions = [] }: HistoryRow, now: number): string[] {
+function remarksOn({ status, reason, error, resumptions = [] }: HistoryRow, zone: string): string[] {
   const remarks = resumptions.map(
-    ({ cause, startedAt, host, pid }) =>
-      `Resumed after ${CAUSES[cause]}: ${moment(startedAt, now)} on ${host}, pid ${pid}.`,
+    ({ cause, startedAt, host, pid, checkpoint }) =>
+      `Resumed after ${CAUSES[cause]}: ${timestamp(startedAt, zone)} on ${host}, pid ${pid}` +
+      (checkpoint ? `, from the checkpoint ${legible(checkpoint)}` : '.'),
   );
   if (status === 'interrupted') remarks.push('It was cut short, and waits to be resumed.');
   if (status === 'abandoned' && !error) remarks.push('Its lock ended before it left a result.');
@@ -151,16 +154,21 @@ function remarksOn({ status, reason, error, resumptions = [] }: HistoryRow, now:
   return remarks;
 }
 
-function explainGap(gap: HistoryRow, now: number): string {
-  const { count = 1, firstScheduledAt, reason, cause, holder, host, pid } = gap;
+function explainGap(gap: HistoryRow, zone: string): string {
+  const { count = 1, firstScheduledAt, holder, host, pid } = gap;
   if (gap.status === 'rescheduled') {
     const from = gap.previousSchedule ? ` from ${gap.previousSchedule}` : '';
     const times = count > 1 ? `, the last of ${count} changes` : '';
     return `The schedule changed${from} to ${gap.schedule}${times}.`;
   }
-  const since = count > 1 ? ` from ${moment(firstScheduledAt!, now)} on` : '';
-  const why = reason ? REASONS[reason] : cause ? MISS_CAUSES[cause] : 'no run started in time';
+  const since = count > 1 ? ` from ${timestamp(firstScheduledAt!, zone)} on` : '';
   const who = holder && ` (${holder.host}, pid ${holder.pid}, for ${duration(holder.ageMs)})`;
   const where = host ? `, on ${host} (pid ${pid})` : '';
-  return `${plural(count, 'occurrence')}${since}${where}: ${why}${who ?? ''}.`;
+  return `${plural(count, 'occurrence')}${since}${where}: ${whyNotRun(gap)}${who ?? ''}.`;
+}
+
+function whyNotRun({ reason, cause, holderDied }: HistoryRow): string {
+  if (holderDied) return HOLDER_DIED;
+  if (reason) return REASONS[reason];
+  return cause ? MISS_CAUSES[cause] : 'no run started in time';
 }

@@ -4,9 +4,10 @@ import { count, legible } from '../format.js';
 import { href, type Route } from '../route.js';
 import { Icon } from './icon.js';
 
+/** A long name wraps, since ids may differ anywhere. */
 export function NameLink({ name, to }: { name: string; to: Route }) {
   return (
-    <a class="line name" href={href(to)} title={legible(name)}>
+    <a class="lines name" href={href(to)}>
       {legible(name)}
     </a>
   );

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import type { HistoryRow } from '../../api-types.js';
-import { asJson } from '../format.js';
+import { asJson, plural } from '../format.js';
 
 type Failure = NonNullable<HistoryRow['failure']>;
 type Thrown = Pick<Failure, 'name' | 'message' | 'code' | 'stack'>;
@@ -51,7 +51,8 @@ function Folded(props: { title: string; hint: string | undefined; children: Comp
 function summaryOf(error: string, failure: Failure | undefined): string {
   if (!failure) return error;
   const thrown = [{ ...failure, message: error }, ...(failure.causes ?? [])];
-  return thrown.map(headline).join('\nCaused by ');
+  const rest = failure.causesLeftOut ? `\n… and ${plural(failure.causesLeftOut, 'more cause')}` : '';
+  return thrown.map(headline).join('\nCaused by ') + rest;
 }
 
 function headline({ name, message, code }: Thrown): string {

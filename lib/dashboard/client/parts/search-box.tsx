@@ -54,6 +54,8 @@ export function SearchBox({ label, search = '', clears }: Props) {
         placeholder={label}
         maxLength={200}
         spellcheck={false}
+        autocapitalize="off"
+        autocorrect="off"
         onInput={searchSoon}
       />
       <kbd aria-hidden="true">/</kbd>

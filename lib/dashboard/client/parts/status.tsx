@@ -1,5 +1,4 @@
-import type { RunMark, TaskState } from '../../api-types.js';
-import { duration } from '../format.js';
+import type { RunMark, Standing } from '../../api-types.js';
 import { Icon, type IconName } from './icon.js';
 
 interface Look {
@@ -15,6 +14,8 @@ export const LOOKS = {
   succeeded: { label: 'Succeeded', icon: 'check', tone: 'good' },
   failed: { label: 'Failed', icon: 'failed', tone: 'bad' },
   abandoned: { label: 'Abandoned', icon: 'alert', tone: 'bad' },
+  failing: { label: 'Failing', icon: 'alert', tone: 'bad' },
+  late: { label: 'Late', icon: 'clock', tone: 'warn' },
   givenUp: { label: 'Given up', icon: 'alert', tone: 'bad' },
   replaced: { label: 'Replaced', icon: 'skipped', tone: 'quiet' },
   queued: { label: 'Queued', icon: 'clock', tone: 'busy' },
@@ -31,21 +32,15 @@ export const LOOKS = {
   waiting: { label: 'Waiting', icon: 'clock', tone: 'busy' },
   finished: { label: 'Finished', icon: 'check', tone: 'good' },
   cancelled: { label: 'Cancelled', icon: 'skipped', tone: 'quiet' },
-  scheduler: { label: 'Scheduling', icon: 'check', tone: 'good' },
-  crontab: { label: 'Crontab', icon: 'clock', tone: 'good' },
-  observer: { label: 'Timers off', icon: 'ring', tone: 'quiet' },
+  scheduling: { label: 'Scheduling', icon: 'check', tone: 'good' },
+  idle: { label: 'Nothing to schedule', icon: 'ring', tone: 'quiet' },
+  silent: { label: 'Not answering', icon: 'alert', tone: 'warn' },
+  'timers-off': { label: 'Timers off', icon: 'ring', tone: 'quiet' },
   unknown: { label: 'Unknown', icon: 'unknown', tone: 'quiet' },
   new: { label: 'No runs yet', icon: 'ring', tone: 'quiet' },
 } satisfies Record<RunMark['status'], Look> & Record<string, Look>;
 
 type StatusName = keyof typeof LOOKS;
-
-/** How a task or a stored schedule stands. */
-export type Standing = Pick<
-  TaskState,
-  'paused' | 'running' | 'holder' | 'lastRun' | 'overdueSince' | 'nextRunAt' | 'unscheduled'
-> &
-  Partial<Pick<TaskState, 'inMaintenance' | 'queuedAt' | 'storeError'>>;
 
 /** The most telling word for a row of the history. */
 export function statusOf({ status, reason, givenUp }: RunMark): StatusName {
@@ -59,23 +54,6 @@ export function Status({ is }: { is: StatusName }) {
     <span class={`status ${tone}`}>
       <Icon name={icon} />
       {label}
-    </span>
-  );
-}
-
-/** How the task's latest run stands, and whether it is overdue. */
-export function TaskStatus({ task }: { task: Standing }) {
-  const latest = task.running ? 'running' : task.lastRun ? statusOf(task.lastRun) : 'new';
-  return (
-    <span class="statuses">
-      <Status is={task.storeError ? 'unknown' : latest} />
-      {task.holder && <small>{duration(task.holder.ageMs)}</small>}
-      {task.overdueSince && (
-        <span class="tag warn">
-          <Icon name={LOOKS.overdue.icon} />
-          {LOOKS.overdue.label}
-        </span>
-      )}
     </span>
   );
 }

@@ -37,10 +37,10 @@ export function StripLegend() {
   );
 }
 
-export function describeRun(run: RunMark, now: number): string {
+export function describeRun(run: RunMark, now: number, zone?: string): string {
   const times = (run.count ?? 1) > 1 ? ` ${count(run.count!)} times` : '';
   const took = run.durationMs === undefined ? '' : ` in ${duration(run.durationMs)}`;
-  return `${LOOKS[statusOf(run)].label}${times}${took} · ${moment(run.scheduledAt, now)}`;
+  return `${LOOKS[statusOf(run)].label}${times}${took} · ${moment(run.scheduledAt, now, zone)}`;
 }
 
 function summarize(marks: readonly RunMark[]): string {

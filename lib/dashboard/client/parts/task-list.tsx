@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import type { Cluster, Counts, Flag, Page } from '../../api-types.js';
 import { ActionButton } from '../actions.js';
-import { count, duration, plural } from '../format.js';
+import { count, plural } from '../format.js';
 import type { Route } from '../route.js';
 import { type Filter, Filters, Pager } from './lists.js';
 import { SearchBox } from './search-box.js';
@@ -12,9 +12,6 @@ const FLAGS: { flag: Flag; label: string; tone?: string }[] = [
   { flag: 'overdue', label: 'Overdue', tone: 'warn' },
   { flag: 'paused', label: 'Paused' },
 ];
-
-/** Counts that rest on an older reading do not pass for the present. */
-const FRESH_MS = 3000;
 
 const ABOUT_PAUSING_ALL = {
   title: 'Pause all tasks?',
@@ -61,7 +58,7 @@ export function TaskList({ title, list, legend, children }: Props) {
           <div class="card-foot">
             {legend}
             <Pager {...list} />
-            {doubt && <p>{route.filter ? doubt : `${doubt} A filter reads every task anew.`}</p>}
+            {doubt && <p>{doubt}</p>}
           </div>
         )}
       </section>
@@ -70,10 +67,10 @@ export function TaskList({ title, list, legend, children }: Props) {
 }
 
 function filtersOf({ route, counts, cluster }: AnyList): Filter[] {
-  const isComplete = !counts.isPartial && counts.unknown === 0 && cluster.outages.length === 0;
+  const isComplete = counts.unknown === 0 && cluster.outages.length === 0;
   const tally = (amount: number) => {
-    if (!isComplete) return amount === 0 ? '?' : `${count(amount)}+`;
-    return counts.ageMs > FRESH_MS ? `~${count(amount)}` : count(amount);
+    if (isComplete) return count(amount);
+    return amount === 0 ? '?' : `${count(amount)}+`;
   };
   const all = counts.all === 0 ? tally(0) : count(counts.all);
   return [
@@ -87,11 +84,8 @@ function filtersOf({ route, counts, cluster }: AnyList): Filter[] {
   ];
 }
 
-/** Why the counts and filters may not tell the present. */
-function doubtAbout({ unknown, isPartial, ageMs }: Counts): string | undefined {
-  if (unknown > 0) return `The state of ${plural(unknown, 'task')} could not be read.`;
-  if (isPartial) return 'Some tasks have yet to be read.';
-  return ageMs > FRESH_MS ? `Some tasks were last read ${duration(ageMs)} ago.` : undefined;
+function doubtAbout({ unknown }: Counts): string | undefined {
+  return unknown > 0 ? `The state of ${plural(unknown, 'task')} could not be read.` : undefined;
 }
 
 function whyEmpty({ route, counts, cluster }: AnyList): string {

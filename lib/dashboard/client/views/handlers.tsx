@@ -11,7 +11,7 @@ export function Handlers(list: ListProps<HandlersView>) {
     <>
       <PageHead
         title="Stored schedules"
-        about="Choose a handler to find a schedule by its id. An overdue schedule is failing if it has been tried, and late if no replica has taken it up."
+        about="Choose a handler to find a schedule by its id. One is failing until a run succeeds, and late while no replica takes it up."
       />
       <section class="card">
         {list.matches === 0 ? (
@@ -40,8 +40,10 @@ export function Handlers(list: ListProps<HandlersView>) {
   );
 }
 
-export function totalOf({ all, isApproximate }: HandlerState): string {
-  return `${isApproximate ? '~' : ''}${count(all)}`;
+export function tallyOf(handler: HandlerState, kind: 'all' | 'failing' | 'late'): string {
+  const amount = handler[kind];
+  if (amount === null) return '?';
+  return `${handler.isApproximate && amount > 0 ? '~' : ''}${count(amount)}`;
 }
 
 function Handler({ handler }: { handler: HandlerState }) {
@@ -52,7 +54,7 @@ function Handler({ handler }: { handler: HandlerState }) {
     ) : (
       <a class="line tally" href={href({ ...to, filter })}>
         <span class={`tag ${tone}`}>
-          {count(handler[filter])} {filter}
+          {tallyOf(handler, filter)} {filter}
         </span>
       </a>
     );
@@ -64,7 +66,7 @@ function Handler({ handler }: { handler: HandlerState }) {
       <td data-label="State">
         <Status is={handler.isScheduled ? 'scheduled' : 'no-scheduler'} />
       </td>
-      <td data-label="Schedules">{totalOf(handler)}</td>
+      <td data-label="Schedules">{tallyOf(handler, 'all')}</td>
       <td data-label="Failing">{trouble('failing', 'bad')}</td>
       <td data-label="Late">{trouble('late', 'warn')}</td>
     </tr>

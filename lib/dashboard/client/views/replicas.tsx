@@ -15,11 +15,11 @@ export function Replicas({ replicas, cluster: { now } }: Reading<ReplicasView>) 
     <>
       <PageHead
         title="Replicas"
-        about="The live processes that share this store and namespace. One that dies is listed until its heartbeat is missed."
+        about="The live processes that share this store and namespace. One that dies stops answering, and is dropped after 15 seconds."
       />
       <section class="card">
         <table class="plain replicas">
-          <HeadRow columns={['Host', 'Role', 'Alive for', 'Declares', 'Running']} />
+          <HeadRow columns={['Host', 'State', 'Alive for', 'Declares', 'Running']} />
           <tbody>
             {replicas.map((replica) => (
               <Replica key={replica.id} replica={replica} now={now} />
@@ -41,7 +41,7 @@ export function Replicas({ replicas, cluster: { now } }: Reading<ReplicasView>) 
 }
 
 function Replica({ replica, now }: Props) {
-  const { host, pid, isSelf, role, environment, startedAt, seenAt, taskCount, handlers } = replica;
+  const { host, pid, isSelf, role, status, environment, startedAt, seenAt, taskCount, handlers } = replica;
   return (
     <tr>
       <th scope="row">
@@ -51,9 +51,9 @@ function Replica({ replica, now }: Props) {
           {isSelf && ' · served this page'}
         </small>
       </th>
-      <td data-label="Role">
-        <Status is={role} />
-        <small class="lines">{environment}</small>
+      <td data-label="State">
+        <Status is={status} />
+        <small class="lines">{role === 'crontab' ? `${environment}, from the crontab` : environment}</small>
       </td>
       <td data-label="Alive for">
         {elapsed(startedAt, now)}
@@ -71,8 +71,8 @@ function Replica({ replica, now }: Props) {
   );
 }
 
-function Runs({ replica: { running, runningCount }, now }: Props) {
-  if (runningCount === 0) return <small>Nothing</small>;
+function Runs({ replica: { running, runningCount, activeJobs }, now }: Props) {
+  if (runningCount + activeJobs === 0) return <small>Nothing</small>;
   return (
     <ul class="runs">
       {running.map(({ name, id, runId, startedAt }) => (
@@ -86,6 +86,7 @@ function Runs({ replica: { running, runningCount }, now }: Props) {
         </li>
       ))}
       {runningCount > running.length && <li>and {count(runningCount - running.length)} more</li>}
+      {activeJobs > 0 && <li>{plural(activeJobs, 'queue job')}</li>}
     </ul>
   );
 }

@@ -3,12 +3,14 @@ import { asJson, count, legible, moment } from '../format.js';
 import { DurationChart } from '../parts/duration-chart.js';
 import { History } from '../parts/history-table.js';
 import { PageHead } from '../parts/page-head.js';
-import { ScheduleButtons } from '../parts/task-buttons.js';
-import { Fact, LatestRun, NextRun, OverdueBanner, ScheduleInWords } from '../parts/task-facts.js';
+import { TaskButtons } from '../parts/task-buttons.js';
+import { Fact, LatestRun, NextRun, ScheduleInWords } from '../parts/task-facts.js';
 import type { ListProps } from '../parts/task-list.js';
+import { Trouble } from '../parts/trouble.js';
 import { href } from '../route.js';
 
-export function Schedule({ schedule, history, route, cluster: { now } }: ListProps<ScheduleView>) {
+export function Schedule(view: ListProps<ScheduleView>) {
+  const { schedule, route } = view;
   const { handler, id = '' } = route;
   const head = (
     <PageHead
@@ -19,7 +21,7 @@ export function Schedule({ schedule, history, route, cluster: { now } }: ListPro
         </>
       }
     >
-      {schedule && <ScheduleButtons schedule={schedule} />}
+      {schedule && <TaskButtons task={schedule} />}
     </PageHead>
   );
   if (!schedule) {
@@ -31,22 +33,24 @@ export function Schedule({ schedule, history, route, cluster: { now } }: ListPro
     );
   }
 
+  const shown = { ...view, task: schedule, now: view.cluster.now };
+  const isFiltered = route.filter !== undefined;
   return (
     <>
       {head}
-      <OverdueBanner noun="schedule" task={schedule} now={now} />
+      <Trouble noun="schedule" {...shown} />
       <dl class="card facts">
         <Fact term="Schedule">
           <ScheduleInWords {...schedule} expression={schedule.cron} />
         </Fact>
         <Fact term="Latest run">
-          <LatestRun task={schedule} now={now} />
+          <LatestRun {...shown} />
         </Fact>
         <Fact term="Next run">
-          <NextRun task={schedule} now={now} />
+          <NextRun {...shown} />
         </Fact>
         <Fact term="Runs on schedule">
-          <Bounds schedule={schedule} now={now} />
+          <Bounds schedule={schedule} now={shown.now} />
         </Fact>
       </dl>
       {schedule.data !== null && (
@@ -59,19 +63,19 @@ export function Schedule({ schedule, history, route, cluster: { now } }: ListPro
           </pre>
         </section>
       )}
-      <DurationChart history={history} now={now} />
-      <History history={history} now={now} />
+      {!isFiltered && <DurationChart {...shown} />}
+      <History {...shown} isFiltered={isFiltered} />
     </>
   );
 }
 
 function Bounds({ schedule, now }: { schedule: ScheduleState; now: number }) {
-  const { runs, limit, startAt, endAt } = schedule;
+  const { runs, limit, startAt, endAt, timezone } = schedule;
   return (
     <>
       <span class="line">{limit === null ? count(runs) : `${count(runs)} of ${count(limit)}`}</span>
-      {startAt && <small class="line">From {moment(startAt, now)}</small>}
-      {endAt && <small class="line">Until {moment(endAt, now)}</small>}
+      {startAt && <small class="line">From {moment(startAt, now, timezone)}</small>}
+      {endAt && <small class="line">Until {moment(endAt, now, timezone)}</small>}
     </>
   );
 }

@@ -1,19 +1,18 @@
 import type { ScheduleState, SchedulesView } from '../../api-types.js';
-import { count } from '../format.js';
 import { Banner } from '../parts/banners.js';
 import { type Filter, Filters, HeadRow, NameLink, Step } from '../parts/lists.js';
 import { PageHead } from '../parts/page-head.js';
 import { SearchBox } from '../parts/search-box.js';
-import { ScheduleButtons } from '../parts/task-buttons.js';
+import { TaskButtons } from '../parts/task-buttons.js';
 import { LatestRun, NextRun, ScheduleInWords } from '../parts/task-facts.js';
 import type { ListProps } from '../parts/task-list.js';
-import { totalOf } from './handlers.js';
+import { tallyOf } from './handlers.js';
 
 type Props = ListProps<SchedulesView>;
 
 const ORDERS: Record<string, string> = {
   all: 'In the order of their ids.',
-  failing: 'A run has failed, been abandoned or been missed, and none has succeeded since.',
+  failing: 'An occurrence has failed, died, been missed or met an overlap, and no run has succeeded since.',
   late: 'Due for over a minute, and no replica has taken them up. These are the oldest.',
 };
 
@@ -85,7 +84,7 @@ function Row({ schedule, now }: { schedule: ScheduleState; now: number }) {
         <NextRun task={schedule} now={now} />
       </td>
       <td>
-        <ScheduleButtons schedule={schedule} isCompact />
+        <TaskButtons task={schedule} isCompact />
       </td>
     </tr>
   );
@@ -96,9 +95,9 @@ function filtersOf({ handler, route }: Props): Filter[] {
   const { failing, late } = handler;
   const to = (filter?: string) => ({ ...route, filter, search: undefined });
   return [
-    { label: 'All', to: to(), tally: totalOf(handler) },
-    { label: 'Failing', to: to('failing'), tally: count(failing), tone: failing > 0 && 'bad' },
-    { label: 'Late', to: to('late'), tally: count(late), tone: late > 0 && 'warn' },
+    { label: 'All', to: to(), tally: tallyOf(handler, 'all') },
+    { label: 'Failing', to: to('failing'), tally: tallyOf(handler, 'failing'), tone: Boolean(failing) && 'bad' },
+    { label: 'Late', to: to('late'), tally: tallyOf(handler, 'late'), tone: Boolean(late) && 'warn' },
   ];
 }
 
@@ -106,6 +105,6 @@ function whyEmpty({ route: { filter, search, after }, next }: Props): string {
   if (next) return 'There is none on this page. The next may have more.';
   if (after) return 'There are no more.';
   const schedule = filter ? `${filter} schedule` : 'schedule';
-  if (search && filter !== 'late') return `No ${schedule} has an id that begins with that.`;
+  if (search && filter !== 'late') return `No ${schedule} has an id that begins with that. Capitals count.`;
   return `This handler has no ${schedule}.`;
 }
