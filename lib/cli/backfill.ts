@@ -1,5 +1,4 @@
 import { readZone } from '../calendar/zone.js';
-import { hasRunner } from '../tasks/dispatch/assignment.js';
 import type { BackfillRange } from '../tasks/registry/backfill.js';
 import type { BackfillRow, TaskRow } from '../tasks/registry/row-types.js';
 import { taskRows } from '../tasks/registry/task-rows.js';
@@ -84,7 +83,7 @@ async function follow(invocation: Invocation, task: Task, first: BackfillRow): P
     if (workload.isStopping) return false;
     if (!state.storeError) row = state.backfills.find(({ id }) => id === first.id) ?? lose(task);
     if (!isUnfinished(row)) break;
-    display.update(row.done / row.total, describeProgress(row), obstacleOf(task, state, row));
+    display.update(row.done / row.total, describeProgress(row), obstacleOf(state, row));
     await sleep(clock, POLL_MS, workload.stopping);
     if (workload.isStopping) return false;
   }
@@ -94,11 +93,11 @@ async function follow(invocation: Invocation, task: Task, first: BackfillRow): P
 }
 
 /** Why the backfill makes no progress, if there is a reason. */
-function obstacleOf(task: Task, state: TaskRow, { id }: BackfillRow): string | undefined {
+function obstacleOf(state: TaskRow, { id }: BackfillRow): string | undefined {
   if (state.storeError) return 'the store is unavailable';
   if (state.paused) return 'the task is paused';
   if (state.inMaintenance) return 'maintenance mode is on';
-  if (!hasRunner(task)) return 'no live replica runs the task';
+  if (!state.scheduled) return 'no live replica runs the task';
   return state.backfills.find(isUnfinished)?.id === id
     ? undefined
     : 'an earlier backfill goes first';
@@ -127,7 +126,7 @@ function forShell(word: string): string {
 
 function lose({ name }: Task): never {
   throw usageError(
-    `The backfill is no longer in the store: it has ended and a later one has taken its place, ` +
+    `The backfill is no longer in the store: it has ended and later ones have taken its place, ` +
       `or the store has lost its data. The history of "${name}" tells what ran.`,
   );
 }

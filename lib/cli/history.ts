@@ -1,8 +1,7 @@
 import type { Zone } from '../calendar/zone-offsets.js';
 import { formatDuration } from '../support/duration.js';
 import { formatFailure } from '../support/failure.js';
-import { MISS_CAUSES, SKIP_REASONS } from '../support/skip-reasons.js';
-import { failuresIn } from '../tasks/registry/history-rows.js';
+import { HOLDER_DIED, MISS_CAUSES, SKIP_REASONS } from '../support/skip-reasons.js';
 import type { HistoryRow } from '../tasks/registry/row-types.js';
 import type { Invocation } from './commands.js';
 import { lookUpTask, noteReach } from './reach.js';
@@ -14,10 +13,10 @@ export async function history(invocation: Invocation): Promise<boolean> {
   const zone = zoneOf(flags);
   if (id === undefined) await lookUpTask(invocation);
   noteReach({ ...invocation, name: id === undefined ? name : undefined });
-  const all = await (id === undefined
-    ? registry.history(name)
-    : schedules.history(await scheduler.handlers.catalog.find(name), id));
-  const rows = flags.failed ? failuresIn(all) : all;
+  const options = { only: flags.failed ? 'failed' : undefined } as const;
+  const rows = await (id === undefined
+    ? registry.history(name, options)
+    : schedules.history(await scheduler.handlers.catalog.find(name), id, options));
   const ifEmpty = flags.failed ? 'The history has no failure.' : 'The history is empty.';
   await printRows(invocation, rows, ifEmpty, () => describeAll(rows, zone));
   return true;
@@ -39,7 +38,7 @@ function summaryOf(row: HistoryRow, zone: Zone): string {
   const { count = 1, durationMs, trigger, reason, cause } = row;
   const parts = [
     count > 1 && `${count} times since ${timeIn(zone, row.firstScheduledAt!)}`,
-    reason && SKIP_REASONS[reason],
+    reason && (row.holderDied ? HOLDER_DIED : SKIP_REASONS[reason]),
     cause && MISS_CAUSES[cause],
     row.schedule && `from ${row.previousSchedule ?? 'another schedule'} to ${row.schedule}`,
     durationMs !== undefined && formatDuration(durationMs),
@@ -55,8 +54,9 @@ function detailsOf(row: HistoryRow, zone: Zone): string {
   return lines(
     holder && `In the way: run ${holder.runId} on ${holder.host} (pid ${holder.pid})`,
     ...resumptions.map(
-      ({ startedAt, host, pid, cause }) =>
-        `Resumed at ${timeIn(zone, startedAt)} on ${host} (pid ${pid}), after: ${cause}`,
+      ({ startedAt, host, pid, cause, checkpoint: from }) =>
+        `Resumed at ${timeIn(zone, startedAt)} on ${host} (pid ${pid}), after: ${cause}` +
+        (from ? `, from: ${from}` : ''),
     ),
     checkpoint !== undefined && `Checkpoint: ${JSON.stringify(checkpoint)}`,
     // The row's error also says whether the run was given up.

@@ -1,5 +1,5 @@
 import type { Zone } from '../calendar/zone-offsets.js';
-import type { HistoryRow, TaskRow } from '../tasks/registry/row-types.js';
+import type { HistoryRow, TaskRow, TaskStatus } from '../tasks/registry/row-types.js';
 import type { Task } from '../tasks/task.js';
 import { formatDuration } from '../support/duration.js';
 import { describeProgress, isUnfinished } from './backfill.js';
@@ -15,13 +15,13 @@ export async function list(invocation: Invocation): Promise<boolean> {
   const dueAt = new Map(rows.map(({ name }) => [name, nextOccurrenceOf(tasks.get(name))]));
   // Two tasks that are never due differ by NaN.
   if (flags.next) rows.sort((a, b) => dueAt.get(a.name)! - dueAt.get(b.name)! || 0);
-  const head = ['Task', 'Schedule', 'Zone', `Next run (${zone.name})`, 'Last run', 'Lock'];
+  const head = ['Task', 'Schedule', 'Zone', `Next run (${zone.name})`, 'Status', 'Lock'];
   const cellsOf = (row: TaskRow): string[] => [
     lines(row.name, row.description),
     lines(row.schedule, row.expression),
     row.timezone,
     lines(nextRunOf(row, tasks.get(row.name), zone), ...waitingWorkOf(row, zone)),
-    lines(row.lastRun && lastRunOf(row.lastRun), row.overdueSince && 'overdue'),
+    describeStatus(row, zone),
     lockOf(row),
   ];
   await printRows(invocation, rows, 'No tasks are defined.', () =>
@@ -36,6 +36,17 @@ export function reportStoreErrors({ terminal }: Invocation, rows: readonly TaskR
   const errors = new Set(rows.flatMap((row) => row.storeError ?? []));
   for (const error of errors) terminal.warn(`error: ${error}`);
   return errors.size > 0;
+}
+
+/** For tasks and stored schedules alike. */
+export function describeStatus(status: TaskStatus, zone: Zone): string {
+  const { running, lastRun, failingSince, lateSince, overdueSince } = status;
+  return lines(
+    failingSince && `failing since ${timeIn(zone, failingSince)}`,
+    lateSince && `late since ${timeIn(zone, lateSince)}`,
+    overdueSince && 'overdue',
+    running ? 'running' : lastRun && lastRunOf(lastRun),
+  );
 }
 
 /** By the calendar, whether or not a replica is there to start it. */
@@ -63,7 +74,7 @@ function waitingWorkOf({ queuedAt, backfills }: TaskRow, zone: Zone): string[] {
 
 function lastRunOf({ status, reason, givenUp, resumed }: HistoryRow): string {
   const ending = givenUp ? 'given up' : reason === 'replaced' ? reason : status;
-  return lines(ending, resumed ? `resumed ${resumed === 1 ? 'once' : `${resumed} times`}` : null);
+  return lines(`last run: ${ending}`, resumed ? `resumed ${resumed === 1 ? 'once' : `${resumed} times`}` : null);
 }
 
 function lockOf({ holder, lastRun, storeError }: TaskRow): string {

@@ -1,6 +1,7 @@
 import type { Zone } from '../calendar/zone-offsets.js';
 import { type LineRow, readLines } from '../jobs/lines/line-report.js';
 import { formatDuration } from '../support/duration.js';
+import { counted } from '../support/text.js';
 import { hasScheduler } from '../tasks/registry/replica-rows.js';
 import type { ReplicaRow } from '../tasks/registry/row-types.js';
 import { describeProgress } from './backfill.js';
@@ -24,7 +25,7 @@ export async function replicas(invocation: Invocation): Promise<boolean> {
   const zone = zoneOf(flags);
   await requireReach(invocation);
   const rows = await registry.replicas();
-  const head = ['Replica', 'Role', `Since (${zone.name})`, 'Tasks', 'Running'];
+  const head = ['Replica', 'State', `Since (${zone.name})`, 'Tasks', 'Running'];
   await printRows(invocation, rows, 'No replica is alive.', async () => {
     const cells = rows.map((row) => replicaCells(row, zone, nowOf(invocation)));
     const disagreements = rows.flatMap(({ host, pid, disagreements: all }) =>
@@ -72,10 +73,10 @@ function replicaCells(row: ReplicaRow, zone: Zone, now: number): Cell[] {
   const unlisted = row.runningCount - runs.length;
   return [
     lines(row.host, `pid ${row.pid}`),
-    lines(row.role, row.environment),
+    lines(row.status, row.role === 'crontab' && 'from the crontab', row.environment),
     timeIn(zone, row.startedAt),
     row.tasks.length,
-    lines(...runs, unlisted > 0 && `and ${unlisted} more`),
+    lines(...runs, unlisted > 0 && `and ${unlisted} more`, row.activeJobs > 0 && counted(row.activeJobs, 'queue job')),
   ];
 }
 

@@ -2,9 +2,10 @@ import type { StoredRow } from '../tasks/stored/stored-rows.js';
 import { UnknownTaskError } from '../support/errors.js';
 import { show } from '../support/text.js';
 import type { Invocation } from './commands.js';
-import { type Cell, drawTable, printable, printRows } from './table.js';
+import { describeStatus } from './list.js';
+import { type Cell, drawTable, printable, printRows, zoneOf } from './table.js';
 
-const HEAD = ['Id', 'Schedule', 'Zone', 'Next run (UTC)', 'Last run', 'Runs'];
+const HEAD = ['Id', 'Schedule', 'Zone', 'Next run (UTC)', 'Status', 'Runs'];
 
 export function listSchedules(invocation: Invocation): Promise<boolean> {
   return invocation.args.length > 0 ? listPage(invocation) : listHandlers(invocation);
@@ -73,13 +74,13 @@ function storedHandler({ scheduler, args }: Invocation): Promise<string> {
 }
 
 function cellsOf(row: StoredRow): Cell[] {
-  const { id, schedule, timezone, running, lastRun, overdueSince, runs } = row;
+  const { id, schedule, timezone, runs } = row;
   return [
     printable(id),
     row.storeError === undefined ? schedule : printable(row.storeError),
     timezone,
     nextRunOf(row),
-    [running ? 'running' : lastRun?.status, overdueSince && 'overdue'].filter(Boolean).join(', '),
+    describeStatus(row, zoneOf({})),
     runs,
   ];
 }

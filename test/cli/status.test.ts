@@ -66,7 +66,7 @@ it("shows a worker's failures in full, its runs and its backfills, and frees one
   expect(history.stdout).toMatch(
     /^Newest first, in UTC:\n2024-02-29 00:00:00 {2}failed .* backfill, .*\n {4}TypeError: fetch failed\n +at [^]*Caused by Error: no route to host/,
   );
-  expect(replicas.stdout).toMatch(new RegExp(`scheduler .* export, for [^]*pid ${process.pid}`));
+  expect(replicas.stdout).toMatch(new RegExp(`scheduling .* export, for [^]*pid ${process.pid}`));
   expect(backfills.stdout).toMatch(
     /sync .* 2024-02-29 00:00:00 .* finished .* 1 of 1 done, 1 failed/,
   );

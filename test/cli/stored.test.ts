@@ -82,7 +82,7 @@ it('runs timers from the crontab in an app with no task, then lists, shows and d
     schedules('export', 'out.jsonl', '--handler', 'digests'),
   ]);
   expect(JSON.parse(all.stdout)).toEqual([{ handler: 'digest', count: 3, failing: 1, late: 0 }]);
-  expect(page.stdout).toMatch(/\\x1b\[2J.*broken.*failed.*--after 'broken'/s);
+  expect(page.stdout).toMatch(/\\x1b\[2J.*broken.*failing since.*failed.*--after 'broken'/s);
   expect(JSON.parse(failing.stdout).rows).toMatchObject([{ id: 'broken' }]);
   expect(JSON.parse(shown.stdout)).toMatchObject({ runs: 1, history: [{ error: 'no mailbox' }] });
   expect(mistyped).toMatchObject({ code: 1, stderr: expect.stringContaining('mean "digest"') });
