@@ -74,7 +74,10 @@ function waitingWorkOf({ queuedAt, backfills }: TaskRow, zone: Zone): string[] {
 
 function lastRunOf({ status, reason, givenUp, resumed }: HistoryRow): string {
   const ending = givenUp ? 'given up' : reason === 'replaced' ? reason : status;
-  return lines(`last run: ${ending}`, resumed ? `resumed ${resumed === 1 ? 'once' : `${resumed} times`}` : null);
+  return lines(
+    `last run: ${ending}`,
+    resumed ? `resumed ${resumed === 1 ? 'once' : `${resumed} times`}` : null,
+  );
 }
 
 function lockOf({ holder, lastRun, storeError }: TaskRow): string {

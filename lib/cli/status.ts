@@ -76,7 +76,11 @@ function replicaCells(row: ReplicaRow, zone: Zone, now: number): Cell[] {
     lines(row.status, row.role === 'crontab' && 'from the crontab', row.environment),
     timeIn(zone, row.startedAt),
     row.tasks.length,
-    lines(...runs, unlisted > 0 && `and ${unlisted} more`, row.activeJobs > 0 && counted(row.activeJobs, 'queue job')),
+    lines(
+      ...runs,
+      unlisted > 0 && `and ${unlisted} more`,
+      row.activeJobs > 0 && counted(row.activeJobs, 'queue job'),
+    ),
   ];
 }
 

@@ -2,7 +2,13 @@
 // of the registry carries them.
 import type { JobPolicyRow } from '../jobs/collapse-reporter.js';
 import type { LineRow, WaitingRow } from '../jobs/lines/line-report.js';
-import type { BackfillRow, HistoryRow, ReplicaRow, TaskRow, TaskStatus } from '../tasks/registry/row-types.js';
+import type {
+  BackfillRow,
+  HistoryRow,
+  ReplicaRow,
+  TaskRow,
+  TaskStatus,
+} from '../tasks/registry/row-types.js';
 import type { StoredRow } from '../tasks/stored/stored-rows.js';
 
 export type { BackfillRow, HistoryRow, JobPolicyRow, LineRow };

@@ -10,7 +10,7 @@ const hanging = (schedule) => schedule.call(task, untilAborted).daily();
 it('tells how a quick run ended', async () => {
   const { act } = await serve((schedule) => {
     oneTask(schedule);
-    schedule.call('broken', throwing('no ledger')).daily();
+    schedule.call('broken', throwing('\x1b[31mno ledger\x1b[0m')).daily();
   });
 
   expect(await act('run', { task })).toMatchObject({ ok: true, message: 'invoices succeeded.' });

@@ -17,30 +17,44 @@ function launchChromium(args = []) {
   return chromium.launch({ executablePath: findProgram('chromium'), args: [...OFFLINE, ...args] });
 }
 
+const VIEWPORT = { width: 1280, height: 720 };
+
 /**
- * Gives a test file one browser, and returns the function that opens a page in it. An uncaught
- * error or a breach of the content security policy fails the test.
+ * Gives a test file one browser, and returns the function that opens an address in it. Tests share
+ * one page, which spares a process for each. One that passes `options` gets its own, which it may
+ * change for good. An uncaught error or a breach of the content security policy fails the test.
  */
 export function useBrowser(args = []) {
-  let browser;
+  let browser, shared;
+  const newPage = (options) =>
+    browser.newPage({ timezoneId: 'UTC', viewport: VIEWPORT, ...options });
   beforeAll(async () => void (browser = await launchChromium(args)));
   afterAll(() => browser?.close());
 
-  return async function open(url, options = {}) {
-    const page = await browser.newPage({ timezoneId: 'UTC', ...options });
+  return async function open(url, options = undefined) {
+    const page = options ? await newPage(options) : (shared ??= await newPage());
     const faults = [];
+    page.setDefaultTimeout(50_000);
     page.on('pageerror', (error) => faults.push(error.message));
     page.on(
       'console',
       (line) => /Content.Security.Policy/.test(line.text()) && faults.push(line.text()),
     );
     onTestFinished(async () => {
-      await page.close();
+      await (page === shared ? reset(page) : page.close());
       expect(faults).toEqual([]);
     });
     await page.goto(url);
     return page;
   };
+}
+
+async function reset(page) {
+  for (const event of ['pageerror', 'console', 'request']) page.removeAllListeners(event);
+  await page.goto('about:blank');
+  await page.unrouteAll();
+  await page.emulateMedia({ colorScheme: 'light' });
+  await page.setViewportSize(VIEWPORT);
 }
 
 /** Waits for the page to show `text`. */

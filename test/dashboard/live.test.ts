@@ -3,13 +3,13 @@ import { expect, it, onTestFinished } from 'vitest';
 import { redisStore } from '../../lib/stores/redis/index.js';
 import { startRedis } from '../support/redis-server.js';
 import { button, sees, useBrowser } from './browser.js';
-import { oneTask, serve } from './serve.js';
+import { oneTask, serve, throwing } from './serve.js';
 
 const open = useBrowser();
 
 /** The page with its own clock under the test's control, and a count of its polls. */
 async function watch(url) {
-  const page = await open('about:blank');
+  const page = await open('about:blank', {});
   await page.clock.install();
   await page.addInitScript(() => {
     const { fetch } = window;
@@ -123,11 +123,26 @@ it("shows the guard's reason and no data to whoever is shut out", async () => {
   await sees(page, 'Your <session> has ended.');
 });
 
+it('takes a guard that throws a plain error for a refusal', async () => {
+  let hasExpired = false;
+  const guard = () => !hasExpired || throwing('jwt expired, with the key s3cret')();
+  const { url, cluster } = await serve(oneTask, { dashboard: { guard } });
+  const page = await open(`${url}#view=task&task=invoices`);
+  await button(page, 'Live').click();
+
+  hasExpired = true;
+  await button(page, 'Run now: invoices').click();
+
+  await page.getByRole('heading', { name: 'Access was refused' }).waitFor();
+  expect(await page.locator('body').innerText()).not.toMatch(/invoices|s3cret|may have started/);
+  expect(cluster.runs()).toEqual([]);
+});
+
 it('keeps the news of a lost connection in sight', async () => {
   const { url } = await serve((schedule) => {
     for (let index = 0; index < 25; index++) schedule.call(`t-${index}`, () => {}).daily();
   });
-  const page = await open(url);
+  const page = await open(url, {});
   await page.getByText('1–25 of 25').scrollIntoViewIfNeeded();
 
   await page.context().setOffline(true);

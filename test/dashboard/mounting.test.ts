@@ -13,10 +13,10 @@ import {
 import { Reflector } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { Test } from '@nestjs/testing';
-import { map } from 'rxjs';
+import { map, timeout } from 'rxjs';
 import { describe, expect, it } from 'vitest';
 import { SchedulingDashboardModule } from '../../lib/dashboard/index.js';
-import { oneTask, serve, throwing } from './serve.js';
+import { oneTask, serve, throwing, untilAborted } from './serve.js';
 
 const EVERY_REQUEST = [
   ['GET', ''],
@@ -91,11 +91,22 @@ describe.each(['express', 'fastify'])('on %s', (platform) => {
   });
 
   it.each([
-    ['returns anything but true', () => 'no', 403],
-    ['throws', throwing('no session'), 500],
-  ])('stays shut if the function %s', async (_what, guard, status) => {
+    ['returns anything but true', () => 'no'],
+    ['throws', throwing('no session')],
+  ])('stays shut if the function %s', async (_what, guard) => {
     const { url } = await serve(oneTask, { platform, dashboard: { guard } });
-    expect(await statuses(url)).toEqual([status]);
+    expect(await statuses(url)).toEqual([403]);
+  });
+
+  it('does not call an error behind the guard a refusal', async () => {
+    const setUp = (app) =>
+      app.useGlobalInterceptors({ intercept: (_, next) => next.handle().pipe(timeout(1)) });
+    const { act } = await serve((schedule) => schedule.call('slow', untilAborted).daily(), {
+      platform,
+      setUp,
+    });
+
+    expect(await act('run', { task: 'slow' })).toMatchObject({ status: 500 });
   });
 
   it.each(['getClass', 'getHandler'])(

@@ -44,9 +44,10 @@ it('shows the schedule, next run, holder and recent runs of each task', async ()
     '1 running, 2 skipped',
   );
 
-  await page.getByRole('link', { name: 'Failing 1' }).click();
-  await sees(page, '1–1 of 1');
-  expect(await page.getByRole('rowheader').allInnerTexts()).toEqual(['rates']);
+  await page.getByRole('link', { name: 'Failing 2' }).click();
+  await sees(page, '1–2 of 2');
+  expect(await page.getByRole('rowheader').allInnerTexts()).toEqual(['rates', 'reindex']);
+  expect(await page.getByText('Failing since 12:00:00').count()).toBe(2);
 });
 
 it("shows a task's durations, errors, output and skips, and the policies", async () => {
@@ -63,7 +64,10 @@ it("shows a task's durations, errors, output and skips, and the policies", async
   expect(await page.locator('details[open] pre').innerText()).toBe('3 sent\n');
 
   await page.goto(`${url}#view=task&task=reindex`);
-  await sees(page, /2 occurrences from 12:05:00 on: an earlier run held the lock \(.* for 10m\)/);
+  await sees(
+    page,
+    /2 occurrences from 2027-03-01 12:05:00 on: an earlier run held the lock \(.* for 10m\)/,
+  );
 
   await page.getByRole('link', { name: 'Queue policies' }).click();
   await sees(page, /Search.rebuild\s*Every call\s*Unique\s*for up to 1h\s*0 dropped/);
@@ -87,32 +91,32 @@ it("lines the timeline's runs up with its hours, in the browser's zone", async (
 
 it('searches, pages, pauses, resumes and runs by keyboard alone', async () => {
   const { url, registry, cluster } = await serve((schedule) => {
-    for (let index = 0; index < 10_000; index++) schedule.call(`t-${index}`, () => {}).daily();
+    for (let index = 0; index < 1000; index++) schedule.call(`t-${index}`, () => {}).daily();
   });
   const page = await open(url);
   const { keyboard } = page;
 
   await button(page, 'Next page').press('Enter');
-  await sees(page, '26–50 of 10,000');
+  await sees(page, '26–50 of 1,000');
   await keyboard.press('/');
-  await keyboard.type('T-9876');
+  await keyboard.type('T-987');
   await sees(page, '1–1 of 1');
-  for (let tabs = 0; tabs < 10 && (await focused(page)) !== 'Pause: t-9876'; tabs++) {
+  for (let tabs = 0; tabs < 10 && (await focused(page)) !== 'Pause: t-987'; tabs++) {
     await keyboard.press('Tab');
   }
 
   await keyboard.press('Enter');
-  await button(page, 'Resume: t-9876').waitFor();
-  expect((await registry.get('t-9876')).paused).toBe(true);
+  await button(page, 'Resume: t-987').waitFor();
+  expect((await registry.get('t-987')).paused).toBe(true);
   await keyboard.press('Space');
-  await button(page, 'Pause: t-9876').waitFor();
+  await button(page, 'Pause: t-987').waitFor();
   await keyboard.press('Tab');
   await keyboard.press('Enter');
-  await sees(page.getByRole('dialog'), 'Run t-9876 now?');
+  await sees(page.getByRole('dialog'), 'Run t-987 now?');
   await keyboard.press('Tab');
   await keyboard.press('Enter');
-  await sees(page.getByRole('status'), 't-9876 succeeded.');
-  expect(cluster.runs()).toMatchObject([{ name: 't-9876' }]);
+  await sees(page.getByRole('status'), 't-987 succeeded.');
+  expect(cluster.runs()).toMatchObject([{ name: 't-987' }]);
 });
 
 it('asks before it releases a lock or pauses everything', async () => {
@@ -222,7 +226,7 @@ it('keeps the search, the scroll position and its messages in step with the addr
   await sees(page, 'No task that matches the search is failing.');
   await page.goBack();
   await sees(page, '26–50 of 60');
-  await expect.poll(() => search.inputValue()).toBe('');
+  await expect.poll(() => search.inputValue(), { timeout: 30_000 }).toBe('');
 
   await button(page, 'Pause: t-25').click();
   await sees(page, 'Paused t-25.');

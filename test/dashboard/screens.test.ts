@@ -1,7 +1,8 @@
 import { expect, it } from 'vitest';
 import { OnSchedule, RateLimited, StoredSchedules } from '../../lib/index.js';
+import { redisStore } from '../../lib/stores/redis/index.js';
 import { useRedis } from '../jobs/support/backends.js';
-import { byId, queueWith } from '../jobs/support/queue-app.js';
+import { byId, gate, queueWith } from '../jobs/support/queue-app.js';
 import { boot } from '../support/app.js';
 import { button, expectAccessible, sees, useBrowser } from './browser.js';
 import { noTasks, serve, untilAborted } from './serve.js';
@@ -34,6 +35,7 @@ it('shows who is alive, what each runs and where they differ, and when none sche
 
   await page.getByRole('table').getByRole('link', { name: 'reindex' }).waitFor();
   expect(await page.getByRole('rowheader').count()).toBe(3);
+  expect(await page.getByRole('table').getByText('Scheduling').count()).toBe(2);
   expect(await page.locator('.disagreements').innerText()).toMatch('bill');
   expect(await page.getByText('Nothing is scheduling.').count()).toBe(0);
   await expectAccessible(page);
@@ -62,6 +64,60 @@ it('starts a backfill from typed dates, shows its progress and cancels it', asyn
   await button(page, 'Cancel backfill: bill').click();
   await button(dialog, 'Stop backfilling').click();
   await sees(page, 'Cancelled the backfill of bill.');
+});
+
+it('shows the history in the zone of the backfill form, and the runs in order of time', async () => {
+  const { url, cluster } = await serve((schedule) =>
+    schedule
+      .call('bill', () => {})
+      .dailyAt('1:00')
+      .timezone('Pacific/Auckland'),
+  );
+  await cluster.advance('1m');
+  const page = await open(`${url}#view=task&task=bill`);
+  const shown = await page.locator('.history time').innerText();
+  expect(shown).toBe('2027-03-02 01:00:00');
+
+  await page.getByText('Start a backfill').click();
+  await page.getByLabel('From').fill('2027-02-28');
+  await page.getByLabel('To', { exact: true }).fill(shown);
+  await button(page, 'Review').click();
+  await sees(
+    page.getByRole('dialog'),
+    `From 2027-02-28 01:00:00 to ${shown}, in Pacific/Auckland.`,
+  );
+  await button(page.getByRole('dialog'), 'Start backfill').click();
+  await sees(page, 'Asked for a backfill');
+  await cluster.advance('10s');
+
+  await sees(page, 'Last 4 runs');
+  const [first, last] = await page.locator('.chart .span span').allInnerTexts();
+  expect([first, last]).toEqual(['01:00:00', expect.stringMatching(/^01:00:3\d$/)]);
+});
+
+it('marks causes that are left out, and fits long lines and names on a phone', async () => {
+  const name = `${'tenant-'.repeat(25)}the-end`;
+  const sync = async ({ write }) => {
+    await write('x'.repeat(5000));
+    throw new AggregateError(
+      Array.from({ length: 8 }, (_, n) => new Error(`host ${n}`)),
+      'all down',
+    );
+  };
+  const { url, registry } = await serve((schedule) =>
+    schedule.call(name, sync).daily().storeOutput(),
+  );
+  await registry.run(name);
+  const page = await open(url);
+  await page.setViewportSize({ width: 340, height: 800 });
+  const overflow = (locator) => locator.evaluate((it) => it.scrollWidth - it.clientWidth);
+
+  expect(await overflow(page.getByRole('link', { name }))).toBe(0);
+  expect(await page.getByRole('searchbox').getAttribute('autocapitalize')).toBe('off');
+  await page.getByRole('link', { name }).click();
+  await sees(page, /host 4\s+… and 3 more causes/);
+  await page.getByText('Output').click();
+  expect(await overflow(page.locator('details[open] pre'))).toBe(0);
 });
 
 it('shows the causes, stack and checkpoint of runs, and releases one run of several', async () => {
@@ -114,6 +170,9 @@ it('plots an abandoned run, and keeps a failure that many runs have followed', a
   await sees(page, /0 failed · 1 abandoned/);
   expect(await page.locator('.bar.abandoned').count()).toBe(1);
   expect(await page.locator('tbody').last().innerText()).toMatch(/no longer kept.*the first one/s);
+  await page.getByRole('link', { name: 'Show only failures' }).click();
+  await page.getByRole('heading', { name: 'Failures' }).waitFor();
+  expect(await page.locator('.history .status').allInnerTexts()).toEqual(['Abandoned', 'Failed']);
   finish();
 });
 
@@ -161,6 +220,61 @@ it('finds, pauses and deletes a stored schedule, whose id and data stay text', a
   await button(page.getByRole('dialog'), 'Delete').click();
   await sees(page, 'There is no schedule with this id.');
   expect(await schedules.count('digest')).toBe(40);
+});
+
+it('says since when a schedule is failing or late, frees a hung one, and warns of a timer', async () => {
+  class Digests {
+    @OnSchedule('digest')
+    send(run) {
+      if (run.id === 'hung') return untilAborted(run);
+    }
+  }
+  const { url, app, addWorker, advance } = await serveApi();
+  const schedules = app.get(StoredSchedules);
+  const first = await addWorker([Digests]);
+  await schedules.set('digest', 'missed', { cron: '0,10 12 * * *' });
+  await schedules.set('digest', 'timer', { at: '2027-03-14 02:30', timezone: 'Australia/Sydney' });
+  await advance('1m');
+  await first.app.close();
+  await advance('75m');
+  const page = await open(`${url}#view=schedules&handler=digest`);
+  const row = (name) => page.getByRole('row').filter({ has: page.getByRole('link', { name }) });
+
+  await sees(row('missed'), 'since 12:10:00');
+  expect(await row('missed').innerText()).toMatch(/Late\s+since 12:10:00/);
+  expect(await row('timer').innerText()).toMatch(/2027-03-14 02:30:00\s+Australia\/Sydney/);
+
+  await addWorker([Digests]);
+  await schedules.set('digest', 'hung', { cron: '* * * * *' });
+  await advance('2m');
+  await page.getByRole('link', { name: 'Failing 2' }).waitFor();
+  expect(await row('missed').innerText()).toMatch(/Failing\s+Overdue\s+since 12:10:00/);
+  expect(await row('hung').innerText()).toMatch(/Running.*Failing since 13:16:00/s);
+  await button(page, 'Release lock: hung').click();
+  await button(page.getByRole('dialog'), 'Release lock').click();
+  await sees(page, 'Released the lock of digest for "hung".');
+  expect((await schedules.get('digest', 'hung')).running).toBe(false);
+
+  await page.getByRole('link', { name: 'timer' }).click();
+  await page.getByRole('heading', { name: 'timer' }).waitFor();
+  await button(page, 'Run now: timer').click();
+  await sees(page.getByRole('dialog'), 'the timer still fires at its own time');
+});
+
+it("counts a worker's active jobs, and says that it has nothing to schedule", async () => {
+  const { opened } = gate();
+  const jobs = queueWith(redis, [], {
+    namespace: 'shop',
+    handle: () => opened,
+    store: redisStore(redis.server.url),
+  });
+  const { queue } = await jobs.worker();
+  await queue.addBulk(Array.from({ length: 8 }, () => ({ name: 'mail', data: {} })));
+  const { url } = await serve(noTasks, { store: redisStore(redis.server.url), clock: undefined });
+
+  const page = await open(`${url}#view=replicas`);
+
+  await sees(page.getByRole('row').filter({ hasText: 'Nothing to schedule' }), '5 queue jobs');
 });
 
 it("shows the longest lines of a worker's limits", async () => {

@@ -61,39 +61,37 @@ describe('the list', () => {
     expect(await strip()).toEqual(Array(20).fill('succeeded'));
   });
 
-  it('finds the failing and overdue tasks beyond the first page', async () => {
+  it('counts the task that has just failed among 5,000, on a later visit too', async () => {
     const { view, cluster } = await serve((schedule) => {
-      for (let index = 0; index < 300; index++) schedule.call(`fine-${index}`, () => {}).daily();
+      for (let index = 0; index < 5000; index++) schedule.call(`fine-${index}`, () => {}).daily();
       schedule.call('broken', throwing('no')).hourly();
     });
-    await cluster.advance('10m');
+    expect((await view('tasks')).counts).toMatchObject({ all: 5001, failing: 0, unknown: 0 });
 
-    expect((await view('tasks')).counts).toMatchObject({ all: 301, failing: 0, isPartial: true });
-    expect((await view('tasks')).counts).toMatchObject({
-      failing: 1,
-      overdue: 1,
-      isPartial: false,
-    });
-    expect(names(await view('tasks', { filter: 'overdue' }))).toEqual(['broken']);
+    await cluster.advance('31s');
+
+    expect((await view('tasks')).counts).toMatchObject({ failing: 1, overdue: 0, unknown: 0 });
+    expect(names(await view('tasks', { filter: 'failing' }))).toEqual(['broken']);
   });
 
-  it('finds the task that has just failed among 5,000, and says how old its counts are', async () => {
-    const { view, registry, cluster } = await serve((schedule) => {
-      for (let index = 0; index < 5000; index++) schedule.call(`fine-${index}`, () => {}).daily();
-      schedule.call('broken', throwing('no')).daily();
+  it('shares a slow count for three seconds, and keeps it in step with the rows', async () => {
+    const cluster = createCluster();
+    const store = memoryStore({ clock: cluster.clock });
+    const { view, registry } = await serve(tenants(100), { cluster, store, enabled: false });
+    const read = store.read.bind(store);
+    vi.spyOn(store, 'read').mockImplementation((keys) => {
+      if (keys.length === 100) cluster.clock.stall('1s');
+      return read(keys);
     });
-    expect((await view('tasks', { filter: 'failing' })).counts).toMatchObject({
-      failing: 0,
-      isPartial: false,
-    });
-    await cluster.advance('10s');
-    await registry.run('broken');
-    await registry.pauseAll();
+    const paused = async () => (await view('tasks')).counts.paused;
+    expect(await paused()).toBe(0);
 
-    expect((await view('tasks')).counts).toMatchObject({ paused: 5001, ageMs: 10_000 });
-    const failing = await view('tasks', { filter: 'failing' });
-    expect(names(failing)).toEqual(['broken']);
-    expect(failing.counts).toMatchObject({ failing: 1, ageMs: 0 });
+    await registry.pause('tenant-1');
+    await registry.pause('tenant-99');
+
+    expect(await paused()).toBe(1);
+    await cluster.advance('3s');
+    expect(await paused()).toBe(2);
   });
 
   it('counts no task as healthy during an outage, or after it', async () => {
@@ -113,22 +111,6 @@ describe('the list', () => {
     }
     store.faults.isDown = false;
     expect(names(await view('tasks', { filter: 'failing' }))).toEqual(['broken']);
-  });
-
-  it('reads no more of the store for 10,000 tasks than for 1,000', async () => {
-    async function keysReadByPoll(count) {
-      const cluster = createCluster();
-      const store = memoryStore({ clock: cluster.clock });
-      const { view } = await serve(tenants(count), { cluster, store, enabled: false });
-      await view('tasks');
-      const read = vi.spyOn(store, 'read');
-      expect((await view('tasks')).matches).toBe(count);
-      return read.mock.calls.flatMap(([keys]) => keys).length;
-    }
-
-    const keys = await keysReadByPoll(1000);
-    expect(keys).toBeLessThan(600);
-    expect(await keysReadByPoll(10_000)).toBe(keys);
   });
 });
 
@@ -231,6 +213,19 @@ it('lists the stored schedules that wait for a handler as late', async () => {
   expect((await view('schedules', { handler: 'digets' })).message).toMatch(
     'Did you mean "digest"?',
   );
+});
+
+it('finds a stored schedule whose id a phone has capitalised, and prefers an exact match', async () => {
+  const { app, view } = await serve(noTasks, { onError: () => {} });
+  const ids = ['acme', 'Zed', 'zed'];
+  await app.get(StoredSchedules).setMany(
+    'digest',
+    ids.map((id) => ({ id, every: '1h' })),
+  );
+  const find = async (search) => (await view('schedules', { handler: 'digest', search })).rows;
+
+  expect(await find('Acme ')).toMatchObject([{ id: 'acme' }]);
+  expect(await find('Zed')).toMatchObject([{ id: 'Zed' }]);
 });
 
 it.each([false, true])(

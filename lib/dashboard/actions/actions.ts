@@ -24,7 +24,9 @@ export function createActions(scheduler: Scheduler): Actions {
       act(scheduler.find(query.get('task') ?? '', await scheduler.refresh()), query);
 
   const onSchedule =
-    (act: (handler: string, id: string, title: string, query: URLSearchParams) => Promise<Outcome>): Action =>
+    (
+      act: (handler: string, id: string, title: string, query: URLSearchParams) => Promise<Outcome>,
+    ): Action =>
     (query) => {
       const [handler, id] = [query.get('handler') ?? '', query.get('id') ?? ''];
       return act(handler, id, `${handler} for "${id}"`, query);

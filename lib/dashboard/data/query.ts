@@ -12,7 +12,10 @@ export function readText(query: URLSearchParams, parameter: string): string {
 }
 
 /** The one of `filters` that the query asks for, if it asks for any. */
-export function readFilter<T extends string>(filters: readonly T[], query: URLSearchParams): T | undefined {
+export function readFilter<T extends string>(
+  filters: readonly T[],
+  query: URLSearchParams,
+): T | undefined {
   const table = Object.fromEntries(filters.map((name) => [name, name]));
   return query.get('filter') ? choose(table, query, 'filter') : undefined;
 }

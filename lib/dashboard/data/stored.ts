@@ -95,7 +95,14 @@ export class StoredViews {
       this.count(name, 'late'),
     ]);
     const isApproximate = (all ?? MANY) >= MANY;
-    return { name, isScheduled: isScheduled(name, this.cluster), all, failing, late, isApproximate };
+    return {
+      name,
+      isScheduled: isScheduled(name, this.cluster),
+      all,
+      failing,
+      late,
+      isApproximate,
+    };
   }
 
   private async count(name: string, only?: 'failing' | 'late'): Promise<number | null> {

@@ -43,7 +43,9 @@ export class TaskPages {
     // The rows are newer than the flags, and the counts and the filter must agree with them.
     tasks.forEach((task, index) => flags.set(task, flagsOf(rows[index]!)));
     const extending = tasks.map(async (task, index) =>
-      matches(task) ? [{ ...stateOf(task, rows[index]!), ...(await extend(task, rows[index]!)) }] : [],
+      matches(task)
+        ? [{ ...stateOf(task, rows[index]!), ...(await extend(task, rows[index]!)) }]
+        : [],
     );
     const [matching, counts] = [found.filter(matches), count(found, flags)];
     const shown = (await Promise.all(extending)).flat();

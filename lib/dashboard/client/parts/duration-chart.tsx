@@ -19,7 +19,10 @@ interface Props {
 
 /** A bar for each run that has ended, in the order in which they started. An abandoned one has no duration to show. */
 export function DurationChart({ history, now, zone }: Props) {
-  const runs = history.filter(isPlotted).toReversed().sort((a, b) => a.startedAt!.localeCompare(b.startedAt!));
+  const runs = history
+    .filter(isPlotted)
+    .toReversed()
+    .sort((a, b) => a.startedAt!.localeCompare(b.startedAt!));
   if (runs.length < 2) return null;
   const sorted = runs.flatMap((run) => run.durationMs ?? []).sort((a, b) => a - b);
   const longest = sorted.at(-1) ?? 0;

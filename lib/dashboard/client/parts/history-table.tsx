@@ -141,7 +141,10 @@ function holderOf(run: HistoryRow, now: number) {
   return { runId: run.runId!, host: host!, pid: pid!, ageMs: now - Date.parse(startedAt!) };
 }
 
-function remarksOn({ status, reason, error, resumptions = [] }: HistoryRow, zone: string): string[] {
+function remarksOn(
+  { status, reason, error, resumptions = [] }: HistoryRow,
+  zone: string,
+): string[] {
   const remarks = resumptions.map(
     ({ cause, startedAt, host, pid, checkpoint }) =>
       `Resumed after ${CAUSES[cause]}: ${timestamp(startedAt, zone)} on ${host}, pid ${pid}` +

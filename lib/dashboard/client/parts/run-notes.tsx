@@ -51,7 +51,9 @@ function Folded(props: { title: string; hint: string | undefined; children: Comp
 function summaryOf(error: string, failure: Failure | undefined): string {
   if (!failure) return error;
   const thrown = [{ ...failure, message: error }, ...(failure.causes ?? [])];
-  const rest = failure.causesLeftOut ? `\n… and ${plural(failure.causesLeftOut, 'more cause')}` : '';
+  const rest = failure.causesLeftOut
+    ? `\n… and ${plural(failure.causesLeftOut, 'more cause')}`
+    : '';
   return thrown.map(headline).join('\nCaused by ') + rest;
 }
 

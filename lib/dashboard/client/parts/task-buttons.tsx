@@ -17,7 +17,12 @@ export function TaskButtons({ task, isCompact }: { task: Subject; isCompact?: bo
         <ReleaseButton task={task} holder={holder} look={isCompact ? 'icon-only' : undefined} />
       )}
       {'handler' in task && !isCompact && (
-        <ActionButton action="delete-stored" {...target} label="Delete" question={aboutDeleting(title)} />
+        <ActionButton
+          action="delete-stored"
+          {...target}
+          label="Delete"
+          question={aboutDeleting(title)}
+        />
       )}
       <ActionButton
         action={`${pausedByName ? 'resume' : 'pause'}${suffix}`}
@@ -71,7 +76,11 @@ export function ReleaseButton({ task, holder, look, subject }: ReleaseProps) {
 /** How actions and questions name it. */
 function addressOf(task: Subject) {
   if ('name' in task) {
-    return { suffix: '', title: task.name, target: { task: task.name, subject: task.name } } as const;
+    return {
+      suffix: '',
+      title: task.name,
+      target: { task: task.name, subject: task.name },
+    } as const;
   }
   const { handler, id } = task;
   const title = `${handler} for “${legible(id)}”`;

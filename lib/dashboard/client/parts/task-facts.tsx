@@ -96,7 +96,9 @@ function headlineOf({ storeError, running, lastRun, failingSince }: Standing) {
   if (storeError) return 'unknown';
   if (running) return 'running';
   const latest = lastRun ? statusOf(lastRun) : 'new';
-  return failingSince && LOOKS[latest].tone !== 'bad' && latest !== 'interrupted' ? 'failing' : latest;
+  return failingSince && LOOKS[latest].tone !== 'bad' && latest !== 'interrupted'
+    ? 'failing'
+    : latest;
 }
 
 function describeLatest({ holder, lastRun, storeError }: Standing, now: number): string {

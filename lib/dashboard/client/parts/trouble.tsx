@@ -27,7 +27,11 @@ export function Trouble({ task: { overdueSince }, noun, failures, route, now, zo
         </Banner>
       )}
       {(latest || route.filter) && (
-        <Banner tone="quiet" icon="failed" title={`${plural(failures.length, 'failure')} on record.`}>
+        <Banner
+          tone="quiet"
+          icon="failed"
+          title={`${plural(failures.length, 'failure')} on record.`}
+        >
           {latest && `The latest was ${relative(latest.startedAt ?? latest.scheduledAt, now)}. `}
           {link}
         </Banner>

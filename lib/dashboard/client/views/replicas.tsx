@@ -41,7 +41,8 @@ export function Replicas({ replicas, cluster: { now } }: Reading<ReplicasView>) 
 }
 
 function Replica({ replica, now }: Props) {
-  const { host, pid, isSelf, role, status, environment, startedAt, seenAt, taskCount, handlers } = replica;
+  const { host, pid, isSelf, role, status, environment, startedAt, seenAt, taskCount, handlers } =
+    replica;
   return (
     <tr>
       <th scope="row">
@@ -53,7 +54,9 @@ function Replica({ replica, now }: Props) {
       </th>
       <td data-label="State">
         <Status is={status} />
-        <small class="lines">{role === 'crontab' ? `${environment}, from the crontab` : environment}</small>
+        <small class="lines">
+          {role === 'crontab' ? `${environment}, from the crontab` : environment}
+        </small>
       </td>
       <td data-label="Alive for">
         {elapsed(startedAt, now)}

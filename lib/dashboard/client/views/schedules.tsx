@@ -12,7 +12,8 @@ type Props = ListProps<SchedulesView>;
 
 const ORDERS: Record<string, string> = {
   all: 'In the order of their ids.',
-  failing: 'An occurrence has failed, died, been missed or met an overlap, and no run has succeeded since.',
+  failing:
+    'An occurrence has failed, died, been missed or met an overlap, and no run has succeeded since.',
   late: 'Due for over a minute, and no replica has taken them up. These are the oldest.',
 };
 
@@ -96,8 +97,18 @@ function filtersOf({ handler, route }: Props): Filter[] {
   const to = (filter?: string) => ({ ...route, filter, search: undefined });
   return [
     { label: 'All', to: to(), tally: tallyOf(handler, 'all') },
-    { label: 'Failing', to: to('failing'), tally: tallyOf(handler, 'failing'), tone: Boolean(failing) && 'bad' },
-    { label: 'Late', to: to('late'), tally: tallyOf(handler, 'late'), tone: Boolean(late) && 'warn' },
+    {
+      label: 'Failing',
+      to: to('failing'),
+      tally: tallyOf(handler, 'failing'),
+      tone: Boolean(failing) && 'bad',
+    },
+    {
+      label: 'Late',
+      to: to('late'),
+      tally: tallyOf(handler, 'late'),
+      tone: Boolean(late) && 'warn',
+    },
   ];
 }
 
@@ -105,6 +116,7 @@ function whyEmpty({ route: { filter, search, after }, next }: Props): string {
   if (next) return 'There is none on this page. The next may have more.';
   if (after) return 'There are no more.';
   const schedule = filter ? `${filter} schedule` : 'schedule';
-  if (search && filter !== 'late') return `No ${schedule} has an id that begins with that. Capitals count.`;
+  if (search && filter !== 'late')
+    return `No ${schedule} has an id that begins with that. Capitals count.`;
   return `This handler has no ${schedule}.`;
 }

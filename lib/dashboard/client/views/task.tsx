@@ -16,7 +16,8 @@ export function Task(view: ListProps<TaskView>) {
   const isFiltered = route.filter !== undefined;
   const isWaiting = waitsBecause(task) !== undefined;
   // "Next run" shows the first of them, unless it has something else to say.
-  const later = isWaiting || task.queuedAt || task.lateSince ? nextRuns.slice(0, 2) : nextRuns.slice(1);
+  const later =
+    isWaiting || task.queuedAt || task.lateSince ? nextRuns.slice(0, 2) : nextRuns.slice(1);
   return (
     <>
       <PageHead title={task.name} about={task.description}>
