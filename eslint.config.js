@@ -7,6 +7,7 @@ import typescript from 'typescript-eslint';
 const layers = [
   ['cli', 'dashboard', 'testing', 'health'],
   ['nest'],
+  ['outbox'],
   ['tasks', 'jobs'],
   ['coordination'],
   ['calendar', 'stores'],

@@ -48,6 +48,9 @@ export type { ErrorDetails, Failure } from './support/failure.js';
 export type { StoredRow } from './tasks/stored/stored-rows.js';
 export { type SchedulePreview, StoredSchedules } from './tasks/stored/stored-schedules.js';
 
+export { Outbox, type OutboxQueue } from './outbox/outbox.js';
+export type { OutboxTransaction } from './outbox/transaction.js';
+
 export { LockService, type LockOptions } from './coordination/lock-service.js';
 export type { Lock } from './coordination/held-lock.js';
 

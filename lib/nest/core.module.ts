@@ -29,6 +29,7 @@ import { jobProviders } from './jobs/index.js';
 import { SchedulingLifecycleModule } from './lifecycle.module.js';
 import { chooseNamespace } from './namespace.js';
 import type { SchedulingOptions } from './options.js';
+import { outboxProviders } from './outbox.js';
 import { PassiveMode } from './passive-mode.js';
 import { closeOnSignals } from './process-signals.js';
 import { schedulerProvider } from './scheduler.provider.js';
@@ -88,6 +89,7 @@ const providers = [
   { provide: SchedulingEvents, useFactory: ({ events }: Runtime) => events, inject: [RUNTIME] },
   controlsProvider,
   ...jobProviders,
+  ...outboxProviders,
 ] satisfies Provider[];
 
 /** Holds the library's providers. It is static, so Nest makes one however often it is imported. */

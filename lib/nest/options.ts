@@ -11,6 +11,8 @@ export interface SchedulingOptions {
   readonly store?: SchedulingStore | undefined;
   /** More stores, by the names that `useStore` and `via` take. */
   readonly stores?: Readonly<Record<string, SchedulingStore>> | undefined;
+  /** The app's own database, as `postgresStore()` or `mysqlStore()`. The default is `store`. */
+  readonly outbox?: SchedulingStore | undefined;
   /** Keeps apart apps that share a store. The default is the name in the app's package.json. */
   readonly namespace?: string | undefined;
   /** The zone of tasks that name none. The default is the process's. */

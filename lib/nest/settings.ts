@@ -28,6 +28,7 @@ export interface Settings
 const OPTION_NAMES: readonly (keyof SchedulingOptions)[] = [
   'store',
   'stores',
+  'outbox',
   'namespace',
   'timezone',
   'enabled',

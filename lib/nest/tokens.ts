@@ -12,3 +12,5 @@ export const OPTIONS = 'nestjs-scheduling:options';
 export const STORE_CHOICE = 'nestjs-scheduling:store-choice';
 /** The CLI's `Controls`. */
 export const CONTROLS = 'nestjs-scheduling:controls';
+/** The `OutboxTable`, if the app has a database for one. */
+export const OUTBOX_TABLE = 'nestjs-scheduling:outbox-table';

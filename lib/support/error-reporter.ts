@@ -13,7 +13,7 @@ export interface ErrorOrigin {
   readonly id?: string | undefined;
   /** The run that it belongs to, if one had started. */
   readonly runId?: string | undefined;
-  readonly source: 'task' | 'filter' | 'hook' | 'listener' | 'job' | 'store' | 'cluster';
+  readonly source: 'task' | 'filter' | 'hook' | 'listener' | 'job' | 'store' | 'outbox' | 'cluster';
 }
 
 /** Receives every error that the library contains. It may be async, and it may throw. */
@@ -28,6 +28,7 @@ const SUBJECTS: Record<Exclude<ErrorOrigin['source'], 'cluster'>, string> = {
   listener: 'A listener for',
   job: 'Job',
   store: 'The store record of',
+  outbox: "The outbox's dispatch to",
 };
 
 /** Sends errors to the log and to the app's handler. The result never throws. */

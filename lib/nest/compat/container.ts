@@ -82,6 +82,12 @@ export function allWrappersOf(modules: readonly Module[]): Wrapper[] {
     .filter((wrapper) => !wrapper.isAlias);
 }
 
+/** What Nest has injected into a provider's constructor, factory or properties. */
+export function dependenciesOf(wrapper: Wrapper): Wrapper[] {
+  const properties = wrapper.getPropertiesMetadata()?.map((property) => property.wrapper) ?? [];
+  return [...(wrapper.getCtorMetadata() ?? []), ...properties].filter(Boolean);
+}
+
 export function moduleRefOf(module: Module): ModuleRef {
   return module.getProviderByKey<ModuleRef>(ModuleRef).instance;
 }
