@@ -6,7 +6,7 @@ import type { Task } from '../tasks/task.js';
 import { sleep } from '../support/clock.js';
 import { SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
-import type { Flags, Invocation } from './commands.js';
+import type { Flags, Invocation } from './invocation.js';
 import { formatInZone, rangeOver, readPeriod } from '../calendar/typed-dates.js';
 import { ProgressDisplay } from './progress.js';
 import { requireReach } from './reach.js';

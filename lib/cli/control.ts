@@ -1,5 +1,5 @@
 import { SchedulingError } from '../support/errors.js';
-import type { Invocation } from './commands.js';
+import type { Invocation } from './invocation.js';
 
 // The commands whose whole point is their effect on other processes. Each says what it did.
 

@@ -3,7 +3,7 @@ import { formatDuration } from '../support/duration.js';
 import { formatFailure } from '../support/failure.js';
 import { HOLDER_DIED, MISS_CAUSES, SKIP_REASONS } from '../support/skip-reasons.js';
 import type { HistoryRow } from '../tasks/registry/row-types.js';
-import type { Invocation } from './commands.js';
+import type { Invocation } from './invocation.js';
 import { lookUpTask, noteReach } from './reach.js';
 import { lines, printRows, timeIn, zoneOf } from './table.js';
 

@@ -3,7 +3,7 @@ import type { HistoryRow, TaskRow, TaskStatus } from '../tasks/registry/row-type
 import type { Task } from '../tasks/task.js';
 import { formatDuration } from '../support/duration.js';
 import { describeProgress, isUnfinished } from './backfill.js';
-import type { Invocation } from './commands.js';
+import type { Invocation } from './invocation.js';
 import { noteReach } from './reach.js';
 import { drawTable, lines, printRows, timeIn, zoneOf } from './table.js';
 

@@ -2,7 +2,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Command, CommanderError } from 'commander';
 import { announceCliCommand } from '../support/passive.js';
 import { type CliOptions, controlsOf, loadModule, startApp } from './application.js';
-import { type CommandSpec, COMMANDS, type Flags, STORED_COMMANDS } from './commands.js';
+import { type CommandSpec, COMMANDS, STORED_COMMANDS } from './commands.js';
+import type { Flags } from './invocation.js';
 import { Terminal } from './terminal.js';
 
 const CRONTAB_HELP = `

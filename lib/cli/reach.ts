@@ -1,6 +1,6 @@
 import type { SchedulingStore } from '../stores/store.js';
 import { SchedulingError } from '../support/errors.js';
-import type { Invocation } from './commands.js';
+import type { Invocation } from './invocation.js';
 
 const SHARED_STORES =
   'Give SchedulingModule.forRoot() a "store" that processes share, such as redisStore(url) or ' +

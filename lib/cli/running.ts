@@ -4,7 +4,7 @@ import { sleep } from '../support/clock.js';
 import { DAY } from '../support/duration.js';
 import { SKIP_REASONS } from '../support/skip-reasons.js';
 import { messageOf } from '../support/text.js';
-import type { Invocation } from './commands.js';
+import type { Invocation } from './invocation.js';
 import { lookUpTask, noteReach, requireSharedStore } from './reach.js';
 
 /** Endings and skips that nobody asked for. */

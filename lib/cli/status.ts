@@ -5,7 +5,7 @@ import { counted } from '../support/text.js';
 import { hasScheduler } from '../tasks/registry/replica-rows.js';
 import type { ReplicaRow } from '../tasks/registry/row-types.js';
 import { describeProgress } from './backfill.js';
-import type { Invocation } from './commands.js';
+import type { Invocation } from './invocation.js';
 import { reportStoreErrors } from './list.js';
 import { requireReach } from './reach.js';
 import { type Cell, drawTable, lines, printable, printRows, timeIn, zoneOf } from './table.js';

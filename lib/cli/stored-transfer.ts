@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { type FileHandle, open, rename, rm } from 'node:fs/promises';
 import { SchedulingError } from '../support/errors.js';
 import { counted, messageOf, show } from '../support/text.js';
-import type { Invocation } from './commands.js';
+import type { Invocation } from './invocation.js';
 import { type Line, linesOf, parseLine } from './stored-lines.js';
 import { ProgressDisplay } from './progress.js';
 

@@ -1,7 +1,7 @@
 import type { StoredRow } from '../tasks/stored/stored-rows.js';
 import { UnknownTaskError } from '../support/errors.js';
 import { show } from '../support/text.js';
-import type { Invocation } from './commands.js';
+import type { Invocation } from './invocation.js';
 import { describeStatus } from './list.js';
 import { type Cell, drawTable, printable, printRows, zoneOf } from './table.js';
 

@@ -1,7 +1,7 @@
 import { formatInZone } from '../calendar/typed-dates.js';
 import type { Zone } from '../calendar/zone-offsets.js';
 import { readZone } from '../calendar/zone.js';
-import type { Flags, Invocation } from './commands.js';
+import type { Flags, Invocation } from './invocation.js';
 
 export type Cell = string | number;
 
