@@ -6,10 +6,9 @@ import type { JobEvent } from '../support/event-types.js';
 import type { SchedulingEvents } from '../support/events.js';
 import { classOf } from '../support/failure.js';
 import { messageOf } from '../support/text.js';
+import { loadTelemetry, spanOf, type TelemetryApi as Api } from '../support/trace.js';
 import type { Interceptor } from './run/run.js';
 import type { RunResult } from './run/task-context.js';
-
-type Api = typeof OpenTelemetry;
 
 /** The work that waits under one handler, or in one queue, across the cluster. */
 export interface Backlog {
@@ -24,9 +23,6 @@ export type BacklogReaders = Readonly<Record<keyof typeof BACKLOGS, () => Promis
 /** The attribute that names each kind of backlog. */
 const BACKLOGS = { stored: 'task.name', job: 'job.queue' } as const;
 
-// Many apps have the API only because a dependency does. Until an SDK registers itself under this
-// key there is nobody to report to, and they pay nothing.
-const SDK_REGISTRY = Symbol.for('opentelemetry.js.api.1');
 const SCOPE = 'nestjs-scheduling';
 const BUCKETS_IN_SECONDS = [0.005, 0.025, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14_400];
 
@@ -38,8 +34,7 @@ export async function startTelemetry(
   runtime: Runtime,
   backlogs: BacklogReaders,
 ): Promise<Interceptor | undefined> {
-  if (!(SDK_REGISTRY in globalThis)) return undefined;
-  const api = await loadApi();
+  const api = await loadTelemetry();
   if (!api) return undefined;
   const meter = api.metrics.getMeter(SCOPE);
   if (meter !== api.createNoopMeter()) {
@@ -49,15 +44,6 @@ export async function startTelemetry(
     }
   }
   return hasTracer(api) ? spanPerRun(api) : undefined;
-}
-
-// Inside `try`, a bundler lets the import pass in an app that lacks the package.
-async function loadApi(): Promise<Api | undefined> {
-  try {
-    return await import('@opentelemetry/api');
-  } catch {
-    return undefined;
-  }
 }
 
 function hasTracer(api: Api): boolean {
@@ -76,8 +62,9 @@ function spanPerRun(api: Api): Interceptor {
       'task.trigger': run.lease.holder.trigger,
       'task.resumed': resumed,
     };
-    // A root span: the timer would otherwise tie every run to whatever first armed it.
-    return tracer.startActiveSpan(name, { attributes, root: true }, async (span) => {
+    // A root span: the request that set a timer may be months old, and its trace long closed.
+    const links = run.trace === undefined ? [] : [{ context: spanOf(run.trace) }];
+    return tracer.startActiveSpan(name, { attributes, links, root: true }, async (span) => {
       try {
         await next();
         endSpan(api, span, run.resultOfReturn);
@@ -113,7 +100,7 @@ function recordMetrics(meter: OpenTelemetry.Meter, events: SchedulingEvents): vo
   const ended = (run: { name: string; durationMs: number }, how: OpenTelemetry.Attributes): void =>
     duration.record(run.durationMs / SECOND, { 'task.name': run.name, ...how });
   const dropped = (reason: string) => (job: JobEvent) =>
-    collapsed.add(1, { 'job.queue': job.queue ?? '', 'job.name': job.name, reason });
+    collapsed.add(1, { 'job.queue': job.queue ?? '', 'job.name': job.name, 'job.reason': reason });
 
   events.on('TaskStarted', ({ name, latenessMs, trigger, resumed }) => {
     if (resumed > 0) resumptions.add(1, { 'task.name': name });
@@ -121,17 +108,17 @@ function recordMetrics(meter: OpenTelemetry.Meter, events: SchedulingEvents): vo
     if (resumed > 0 || trigger === 'backfill') return;
     lateness.record(latenessMs / SECOND, { 'task.name': name });
   });
-  events.on('TaskSucceeded', (run) => ended(run, { status: 'succeeded' }));
+  events.on('TaskSucceeded', (run) => ended(run, { 'task.status': 'succeeded' }));
   events.on('TaskFailed', (run) =>
-    ended(run, { status: 'failed', 'error.type': errorTypeOf(run.error) }),
+    ended(run, { 'task.status': 'failed', 'error.type': errorTypeOf(run.error) }),
   );
   events.on('TaskInterrupted', ({ name, cause }) =>
-    interrupted.add(1, { 'task.name': name, cause }),
+    interrupted.add(1, { 'task.name': name, 'task.cause': cause }),
   );
   events.on('TaskAbandoned', ({ name }) => abandoned.add(1, { 'task.name': name }));
-  events.on('TaskSkipped', ({ name, reason }) => skipped.add(1, { 'task.name': name, reason }));
+  events.on('TaskSkipped', ({ name, reason }) => skipped.add(1, { 'task.name': name, 'task.reason': reason }));
   events.on('TaskMissed', ({ name, count, cause }) =>
-    skipped.add(count, { 'task.name': name, reason: 'missed', cause }),
+    skipped.add(count, { 'task.name': name, 'task.reason': 'missed', 'task.cause': cause }),
   );
   events.on('UniqueJobSkipped', dropped('duplicate'));
   events.on('JobDebounced', dropped('superseded'));

@@ -35,12 +35,12 @@ it('reports a span for each run, and metrics for runs, skips and collapsed calls
   expect(cluster.runs('bad')).toMatchObject([{ status: 'failed' }]);
   expect(await points()).toMatchObject({
     'scheduling.task.duration': [
-      { attributes: { 'task.name': 'bad', status: 'failed', 'error.type': 'BillingError' } },
-      { attributes: { 'task.name': 'slow', status: 'succeeded' }, value: { sum: 90 } },
+      { attributes: { 'task.name': 'bad', 'task.status': 'failed', 'error.type': 'BillingError' } },
+      { attributes: { 'task.name': 'slow', 'task.status': 'succeeded' }, value: { sum: 90 } },
     ],
     'scheduling.task.lateness': [{ value: { count: 1 } }, { value: { count: 1 } }],
-    'scheduling.task.skipped': [{ attributes: { reason: 'overlap' }, value: 1 }],
-    'scheduling.job.collapsed': [{ attributes: { 'job.name': 'Search.reindex' }, value: 2 }],
+    'scheduling.task.skipped': [{ attributes: { 'task.reason': 'overlap' }, value: 1 }],
+    'scheduling.job.collapsed': [{ attributes: { 'job.name': 'Search.reindex', 'job.reason': 'superseded' }, value: 2 }],
   });
 });
 
@@ -66,8 +66,8 @@ it('counts a resumed run as neither failed nor late', async () => {
     { attributes: { 'task.status': 'succeeded', 'task.resumed': 1 } },
   ]);
   expect(await points()).toMatchObject({
-    'scheduling.task.duration': [{ attributes: { status: 'succeeded' } }],
-    'scheduling.task.interrupted': [{ attributes: { cause: 'shutdown' }, value: 1 }],
+    'scheduling.task.duration': [{ attributes: { 'task.status': 'succeeded' } }],
+    'scheduling.task.interrupted': [{ attributes: { 'task.cause': 'shutdown' }, value: 1 }],
     'scheduling.task.resumed': [{ attributes: { 'task.name': 'bill' }, value: 1 }],
     'scheduling.task.lateness': [{ value: { count: 1, sum: 0 } }],
   });
@@ -94,7 +94,7 @@ it('counts a replaced run as a skip, and a backfill as not late', async () => {
     },
   ]);
   expect(await points()).toMatchObject({
-    'scheduling.task.skipped': [{ attributes: { reason: 'replaced' }, value: 1 }],
+    'scheduling.task.skipped': [{ attributes: { 'task.reason': 'replaced' }, value: 1 }],
     'scheduling.task.lateness': [{ attributes: { 'task.name': 'sync' } }],
   });
 });

@@ -32,6 +32,8 @@ export interface Run {
   readonly lease: LocalRun;
   /** `write` is replaced if the task has a use for its output. */
   readonly context: Omit<TaskContext, 'write'> & { write: TaskContext['write'] };
+  /** The trace of the request that set it, if it is a timer. */
+  readonly trace: string | undefined;
   /** Whether the run makes up for an occurrence that was missed. */
   readonly isCatchUp: boolean;
   /** Whether the task has taken its signal, and so may return early because of it. */

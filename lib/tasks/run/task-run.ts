@@ -32,6 +32,10 @@ export class TaskRun implements Run {
     return this.local.title;
   }
 
+  get trace(): string | undefined {
+    return (this.local.record.state as { trace?: string }).trace;
+  }
+
   get subject(): TaskSubject {
     return this.local.subject;
   }

@@ -13,6 +13,8 @@ export interface StoredState extends TaskState, Bounds {
   readonly createdAt?: number | undefined;
   /** As JSON text. */
   readonly data?: string | undefined;
+  /** For a timer, the trace of the request that set it. */
+  readonly trace?: string | undefined;
   /** How many runs count toward `limit`. */
   readonly counted?: number | undefined;
   /** Its score in the index: when some replica must next look at it. Without one it is removed. */

@@ -7,6 +7,7 @@ import type { TaskSubject } from '../../support/event-types.js';
 import type { Log } from '../../support/log.js';
 import { inSlices } from '../../support/slices.js';
 import { show } from '../../support/text.js';
+import { currentTrace } from '../../support/trace.js';
 import { RunHistory } from '../history.js';
 import type { Command, Transition } from '../state/commands.js';
 import type { Conditions, OpenRun, StoredSchedule, Writable } from '../state/task-state.js';
@@ -176,6 +177,7 @@ export class StoredTask extends LocalTask {
 
   private async write(spec: CheckedSpec, progress: Progress | undefined): Promise<void> {
     const { calendars } = this.cluster;
+    const trace = spec.calendar.isOnce ? currentTrace() : undefined;
     const refusal = await this.record.stored.update((found: StoredState | undefined, time) => {
       const now = Math.floor(time);
       const old = exists(found) ? this.calendarIfReadable : undefined;
@@ -193,7 +195,7 @@ export class StoredTask extends LocalTask {
       const next = progress ? advanced(changed, progress) : changed;
       if (next === found) return { result: undefined };
       const conditions = { ...this.conditions(now, next), calendar: spec.calendar };
-      return { next: withWakeTime(next, conditions), result: undefined };
+      return { next: withWakeTime({ ...next, trace }, conditions), result: undefined };
     });
     if (refusal instanceof SchedulingError) throw refusal;
   }
