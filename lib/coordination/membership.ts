@@ -144,11 +144,11 @@ export class Membership<Profile, Declaration extends Named> {
   }
 
   /** A replica whose event loop is blocked sends no heartbeat, yet keeps its locks and its say. */
-  private async isBlocked({ id, heartbeat }: Member<Profile, Declaration>): Promise<boolean> {
+  private async isBlocked({ id }: Member<Profile, Declaration>): Promise<boolean> {
     const { stalls } = this.backend;
     await stalls.look([id]);
     const now = this.session.now();
-    return (stalls.extensionOf({ owner: id, until: heartbeat.until }, now) ?? 0) > now;
+    return (stalls.extensionOf({ owner: id, until: now }, now) ?? 0) > now;
   }
 
   private async memberOf(

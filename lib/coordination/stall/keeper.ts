@@ -12,6 +12,8 @@ export interface StallThread {
   readonly obstacle?: string | undefined;
   /** Starts a watch, or wakes the one that has this key. */
   watch(order: WatchOrder): void;
+  /** Passes on a password that the app has changed, which it cannot do once it is blocked. */
+  updateCredentials?(): void;
   stop(): void;
 }
 
@@ -19,6 +21,8 @@ export interface StallThread {
 const OVERDUE_SHARE = 0.4;
 /** Long leases are renewed every two seconds. */
 const LONGEST_OVERDUE_MS = 5 * SECOND;
+/** Locks that follow each other more closely than this share one look at the credentials. */
+const CREDENTIALS_GAP_MS = 50;
 const REVIEWS_PER_LEASE = 20;
 const LONGEST_REVIEW_GAP_MS = SECOND;
 
@@ -30,6 +34,7 @@ export class Keeper implements LeaseKeeper {
   private overdueAt = NEVER;
   private shortestMs = NEVER;
   private longestMs = 0;
+  private credentialsAt = -Infinity;
   private review: Timer | undefined;
 
   constructor(
@@ -46,7 +51,7 @@ export class Keeper implements LeaseKeeper {
     if (!this.thread.isUsable) return undefined;
     const overdueAt = Math.floor(renewedAt + Math.min(leaseMs * OVERDUE_SHARE, LONGEST_OVERDUE_MS));
     this.counts.set(overdueAt, (this.counts.get(overdueAt) ?? 0) + 1);
-    this.times.set('renewedAt', this.clock.monotonic());
+    this.showRenewal();
     if (overdueAt < this.overdueAt) this.showOverdueAt(overdueAt);
     this.showLength(leaseMs);
     this.planReview();
@@ -63,6 +68,14 @@ export class Keeper implements LeaseKeeper {
   keptUntil(validUntil: number, spanMs: number): number {
     // A lock's record outlives its lease by no more than this.
     return Math.min(this.times.keptUntil(validUntil, spanMs), validUntil + this.maxStallMs);
+  }
+
+  private showRenewal(): void {
+    const now = this.clock.monotonic();
+    this.times.set('renewedAt', now);
+    if (now - this.credentialsAt < CREDENTIALS_GAP_MS) return;
+    this.credentialsAt = now;
+    this.thread.updateCredentials?.();
   }
 
   private showLength(leaseMs: number): void {

@@ -8,7 +8,7 @@ import { messageOf } from '../../support/text.js';
 import { StoreSession } from '../store-session.js';
 import { StoredRecord } from '../stored-record.js';
 import { SharedTimes } from './shared-times.js';
-import { stallFormat, type StallRecord } from './stall-record.js';
+import { signOfLife, stallFormat, type StallRecord } from './stall-record.js';
 
 /** What the stall thread is told about the leases of one namespace. */
 export interface WatchOrder {
@@ -40,6 +40,7 @@ export class StallWatch {
   private record: StoredRecord<StallRecord> | undefined;
   private ttlMs = 0;
   private warnedAt = -Infinity;
+  private isOutdated = false;
   private isStopped = false;
 
   constructor(
@@ -54,6 +55,7 @@ export class StallWatch {
   async run(): Promise<void> {
     const { clock } = this.host;
     while (!this.isStopped) {
+      if (this.isOutdated) await this.discardStore();
       const startedAt = clock.monotonic();
       const shortestMs = this.times.get('shortestLeaseMs');
       if (this.isNeeded || shortestMs < LOAD_AHEAD_BELOW_MS) this.record ??= await this.open();
@@ -66,6 +68,12 @@ export class StallWatch {
 
   /** For when a shorter lease than any before has begun. */
   wake(): void {
+    this.alarm.ring();
+  }
+
+  /** For when the host would open the store with other credentials. */
+  reopen(): void {
+    this.isOutdated = true;
     this.alarm.ring();
   }
 
@@ -86,6 +94,12 @@ export class StallWatch {
     return new StoredRecord(session, this.order.key, { ...stallFormat, ttlMs: () => this.ttlMs });
   }
 
+  private async discardStore(): Promise<void> {
+    this.isOutdated = false;
+    await this.record?.session.close();
+    this.record = undefined;
+  }
+
   private async tryToWrite(record: StoredRecord<StallRecord>): Promise<void> {
     const { clock, log } = this.host;
     try {
@@ -104,7 +118,7 @@ export class StallWatch {
     const { times, order, host } = this;
     const ttlMs = (this.ttlMs = Math.max(times.get('longestLeaseMs'), order.usualLeaseMs));
     const { at, askedAt, isFirst } = await record.update((stored, now, askedAt) => {
-      const next = { v: 1, at: Math.floor(now), leaseMs: order.usualLeaseMs } as const;
+      const next = signOfLife(stored, Math.floor(now), order.usualLeaseMs);
       return { next, result: { at: next.at, askedAt, isFirst: stored === undefined } };
     });
     // Others count from the time in the record, which can be behind the store's at the write.

@@ -1,7 +1,7 @@
 import { readOwner } from '../owner-ids.js';
 import { decodeRecord } from '../record-format.js';
 import type { StoreSession } from '../store-session.js';
-import { stallFormat, stallKey, type StallRecord } from './stall-record.js';
+import { extendedEnd, stallFormat, stallKey, type StallRecord } from './stall-record.js';
 
 /** A lease as a store has it. */
 interface Holder {
@@ -36,7 +36,7 @@ export class Stalls {
     const { processId, leaseMs } = readOwner(holder.owner);
     const look = this.looks.get(processId);
     if (!look) return undefined;
-    const extendedTo = look.found ? look.found.at + (leaseMs ?? look.found.leaseMs) : 0;
+    const extendedTo = look.found ? extendedEnd(look.found, holder.until, leaseMs) : 0;
     if (extendedTo > now) return extendedTo;
     // Until both had lapsed, the holder's thread could still write in time.
     return look.at >= Math.max(holder.until, extendedTo) ? 0 : undefined;

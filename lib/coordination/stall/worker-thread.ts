@@ -1,23 +1,17 @@
-import { hrtime } from 'node:process';
+import { performance } from 'node:perf_hooks';
+import { isDeepStrictEqual } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import { type Recipe, recipeOf } from '../../stores/recipe.js';
 import type { SchedulingStore } from '../../stores/store.js';
-import { type Clock, keepsRealTime, realClock } from '../../support/clock.js';
+import { type Clock, keepsRealTime } from '../../support/clock.js';
 import { outsideContext } from '../../support/context.js';
 import type { Log } from '../../support/log.js';
 import { messageOf } from '../../support/text.js';
 import type { StallThread } from './keeper.js';
 import { locatePackages } from './packages.js';
 import type { WatchOrder } from './stall-watch.js';
+import type { ThreadData, ThreadMessage } from './thread-messages.js';
 import { threadProgram } from './thread-program.js';
-
-/** What the thread starts with. It goes through memory, so no other process sees its secrets. */
-export interface ThreadData {
-  readonly recipe: Recipe;
-  readonly packages: Readonly<Record<string, string>>;
-  /** What `process.hrtime` read, in milliseconds, when the main thread's monotonic clock read 0. */
-  readonly clockOrigin: number;
-}
 
 interface Setup extends Pick<ThreadData, 'packages'> {
   readonly obstacle?: string;
@@ -28,12 +22,13 @@ const SCRIPT = `
   ((require) => { ${threadProgram}\n })((name) => require(packages[name] ?? name));`;
 
 // Copied while the library loads, because fake timers replace it.
-const realHrtime = hrtime.bigint;
+const { timeOrigin } = performance;
 
 /** The stall thread of one store. It starts with the first lock, and never keeps a process alive. */
 export class WorkerThread implements StallThread {
   private knownSetup: Setup | undefined;
   private worker: Worker | undefined;
+  private recipe: Recipe | undefined;
   private hasEnded = false;
 
   constructor(
@@ -52,7 +47,18 @@ export class WorkerThread implements StallThread {
 
   watch(order: WatchOrder): void {
     try {
-      (this.worker ??= outsideContext(() => this.start())).postMessage(order);
+      (this.worker ??= outsideContext(() => this.start())).postMessage({ order } satisfies ThreadMessage);
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  updateCredentials(): void {
+    try {
+      const recipe = recipeOf(this.store);
+      if (isDeepStrictEqual(recipe, this.recipe)) return;
+      this.recipe = recipe;
+      this.worker?.postMessage({ recipe } satisfies ThreadMessage);
     } catch (error) {
       this.fail(error);
     }
@@ -70,11 +76,8 @@ export class WorkerThread implements StallThread {
 
   private start(): Worker {
     const { setup, store, log } = this;
-    const workerData: ThreadData = {
-      recipe: recipeOf(store),
-      packages: setup.packages,
-      clockOrigin: clockOrigin(),
-    };
+    this.recipe = recipeOf(store);
+    const workerData: ThreadData = { recipe: this.recipe, packages: setup.packages, timeOrigin };
     // What the app preloads, such as a tracer, would load again, and can wait for the main thread.
     // Yarn's Plug'n'Play cannot find a package without it, though.
     const env = { ...process.env, ...(!process.versions.pnp && { NODE_OPTIONS: '' }) };
@@ -102,10 +105,4 @@ function setupFor(store: SchedulingStore): Setup {
   } catch (error) {
     return { packages: {}, obstacle: messageOf(error) };
   }
-}
-
-// A pause between the two readings makes a sample too low, so the highest is the best.
-function clockOrigin(): number {
-  const sample = (): number => Number(realHrtime()) / 1e6 - realClock.monotonic();
-  return Math.max(sample(), sample(), sample());
 }

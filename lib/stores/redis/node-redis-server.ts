@@ -10,6 +10,8 @@ export interface NodeRedis {
   readonly isOpen: boolean;
   readonly options?: {
     readonly url?: string;
+    readonly username?: string;
+    readonly password?: string;
     readonly database?: number;
     readonly socket?: { readonly host?: string; readonly port?: number; readonly path?: string };
   };
@@ -47,7 +49,10 @@ export function nodeRedisServer(client: NodeRedis): DescribedServer {
 
 function recipeOf(client: NodeRedis): Recipe {
   if (isCluster(client)) throw new Error('another thread cannot open a cluster of node-redis');
-  return { driver: '@redis/client', options: plainOptions(client.options ?? {}, NEEDLESS) };
+  const { options = {} } = client;
+  // node-redis makes a provider out of a plain user and password, and will do so again.
+  const derived = options.username || options.password ? ['credentialsProvider'] : [];
+  return { driver: '@redis/client', options: plainOptions(options, [...NEEDLESS, ...derived]) };
 }
 
 function isCluster(client: NodeRedis): boolean {
