@@ -3,6 +3,7 @@ import type { ModulesContainer } from '@nestjs/core';
 import { ignore } from '../support/contain.js';
 import { announceCliCommand, isPassive } from '../support/passive.js';
 import { holdBackWorkers } from './compat/bullmq.js';
+import { exitWithFailureOnThrow } from './compat/nest-commander.js';
 import { isRepl } from './compat/repl.js';
 import { afterEachCall, disableJob, findOrchestrators } from './compat/schedule.js';
 import type { CronJob, SchedulerRegistry } from './cron/nest-schedule.js';
@@ -24,6 +25,7 @@ export class PassiveMode implements OnModuleInit {
 
   onModuleInit(): void {
     if (!this.isOn) return;
+    exitWithFailureOnThrow(this.modules);
     for (const { registry } of findOrchestrators(this.modules)) this.silence(registry);
   }
 

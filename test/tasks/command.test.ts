@@ -56,6 +56,13 @@ describe('command', () => {
     expect(output).toContain('unknown command');
   });
 
+  it('fails when the command throws, although nest-commander would exit with 0', async () => {
+    const { error, output } = await runTask((s) => s.command('mail:bounce'), { commandEntry });
+
+    expect(error.message).toBe('The command "mail:bounce" exited with code 1.');
+    expect(output).toContain('The mailbox is full.');
+  });
+
   it('is named after the command, and finds an entry given without its extension', async () => {
     const entry = scratchFile('cli');
     writeFileSync(`${entry}.js`, 'console.log(process.argv.slice(2).join())');
