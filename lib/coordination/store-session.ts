@@ -5,7 +5,7 @@ import { hasCode, SchedulingError, shuttingDown } from '../support/errors.js';
 import type { Log } from '../support/log.js';
 import { messageOf } from '../support/text.js';
 import { CallDeadlines } from './call-deadlines.js';
-import { type Access, OutageLog } from './outage-log.js';
+import { type Access, OutageLog, type StorePart } from './outage-log.js';
 import { OutageTimes } from './outage-times.js';
 
 type StoreReply = { readonly now?: number; readonly swapped?: boolean } | void;
@@ -20,8 +20,6 @@ export class StoreSession {
   private readonly context = emptyContext();
   readonly outageTimes = new OutageTimes();
   private readonly outages: OutageLog;
-  /** The index can fail alone, as when its table is missing. */
-  private readonly indexOutages: OutageLog;
   /** The store's clock minus our monotonic one. */
   private offset: number | undefined;
   private lastTime = 0;
@@ -34,7 +32,6 @@ export class StoreSession {
   ) {
     this.deadlines = new CallDeadlines(clock);
     this.outages = new OutageLog(store.name, clock, log);
-    this.indexOutages = new OutageLog(store.name, clock, log);
   }
 
   get knowsTime(): boolean {
@@ -69,7 +66,7 @@ export class StoreSession {
     access: Access,
     send: (index: StoreIndex) => Promise<Reply>,
   ): Promise<Reply> {
-    return this.call(access, () => send(this.requireIndex()), this.indexOutages);
+    return this.call(access, () => send(this.requireIndex()), 'index');
   }
 
   requireIndex(): StoreIndex {
@@ -91,19 +88,19 @@ export class StoreSession {
   private call<Reply extends StoreReply>(
     access: Access,
     send: () => Promise<Reply>,
-    outages = this.outages,
+    part: StorePart = 'keys',
   ): Promise<Reply> {
     if (this.isClosed) return Promise.reject(shuttingDown());
     const askedAt = this.clock.monotonic();
     const deadline = this.deadlines.at(askedAt);
     return new Promise((resolve, reject) => {
       const fail = (cause: unknown): void => {
-        if (deadline.remove(place)) reject(this.noteFailure(cause, access, askedAt, outages));
+        if (deadline.remove(place)) reject(this.noteFailure(cause, access, askedAt, part));
       };
       const succeed = (reply: Reply): void => {
         if (!deadline.remove(place)) return;
         resolve(reply);
-        outages.answered(reply?.swapped === false ? 'read' : access);
+        this.outages.answered(part, reply?.swapped === false ? 'read' : access);
         if (reply?.now !== undefined) this.noteTime(reply.now, askedAt);
       };
       const place = deadline.add(fail);
@@ -120,13 +117,13 @@ export class StoreSession {
     cause: unknown,
     access: Access,
     askedAt: number,
-    outages: OutageLog,
+    part: StorePart,
   ): unknown {
     // Closing the store fails the calls in flight, which is no outage.
     if (this.isClosed) return shuttingDown();
-    if (outages === this.indexOutages && hasCode(cause, 'STORE_UNSUPPORTED')) return cause;
+    if (part === 'index' && hasCode(cause, 'STORE_UNSUPPORTED')) return cause;
     const message = `The ${this.store.name} store is unavailable (${messageOf(cause)}).`;
-    outages.failed(access, message);
+    this.outages.failed(part, access, message);
     this.outageTimes.note(this.now(askedAt), this.now());
     return new SchedulingError('STORE_UNAVAILABLE', message, { cause });
   }

@@ -46,6 +46,8 @@ export interface SchedulingStore {
    * connect: a store connects on first use, and an outage is not a mistake.
    */
   validate?(): void | Promise<void>;
+  /** For the boot log: when the backend is set up to lose data, such as `when it restarts`. */
+  dataRisks?(): Promise<string[]>;
   /** Lets the process exit although the store's own connections are open. */
   unref?(): void;
   /** Closes what the store opened, never a client that it was lent. A later call reopens it. */

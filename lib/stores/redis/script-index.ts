@@ -14,7 +14,7 @@ import type {
   SwapResult,
 } from '../store.js';
 import { type Parts, partsOf } from './reply.js';
-import { refuseEviction } from './script-eviction.js';
+import { refuseEviction } from './durability.js';
 import { COUNT, ENTRIES, LIST_IDS, SCAN, SWAP } from './script-index-lua.js';
 import { BATCH_LIMITS, type ScriptRunner } from './script-runner.js';
 import { escape, unescape } from './script-text.js';

@@ -2,6 +2,7 @@ import { Batcher } from '../shared/batcher.js';
 import { chunks } from '../shared/chunks.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
 import { CLOCK_KEY } from './clock-script.js';
+import { dataRisks } from './durability.js';
 import { KeyChange, encode, type Operation, settle } from './script.js';
 import { ScriptIndex } from './script-index.js';
 import { BATCH_LIMITS, isRefusal, type RedisServer, ScriptRunner } from './script-runner.js';
@@ -48,6 +49,10 @@ export class ScriptStore implements SchedulingStore {
       const resolve = (): void => done();
       this.batcher.add(new KeyChange('write', key, undefined, next, ttlMs, resolve, reject));
     });
+  }
+
+  dataRisks(): Promise<string[]> {
+    return dataRisks(this.runner);
   }
 
   unref(): void {
