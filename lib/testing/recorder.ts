@@ -20,7 +20,10 @@ export class Recorder {
   readonly skips: RecordedSkip[] = [];
   readonly missed: SchedulingEventMap['TaskMissed'][] = [];
 
-  listenTo(events: SchedulingEvents, replica: number): void {
+  listenTo(source: SchedulingEvents, replica: number, isAlive: () => boolean): void {
+    const events: Pick<SchedulingEvents, 'on'> = {
+      on: (name, listener) => source.on(name, (event) => isAlive() && listener(event)),
+    };
     events.on('TaskStarted', ({ name, id, runId, scheduledAt, resumed }) => {
       const subject = id === undefined ? { name } : { name, id };
       const run = { ...subject, runId, scheduledAt, replica, status: 'running' } as const;

@@ -1,16 +1,22 @@
 import { setImmediate as nextTurn, setTimeout as realPause } from 'node:timers/promises';
 import type { INestApplicationContext } from '@nestjs/common';
+import type { HeartbeatRecord } from '../coordination/membership.js';
 import type { Runtime } from '../coordination/runtime.js';
 import type { SchedulingOptions } from '../nest/options.js';
-import { readSettings } from '../nest/settings.js';
+import { readSettings, type Settings } from '../nest/settings.js';
 import { OPTIONS, RUNTIME, SETTINGS } from '../nest/tokens.js';
 import { memoryStore } from '../stores/memory.js';
 import type { SchedulingStore } from '../stores/store.js';
-import type { Duration } from '../support/duration.js';
+import { ScheduleRegistry } from '../tasks/registry/schedule-registry.js';
+import type { WrapRun } from '../tasks/run/task-context.js';
+import { ignore } from '../support/contain.js';
+import { type Duration, SECOND } from '../support/duration.js';
+import { SchedulingError } from '../support/errors.js';
 import type { SchedulingEventMap } from '../support/event-types.js';
 import { checkOptions } from '../support/options.js';
-import { FakeClock } from './fake-clock.js';
+import type { FakeClock } from './fake-clock.js';
 import { type RecordedRun, type RecordedSkip, Recorder } from './recorder.js';
+import { ClusterClock, ReplicaClock } from './replica-clock.js';
 
 /** What `Test.createTestingModule()` returns. */
 export interface ModuleBuilder<App extends INestApplicationContext> {
@@ -20,6 +26,15 @@ export interface ModuleBuilder<App extends INestApplicationContext> {
   compile(): Promise<App>;
 }
 
+interface TestReplica {
+  readonly app: INestApplicationContext;
+  readonly runtime: Runtime;
+  readonly clock: ReplicaClock;
+  hasCrashed: boolean;
+}
+
+/** How long a replica counts as alive after its last heartbeat in a real store. */
+const ALIVE_MS = 15 * SECOND;
 /** How many turns to wait eagerly for a run before pausing between looks. */
 const EAGER_TURNS = 100;
 
@@ -28,14 +43,15 @@ export class TestCluster {
   /** The clock of every replica and of their store. */
   readonly clock: FakeClock;
 
+  private readonly shared: ClusterClock;
   private readonly recorder = new Recorder();
   private readonly stores = new Map<string | undefined, SchedulingStore>();
-  private readonly replicas: { app: INestApplicationContext; runtime: Runtime }[] = [];
+  private readonly replicas: TestReplica[] = [];
 
   /** `now` is the fake time to start at. The default is the real time. */
   constructor(options: { now?: Date | string | number } = {}) {
     checkOptions('TestCluster', options, ['now']);
-    this.clock = new FakeClock(options.now);
+    this.clock = this.shared = new ClusterClock(options.now);
   }
 
   /** Builds one more replica and starts it. `overrides` replace options that the app gives. */
@@ -54,15 +70,39 @@ export class TestCluster {
     builder: ModuleBuilder<App>,
     overrides?: SchedulingOptions,
   ): Promise<App> {
+    const clock = new ReplicaClock(this.shared);
     builder.overrideProvider(SETTINGS).useFactory({
-      factory: (own: SchedulingOptions = {}) => readSettings({ ...this.fake(own), ...overrides }),
+      factory: (own: SchedulingOptions = {}) => this.settingsOf(own, overrides, clock),
       inject: [{ token: OPTIONS, optional: true }],
     });
     const app = await builder.compile();
     const runtime = app.get<Runtime>(RUNTIME);
-    this.recorder.listenTo(runtime.events, this.replicas.length);
-    this.replicas.push({ app, runtime });
+    const replica = { app, runtime, clock, hasCrashed: false };
+    this.recorder.listenTo(runtime.events, this.replicas.length, () => !replica.hasCrashed);
+    this.replicas.push(replica);
     return app;
+  }
+
+  /**
+   * Stops a replica as `kill -9` would: it writes nothing more, and its runs never wake from
+   * `clock.sleep()`. The others find out as the time moves on. `close()` still closes its modules.
+   */
+  crash(app: INestApplicationContext): void {
+    const runtime = app.get<Runtime>(RUNTIME);
+    const replica = this.replicas.find((each) => each.runtime === runtime);
+    if (!replica) {
+      throw new SchedulingError('INVALID_OPTION', 'crash() takes an app that this cluster booted.');
+    }
+    replica.hasCrashed = replica.clock.isStopped = true;
+    // Closing its modules takes timers.
+    runtime.workload.stopping.addEventListener('abort', () => (replica.clock.isStopped = false));
+    const reason = new SchedulingError('LOCK_LOST', 'This replica has crashed.');
+    for (const { session, locks } of runtime.allBackends()) {
+      session.close().catch(ignore);
+      // Nothing can kill a leader's method, so it is asked to stop.
+      for (const lock of locks.allHeld()) lock.abort(reason);
+    }
+    this.clock.setTimer(() => void this.expireHeartbeats(runtime), ALIVE_MS);
   }
 
   /**
@@ -99,10 +139,32 @@ export class TestCluster {
     await closing;
   }
 
-  private fake(own: SchedulingOptions): SchedulingOptions {
+  private settingsOf(
+    own: SchedulingOptions,
+    overrides: SchedulingOptions | undefined,
+    clock: ReplicaClock,
+  ): Settings {
     const named = Object.keys(own.stores ?? {}).map((name) => [name, this.storeNamed(name)]);
     const stores = Object.fromEntries(named) as Record<string, SchedulingStore>;
-    return { ...own, enabled: true, clock: this.clock, store: this.storeNamed(), stores };
+    const fakes = { enabled: true, clock, store: this.storeNamed(), stores };
+    const settings = readSettings({ ...own, ...fakes, ...overrides });
+    const onItsClock: WrapRun = (_context, run) => this.shared.ofCaller.run(clock, run);
+    return { ...settings, wrappers: [onItsClock, ...settings.wrappers] };
+  }
+
+  // Replicas on a memory store send few heartbeats, since outside a test none of them can die alone.
+  private async expireHeartbeats(crashed: Runtime): Promise<void> {
+    const key = crashed.key('replica', crashed.owners.processId);
+    for (const store of this.stores.values()) {
+      const [text] = (await store.read([key])).values;
+      const heartbeat = text && { ...(JSON.parse(text) as HeartbeatRecord), until: 0 };
+      if (heartbeat) await store.write(key, JSON.stringify(heartbeat), ALIVE_MS);
+    }
+    for (const { app } of this.liveReplicas()) app.get(ScheduleRegistry).replicas().catch(ignore);
+  }
+
+  private liveReplicas(): TestReplica[] {
+    return this.replicas.filter(({ hasCrashed }) => !hasCrashed);
   }
 
   private storeNamed(name?: string): SchedulingStore {
@@ -120,7 +182,7 @@ export class TestCluster {
   }
 
   private busyCount(): number {
-    return this.replicas.reduce((count, { runtime }) => count + runtime.workload.scheduling, 0);
+    return this.liveReplicas().reduce((count, { runtime, clock }) => count + runtime.workload.scheduling - clock.sleepers, 0);
   }
 }
 
