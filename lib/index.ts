@@ -52,6 +52,7 @@ export { Outbox, type OutboxQueue } from './outbox/outbox.js';
 export type { OutboxTransaction } from './outbox/transaction.js';
 
 export { LockService, type LockOptions } from './coordination/lock-service.js';
+export { Leader } from './nest/leader.js';
 export type { Lock } from './coordination/held-lock.js';
 
 export { fileStore } from './stores/file/index.js';

@@ -113,12 +113,7 @@ export class StoreSession {
   }
 
   /** Returns the error for the caller. */
-  private noteFailure(
-    cause: unknown,
-    access: Access,
-    askedAt: number,
-    part: StorePart,
-  ): unknown {
+  private noteFailure(cause: unknown, access: Access, askedAt: number, part: StorePart): unknown {
     // Closing the store fails the calls in flight, which is no outage.
     if (this.isClosed) return shuttingDown();
     if (part === 'index' && hasCode(cause, 'STORE_UNSUPPORTED')) return cause;

@@ -23,9 +23,11 @@ import { ModuleWatch } from './compat/lazy-modules.js';
 import { refuseLazyGuards } from './cron/cron-methods.js';
 import { guardCrons } from './cron/guard-crons.js';
 import type { UnguardedTimers } from './cron/unguarded-timers.js';
+import { Leaders } from './leader.js';
 import { PassiveMode } from './passive-mode.js';
 import { findProviders, type Provider } from './providers.js';
 import type { Settings } from './settings.js';
+import { storeCaveats } from './store-caveats.js';
 import { StrayTasks } from './stray-tasks.js';
 import { TaskDiscovery } from './task-discovery.js';
 import { SCHEDULER, SETTINGS } from './tokens.js';
@@ -41,6 +43,7 @@ export class SchedulingLifecycleModule
 {
   private readonly discovery: TaskDiscovery;
   private readonly strays: StrayTasks;
+  private readonly leaders: Leaders;
   private unguarded: UnguardedTimers | undefined;
   // A microservice of Nest 11 calls both start-up hooks twice if the app calls `init()`.
   private initialized: Promise<void> | undefined;
@@ -58,6 +61,7 @@ export class SchedulingLifecycleModule
     // A database pool that closed before the drain would fail runs.
     startLastAndStopFirst(modules, SchedulingLifecycleModule);
     this.discovery = new TaskDiscovery(scheduler);
+    this.leaders = new Leaders(scheduler);
     this.strays = new StrayTasks(scheduler.runtime, this.discovery);
   }
 
@@ -73,12 +77,16 @@ export class SchedulingLifecycleModule
     if (passive.isOn && cliCommand() !== 'repl') return;
     // `enabled: false` keeps an app's web process from scheduling. `work` is there to do just that.
     const isEnabled = !passive.isOn && (settings.enabled || cliCommand() === 'work');
-    scheduler.runtime.log.log(this.bootLine(isEnabled));
+    const waitsUntil = systemClock.monotonic() + JOIN_WAIT_MS;
+    const caveats = passive.isOn ? [] : await storeCaveats(scheduler.runtime, JOIN_WAIT_MS);
+    scheduler.runtime.log.log(this.bootLine(isEnabled, caveats));
     if (passive.isOn) return;
     this.unguarded?.warnOfLaterJobs();
     const joined = scheduler.join(isEnabled ? 'scheduler' : 'observer');
+    if (isEnabled) void joined.then(() => this.leaders.start());
     // The other replicas' tasks should be known by the first request. A test's clock would not move.
-    if (settings.clock === systemClock) await settlesWithin(systemClock, JOIN_WAIT_MS, joined);
+    const leftMs = waitsUntil - systemClock.monotonic();
+    if (settings.clock === systemClock) await settlesWithin(systemClock, leftMs, joined);
   }
 
   onModuleDestroy(): Promise<void> {
@@ -100,20 +108,15 @@ export class SchedulingLifecycleModule
     refuseLazyGuards(providers.filter(({ wrapper }) => this.watch.isLazy(wrapper.host!)));
     this.strays.check(modules, providers);
     await this.discovery.add(providers);
+    this.leaders.add(providers);
     return providers;
   }
 
-  private bootLine(isEnabled: boolean): string {
+  private bootLine(isEnabled: boolean, caveats: readonly string[]): string {
     const { local: tasks, runtime } = this.scheduler;
     const handlers = this.scheduler.handlers.runHere().length;
     const { store, namespace } = runtime.settings;
     const unguarded = (!this.passive.isOn && this.unguarded?.list()) || [];
-    const losses = runtime
-      .stallObstacles()
-      .map(
-        ({ store, obstacle }) =>
-          `. A blocked event loop loses its locks in the ${store} store, because ${obstacle}`,
-      );
     return (
       counted(tasks.size, 'task') +
       (handlers > 0 ? ` and ${counted(handlers, 'handler')} of stored schedules` : '') +
@@ -121,7 +124,7 @@ export class SchedulingLifecycleModule
       `namespace "${namespace}", zone ${this.settings.timezone}` +
       (isEnabled ? '' : ', timers off') +
       (unguarded.length > 0 ? `. Not guarded, so on every replica: ${listOf(unguarded)}` : '') +
-      losses.join('')
+      caveats.map((caveat) => `. ${caveat}`).join('')
     );
   }
 }

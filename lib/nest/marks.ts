@@ -5,6 +5,7 @@ export type DecoratorName =
   | 'DefineSchedule'
   | 'OnSchedule'
   | 'OnOneServer'
+  | 'Leader'
   | 'WithoutOverlapping'
   | 'ShouldBeUnique'
   | 'ShouldBeUniqueUntilProcessing'

@@ -107,7 +107,11 @@ export function setDeadline(
 }
 
 /** Resolves after `delayMs`, or as soon as one of `signals` aborts. It never rejects. */
-export function sleep(clock: Clock, delayMs: number, ...signals: AbortSignal[]): Promise<void> {
+export function sleep(
+  clock: Pick<Clock, 'setTimer' | 'noteSleep'>,
+  delayMs: number,
+  ...signals: AbortSignal[]
+): Promise<void> {
   if (signals.some((signal) => signal.aborted)) return Promise.resolve();
   const asleep = new Promise<void>((resolve) => {
     const wake = (): void => {

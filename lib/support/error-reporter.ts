@@ -7,13 +7,14 @@ import { messageOf, show } from './text.js';
 
 /** Where a contained error came from. */
 export interface ErrorOrigin {
-  /** The task, job, method or lock that it belongs to. */
+  /** The task, job, method, leader or lock that it belongs to. */
   readonly name: string;
   /** For a stored schedule, its id. */
   readonly id?: string | undefined;
   /** The run that it belongs to, if one had started. */
   readonly runId?: string | undefined;
-  readonly source: 'task' | 'filter' | 'hook' | 'listener' | 'job' | 'store' | 'outbox' | 'cluster';
+  readonly source:
+    'task' | 'filter' | 'hook' | 'listener' | 'job' | 'leader' | 'store' | 'outbox' | 'cluster';
 }
 
 /** Receives every error that the library contains. It may be async, and it may throw. */
@@ -27,6 +28,7 @@ const SUBJECTS: Record<Exclude<ErrorOrigin['source'], 'cluster'>, string> = {
   hook: 'A hook of',
   listener: 'A listener for',
   job: 'Job',
+  leader: 'Leader',
   store: 'The store record of',
   outbox: "The outbox's dispatch to",
 };

@@ -116,7 +116,9 @@ function recordMetrics(meter: OpenTelemetry.Meter, events: SchedulingEvents): vo
     interrupted.add(1, { 'task.name': name, 'task.cause': cause }),
   );
   events.on('TaskAbandoned', ({ name }) => abandoned.add(1, { 'task.name': name }));
-  events.on('TaskSkipped', ({ name, reason }) => skipped.add(1, { 'task.name': name, 'task.reason': reason }));
+  events.on('TaskSkipped', ({ name, reason }) =>
+    skipped.add(1, { 'task.name': name, 'task.reason': reason }),
+  );
   events.on('TaskMissed', ({ name, count, cause }) =>
     skipped.add(count, { 'task.name': name, 'task.reason': 'missed', 'task.cause': cause }),
   );

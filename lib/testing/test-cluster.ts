@@ -182,7 +182,10 @@ export class TestCluster {
   }
 
   private busyCount(): number {
-    return this.liveReplicas().reduce((count, { runtime, clock }) => count + runtime.workload.scheduling - clock.sleepers, 0);
+    return this.liveReplicas().reduce(
+      (count, { runtime, clock }) => count + runtime.workload.scheduling - clock.sleepers,
+      0,
+    );
   }
 }
 

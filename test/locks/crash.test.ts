@@ -29,7 +29,9 @@ describe('TestCluster.crash', () => {
     await cluster.advance('2m');
 
     expect(billed).toEqual([0, 1, 2, 3, 4]);
-    expect(cluster.runs()).toMatchObject([{ status: 'succeeded', resumed: 1, replica: 1 - replica }]);
+    expect(cluster.runs()).toMatchObject([
+      { status: 'succeeded', resumed: 1, replica: 1 - replica },
+    ]);
     expect(replicas[replica].errors).toEqual([]);
   });
 

@@ -40,7 +40,9 @@ it('reports a span for each run, and metrics for runs, skips and collapsed calls
     ],
     'scheduling.task.lateness': [{ value: { count: 1 } }, { value: { count: 1 } }],
     'scheduling.task.skipped': [{ attributes: { 'task.reason': 'overlap' }, value: 1 }],
-    'scheduling.job.collapsed': [{ attributes: { 'job.name': 'Search.reindex', 'job.reason': 'superseded' }, value: 2 }],
+    'scheduling.job.collapsed': [
+      { attributes: { 'job.name': 'Search.reindex', 'job.reason': 'superseded' }, value: 2 },
+    ],
   });
 });
 

@@ -60,7 +60,11 @@ describe('the thread of a blocked process', () => {
 
   it('logs in with a password that was rotated after it started', async () => {
     ask('ACL', 'SETUSER', 'shop', 'on', '>first', '~*', '+@all');
-    const client = new Redis(redis.port, { username: 'shop', password: 'first', lazyConnect: true });
+    const client = new Redis(redis.port, {
+      username: 'shop',
+      password: 'first',
+      lazyConnect: true,
+    });
     const { locks, namespace } = await bootOn(redisStore(client));
     await locks.run('billing', () => sleep(100));
 

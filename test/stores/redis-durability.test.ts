@@ -23,7 +23,8 @@ describe("a service's own eviction policy", () => {
     const proxy = await startProxy(redis.port, (reply) =>
       reply.replace(
         /^\$(\d+)(\r\n[^]*maxmemory_policy:)noeviction/,
-        (_, length, start) => `$${Number(length) - 'noeviction'.length + policy.length}${start}${policy}`,
+        (_, length, start) =>
+          `$${Number(length) - 'noeviction'.length + policy.length}${start}${policy}`,
       ),
     );
     const store = redisStore({ port: proxy.port, host: '127.0.0.1', enableReadyCheck: false });
@@ -64,7 +65,9 @@ describe('the log at boot', () => {
     const { logs } = await boot([], { store: risky(new Promise((resolve) => (answer = resolve))) });
     answer(['at night']);
 
-    await vi.waitFor(() => expect(logs.at(-1)).toMatch(/^log: The memory store can lose .* at night$/));
+    await vi.waitFor(() =>
+      expect(logs.at(-1)).toMatch(/^log: The memory store can lose .* at night$/),
+    );
   });
 });
 

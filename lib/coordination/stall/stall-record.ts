@@ -14,7 +14,11 @@ export interface StallRecord extends Versioned<1> {
 export const stallFormat: RecordFormat<StallRecord> = { version: 1 };
 
 /** The record after one more write. A pause as long as a lease parts one stall from the next. */
-export function signOfLife(last: StallRecord | undefined, at: number, leaseMs: number): StallRecord {
+export function signOfLife(
+  last: StallRecord | undefined,
+  at: number,
+  leaseMs: number,
+): StallRecord {
   if (last && at - last.at < leaseMs) return { ...last, at };
   return { v: 1, at, leaseMs, since: at, before: last?.at ?? 0 };
 }

@@ -47,7 +47,9 @@ export class WorkerThread implements StallThread {
 
   watch(order: WatchOrder): void {
     try {
-      (this.worker ??= outsideContext(() => this.start())).postMessage({ order } satisfies ThreadMessage);
+      (this.worker ??= outsideContext(() => this.start())).postMessage({
+        order,
+      } satisfies ThreadMessage);
     } catch (error) {
       this.fail(error);
     }

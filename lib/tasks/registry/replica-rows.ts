@@ -1,3 +1,4 @@
+import { readLeaders } from '../../coordination/leaders.js';
 import { readOwner } from '../../coordination/owner-ids.js';
 import { SECOND } from '../../support/duration.js';
 import type { Cluster } from '../cluster.js';
@@ -18,7 +19,7 @@ const SILENT_AFTER_MS = 6 * SECOND;
 
 /** The live replicas of all stores, as last seen, in order of joining. It reads every task's record. */
 export async function replicaRows(scheduler: Scheduler): Promise<ReplicaRow[]> {
-  const runs = await liveRuns(scheduler);
+  const [runs, leaders] = await Promise.all([liveRuns(scheduler), readLeaders(scheduler.runtime)]);
   const rows = new Map<string, ReplicaRow>();
   for (const cluster of scheduler.clusters) {
     const { members } = cluster.replica.view;
@@ -40,6 +41,7 @@ export async function replicaRows(scheduler: Scheduler): Promise<ReplicaRow[]> {
         startedAt: iso(heartbeat.startedAt),
         seenAt: iso(heartbeat.seenAt),
         tasks: [...(inOtherStores?.tasks ?? []), ...declarations.keys()],
+        leads: leaders.filter(({ replica }) => replica === id).map(({ name }) => name),
         running: [...ofTasks, ...oldest].sort(byStartTime),
         runningCount: ofTasks.length + count,
         activeJobs: jobs,

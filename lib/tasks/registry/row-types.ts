@@ -148,6 +148,8 @@ export interface ReplicaRow {
   readonly seenAt: string;
   /** The names of the tasks that it declares. */
   readonly tasks: string[];
+  /** The names of the `@Leader` methods that it leads. */
+  readonly leads: string[];
   /** Its runs under way, oldest first. Of stored schedules, the first 20 at its latest heartbeat. */
   readonly running: ReplicaRun[];
   /** How many runs it has under way, listed or not. */

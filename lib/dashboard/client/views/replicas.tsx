@@ -57,6 +57,7 @@ function Replica({ replica, now }: Props) {
         <small class="lines">
           {role === 'crontab' ? `${environment}, from the crontab` : environment}
         </small>
+        {replica.leads.length > 0 && <small class="lines">Leads {replica.leads.join(', ')}</small>}
       </td>
       <td data-label="Alive for">
         {elapsed(startedAt, now)}
