@@ -20,7 +20,7 @@ export async function resume({ registry, name }: Invocation): Promise<string> {
 }
 
 export async function interrupt({ scheduler }: Invocation): Promise<string> {
-  await Promise.all(scheduler.clustersInUse().map(({ switches }) => switches.interrupt()));
+  await scheduler.changeSwitches((switches) => switches.interrupt());
   return 'Interrupted. "run" commands under way start no more repeats.';
 }
 

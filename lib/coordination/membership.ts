@@ -62,7 +62,7 @@ export class Membership<Profile, Declaration extends Named> {
 
   /** A view that is older than `staleAfterMs` means that this process has been out of touch. */
   constructor(
-    private readonly backend: Backend,
+    private readonly backend: Pick<Backend, 'session' | 'stalls'>,
     private readonly key: KeyMaker,
     private readonly staleAfterMs: number,
   ) {

@@ -9,6 +9,7 @@ export type SchedulingErrorCode =
   | 'UNHANDLED_SCHEDULE'
   | 'TASK_TIMEOUT'
   | 'RUN_ABANDONED'
+  | 'RUN_ORPHANED'
   | 'RUN_REPLACED'
   | 'INVALID_CHECKPOINT'
   | 'PROCESS_FAILED'

@@ -1,6 +1,7 @@
 /** Why an occurrence or a manual run did not start on this process, was replaced, or dispatched no job. */
 export type SkipReason =
   | 'overlap'
+  | 'no-room'
   | 'already-claimed'
   | 'paused'
   | 'maintenance'

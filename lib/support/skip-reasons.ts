@@ -3,6 +3,7 @@ import type { MissCause, SkipReason } from './event-types.js';
 /** Each reason in words, to follow "was skipped:". */
 export const SKIP_REASONS: Readonly<Record<SkipReason, string>> = {
   overlap: 'an earlier run holds its lock',
+  'no-room': 'an earlier occurrence still waits for room under the cap on runs',
   'already-claimed': 'another process has claimed this occurrence',
   paused: 'it is paused',
   maintenance: 'maintenance mode is on',

@@ -59,30 +59,42 @@ export class RunHistory {
     return entries.filter(({ end }) => isFailure(end));
   }
 
-  add(run: RunStart, end: RunEnd, ttlMs: number): Promise<void> {
-    const adding = this.session.write(this.keyOf(run.number), textOf(run, end), ttlMs);
+  /** `isNewest` says that no later run can have ended, which spares a look at the slot. */
+  add(run: RunStart, end: RunEnd, ttlMs: number, isNewest: boolean): Promise<unknown> {
+    const adding = isNewest
+      ? this.session.write(this.keyOf(run.number), textOf(run, end), ttlMs)
+      : this.addUnless(run, end, ttlMs, (start) => isLater(start, run));
     if (!isFailure(end) && !end.hadLostLock) return adding;
-    return Promise.all([adding, this.keepIfFailure(run, end, ttlMs)]).then(ignore);
+    return Promise.all([adding, this.keepIfFailure(run, end, ttlMs)]);
   }
 
   /** Resolves to false, and changes nothing, if the run did leave a result or has been added. */
   async addAbandoned(run: OpenRun, ttlMs: number): Promise<boolean> {
     const { isGivenUp, abandonCause } = run;
     const end = { status: 'abandoned', isGivenUp, abandonCause } as const;
-    const next = textOf(run, end);
-    let current: string | undefined;
-    const isThere = (entry?: RunEntry): boolean =>
-      entry !== undefined && runIdOf(entry.start) === runIdOf(run);
-    while (!isThere(this.decode(run.number, current))) {
-      const reply = await this.session.swap(this.keyOf(run.number), current, next, ttlMs);
-      if (reply.swapped) {
-        // The caller reports the run only now, so an outage at this point must not undo that.
-        await this.keepIfFailure(run, end, ttlMs).catch(ignore);
-        return true;
-      }
+    const isSame = (start: RunStart): boolean => runIdOf(start) === runIdOf(run);
+    const kept = await this.addUnless(run, end, ttlMs, (one) => isSame(one) || isLater(one, run));
+    if (kept) return !isSame(kept) && this.failures.addOnce(runIdOf(run), textOf(run, end), ttlMs);
+    // The caller reports the run only now, so an outage at this point must not undo that.
+    await this.keepIfFailure(run, end, ttlMs).catch(ignore);
+    return true;
+  }
+
+  /** Resolves to the run in the slot, if that is one to keep. */
+  private async addUnless(
+    run: RunStart,
+    end: RunEnd,
+    ttlMs: number,
+    isKept: (start: RunStart) => boolean,
+  ): Promise<RunStart | undefined> {
+    const key = this.keyOf(run.number);
+    for (let current: string | undefined; ;) {
+      const start = entryIn(key, current)?.start;
+      if (start && isKept(start)) return start;
+      const reply = await this.session.swap(key, current, textOf(run, end), ttlMs);
+      if (reply.swapped) return undefined;
       current = reply.current;
     }
-    return false;
   }
 
   private get failures(): KeptFailures {
@@ -117,6 +129,12 @@ export class RunHistory {
 
 export function isFailure({ status }: { readonly status: string }): boolean {
   return status === 'failed' || status === 'abandoned';
+}
+
+/** Numbers alone cannot tell, since they begin anew if the task's record is lost. */
+function isLater(one: RunStart, other: RunStart): boolean {
+  const firstStartOf = (run: RunStart): number => (run.interruptions?.[0] ?? run).startedAt;
+  return one.number > other.number && firstStartOf(one) >= firstStartOf(other);
 }
 
 function entryIn(key: string, text: string | undefined): RunEntry | undefined {

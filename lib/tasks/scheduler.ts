@@ -7,6 +7,7 @@ import { declarationOf, type Profile, runsIn } from './declaration.js';
 import type { ScheduleScope } from './definition/schedule.js';
 import type { TaskDefinition } from './definition/task-definition.js';
 import type { TaskDraft } from './definition/task-draft.js';
+import { refuseIfProductions } from './dispatch/disagreements.js';
 import type { Host } from './host.js';
 import { isProcess } from './kinds/actions.js';
 import { runByHand } from './run/attempt.js';
@@ -15,7 +16,9 @@ import type { Chain, Interceptor } from './run/run.js';
 import { Slots } from './run/slots.js';
 import type { RunResult, WrapRun } from './run/task-context.js';
 import { StoreScheduler } from './store-scheduler.js';
+import { FormerNamespaces } from './stored/former-namespaces.js';
 import type { Handlers } from './stored/handlers.js';
+import type { Switches } from './switches.js';
 import { LocalTask, type Task } from './task.js';
 
 export interface SchedulerSettings {
@@ -40,6 +43,7 @@ export class Scheduler {
   readonly stores: readonly StoreScheduler[];
   readonly clusters: readonly Cluster[];
 
+  private readonly formerNamespaces: FormerNamespaces;
   private readonly calendars = new CalendarPool();
   /** The cap on this process's runs, which all its stores share. */
   private readonly slots: Slots;
@@ -55,6 +59,7 @@ export class Scheduler {
       .allBackends()
       .map((backend) => new StoreScheduler(runtime, backend, this.calendars, this.slots, profile));
     this.clusters = this.stores.map(({ cluster }) => cluster);
+    this.formerNamespaces = new FormerNamespaces(this.clusters[0]!);
   }
 
   /** Stored schedules are in the default store. */
@@ -64,13 +69,17 @@ export class Scheduler {
 
   /** Signs that this replica shares its namespace by accident. */
   get conflicts(): string[] {
-    return this.stores.flatMap(({ disagreements }) => disagreements.conflicts);
+    return [
+      ...this.stores.flatMap(({ disagreements }) => disagreements.conflicts),
+      ...this.formerNamespaces.conflicts,
+    ];
   }
 
   /** Becomes a replica. Resolves after the first heartbeat in each store, even if that failed. */
   async join(role: 'scheduler' | 'observer'): Promise<void> {
     if (this.runtime.workload.isStopping) return;
     await Promise.all(this.stores.map((store) => store.join(role)));
+    if (role === 'scheduler') this.formerNamespaces.watch();
   }
 
   /** An empty scope for `origin` to define tasks in. Pass its drafts to `add` afterwards. */
@@ -138,6 +147,22 @@ export class Scheduler {
   /** `find`, but it asks the stores about a task that this process does not declare. */
   async lookUp(name: string): Promise<Task> {
     return this.local.get(String(name).trim()) ?? this.find(name, await this.refresh());
+  }
+
+  /** `lookUp`, for a caller that is about to pause the task or the like. */
+  async lookUpToChange(name: string): Promise<Task> {
+    const task = await this.lookUp(name);
+    await refuseIfProductions(task.cluster, task.name);
+    return task;
+  }
+
+  /** Changes the switches of every store in use, or of none if one of them is production's. */
+  async changeSwitches(change: (switches: Switches) => Promise<void>): Promise<void> {
+    // A process with no tasks of its own has yet to learn which stores the others use.
+    if (this.clusters.length > 1) await this.refresh();
+    const clusters = this.clustersInUse();
+    for (const cluster of clusters) await refuseIfProductions(cluster);
+    await Promise.all(clusters.map(({ switches }) => change(switches)));
   }
 
   /** Reads the switches of each store, and who is alive in it. */

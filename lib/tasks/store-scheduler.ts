@@ -10,6 +10,7 @@ import { assign, latestDeclared } from './dispatch/assignment.js';
 import { Disagreements } from './dispatch/disagreements.js';
 import { Dispatcher } from './dispatch/dispatcher.js';
 import { mayAnswer, requestList, Requests } from './dispatch/requests.js';
+import { Orphans } from './orphans.js';
 import { activityOf } from './registry/running.js';
 import type { Slots } from './run/slots.js';
 import { Handlers } from './stored/handlers.js';
@@ -26,6 +27,7 @@ export class StoreScheduler {
   readonly cluster: Cluster;
   readonly requests: Requests;
   readonly disagreements: Disagreements;
+  readonly orphans: Orphans;
   readonly handlers: Handlers;
   /** The tasks that this process declares, by name. */
   readonly local = new Map<string, LocalTask>();
@@ -58,6 +60,7 @@ export class StoreScheduler {
     this.dispatcher = new Dispatcher(cluster, this.local);
     this.handlers = new Handlers(cluster, slots);
     this.disagreements = new Disagreements(cluster, this.local);
+    this.orphans = new Orphans(cluster);
     this.requests = new Requests(cluster, requests, ({ name, id }) =>
       id === undefined ? this.named(name).find(mayAnswer) : this.handlers.taskToRun(name, id),
     );
@@ -143,15 +146,18 @@ export class StoreScheduler {
       this.isRemoteCurrent = false;
       this.reassign(this.local.values());
       this.disagreements.review();
+      if (replica.hasPublished) this.orphans.review();
     }
     const change = changeBetween(this.seenSwitches, switches.record.value);
     this.seenSwitches = switches.record.value;
-    if (change === 'tasks') this.rereadPauses();
     if (change === 'data-lost' && replica.hasPublished) this.recoverFromLoss();
+    const hasAnyChanged = typeof change === 'string';
+    if (hasAnyChanged) this.reread(() => true);
+    else if (change.length > 0) this.reread(({ hash }) => change.includes(hash));
     // A replica that has gone may have left runs behind, and the others may have taken us for gone.
-    if (change || hasOtherMembers || wasAway) this.dispatcher.lookAt(this.local.values());
+    if (hasOtherMembers || wasAway) this.dispatcher.lookAt(this.local.values());
     if (!replica.hasPublished) return;
-    this.handlers.review(hasOtherView || change !== undefined);
+    this.handlers.review(hasOtherView || hasAnyChanged);
     this.runtime.workload.chore(switches.keep()).catch(ignore);
     this.requests.serve();
     this.dispatcher.resume();
@@ -169,10 +175,11 @@ export class StoreScheduler {
     this.dispatcher.lookAt(moved);
   }
 
-  /** A pause that has ended must not be remembered, or a loss of data would bring it back. */
-  private rereadPauses(): void {
+  private reread(hasChanged: (task: Task) => boolean): void {
+    this.dispatcher.lookAt([...this.local.values()].filter(hasChanged));
+    // A pause that has ended must not be remembered, or a loss of data would bring it back.
     const paused = [...this.local.values(), ...this.remote.values()]
-      .filter(({ record }) => record.state.mode === 'paused')
+      .filter((task) => hasChanged(task) && task.record.state.mode === 'paused')
       .map(({ record }) => record.stored);
     if (paused.length === 0) return;
     this.runtime.workload.chore(StoredRecord.readAll(this.cluster.session, paused)).catch(ignore);

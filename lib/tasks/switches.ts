@@ -21,6 +21,8 @@ export interface SwitchRecord extends Versioned<1> {
   readonly liftedAt?: Times;
   /** When a task was last paused, given a backfill or the like. Replicas then read their tasks. */
   readonly tasksChangedAt?: number;
+  /** The latest of those changes, each with the `tasksChangedAt` before and after it. */
+  readonly changedTasks?: readonly (readonly [after: number, at: number, hash: number])[];
   /** Whether anybody has stored a schedule. Until then no replica looks at the index unasked. */
   readonly hasStoredSchedules?: boolean;
   /** Crontab processes that started before this stop repeating. */
@@ -28,6 +30,9 @@ export interface SwitchRecord extends Versioned<1> {
 }
 
 type Effect = Pick<Conditions, 'heldBy' | 'resumedAt' | 'holds'>;
+
+/** A replica that has missed more changes than these reads all of its tasks. */
+const MOST_CHANGED_TASKS = 16;
 
 const NO_EFFECT: Effect = { heldBy: undefined, resumedAt: 0 };
 
@@ -93,11 +98,14 @@ export class Switches {
     });
   }
 
-  noteTaskChange(): Promise<void> {
-    return this.change(
-      (switches, now) => ({ ...switches, tasksChangedAt: later(switches.tasksChangedAt, now) }),
-      this.notes,
-    );
+  /** Without the `hash` of a task, any may have changed. */
+  noteTaskChange(hash?: number): Promise<void> {
+    return this.change((switches, now) => {
+      const { tasksChangedAt: after = 0, changedTasks: earlier = [] } = switches;
+      const at = later(after, now);
+      const changes = hash === undefined ? [] : [...earlier, [after, at, hash] as const];
+      return { ...switches, tasksChangedAt: at, changedTasks: changes.slice(-MOST_CHANGED_TASKS) };
+    }, this.notes);
   }
 
   async noteStoredSchedules(): Promise<void> {
@@ -118,18 +126,25 @@ export class Switches {
   }
 }
 
-/** What two readings of the switches show: that some task has changed or been let go, or that the store has lost its data. */
+/**
+ * What two readings of the switches show: that the store has lost its data, that `any` task may have
+ * changed or been let go, or the hashes of the tasks that have changed.
+ */
 export function changeBetween(
   before: SwitchRecord | undefined,
   after: SwitchRecord | undefined,
-): 'tasks' | 'data-lost' | undefined {
-  if (!before || !after || before === after) return undefined;
+): 'data-lost' | 'any' | readonly number[] {
+  if (!before || !after || before === after) return [];
   if (before.since !== after.since) return 'data-lost';
-  return lastChangeOf(before) === lastChangeOf(after) ? undefined : 'tasks';
-}
-
-function lastChangeOf({ tasksChangedAt = 0, liftedAt }: SwitchRecord): string {
-  return `${tasksChangedAt} ${liftedAt?.paused} ${liftedAt?.maintenance}`;
+  if (SWITCH_NAMES.some((name) => before.liftedAt?.[name] !== after.liftedAt?.[name])) return 'any';
+  const hashes: number[] = [];
+  let reached = before.tasksChangedAt ?? 0;
+  for (const [previous, at, hash] of after.changedTasks ?? []) {
+    if (previous !== reached) continue;
+    hashes.push(hash);
+    reached = at;
+  }
+  return reached === (after.tasksChangedAt ?? 0) ? hashes : 'any';
 }
 
 /** Format version 1 does not say when a switch was turned on. */

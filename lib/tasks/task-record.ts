@@ -12,11 +12,13 @@ import type { Declaration } from './declaration.js';
 import type { RunHistory } from './history.js';
 import { reportAbandoned, type Reported, reportEvent } from './reports.js';
 import { type Command, eventOf, type Transition } from './state/commands.js';
-import { decodeState, encodeState } from './state/format.js';
+import { isAtRest } from './state/due.js';
+import { encodeState, stateFormat } from './state/format.js';
 import { repair } from './state/repair.js';
 import { calendarOf } from './state/schedule.js';
 import {
   type Conditions,
+  copyOf,
   holdsLock,
   isLive,
   NEW_STATE,
@@ -25,7 +27,6 @@ import {
   type TaskState,
 } from './state/task-state.js';
 import { transition } from './state/transition.js';
-import { stateFromArray } from './state/version-1.js';
 
 /**
  * Whose state a record holds: the whole `task`'s, one `server`'s under `onEveryServer()`, or one
@@ -101,8 +102,21 @@ export class TaskRecord implements RecordKind<TaskState> {
     return this.fileAbandoned();
   }
 
-  addToHistory(run: OpenRun, end: RunEnd): Promise<void> {
-    return this.historyOf(run).add(run, end, this.historyTtlMs());
+  /**
+   * Remembers, with no read, that another replica has run the task for that instant. A loss of data
+   * must neither repeat that run nor call it missed. Returns whether it is news to a record at rest.
+   */
+  learnOfRun(scheduledAt: number): boolean {
+    const { state, stored } = this;
+    if (scheduledAt <= state.claimed || stored.isBusy || !isAtRest(state)) return false;
+    const known = copyOf(state);
+    known.claimed = known.accounted = scheduledAt;
+    stored.value = known;
+    return true;
+  }
+
+  addToHistory(run: OpenRun, end: RunEnd, isNewest: boolean): Promise<unknown> {
+    return this.historyOf(run).add(run, end, this.historyTtlMs(), isNewest);
   }
 
   encode(state: TaskState): unknown {
@@ -110,8 +124,7 @@ export class TaskRecord implements RecordKind<TaskState> {
   }
 
   decode(stored: object): TaskState | undefined {
-    if (!Array.isArray(stored)) return undefined;
-    return stored[0] === 1 ? stateFromArray(stored) : decodeState(stored);
+    return stateFormat.decode(stored);
   }
 
   ttlMs(state: TaskState, now: number): number {

@@ -14,7 +14,7 @@ import type { Assignment } from './dispatch/assignment.js';
 import { RunHistory } from './history.js';
 import type { Chain } from './run/run.js';
 import type { Slots } from './run/slots.js';
-import { nextOccurrence, scheduledOccurrence } from './state/due.js';
+import { isLatest, nextOccurrence, scheduledOccurrence, staysInBacklog } from './state/due.js';
 import { withScheduleInForce } from './state/schedule.js';
 import type { Conditions, Occurrence, TaskState } from './state/task-state.js';
 import { type RecordOwner, TaskRecord } from './task-record.js';
@@ -32,6 +32,7 @@ export class Task implements RecordOwner {
   /** The revision of this replica's declarations from which the others know this one. */
   revision = -1;
   private shared: TaskRecord | undefined;
+  private knownHash: number | undefined;
 
   constructor(
     readonly cluster: Cluster,
@@ -51,6 +52,11 @@ export class Task implements RecordOwner {
   /** Tells it from every other task of its store. Stored schedules share their handler's name. */
   get key(): string {
     return this.name;
+  }
+
+  /** Picks its preferred replica, and stands for its name in lists. */
+  get hash(): number {
+    return (this.knownHash ??= hashOf(this.name));
   }
 
   /** What messages call it. */
@@ -131,11 +137,11 @@ export class Task implements RecordOwner {
     return new TaskRecord(this, 'run', key, parent.history);
   }
 
-  /** Has every replica read its tasks again within a heartbeat, since none polls an idle one. */
+  /** Has every replica read it again within a heartbeat, since none polls an idle task. */
   announceChange(): Promise<void> {
     const { pendingWrites, switches } = this.cluster;
     this.cluster.lookAgainAt(this.name);
-    return pendingWrites.send(() => switches.noteTaskChange());
+    return pendingWrites.send(() => switches.noteTaskChange(this.hash));
   }
 
   protected openRecord(): TaskRecord {
@@ -160,7 +166,6 @@ export class LocalTask extends Task {
   private terms: LeaseTerms | undefined;
   private server: TaskRecord | undefined;
   private hasReportedRecord = false;
-  private knownHash: number | undefined;
 
   constructor(
     cluster: Cluster,
@@ -176,11 +181,6 @@ export class LocalTask extends Task {
   /** False for a stored schedule whose handler only other processes run. */
   get hasCode(): boolean {
     return true;
-  }
-
-  /** Picks its preferred replica. */
-  get hash(): number {
-    return (this.knownHash ??= hashOf(this.name));
   }
 
   get leaseTerms(): LeaseTerms {
@@ -223,9 +223,16 @@ export class LocalTask extends Task {
 
   /** What this process should start at `now` or, if there is nothing, next. */
   nextOccurrence(now: number, conditions = this.conditions(now)): Occurrence | undefined {
+    const state = this.stateUnder(conditions);
+    const waitsForRoom = this.slots.isAwaitedBy(this);
     // A replica that would not run the task says so of its schedule, and leaves the rest alone.
-    const find = this.assignment.role === 'excluded' ? scheduledOccurrence : nextOccurrence;
-    return find(this.stateUnder(conditions), conditions, this.triedThrough);
+    if (!waitsForRoom && this.assignment.role !== 'excluded') {
+      return nextOccurrence(state, conditions, this.triedThrough);
+    }
+    const next = scheduledOccurrence(state, conditions, this.triedThrough);
+    // A task that waits for room is woken when it gets some. Until then only what would lapse is due.
+    const canWait = next && (!isLatest(next) || staysInBacklog(state, conditions, next.trigger));
+    return waitsForRoom && canWait ? undefined : next;
   }
 
   /** Adds this replica to the servers of an `onEveryServer()` task, unless it is there. */

@@ -30,14 +30,11 @@ describe('the reports of a resumable run', () => {
     const second = await join();
     await cluster.advance('11m');
     expect(cluster.runs()).toMatchObject([{ status: 'succeeded', replica: 1, resumed: 1 }]);
-    expect(second.logs).toContainEqual(expect.stringContaining('resumption 1 of 1'));
+    expect(second.logs).toContainEqual(expect.stringContaining('0 of its 1 resumptions'));
     expect([...first.errors, ...second.errors]).toEqual([]);
   });
 
-  it.each([
-    ['kill', 'abandoned'],
-    ['stop', 'failed'],
-  ])('say that it is given up after a second %s', async (fault, status) => {
+  it('say that it is given up after a second kill', async () => {
     const fleet = billing();
     const { cluster, join, replicas, runner } = fleet;
     await Promise.all([join(), join(), join()]);
@@ -45,14 +42,16 @@ describe('the reports of a resumable run', () => {
     await cluster.advance('1m');
     while (gone.length < 2) {
       gone.push(runner());
-      await fleet[fault](runner());
+      await fleet.kill(runner());
       await cluster.advance('1m');
     }
     await cluster.advance('5m');
 
     const survivor = replicas.find((replica) => !gone.includes(replica));
-    expect(cluster.runs()).toMatchObject([{ status, resumed: 1 }]);
-    expect(await survivor.registry.history('bill')).toMatchObject([{ status, givenUp: true }]);
+    expect(cluster.runs()).toMatchObject([{ status: 'abandoned', resumed: 1 }]);
+    expect(await survivor.registry.history('bill')).toMatchObject([
+      { status: 'abandoned', givenUp: true },
+    ]);
     const logs = replicas.flatMap((replica) => replica.logs);
     expect(logs.filter((line) => line.includes('"max" of resumable()'))).toHaveLength(1);
     expect(await healthOf(survivor)).toMatchObject({ status: 'down', overdue: ['bill'] });

@@ -296,22 +296,19 @@ it('goes on from its last checkpoint when another replica has put back an older 
 });
 
 describe('a run that a shutdown hands over', () => {
-  it('is resumed once in a rolling deploy of six replicas', async () => {
+  it('uses none of its resumptions, however many replicas stop', async () => {
     const { cluster, join, stop, charged, starts, runner } = billing();
-    const old = [];
-    while (old.length < 6) old.push(await join());
+    await join();
     await cluster.advance('45s');
 
-    // The worst order stops whichever old replica has the run.
-    while (old.length > 0) {
+    for (let stops = 0; stops < 6; stops++) {
       await join();
-      await cluster.advance('1300ms');
-      await stop(old.splice(old.indexOf(runner()), 1)[0]);
-      await cluster.advance('6s');
+      await stop(runner());
+      await cluster.advance('15s');
     }
     await cluster.advance('5m');
 
-    expect(starts.map(({ number }) => number >= 6)).toEqual([false, true]);
+    expect(starts).toHaveLength(7);
     expect(charged).toEqual(upTo(20));
   });
 

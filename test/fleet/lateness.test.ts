@@ -167,3 +167,24 @@ describe('jitter', () => {
     expect([fleet.ran().length, fleet.missed()]).toEqual([20, 0]);
   });
 });
+
+describe('an outage of 80 minutes', () => {
+  it.each([
+    ['0 9 1 * *', ['09:00:00']],
+    ['0 9 * * 1', ['09:00:00']],
+    ['0 9 * * *', []],
+  ])('leaves %s the runs %j, since a longer period allows a later start', async (cron, runs) => {
+    const fleet = createFleet(
+      task((t) => t.cron(cron)),
+      { at: '08:50:00' },
+    );
+    await fleet.stop(await fleet.join());
+
+    fleet.skipTo('10:10:00');
+    await fleet.join();
+    await fleet.advance('1s');
+
+    expect(fleet.ran()).toEqual(runs);
+    expect(fleet.missed()).toBe(1 - runs.length);
+  });
+});

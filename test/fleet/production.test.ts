@@ -233,3 +233,40 @@ describe('two apps under one default namespace', () => {
     }
   });
 });
+
+describe('the controls of staging, under a default namespace', () => {
+  const everyMinute = on('* * * * *');
+
+  it.each([
+    'pauseAll',
+    'resumeAll',
+    'enterMaintenance',
+    'leaveMaintenance',
+    'pause',
+    'resume',
+    'releaseLock',
+    'cancelBackfill',
+  ])('refuse %s() while production is live', async (method) => {
+    const fleet = createFleet(everyMinute);
+    const production = await fleet.join({ environment: 'production' });
+    const { registry } = await fleet.join({ environment: 'staging' });
+
+    await expect(registry[method]('task')).rejects.toMatchObject({ code: 'NAMESPACE_CONFLICT' });
+    await fleet.advance('1m');
+    expect(fleet.ran()).toEqual(['12:00:00']);
+
+    await fleet.stop(production);
+    await fleet.advance('5s');
+    await registry[method]('task');
+  });
+
+  it('pause a task that production does not have', async () => {
+    const fleet = createFleet();
+    await fleet.join({ environment: 'production' });
+    const { registry } = await fleet.join(everyMinute, { environment: 'staging' });
+
+    await registry.pause('task');
+
+    expect(await registry.get('task')).toMatchObject({ paused: true });
+  });
+});

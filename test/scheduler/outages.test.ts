@@ -139,6 +139,7 @@ describe('when the store loses its data', () => {
 describe('store traffic', () => {
   it('is one heartbeat every four seconds when nothing is due', async () => {
     const { cluster, store } = await setup((task) => task.daily());
+    await cluster.advance('2m');
     Object.assign(store.calls, { read: 0, swap: 0, write: 0 });
 
     await cluster.advance('4m');

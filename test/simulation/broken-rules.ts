@@ -81,7 +81,7 @@ export const BROKEN_RULES: BrokenRule[] = [
   {
     rule: 'a run is given up only when its resumptions are used up',
     file: 'tasks/state/runs.ts',
-    from: 'if (!mayResume(run)) {',
+    from: 'if (!mayResume(run, cause)) {',
     to: 'if (true) {',
     story: { faults: ['kill-all'], tasks: ['resumable'] },
     caughtBy: 'no run was given up with a resumption left',

@@ -20,8 +20,8 @@ export interface Assignment {
   readonly calendar: Calendar;
   /** Whether any live replica would run the task, by its timer or when it is asked to. */
   readonly isRun: boolean;
-  /** Whether no replica that schedules the task has joined after this one. */
-  readonly isNewest?: boolean;
+  /** The id of the replica that starts each occurrence. */
+  readonly preferred?: string | undefined;
 }
 
 /** A task, as far as the view of the replicas concerns it. */
@@ -56,6 +56,7 @@ export function assign(task: DeclaredHere, isNew: boolean): Assignment {
   const { definition, cluster } = task;
   const { offers, own } = offersWithOwn(task, isNew);
   const runners = runnersAmong(offers);
+  const candidates = runners.filter(takesWork);
   const inForce = definition.onEveryServer ? own : inForceAmong(offers, runners);
   const declared =
     inForce === own ? undefined : cluster.calendars.fromSpec(inForce.declaration.spec);
@@ -64,7 +65,7 @@ export function assign(task: DeclaredHere, isNew: boolean): Assignment {
     role: roleOf(task, own, runners),
     calendar: isOwn ? definition.calendar : declared,
     isRun: offers.some(isActive),
-    isNewest: runners.findLast(takesWork) === own,
+    preferred: candidates[task.hash % candidates.length]?.id,
   };
 }
 

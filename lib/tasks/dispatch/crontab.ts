@@ -129,7 +129,6 @@ export class Crontab {
 
   /** In the background, so that it holds up none of the minute's own tasks. */
   private async backfill({ task, minute }: Entry): Promise<void> {
-    if (!task.ownRecord.state.backfills) return;
     const results = await minute.runBackfill(task).catch(resultsOfFailure);
     for (const result of results) this.onResult(task.name, result);
   }

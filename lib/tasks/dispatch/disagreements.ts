@@ -4,7 +4,7 @@ import type { Peer } from '../declaration.js';
 import { labelOf } from '../state/schedule.js';
 import { leavesToProduction } from '../stored/shares.js';
 import type { LocalTask } from '../task.js';
-import { isProduction } from './assignment.js';
+import { isProduction, standsBack, yieldsToProduction } from './assignment.js';
 
 /** A sign that this replica shares its store with something that it was not meant to. */
 interface Conflict {
@@ -118,6 +118,21 @@ export class Disagreements {
     const { session, runtime } = this.cluster;
     return `the ${session.store.name} store under the default namespace "${runtime.settings.namespace}"`;
   }
+}
+
+/** Keeps staging from steering a task that production runs or, with no `name`, the switches of all. */
+export async function refuseIfProductions(cluster: Cluster, name?: string): Promise<void> {
+  const { profile, replica, runtime } = cluster;
+  if (!yieldsToProduction(profile)) return;
+  if (!replica.hasPublished) await replica.refresh();
+  const peers = cluster.peers();
+  if (name === undefined ? !peers.some(isProduction) : !standsBack(profile, name, peers)) return;
+  throw new SchedulingError(
+    'NAMESPACE_CONFLICT',
+    `This would reach production, which has ${name === undefined ? '' : `"${name}" and `}the same ` +
+      `default namespace "${runtime.settings.namespace}", and this process's environment is ` +
+      `"${profile.environment}". Set NODE_ENV=production to act for production. Or: ${SEPARATE}`,
+  );
 }
 
 function listed(tasks: readonly { name: string }[]): string {

@@ -5,16 +5,17 @@ import { SECOND } from '../../support/duration.js';
 import { isOutage } from '../../support/errors.js';
 import { inSlices } from '../../support/slices.js';
 import type { Cluster } from '../cluster.js';
-import { takeUp } from '../run/attempt.js';
+import { isResult } from '../run/attempt.js';
 import type { Slot } from '../run/slots.js';
-import type { RunResult } from '../run/task-context.js';
-import { isLatest, nextCheckAt, scheduledOccurrence } from '../state/due.js';
+import { isAtRest, isLatest, nextCheckAt } from '../state/due.js';
 import { calendarOf } from '../state/schedule.js';
-import type { Conditions, Occurrence, TaskState } from '../state/task-state.js';
+import type { Occurrence, TaskState } from '../state/task-state.js';
 import type { LocalTask } from '../task.js';
 import { Agenda } from './agenda.js';
 import { hasSpares } from './assignment.js';
+import { FinishedRuns } from './finished-runs.js';
 import { followUp, hasRunsElsewhere } from './follow-up.js';
+import { awaitRoom, visit } from './visit.js';
 
 /** How long a backup leaves an occurrence to the preferred replica. */
 export const BACKUP_DELAY_MS = 500;
@@ -24,23 +25,26 @@ export const RETRY_MS = SECOND;
 const TASKS_PER_READ = 512;
 
 /**
- * Starts what is due, for all tasks of one store, with one timer. Each time it wakes it reads the
- * store's clock and the switches, so this process's own clock never decides what is due.
+ * Visits the declared tasks of one store when they are due, with one timer. Each time it wakes it
+ * reads the store's clock and the switches, so this process's own clock never decides what is due.
  */
 export class Dispatcher {
   private state: 'off' | 'joining' | 'on' = 'off';
   private readonly agenda = new Agenda<LocalTask>();
-  /** The tasks whose records must be read at their next visit. The others go by what we last wrote. */
+  /** The tasks whose records must be read at their next visit, whatever this replica's role is. */
   private readonly unread = new Set<LocalTask>();
   /** When to look at the runs of each task that have records of their own. */
-  private readonly followUpAt = new WeakMap<LocalTask, number>();
+  private readonly followUpAt = new Map<LocalTask, number>();
+  private readonly finished: FinishedRuns;
   private spareCall: Timer | undefined;
   private alarm: { readonly at: number; readonly timer: Timer } | undefined;
 
   constructor(
     private readonly cluster: Cluster,
     private readonly tasks: ReadonlyMap<string, LocalTask>,
-  ) {}
+  ) {
+    this.finished = new FinishedRuns(cluster);
+  }
 
   /** Nothing starts before `resume`, when the other replicas are known. */
   start(): void {
@@ -64,14 +68,15 @@ export class Dispatcher {
   /** Has the tasks' records read and looked at as soon as possible. */
   lookAt(tasks: Iterable<LocalTask>): void {
     for (const task of tasks) {
-      this.followUpAt.set(task, 0);
-      this.visitAt(task, 0, 'read');
+      if (this.isActive(task)) this.followUpAt.set(task, 0);
+      this.readAt(task, 0);
     }
   }
 
   forget(task: LocalTask): void {
     this.agenda.remove(task);
     this.unread.delete(task);
+    this.followUpAt.delete(task);
   }
 
   private wake(): void {
@@ -81,21 +86,24 @@ export class Dispatcher {
   }
 
   /** Records are read shortly before their visit, or a backup would claim what has long been started. */
-  private async visitAll(tasks: readonly LocalTask[]): Promise<void> {
+  private async visitAll(due: readonly LocalTask[]): Promise<void> {
+    let tasks = due;
     let first: Reading | undefined;
     let visited = 0;
     const visitGroup = async (group: LocalTask[]): Promise<void> => {
       const records = group
-        .filter((task) => this.unread.delete(task))
+        .filter((task) => this.unread.delete(task) || !isOnlyWriter(task))
         .flatMap((task) => task.records);
       const reading =
         first && records.length === 0 ? first : await this.cluster.replica.read(records);
       const { now } = (first ??= reading);
       visited += group.length;
-      const visit = (task: LocalTask): void => this.visit(task, reading.errors, now);
-      await inSlices(group, (slice) => slice.forEach(visit));
+      await inSlices(group, (slice) => {
+        for (const task of slice) this.visitIfReadable(task, reading.errors, now);
+      });
     };
     try {
+      tasks = await this.withoutFinished(due);
       await inSlices(tasks, visitGroup, TASKS_PER_READ);
     } catch {
       // The session or the heartbeat has logged why.
@@ -103,91 +111,65 @@ export class Dispatcher {
     }
   }
 
-  private visit(task: LocalTask, errors: Reading['errors'], now: number): void {
-    if (!this.isActive(task)) return;
+  /** Leaves out the tasks that this replica backs up, and that need no backup this time. */
+  private async withoutFinished(tasks: readonly LocalTask[]): Promise<readonly LocalTask[]> {
+    const finished = await this.finished.among(
+      tasks.filter((task) => task.assignment.role === 'backup' && !this.unread.has(task)),
+    );
+    for (const task of finished) this.plan(task, 0);
+    return finished.size === 0 ? tasks : tasks.filter((task) => !finished.has(task));
+  }
+
+  private visitIfReadable(task: LocalTask, errors: Reading['errors'], now: number): void {
     const unreadable = errors.size > 0 && task.records.find((record) => errors.has(record));
     if (unreadable) return this.fail(task, errors.get(unreadable));
     if ((this.followUpAt.get(task) ?? Infinity) <= now) void this.followUp(task);
-    void this.startOrCheck(task, now);
+    void this.visitAndPlan(task, now);
   }
 
-  /** `awaited` is room that the task has waited for. Never rejects. */
-  private async startOrCheck(task: LocalTask, now: number, awaited?: Slot): Promise<void> {
+  /** `slot` is room that the task has waited for. Never rejects. */
+  private async visitAndPlan(task: LocalTask, now: number, slot?: Slot): Promise<void> {
+    if (!this.isActive(task)) return slot?.release();
     try {
-      const occurrence = task.nextOccurrence(now);
-      let result: RunResult | undefined;
-      if (occurrence && turnAt(task, occurrence) <= now) {
-        const slot = awaited ?? task.slots.tryToTake();
-        if (slot) result = await this.takeUp(task, occurrence, now, slot);
-        else await this.queue(task, occurrence, now);
-      } else {
-        awaited?.release();
-        if (task.assignment.role !== 'excluded') await this.check(task, occurrence);
-      }
-      this.plan(task, result ? 0 : now);
+      const next = task.nextOccurrence(now);
+      const due = next && turnAt(task, next) <= now ? next : undefined;
+      const isLive = due !== undefined && isLatest(due);
+      const isRoutine = isLive && this.isRoutine(task);
+      // Later occurrences must come even if this run hangs, so their visit is planned first.
+      const onStart = isLive ? undefined : () => this.plan(task, now);
+      const visiting = visit(task, due, { slot, onStart });
+      if (isRoutine) this.visitAt(task, due.followedAt);
+      else if (isLive) this.plan(task, now);
+
+      const outcome = await visiting;
+      if (outcome === 'no-room') void this.waitForRoom(task);
+      const isDone =
+        isLive &&
+        isResult(outcome) &&
+        outcome.status === 'succeeded' &&
+        isAtRest(task.record.state);
+      if (isDone) this.finished.add(task, due.scheduledAt);
+      if (!isDone || !isRoutine) this.plan(task, outcome ? 0 : now);
     } catch (error) {
-      awaited?.release();
+      slot?.release();
       this.fail(task, error);
     }
   }
 
-  private check({ ownRecord, runtime }: LocalTask, next?: Occurrence): Promise<void> | undefined {
-    // A run that is between two replicas is not overdue.
-    if (next?.source === 'interruption') return undefined;
-    const checking = ownRecord.applyIfNeeded({ type: 'check' });
-    return checking && runtime.workload.chore(checking);
-  }
-
-  /** It plans the task's next visit first, since later occurrences must come even if this run hangs. */
-  private takeUp(
-    task: LocalTask,
-    occurrence: Occurrence,
-    now: number,
-    slot: Slot,
-  ): Promise<RunResult | undefined> {
-    if (!isLatest(occurrence)) {
-      return takeUp(task, occurrence, { slot, onStart: () => this.plan(task, now) });
-    }
-    const running = takeUp(task, occurrence, { slot });
-    this.plan(task, now);
-    return running;
-  }
-
-  /**
-   * With no room, a live occurrence is queued in the store so that it can neither lapse nor be
-   * lost. All else stays due by itself.
-   */
-  private async queue(task: LocalTask, occurrence: Occurrence, now: number): Promise<void> {
-    const live = isLatest(occurrence) ? occurrence : this.liveOccurrence(task, now);
-    if (live) await takeUp(task, live, { slot: undefined });
-    // A change of schedule must not wait for room.
-    else await this.check(task, occurrence);
-    void this.waitForRoom(task);
-  }
-
-  /** An occurrence that has fallen due while an earlier one waits for room must be dealt with too. */
-  private liveOccurrence(task: LocalTask, now: number): Occurrence | undefined {
-    const conditions = task.conditions(now);
-    const next = scheduledOccurrence(task.stateUnder(conditions), conditions, task.triedThrough);
-    const isDue = next?.trigger === 'schedule' && turnAt(task, next) <= now;
-    return isDue && task.definition.catchUpMs === 0 ? next : undefined;
+  /** Whether nothing but its next occurrence can wake the task, as long as its runs succeed. */
+  private isRoutine(task: LocalTask): boolean {
+    const { state } = task.record;
+    const isPunctual = task.definition.jitterMs === 0 && !this.followUpAt.has(task);
+    return isPunctual && isOnlyWriter(task) && isAtRest(state) && hasScheduleInForce(task, state);
   }
 
   private async waitForRoom(task: LocalTask): Promise<void> {
-    const { replica, runtime } = this.cluster;
-    const { slots } = task;
-    if (slots.isAwaitedBy(task)) return;
+    if (task.slots.isAwaitedBy(task)) return;
     if (task.assignment.role === 'backup') this.callSpares(task);
-    const slot = await slots.takeFor(task);
-    if (!slot) return;
     try {
-      // The task may have been paused meanwhile, or have been run by a replica that had room.
-      const reading = replica.read(task.records);
-      const { now } = await runtime.workload.chore(reading);
-      if (this.isActive(task)) await this.startOrCheck(task, now, slot);
-      else slot.release();
+      const slot = await awaitRoom(task);
+      if (slot) await this.visitAndPlan(task, this.cluster.session.now(), slot);
     } catch (error) {
-      slot.release();
       this.fail(task, error);
     }
   }
@@ -195,11 +177,12 @@ export class Dispatcher {
   /** Spares do not follow the task, so they must be told that its backups are full. One call serves a burst. */
   private callSpares(task: LocalTask): void {
     if (this.spareCall || this.state === 'off' || !hasSpares(task)) return;
+    const { runtime, pendingWrites, switches } = this.cluster;
     const call = (): void => {
       this.spareCall = undefined;
-      void task.announceChange();
+      void pendingWrites.send(() => switches.noteTaskChange());
     };
-    this.spareCall = this.cluster.runtime.clock.setTimer(call, BACKUP_DELAY_MS, false);
+    this.spareCall = runtime.clock.setTimer(call, BACKUP_DELAY_MS, false);
   }
 
   /** Whatever was due by `handledAt` and still is must wait a moment, lest we spin. */
@@ -207,60 +190,58 @@ export class Dispatcher {
     if (!this.isActive(task)) return;
     const { session, runtime } = this.cluster;
     const now = session.now();
-    const paced = (at: number): number => (at <= handledAt ? now + RETRY_MS : at);
     const conditions = task.conditions(now);
     const state = task.stateUnder(conditions);
     const { role } = task.assignment;
     // The stored schedule came from a newer view than ours, so look again once ours has caught up.
-    const isSettled = calendarOf(state, conditions).identity === task.calendar.identity;
-    if (!isSettled && role !== 'excluded') this.visitAt(task, now + RETRY_MS, 'read');
+    if (role !== 'excluded' && !hasScheduleInForce(task, state)) this.retry(task);
     if (role === 'spare' && now >= task.watchedUntil) return;
 
-    // A task that waits for room is woken when it gets some, and meanwhile only by its schedule.
-    const occurrence = task.slots.isAwaitedBy(task)
-      ? nextTurnAfter(handledAt, task, state, conditions)
-      : task.nextOccurrence(now, conditions);
-    const canGuess = role === 'preferred' && !task.definition.onEveryServer;
-    if (occurrence) {
-      const at = turnAt(task, occurrence);
-      this.visitAt(task, paced(at), canGuess && at > handledAt ? 'guess' : 'read');
-    }
+    const next = task.nextOccurrence(now, conditions);
+    const startAt = next ? turnAt(task, next) : Infinity;
+    if (startAt <= handledAt) this.retry(task);
+    else this.visitAt(task, startAt);
     if (role === 'excluded') return;
     if (!this.followUpAt.has(task) && hasRunsElsewhere(task)) {
       this.followUpAt.set(task, now + runtime.settings.leaseMs);
     }
     const checkAt = Math.min(nextCheckAt(state, conditions), this.followUpAt.get(task) ?? Infinity);
-    if (checkAt < Infinity) this.visitAt(task, paced(checkAt), 'read');
+    if (checkAt <= handledAt) this.retry(task);
+    else if (checkAt < Infinity) this.readAt(task, checkAt);
   }
 
   private async followUp(task: LocalTask): Promise<void> {
     const { session, runtime } = this.cluster;
     this.followUpAt.delete(task);
-    if (task.assignment.role === 'excluded') return;
+    if (!this.isActive(task) || task.assignment.role === 'excluded') return;
     const againAt = await runtime.workload.chore(followUp(task)).catch((error: unknown) => {
       task.reportStoreError(error);
       return isOutage(error) ? 0 : Infinity;
     });
-    if (againAt === Infinity) return;
+    if (againAt === Infinity || !this.isActive(task)) return;
     const at = Math.max(againAt, session.now() + RETRY_MS);
     this.followUpAt.set(task, Math.min(at, this.followUpAt.get(task) ?? at));
-    this.visitAt(task, at, 'read');
+    this.readAt(task, at);
   }
 
   private fail(task: LocalTask, error: unknown): void {
     if (isOutage(error)) return this.retry(task);
     task.reportStoreError(error);
-    this.visitAt(task, task.calendar.nextAfter(this.cluster.session.now()), 'read');
+    this.readAt(task, task.calendar.nextAfter(this.cluster.session.now()));
   }
 
   private retry(task: LocalTask): void {
-    this.visitAt(task, this.cluster.session.now() + RETRY_MS, 'read');
+    this.readAt(task, this.cluster.session.now() + RETRY_MS);
   }
 
-  private visitAt(task: LocalTask, at: number, state: 'read' | 'guess'): void {
+  private readAt(task: LocalTask, at: number): void {
+    if (this.isActive(task)) this.unread.add(task);
+    this.visitAt(task, at);
+  }
+
+  private visitAt(task: LocalTask, at: number): void {
     if (!this.isActive(task)) return;
     this.agenda.add(task, at);
-    if (state === 'read') this.unread.add(task);
     if (at < (this.alarm?.at ?? Infinity)) this.setAlarm();
   }
 
@@ -284,23 +265,20 @@ export class Dispatcher {
   }
 }
 
+/** Whether the record is likely to be as this process last wrote it, so that a claim needs no read. */
+function isOnlyWriter({ assignment, definition }: LocalTask): boolean {
+  return assignment.role === 'preferred' && !definition.onEveryServer;
+}
+
+function hasScheduleInForce({ calendar, cluster }: LocalTask, state: TaskState): boolean {
+  return (
+    calendarOf(state, { calendar, calendars: cluster.calendars }).identity === calendar.identity
+  );
+}
+
 /** When it is this replica's turn to start the occurrence. */
-function turnAt({ assignment }: LocalTask, occurrence: Occurrence): number {
-  const { startAt, startBy, followedAt, leftToNewestUntil } = occurrence;
-  if (leftToNewestUntil !== undefined) return assignment.isNewest ? startAt : leftToNewestUntil;
+function turnAt({ assignment }: LocalTask, { startAt, startBy, followedAt }: Occurrence): number {
   if (assignment.role === 'preferred' || assignment.role === 'excluded') return startAt;
   const roomMs = Math.min(followedAt - startAt, startBy - startAt);
   return startAt + Math.ceil(Math.min(BACKUP_DELAY_MS, roomMs / 2));
-}
-
-/** The first occurrence of the schedule for which this replica's turn comes after `instant`. */
-function nextTurnAfter(
-  instant: number,
-  task: LocalTask,
-  state: TaskState,
-  conditions: Conditions,
-): Occurrence | undefined {
-  const latest = scheduledOccurrence(state, conditions, task.triedThrough);
-  if (!latest || turnAt(task, latest) > instant) return latest;
-  return scheduledOccurrence(state, conditions, Math.max(task.triedThrough, instant));
 }

@@ -6,6 +6,7 @@ import type { Occurrence } from '../state/task-state.js';
 import type { TaskRecord } from '../task-record.js';
 import type { LocalTask, Task } from '../task.js';
 import { firstRunner } from './assignment.js';
+import { awaitRoom } from './visit.js';
 
 // Runs under `onEveryServer()` and `allowOverlapping()` have records of their own, which the
 // task's record only lists. Somebody has to look into them to learn that such a run has died.
@@ -64,7 +65,7 @@ async function expireAll(records: readonly TaskRecord[]): Promise<void> {
 async function resumeIfInterrupted(task: LocalTask, record: TaskRecord): Promise<void> {
   const { slots } = task;
   if (slots.isAwaitedBy(record.stored.key) || !interruptionIn(task, record)) return;
-  const slot = await slots.takeFor(record.stored.key);
+  const slot = slots.tryToTake() ?? (await awaitRoom(task, record.stored.key));
   const occurrence = interruptionIn(task, record);
   if (slot && occurrence) await attempt(task, occurrence, { slot, record });
   else slot?.release();

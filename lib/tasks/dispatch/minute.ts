@@ -3,7 +3,8 @@ import { ignore } from '../../support/contain.js';
 import { MINUTE } from '../../support/duration.js';
 import type { Cluster } from '../cluster.js';
 import { reportSkip } from '../reports.js';
-import { takeUp } from '../run/attempt.js';
+import { isResult } from '../run/attempt.js';
+import type { Slot } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
 import { isLatest } from '../state/due.js';
 import { latestOf } from '../state/occurrences.js';
@@ -11,6 +12,7 @@ import type { Occurrence } from '../state/task-state.js';
 import type { StoreScheduler } from '../store-scheduler.js';
 import type { LocalTask } from '../task.js';
 import { followUp } from './follow-up.js';
+import { awaitRoom, visit } from './visit.js';
 
 /** One minute on a store's clock, for a caller that stands in for the timer: the crontab or `runDue`. */
 export class Minute {
@@ -64,17 +66,15 @@ export class Minute {
     // A dead run must be out of the way before anything that waits for it can be due.
     if (role !== 'excluded') await task.ownRecord.applyIfNeeded({ type: 'expire' });
     const results = await this.runWhile(task, (next) => this.isDue(next));
-    if (role !== 'excluded') {
-      if (results.length === 0) await task.ownRecord.applyIfNeeded({ type: 'check' });
-      await followUp(task);
-    }
+    if (role !== 'excluded') await followUp(task);
     const { claimed, queued } = task.ownRecord.state;
     const wasClaimed = results.length === 0 && claimed >= this.start && !queued;
     return wasClaimed ? this.passOn(task, 'already-claimed') : results;
   }
 
   /** Runs the task's backfill until that or the minute ends. */
-  runBackfill(task: LocalTask): Promise<RunResult[]> {
+  async runBackfill(task: LocalTask): Promise<RunResult[]> {
+    if (!task.hasRole || !task.ownRecord.state.backfills) return [];
     const isOpen = (): boolean => this.cluster.session.now() <= this.end;
     return this.runWhile(
       task,
@@ -87,31 +87,31 @@ export class Minute {
     isWanted: (next: Occurrence) => boolean,
   ): Promise<RunResult[]> {
     const results: RunResult[] = [];
-    while (task.hasRole) {
-      const occurrence = task.nextOccurrence(this.now());
-      if (!occurrence || !isWanted(occurrence)) break;
-      const result = await this.run(task, occurrence);
-      if (!result) break;
-      results.push(result);
-      const isLast = isLatest(occurrence) && !task.ownRecord.state.queued;
-      if (isLast || task.runtime.workload.isStopping) break;
+    for (let slot: Slot | undefined; ;) {
+      const next = task.hasRole ? task.nextOccurrence(this.now()) : undefined;
+      const due = next && isWanted(next) ? await this.atItsTime(next) : undefined;
+      const outcome = await visit(task, due, { slot });
+      slot = outcome === 'no-room' ? await awaitRoom(task) : undefined;
+      if (slot) continue;
+      if (!isResult(outcome)) return results;
+      results.push(outcome);
+      const isLast = isLatest(due!) && !task.ownRecord.state.queued;
+      if (isLast || task.runtime.workload.isStopping) return results;
       // A pause must stop a long backlog.
       await this.refresh();
     }
-    return results;
   }
 
-  /** Waits for the occurrence's jitter and for room, and then takes it up however late that is. */
-  private async run(task: LocalTask, occurrence: Occurrence): Promise<RunResult | undefined> {
+  /** Waits out the occurrence's jitter. It may then start however late that is. */
+  private async atItsTime(occurrence: Occurrence): Promise<Occurrence> {
     const { runtime, session } = this.cluster;
-    const { slots } = task;
     const delayMs = occurrence.startAt - session.now();
-    if (delayMs > 0) await sleep(runtime.clock, delayMs, runtime.workload.stopping);
-    const atOnce = slots.tryToTake();
-    const slot = atOnce ?? (await slots.take());
-    // A failure here shows again in the claim.
-    if (delayMs > 0 || !atOnce) await this.refresh().catch(ignore);
-    return takeUp(task, { ...occurrence, startBy: Infinity }, { slot });
+    if (delayMs > 0) {
+      await sleep(runtime.clock, delayMs, runtime.workload.stopping);
+      // A failure here shows again in the claim.
+      await this.refresh().catch(ignore);
+    }
+    return { ...occurrence, startBy: Infinity };
   }
 
   private isDue({ source, scheduledAt, startAt }: Occurrence): boolean {

@@ -4,9 +4,10 @@ import { OutputFile } from '../output/output-file.js';
 import { RunOutput, STORED_BYTES } from '../output/run-output.js';
 import type { Interceptor, Run } from '../run/run.js';
 import type { RunResult } from '../run/task-context.js';
+import { withinLimit } from '../run/time-limit.js';
 
-/** Collects a run's output, and calls its hooks before and after it. */
-export function surround(extras: TaskExtras): Interceptor {
+/** Collects a run's output, and calls its hooks before and after it. Each hook has `limitMs`. */
+export function surround(extras: TaskExtras, limitMs: number): Interceptor {
   return async (run, next) => {
     const report = (error: unknown): void => reportHookError(run, error);
     // Opening empties the file, which after a lost lease may be another run's.
@@ -16,7 +17,7 @@ export function surround(extras: TaskExtras): Interceptor {
     const { tail, write } = new RunOutput(file);
     run.context.write = write;
 
-    const failure = await start(extras, run, next);
+    const failure = await start(extras, limitMs, run, next);
     const { status, error }: RunResult = failure
       ? run.resultOfThrow(failure.error)
       : run.resultOfReturn;
@@ -25,7 +26,10 @@ export function surround(extras: TaskExtras): Interceptor {
     if (status !== 'interrupted') {
       const ending = status === 'failed' ? { status, error } : { status };
       const outcome = Object.freeze({ ...ending, output: tail.text(), isOutputCut: tail.isCut });
-      for (const step of extras.after) await quietly(run, () => step(run, outcome));
+      for (const step of extras.after)
+        await quietly(run, () =>
+          withinLimit(run.runtime.clock, limitMs, completionOf(step(run, outcome))),
+        );
     }
 
     if (extras.storesOutput) run.storedOutput = tail.excerpt(STORED_BYTES) || undefined;
@@ -48,13 +52,14 @@ export async function quietly(run: Run, hook: () => unknown): Promise<void> {
 /** Resolves to what was thrown, if anything was. */
 async function start(
   extras: TaskExtras,
+  limitMs: number,
   run: Run,
   next: () => Promise<void>,
 ): Promise<{ error: unknown } | undefined> {
   try {
     for (const step of extras.before) {
       run.lease.throwIfAborted();
-      await completionOf(step(run), run.lease);
+      await withinLimit(run.runtime.clock, limitMs, completionOf(step(run), run.lease));
     }
     await next();
     return undefined;

@@ -123,7 +123,7 @@ export class ScheduleRegistry {
 
   /** Starts no more of the task's backfills, and resolves to whether any had more to run. */
   async cancelBackfill(name: string): Promise<boolean> {
-    const { record } = await this.scheduler.lookUp(name);
+    const { record } = await this.scheduler.lookUpToChange(name);
     const outcome = await record.apply({ type: 'cancel-backfills' }, { readsFirst: true });
     return eventOf(outcome, 'cancelled') !== undefined;
   }
@@ -166,7 +166,7 @@ export class ScheduleRegistry {
     checkOptions('releaseLock()', options, ['runId']);
     // An id that turns out to be undefined must not come to mean every run.
     const runId = 'runId' in options ? readText('"runId"', options.runId) : undefined;
-    return releaseLock(await this.scheduler.lookUp(name), runId);
+    return releaseLock(await this.scheduler.lookUpToChange(name), runId);
   }
 
   /** The task's occurrences strictly after `from`. */
@@ -219,17 +219,14 @@ export class ScheduleRegistry {
   }
 
   private async setMode(name: string, mode: TaskState['mode']): Promise<void> {
-    const task = await this.scheduler.lookUp(name);
+    const task = await this.scheduler.lookUpToChange(name);
     await task.record.apply({ type: 'set-mode', mode }, { readsFirst: true });
     // Replicas must know of a pause to put it back if the store loses it.
     await task.announceChange();
   }
 
-  private async setSwitch(name: SwitchName, isOn: boolean): Promise<void> {
-    // A process with no tasks of its own has yet to learn which stores the others use.
-    if (this.scheduler.clusters.length > 1) await this.scheduler.refresh();
-    const clusters = this.scheduler.clustersInUse();
-    await Promise.all(clusters.map(({ switches }) => switches.set(name, isOn)));
+  private setSwitch(name: SwitchName, isOn: boolean): Promise<void> {
+    return this.scheduler.changeSwitches((switches) => switches.set(name, isOn));
   }
 }
 

@@ -20,7 +20,7 @@ export function failingSince(state: TaskState | undefined, open = state?.open): 
     (run) => holdsLock(run) && run.trigger !== 'backfill' && run.scheduledAt <= since,
   );
   const hasLostOne = state.gaps?.some(
-    ({ reason, to }) => to >= since && (reason === 'overlap' || reason === 'missed'),
+    ({ reason, to }) => to >= since && ['overlap', 'no-room', 'missed'].includes(reason),
   );
   const isPending = isUnderWay || state.queued?.scheduledAt === since;
   return isPending && !hasLostOne ? undefined : since;

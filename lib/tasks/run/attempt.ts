@@ -1,95 +1,70 @@
 import { hostname } from 'node:os';
 import { MOST_LATE_GRANTS, tooSlow } from '../../coordination/lease.js';
 import { ignore } from '../../support/contain.js';
-import { outsideContext } from '../../support/context.js';
 import { hasCode, UnknownTaskError } from '../../support/errors.js';
-import { describeFailure } from '../../support/failure.js';
-import { completionOf } from '../../support/observable.js';
 import type { Work } from '../../support/workload.js';
 import { reportSkip } from '../reports.js';
-import {
-  type ClaimCommand,
-  type DeclineCommand,
-  eventOf,
-  type Transition,
-} from '../state/commands.js';
-import { dueNow, isExclusive } from '../state/due.js';
-import { holdOn, type Occurrence } from '../state/task-state.js';
+import { eventOf, type Transition } from '../state/commands.js';
+import { dueNow, isExclusive, isLatest } from '../state/due.js';
+import type { Occurrence } from '../state/task-state.js';
 import type { TaskRecord } from '../task-record.js';
 import type { LocalTask } from '../task.js';
-import { Claim } from './claim.js';
+import { type Approval, APPROVED, askFilters, needsApproval } from './approval.js';
 import { execute, type StartListener } from './execute.js';
-import { RunLease } from './run-lease.js';
+import { type Claim, RunLease, withdraw } from './run-lease.js';
 import type { Slot } from './slots.js';
 import type { RunResult } from './task-context.js';
 
 export interface AttemptOptions {
-  /** The room for the run, which the attempt gives back. With none, the occurrence is only queued. */
-  readonly slot: Slot | undefined;
+  /** Room that the caller has waited for. The attempt gives it back. */
+  readonly slot?: Slot | undefined;
   /** The record of a parallel run that is to be resumed. */
   readonly record?: TaskRecord | undefined;
   readonly onStart?: StartListener | undefined;
 }
 
+/** Nothing stands for an occurrence that must wait for its lock, or is no longer due. */
+export type Outcome = RunResult | 'no-room' | undefined;
+
 const HOST = hostname();
+const PID = process.pid;
 
-/** `attempt`, for an occurrence that the timer, the index or the crontab has found due. */
-export async function takeUp(
-  task: LocalTask,
-  occurrence: Occurrence,
-  options: AttemptOptions,
-): Promise<RunResult | undefined> {
-  const { source, trigger, scheduledAt } = occurrence;
-  if (source !== 'schedule') return attempt(task, occurrence, options);
-  const before = task.triedThrough;
-  // The next occurrence need not wait for this one's filters, unless they are part of a backlog.
-  if (trigger === 'schedule') task.triedThrough = Math.max(before, scheduledAt);
-  let result: RunResult | undefined;
-  try {
-    return (result = await attempt(task, occurrence, options));
-  } finally {
-    if (result) task.triedThrough = Math.max(task.triedThrough, scheduledAt);
-    else if (task.triedThrough === scheduledAt) task.triedThrough = before;
-  }
-}
-
-/**
- * The one way into a task: the filters, then the claim, then the run. Resolves to nothing if the
- * occurrence must wait or is no longer due, and rejects only if the store does.
- */
+/** The one way into a task: the filters, the cap, the claim and the run. It rejects only if the store does. */
 export async function attempt(
   task: LocalTask,
   occurrence: Occurrence,
   options: AttemptOptions,
-): Promise<RunResult | undefined> {
+): Promise<Outcome> {
   const { workload } = task.runtime;
+  const { record = task.ownRecord } = options;
+  let { slot } = options;
   let lease: RunLease | undefined;
-  let slot = options.slot;
   const work: Work = { kind: 'task', abort: (reason) => lease?.abort(reason) };
   workload.begin(work);
   try {
     if (workload.isStopping) return reportSkip(task, occurrence.scheduledAt, 'shutting-down');
-    const version = task.definition.filters && task.version;
-    const verdict = needsApproval(task, occurrence) ? await askApproval(task, occurrence) : 'yes';
-    if (verdict !== 'yes' && verdict !== 'not-asked') {
-      return skipIn(
-        await task.ownRecord.apply({ type: 'decline', occurrence, version, ...verdict }),
+    // The latest occurrence would lapse while it waits, so with no room it is queued in the store.
+    // All else stays due by itself.
+    if (!isLatest(occurrence) && !(slot ??= task.slots.tryToTake())) return 'no-room';
+    const approval = needsApproval(task, occurrence)
+      ? await askFilters(task, occurrence)
+      : APPROVED;
+    if ('reason' in approval) {
+      return outcomeOf(
+        await record.apply({ type: 'decline', occurrence, ...approval }),
         occurrence,
       );
     }
+    slot ??= task.slots.tryToTake();
     for (let lateGrants = 1; ; lateGrants++) {
-      const outcome = await claim(
-        task,
-        occurrence,
-        { isApproved: verdict === 'yes', version },
-        options,
-      );
+      const owner = task.runtime.owners.next(task.definition.leaseMs);
+      const outcome = await ask({ task, occurrence, owner, record }, approval, slot);
       if (!(outcome instanceof RunLease)) return outcome;
       lease = outcome;
       // Nothing is awaited between this check and the start, so no other work can block in between.
       if (lease.isFresh) {
         slot = undefined;
-        return await execute(task, lease, options.slot!, options.onStart);
+        return await execute(task, lease, options.onStart);
       }
       await lease.withdraw();
       if (lateGrants === MOST_LATE_GRANTS) throw tooSlow(lease.terms);
@@ -116,8 +91,8 @@ export async function runByHand(task: LocalTask, onStart?: StartListener): Promi
     const options = { slot: task.slots.takeAnyway(), onStart: announce };
     const result = await attempt(task, dueNow('hand', 'manual', now()), options);
     // A run by hand never waits, so only a stored schedule that has gone leaves no result.
-    if (!result) throw new UnknownTaskError(`"${task.title}" has been deleted.`);
-    if (task.ownRecord.state.queued) cluster.lookAgainAt(task.name);
+    if (!isResult(result)) throw new UnknownTaskError(`"${task.title}" has been deleted.`);
+    if (task.ownRecord.state.queued) cluster.lookAgainAt(task.key);
     return result;
   } catch (error) {
     if (!hasCode(error, 'STORE_UNAVAILABLE')) throw error;
@@ -125,70 +100,42 @@ export async function runByHand(task: LocalTask, onStart?: StartListener): Promi
   }
 }
 
-/** An occurrence that is queued or interrupted has passed the filters already. */
-function needsApproval(task: LocalTask, { source }: Occurrence): boolean {
-  const { definition, declaration } = task;
-  const isConstrained = definition.filters !== undefined || declaration.status === 'excluded';
-  if (isConstrained && source === 'queue')
-    return task.ownRecord.state.queued?.needsApproval === true;
-  return isConstrained && (source === 'schedule' || source === 'backfill');
+export function isResult(outcome: Outcome): outcome is RunResult {
+  return typeof outcome === 'object';
 }
 
-async function askApproval(
-  task: LocalTask,
-  { scheduledAt }: Occurrence,
-): Promise<'yes' | 'not-asked' | Pick<DeclineCommand, 'reason' | 'failure'>> {
-  const { filters = [] } = task.definition;
-  if (task.declaration.status === 'excluded') return { reason: 'environment' };
-  if (holdOn(task.ownRecord.state, task.conditions())) return 'not-asked';
-  try {
-    for (const allows of filters) {
-      const ask = (): unknown =>
-        allows({ name: task.name, scheduledAt: new Date(scheduledAt), ...task.details });
-      if (!(await outsideContext(() => completionOf(ask())))) return { reason: 'filter' };
-    }
-    return 'yes';
-  } catch (error) {
-    task.runtime.report(error, { ...task.subject, source: 'filter' });
-    return { reason: 'filter-error', failure: describeFailure(error) };
-  }
-}
-
-async function claim(
-  task: LocalTask,
-  occurrence: Occurrence,
-  { isApproved, version }: Pick<ClaimCommand, 'isApproved' | 'version'>,
-  { slot, record = task.ownRecord }: AttemptOptions,
-): Promise<RunLease | RunResult | undefined> {
-  const { cluster, runtime, definition } = task;
+/** Asks the store for the occurrence and the task's lock. */
+async function ask(
+  claim: Claim,
+  { isApproved, version }: Approval,
+  slot: Slot | undefined,
+): Promise<RunLease | Outcome> {
+  const { task, occurrence, owner, record } = claim;
+  const { pendingWrites, leases } = task.cluster;
   // The release of an earlier run must not be left to block this one.
-  if (cluster.pendingWrites.hasFailures) await cluster.pendingWrites.retry();
-  if (definition.onEveryServer) runtime.workload.track(task.enlist()).catch(ignore);
+  if (pendingWrites.hasFailures) await pendingWrites.retry();
+  if (task.definition.onEveryServer) task.runtime.workload.track(task.enlist()).catch(ignore);
 
-  const owner = runtime.owners.next(definition.leaseMs);
-  const own = new Claim(task, occurrence, owner, record);
-  const { leaseMs } = task.leaseTerms;
-  const hasRoom = slot !== undefined;
   let lease: RunLease | undefined;
-  cluster.leases.owners.add(owner);
+  leases.owners.add(owner);
   try {
     const outcome = await record.apply({
       type: 'claim',
       occurrence,
       isApproved,
       version,
-      hasRoom,
+      hasRoom: slot !== undefined,
       owner,
-      leaseMs,
+      leaseMs: task.leaseTerms.leaseMs,
       host: HOST,
-      pid: process.pid,
+      pid: PID,
     });
     const run = eventOf(outcome, 'granted')?.run;
     if (!run) {
-      cluster.leases.owners.delete(owner);
-      return skipIn(outcome, occurrence);
+      leases.owners.delete(owner);
+      return outcomeOf(outcome, occurrence);
     }
-    lease = new RunLease(own, run, outcome);
+    lease = new RunLease(claim, run, outcome, slot);
     const isParallel = task.keepsRunsApart && !isExclusive(run.trigger);
     if (!isParallel || record.scope === 'run' || (await lease.moveOut())) return lease;
     // Its lease ran out before it could start, and another replica has reported that.
@@ -196,15 +143,17 @@ async function claim(
     return { status: 'skipped', reason: 'store-unavailable' };
   } catch (error) {
     // The write may have landed all the same, or may yet.
-    if (lease || hasCode(error, 'STORE_UNAVAILABLE')) {
-      void (lease?.withdraw() ?? own.withdraw());
-    } else cluster.leases.owners.delete(owner);
+    if (lease) void lease.withdraw();
+    else if (hasCode(error, 'STORE_UNAVAILABLE')) void withdraw(claim);
+    else leases.owners.delete(owner);
     throw error;
   }
 }
 
-function skipIn(outcome: Transition, { scheduledAt }: Occurrence): RunResult | undefined {
-  if (eventOf(outcome, 'left')) return { status: 'skipped', reason: 'overlap' };
-  const skip = eventOf(outcome, 'skipped');
-  return skip?.scheduledAt === scheduledAt ? { status: 'skipped', reason: skip.reason } : undefined;
+/** What became of an occurrence that did not start. */
+function outcomeOf(transition: Transition, { scheduledAt }: Occurrence): Outcome {
+  if (eventOf(transition, 'left')) return { status: 'skipped', reason: 'overlap' };
+  const skip = eventOf(transition, 'skipped');
+  if (skip?.scheduledAt === scheduledAt) return { status: 'skipped', reason: skip.reason };
+  return eventOf(transition, 'no-room') && 'no-room';
 }

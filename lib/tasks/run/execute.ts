@@ -2,10 +2,9 @@ import { outsideContext } from '../../support/context.js';
 import type { InterruptionCause } from '../../support/event-types.js';
 import { describeFailure } from '../../support/failure.js';
 import { givenUp, iso } from '../reports.js';
-import type { RunEnd } from '../state/task-state.js';
+import { resumptionsUsedBy, type RunEnd } from '../state/task-state.js';
 import type { LocalTask } from '../task.js';
 import type { RunLease } from './run-lease.js';
-import type { Slot } from './slots.js';
 import type { RunResult } from './task-context.js';
 import { TaskRun } from './task-run.js';
 
@@ -16,7 +15,6 @@ export type StartListener = (runId: string) => void;
 export async function execute(
   task: LocalTask,
   lease: RunLease,
-  slot: Slot,
   onStart?: StartListener,
 ): Promise<RunResult> {
   const { runtime } = task;
@@ -32,12 +30,8 @@ export async function execute(
   const cause = status === 'succeeded' ? undefined : run.interruptionCause;
   const end = status !== 'interrupted' && endOf(run, { ...result, status }, durationMs, cause);
   if (end) lease.recordEnd(end);
-  const release = (): Promise<void> => {
-    slot.release();
-    return status === 'interrupted'
-      ? lease.handOver(cause!)
-      : lease.release(status === 'succeeded');
-  };
+  const release = (): Promise<void> =>
+    status === 'interrupted' ? lease.handOver(cause!) : lease.release(status === 'succeeded');
   // A handler that has outlived its timeout keeps the lock, but not its caller waiting.
   if (run.lingering) void runtime.workload.track(run.lingering.then(release), { kind: 'task' });
   const released = run.lingering ? undefined : release();
@@ -84,8 +78,8 @@ function announceStart({ runtime, cluster }: LocalTask, run: TaskRun): void {
   const { context, lease } = run;
   if (context.resumed > 0) {
     const from = context.checkpoint === undefined ? 'the beginning' : 'its checkpoint';
-    const count = `resumption ${context.resumed} of ${lease.holder.maxResumes} at most`;
-    runtime.log.log(`${subjectOf(run)} goes on from ${from}: ${count}.`);
+    const count = `${resumptionsUsedBy(lease.holder)} of its ${lease.holder.maxResumes}`;
+    runtime.log.log(`${subjectOf(run)} goes on from ${from}, and has used ${count} resumptions.`);
   }
   runtime.events.emit('TaskStarted', () => {
     const { runId, scheduledAt, resumed } = context;

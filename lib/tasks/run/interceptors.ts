@@ -1,6 +1,6 @@
-import { settlesWithin, sleep } from '../../support/clock.js';
+import { settlesWithin } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
-import { formatDuration } from '../../support/duration.js';
+import { formatDuration, MINUTE } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import { completionOf } from '../../support/observable.js';
 import { messageOf } from '../../support/text.js';
@@ -18,10 +18,12 @@ export function chainFor(
   // Timers are resumable unless their handler says otherwise.
   const mayBeResumed = task.maxResumes !== undefined || task.action.kind === 'stored';
   const isReplaceable = task.whenOverlapping === 'replace';
+  // Without a timeout, a hook that hangs ends as a run does: at the limit of its lock.
+  const hookLimitMs = Math.max(task.timeoutMs ?? Infinity, MINUTE);
   const steps = [
     tracing !== undefined && tracing,
     ...wrappers.map(wrapped),
-    task.extras !== undefined && surround(task.extras),
+    task.extras !== undefined && surround(task.extras, hookLimitMs),
     task.timeoutMs !== undefined && timeout(task.timeoutMs),
     task.retry !== undefined && retry(task.retry.attempts, task.retry.backoffMs),
     (mayBeResumed || isReplaceable) && noticeEarlyReturn(isReplaceable),
@@ -85,7 +87,8 @@ function timeout(limitMs: number): Interceptor {
 }
 
 function retry(attempts: number, backoffMs: number): Interceptor {
-  return async ({ runtime, title, lease }, next) => {
+  return async (run, next) => {
+    const { runtime, title, lease } = run;
     const mustStop = (): boolean => lease.signal.aborted || runtime.workload.isStopping;
     for (let attempt = 1; ; attempt++) {
       try {
@@ -95,9 +98,7 @@ function retry(attempts: number, backoffMs: number): Interceptor {
         runtime.log.warn(
           `Task "${title}" failed attempt ${attempt} of ${attempts}: ${messageOf(error)}`,
         );
-        if (backoffMs > 0) {
-          await sleep(runtime.clock, backoffMs, lease.signal, runtime.workload.stopping);
-        }
+        if (backoffMs > 0) await run.rest(backoffMs);
         if (mustStop()) throw error;
       }
     }

@@ -1,12 +1,34 @@
 import { floorFence, type Grant, Lease } from '../../coordination/lease.js';
+import { ignore } from '../../support/contain.js';
+import { MINUTE } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import { iso } from '../reports.js';
 import { type Command, eventOf } from '../state/commands.js';
-import { type Interruption, NEW_STATE, type OpenRun, type RunEnd } from '../state/task-state.js';
+import { includes } from '../state/ranges.js';
+import {
+  type Interruption,
+  NEW_STATE,
+  type Occurrence,
+  type OpenRun,
+  type RunEnd,
+} from '../state/task-state.js';
 import type { Applied, TaskRecord } from '../task-record.js';
 import type { LocalTask } from '../task.js';
-import type { Claim } from './claim.js';
 import type { LocalRun } from './leases.js';
+import type { Slot } from './slots.js';
+
+/** One process's claim on one occurrence. It may or may not have been granted. */
+export interface Claim {
+  readonly task: LocalTask;
+  readonly occurrence: Occurrence;
+  readonly owner: string;
+  /** The record that it is made in. */
+  readonly record: TaskRecord;
+}
+
+/** Each keeps renewing its lease, so an outage that fails a million schedules must not wake them all. */
+const MOST_RESTING = 1000;
+const WIND_UP_MS = MINUTE;
 
 /** The lock of one run, from its claim until the store has its end. */
 export class RunLease extends Lease implements LocalRun {
@@ -19,6 +41,8 @@ export class RunLease extends Lease implements LocalRun {
     private readonly claim: Claim,
     readonly holder: OpenRun,
     outcome: Applied,
+    /** Its room under the cap. */
+    private slot: Slot | undefined,
   ) {
     const { runtime, cluster } = claim.task;
     const token = floorFence(outcome.state.fence, outcome.answeredAt);
@@ -46,13 +70,28 @@ export class RunLease extends Lease implements LocalRun {
 
   /** Takes back a claim under which nothing ran. */
   withdraw(): Promise<void> {
+    // The attempt keeps the room, since it may claim again.
     this.letGo();
-    return this.claim.withdraw(this.record);
+    return withdraw(this.claim, this.record);
   }
 
   giveWayTo(scheduledAt: number): void {
     const message = `This run of "${this.task.title}" is replaced by the one for ${iso(scheduledAt)}.`;
     this.abort(new SchedulingError('RUN_REPLACED', message));
+  }
+
+  /** Leaves its room to other runs until `pause` ends, and then waits its turn for new room. */
+  async withoutRoom(pause: Promise<void>): Promise<void> {
+    const { slots, runtime } = this.task;
+    if (slots.resting >= MOST_RESTING) return pause;
+    slots.resting++;
+    this.slot?.release();
+    await pause;
+    const waits = this.holder.trigger !== 'manual' && !this.isAborted;
+    const taking = Promise.resolve(waits ? slots.take() : slots.takeAnyway());
+    runtime.clock.noteSleep?.(taking.then(ignore));
+    this.slot = await taking;
+    slots.resting--;
   }
 
   /** Rejects with `LOCK_LOST`, and stores nothing, unless the run still has its lock. */
@@ -69,8 +108,14 @@ export class RunLease extends Lease implements LocalRun {
 
   /** Writes the run into the history. Nothing waits for that, and an outage only delays it. */
   recordEnd(end: RunEnd): void {
-    const { cluster, ownRecord } = this.task;
-    void cluster.pendingWrites.send(() => ownRecord.addToHistory(this.holder, end));
+    const { cluster, ownRecord, definition } = this.task;
+    let isNewest = !definition.allowsOverlap && !end.hadLostLock;
+    void cluster.pendingWrites.send(() => {
+      const adding = ownRecord.addToHistory(this.holder, end, isNewest);
+      // If this fails, other runs may end before the next try.
+      isNewest = false;
+      return adding;
+    });
   }
 
   /** Frees the lock, and resolves once the store has done so or has failed to. */
@@ -95,6 +140,13 @@ export class RunLease extends Lease implements LocalRun {
     return run && grantOf(run, renewal);
   }
 
+  /** Work that has lost its lock counts against the cap while it winds up, but not if it hangs. */
+  protected override end(): void {
+    super.end();
+    const { slot } = this;
+    if (slot) this.task.runtime.clock.setTimer(() => slot.release(), WIND_UP_MS);
+  }
+
   protected free(): void {
     const { owner } = this.holder;
     void this.task.cluster.pendingWrites.send(() => this.record.apply({ type: 'evict', owner }));
@@ -103,6 +155,7 @@ export class RunLease extends Lease implements LocalRun {
   private lastWrite(command: Command): Promise<void> {
     const { cluster, ownRecord } = this.task;
     this.checkDeadlines();
+    this.slot?.release();
     this.letGo();
     return cluster.pendingWrites.send(async () => {
       const { state } = await this.record.apply(command);
@@ -114,9 +167,37 @@ export class RunLease extends Lease implements LocalRun {
   }
 
   private letGo(): void {
+    this.slot = undefined;
     this.end();
     this.task.cluster.leases.delete(this);
   }
+}
+
+/**
+ * For a claim that may have landed although nothing will run under it. It outlasts an outage.
+ * `movedTo` is the record that the run may have reached as well.
+ */
+export function withdraw(
+  { task, occurrence, owner, record }: Claim,
+  movedTo = record,
+): Promise<void> {
+  let isMovedBack = false;
+  return task.cluster.pendingWrites.send(async () => {
+    const run =
+      movedTo === record ? undefined : movedTo.state.open.find((one) => one.owner === owner);
+    // Another replica may be resuming it already, so a resumable run never goes back.
+    const goesBack = run && run.maxResumes === undefined;
+    // A retry must not move it back again: once it is withdrawn, its number goes to another run.
+    if (goesBack && !isMovedBack) await record.apply({ type: 'move-back', run });
+    isMovedBack = true;
+    const { state } = await record.apply({ type: 'withdraw', owner, occurrence });
+    if (run && !goesBack && includes(state.parallel, run.number)) {
+      const resumption = { ...occurrence, source: 'interruption' } as const;
+      await movedTo.apply({ type: 'withdraw', owner, occurrence: resumption });
+      void task.announceChange();
+    } else if (run) await movedTo.apply({ type: 'forget', owner });
+    task.cluster.leases.owners.delete(owner);
+  });
 }
 
 function grantOf({ until, status }: OpenRun, { askedAt, answeredAt }: Applied): Grant {

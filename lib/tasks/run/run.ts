@@ -44,6 +44,8 @@ export interface Run {
   storedOutput: string | undefined;
   /** Set by an action that turned out to have nothing to do. The run then ends as skipped. */
   skipReason: SkipReason | undefined;
+  /** Sleeps, while its room under the cap goes to other runs. Its signal or a shutdown ends that early. */
+  rest(ms: number): Promise<void>;
   /** How the run has ended, given that its work returned. */
   readonly resultOfReturn: RunResult;
   /** How the run has ended, given that its work threw. */

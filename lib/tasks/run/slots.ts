@@ -10,6 +10,8 @@ const UNCOUNTED: Slot = { release() {} };
 
 /** Caps runs in one process. Room that comes free goes to whoever has waited longest. */
 export class Slots {
+  /** How many runs have given their room back for a while. */
+  resting = 0;
   private used = 0;
   private readonly line = new Set<(slot: Slot | undefined) => void>();
   private readonly waiters = new Set<object | string>();

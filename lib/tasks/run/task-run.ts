@@ -1,4 +1,5 @@
 import type { Runtime } from '../../coordination/runtime.js';
+import { sleep } from '../../support/clock.js';
 import { hasCode } from '../../support/errors.js';
 import type { InterruptionCause, SkipReason, TaskSubject } from '../../support/event-types.js';
 import type { TaskDefinition } from '../definition/task-definition.js';
@@ -45,6 +46,11 @@ export class TaskRun implements Run {
     return trigger === 'catch-up' || trigger === 'backfill';
   }
 
+  async rest(ms: number): Promise<void> {
+    const { lease, runtime } = this;
+    await lease.withoutRoom(sleep(runtime.clock, ms, lease.signal, runtime.workload.stopping));
+  }
+
   get resultOfReturn(): RunResult {
     return this.skipReason
       ? { status: 'skipped', reason: this.skipReason }
@@ -67,7 +73,8 @@ export class TaskRun implements Run {
     if (hasCode(this.lease.signal.reason, 'RUN_REPLACED')) {
       return { status: 'skipped', reason: 'replaced' };
     }
-    const goesOn = this.interruptionCause !== undefined && mayResume(this.lease.holder);
+    const cause = this.interruptionCause;
+    const goesOn = cause !== undefined && mayResume(this.lease.holder, cause);
     return { status: goesOn ? 'interrupted' : 'failed', error };
   }
 }

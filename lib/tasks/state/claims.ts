@@ -105,7 +105,9 @@ function claimScheduled(draft: Draft, command: ClaimCommand): void {
   draft.flagOverdue();
   const blocker = blockerOf(state, conditions, trigger);
   // An occurrence that waits for room keeps its place, as one that is running would.
-  if (state.queued?.waitsFor === 'room') return skipForGood(draft, at, 'overlap', blocker);
+  if (state.queued?.waitsFor === 'room') {
+    return skipForGood(draft, at, blocker ? 'overlap' : 'no-room', blocker);
+  }
   if (blocker) return overlap(draft, at, blocker);
   if (conditions.localRun) return skipForGood(draft, at, 'overlap', conditions.localRun);
   if (!command.hasRoom) return enqueue(draft, { scheduledAt: at, waitsFor: 'room' });
@@ -155,6 +157,7 @@ function enqueue(draft: Draft, queued: Queued, blocker?: OpenRun): void {
   take(draft, queued.scheduledAt, blocker);
   draft.owe(queued.scheduledAt);
   draft.set({ queued });
+  if (queued.waitsFor === 'room') draft.events.push({ type: 'no-room' });
 }
 
 function dropQueued(draft: Draft, reason: SkipReason, blocker?: OpenRun): void {
@@ -193,7 +196,7 @@ function declineQueued(draft: Draft, { occurrence, reason }: DeclineCommand): vo
 
 function skipForGood(draft: Draft, at: number, reason: SkipReason, blocker?: OpenRun): void {
   take(draft, at, blocker);
-  if (reason === 'overlap') draft.owe(at);
+  if (reason === 'overlap' || reason === 'no-room') draft.owe(at);
   else draft.settleDebt();
   noteSkip(draft, at, reason, blocker);
 }

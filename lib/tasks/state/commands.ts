@@ -103,6 +103,8 @@ export type TaskEvent =
   | { readonly type: 'overdue'; readonly dueAt: number }
   /** The lock was taken, but nothing is stored: another replica may yet start the occurrence. */
   | { readonly type: 'left' }
+  /** The occurrence has been queued, for any replica that is below its cap. */
+  | { readonly type: 'no-room' }
   | { readonly type: 'evicted' }
   | { readonly type: 'interrupted'; readonly run: OpenRun; readonly cause: Interruption['cause'] }
   /** The run is to stop, because a newer occurrence takes its place. */

@@ -1,5 +1,5 @@
 import { hashOf } from '../../coordination/keys.js';
-import { HOUR, MINUTE, SECOND } from '../../support/duration.js';
+import { DAY, HOUR, MINUTE, SECOND } from '../../support/duration.js';
 import { latestOf, oldestOf, type Timeline } from './occurrences.js';
 import { timelineOf } from './schedule.js';
 import {
@@ -15,12 +15,13 @@ import {
   waitsToResume,
 } from './task-state.js';
 
-/** Unless the task says otherwise, an occurrence may be late by half its period, within these limits. */
+/**
+ * Unless the task says otherwise, an occurrence may be late by half its period: by a minute at
+ * least, and at most by an hour for each day of the period.
+ */
 const LEAST_LATENESS_MS = MINUTE;
 const MOST_LATENESS_MS = HOUR;
 const POLL_MS = SECOND;
-/** Every replica has a heartbeat in this time, and so hears of a run that has been handed over. */
-const HANDOVER_MS = 4.5 * SECOND;
 
 /**
  * What is due: the occurrence that should start now or, if there is none, the next to come.
@@ -49,26 +50,7 @@ export function interruptedOccurrence(
 ): Occurrence | undefined {
   const run = state.open.find((open) => waitsToResume(open, state, conditions));
   if (!run || conditions.localRun) return undefined;
-  const occurrence = dueNow('interruption', run.trigger, run.scheduledAt);
-  return {
-    ...occurrence,
-    runNumber: run.number,
-    leftToNewestUntil: endOfHandover(run, state, conditions),
-  };
-}
-
-// A rolling deploy stops the older replicas one by one, and would use up the resumptions of a run
-// that passed among them. The task's next occurrence must not wait, though.
-function endOfHandover(
-  { handedOverAt }: OpenRun,
-  state: TaskState,
-  conditions: Conditions,
-): number | undefined {
-  if (handedOverAt === undefined) return undefined;
-  return Math.min(
-    handedOverAt + HANDOVER_MS,
-    timelineOf(state, conditions).nextAfter(handedOverAt),
-  );
+  return { ...dueNow('interruption', run.trigger, run.scheduledAt), runNumber: run.number };
 }
 
 /** An occurrence that is to start at once, however late that is. */
@@ -173,6 +155,13 @@ export function staysInBacklog(
   );
 }
 
+/** Whether the task has nothing under way, waiting or to report, and so needs only its next occurrence. */
+export function isAtRest(state: TaskState): boolean {
+  const { open, parallel, queued, backfills, health, mode, gaps, declined, earlier } = state;
+  const hasWork = open.length > 0 || (parallel ?? queued) !== undefined || backfills?.some(hasMore);
+  return !hasWork && health === 'ok' && mode === 'active' && !(gaps ?? declined ?? earlier);
+}
+
 /** The occurrence that the task has owed a success for too long, if there is one. */
 export function overdueSince(state: TaskState, conditions: Conditions): number | undefined {
   const { now, rules } = conditions;
@@ -251,10 +240,18 @@ function earlierOf(one?: Occurrence, other?: Occurrence): Occurrence | undefined
 function occurrenceAt(scheduledAt: number, timeline: Timeline, conditions: Conditions): Occurrence {
   const followedAt = timeline.nextAfter(scheduledAt);
   const periodMs = followedAt - scheduledAt;
-  const usualMs = Math.min(Math.max(periodMs / 2, LEAST_LATENESS_MS), MOST_LATENESS_MS);
   const startAt = scheduledAt + jitterOf(scheduledAt, periodMs, conditions);
-  const startBy = startAt + (conditions.rules.startWithinMs ?? usualMs);
+  const startBy =
+    startAt +
+    (conditions.rules.startWithinMs ?? usualLatenessOf(scheduledAt, periodMs, conditions));
   return { source: 'schedule', scheduledAt, trigger: 'schedule', startAt, startBy, followedAt };
+}
+
+function usualLatenessOf(scheduledAt: number, periodMs: number, { calendar }: Conditions): number {
+  // The last occurrence of a schedule that ends has the period of those before it.
+  const knownMs = periodMs < Infinity ? periodMs : calendar.nextAfter(scheduledAt) - scheduledAt;
+  const days = knownMs < Infinity ? Math.max(knownMs / DAY, 1) : 1;
+  return Math.min(Math.max(knownMs / 2, LEAST_LATENESS_MS), Math.floor(days * MOST_LATENESS_MS));
 }
 
 // It comes from a hash, so that every replica knows when the run should start. It ends before the

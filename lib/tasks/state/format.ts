@@ -1,4 +1,5 @@
 import type { CalendarSpec } from '../../calendar/calendar-spec.js';
+import type { RecordFormat } from '../../coordination/record-format.js';
 import {
   blankState,
   type OpenRun,
@@ -8,6 +9,7 @@ import {
   type StoredSchedule,
   type TaskState,
 } from './task-state.js';
+import { stateFromArray } from './version-1.js';
 
 // How states and history entries are stored. Every swap carries a state twice, so it is an array
 // of the fields that each run uses, with times as offsets from `claimed`. All else is in a last
@@ -76,6 +78,14 @@ const USUAL = new Map<string, unknown>([
   ['status', 'running'],
   ['trigger', 'schedule'],
 ]);
+
+export const stateFormat = {
+  version: 2,
+  decode(stored: object) {
+    if (!Array.isArray(stored)) return undefined;
+    return stored[0] === 1 ? stateFromArray(stored) : decodeState(stored);
+  },
+} satisfies RecordFormat<TaskState>;
 
 /** `placed` are the fields that have a place in this array, or in one around it. */
 export function encodeState(state: TaskState, placed = IN_STATE): StateFields {

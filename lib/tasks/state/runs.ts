@@ -144,7 +144,7 @@ function grant(draft: Draft, run: OpenRun): void {
 }
 
 function cutShort(draft: Draft, run: OpenRun, cause: Interruption['cause']): void {
-  if (!mayResume(run)) {
+  if (!mayResume(run, cause)) {
     const isUsedUp = run.maxResumes !== undefined && run.replacedBy === undefined;
     return abandon(
       draft,

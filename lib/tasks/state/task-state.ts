@@ -117,8 +117,6 @@ export interface Occurrence {
   readonly trigger: Trigger;
   /** For an interruption, the run that is to go on. */
   readonly runNumber?: number;
-  /** For an interruption by a shutdown, until when the run is left to the replica that joined last. */
-  readonly leftToNewestUntil?: number | undefined;
   /** When to start it, which jitter makes later than `scheduledAt`. */
   readonly startAt: number;
   /** After this it is too late to start it. */
@@ -291,6 +289,8 @@ export interface Conditions {
 
 export type Writable<T> = { -readonly [Field in keyof T]: T[Field] };
 
+/** Each start adds to the run's record, so even shutdowns must not go on for ever. */
+const MOST_STARTS = 300;
 const NO_RUNS: readonly OpenRun[] = [];
 
 /** A state to fill in. It names every field that a usual run sets, so that all states have one shape. */
@@ -335,9 +335,16 @@ export function runIdOf({ id, owner }: RunStart): string {
   return id ?? owner;
 }
 
-/** Whether the run would be started again if it were cut short now. */
-export function mayResume({ maxResumes = 0, interruptions = [], replacedBy }: OpenRun): boolean {
-  return interruptions.length < maxResumes && replacedBy === undefined;
+/** Whether the run would be started again if it were cut short now, for that cause. */
+export function mayResume(run: OpenRun, cause: InterruptionCause = 'died'): boolean {
+  const { maxResumes, interruptions = [], replacedBy } = run;
+  if (!maxResumes || replacedBy !== undefined || interruptions.length >= MOST_STARTS) return false;
+  return cause === 'shutdown' || resumptionsUsedBy(run) < maxResumes;
+}
+
+/** A shutdown is no fault of the run's, and so does not count against its `max`. */
+export function resumptionsUsedBy({ interruptions = [] }: RunStart): number {
+  return interruptions.filter(({ cause }) => cause !== 'shutdown').length;
 }
 
 /** Whether the run has been cut short, or seems to have died, and nothing holds it back. */

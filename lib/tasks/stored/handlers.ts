@@ -1,9 +1,7 @@
-import { type Clock, settlesWithin } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
-import { formatDuration, MINUTE } from '../../support/duration.js';
 import { isOutage, naming, SchedulingError } from '../../support/errors.js';
 import type { Cluster } from '../cluster.js';
-import type { Filter, TaskDefinition } from '../definition/task-definition.js';
+import type { TaskDefinition } from '../definition/task-definition.js';
 import type { Chain } from '../run/run.js';
 import { Slots } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
@@ -17,7 +15,6 @@ import { StoredTask } from './stored-task.js';
 const DEFAULT_CONCURRENCY = 20;
 /** Under a cap on a process's runs, stored schedules leave the rest to declared tasks. */
 const SHARE_OF_CAP = 0.75;
-const FILTER_LIMIT_MS = MINUTE;
 
 /** The handlers of stored schedules: those whose code this process has, and those it only names. */
 export class Handlers {
@@ -43,9 +40,8 @@ export class Handlers {
     const { name, concurrency = DEFAULT_CONCURRENCY } = definition;
     const namesake = this.byName.get(name);
     if (namesake?.chain) throw nameClash(namesake.definition, definition);
-    const filters = definition.filters?.map((filter) => timeLimited(filter, cluster.runtime.clock));
     const slots = new Slots(concurrency, cluster.runtime.workload, this.slots);
-    const handler = new Handler(cluster, { ...definition, filters }, slots, chain);
+    const handler = new Handler(cluster, definition, slots, chain);
     this.byName.set(name, handler);
     if (!handler.isRunHere) return;
     naming(`Handler "${name}"`, () => cluster.session.requireIndex());
@@ -110,16 +106,6 @@ export class Handlers {
       if (!isOutage(error)) runtime.report(error, { name: session.store.name, source: 'cluster' });
     }
   }
-}
-
-/** A filter that hung would keep its schedule, and its handler's room, for ever. */
-function timeLimited(filter: Filter, clock: Clock): Filter {
-  return async (occurrence) => {
-    const answer = Promise.resolve(filter(occurrence));
-    if (await settlesWithin(clock, FILTER_LIMIT_MS, answer)) return answer;
-    const message = `It gave no answer within ${formatDuration(FILTER_LIMIT_MS)}.`;
-    throw new SchedulingError('TASK_TIMEOUT', message);
-  };
 }
 
 function nameClash(first: TaskDefinition, second: TaskDefinition): SchedulingError {

@@ -7,7 +7,8 @@ import { MINUTE, SECOND } from '../../support/duration.js';
 import { isOutage } from '../../support/errors.js';
 import { nextTurn } from '../../support/slices.js';
 import { BACKUP_DELAY_MS, LONGEST_SLEEP_MS, RETRY_MS } from '../dispatch/dispatcher.js';
-import { takeUp } from '../run/attempt.js';
+import { visit } from '../dispatch/visit.js';
+import { isResult } from '../run/attempt.js';
 import type { Slot } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
 import { Backlog } from './backlog.js';
@@ -34,7 +35,7 @@ const MOST_REPORTED = 10_000;
 const BATCH = { least: 128, most: 1000 };
 
 /**
- * Finds the due schedules of one handler in the index, and hands each to the dispatcher once there
+ * Finds the due schedules of one handler in the index, and visits each once there
  * is room for it. The index only nominates: the swap of the claim decides.
  */
 export class Scanner {
@@ -75,8 +76,10 @@ export class Scanner {
     const through = this.handler.cluster.session.now();
     const share = { own: ALL_PARTITIONS, backedUp: [] };
     const visits = new Set<Promise<unknown>>();
-    const visit = (entry: IndexEntry, slot: Slot): void => {
-      const visiting = this.visit(entry, slot, onResult).finally(() => visits.delete(visiting));
+    const start = (entry: IndexEntry, slot: Slot): void => {
+      const visiting = this.visitEntry(entry, slot, onResult).finally(() =>
+        visits.delete(visiting),
+      );
       visits.add(visiting);
     };
     try {
@@ -84,7 +87,7 @@ export class Scanner {
         // The end of a run can make its next occurrence due, as in a catch-up.
         const ending = visits.size > 0 && Promise.race(visits);
         const found = await this.scan(share, through);
-        if (found.entries.length > 0) await this.takeUp(found, visit);
+        if (found.entries.length > 0) await this.takeUp(found, start);
         else if (ending) await ending;
         else mayFindMore = false;
       }
@@ -124,7 +127,7 @@ export class Scanner {
       do {
         this.wakeAt = Infinity;
         found = await runtime.workload.chore(this.scan(this.share));
-        await this.takeUp(found, (entry, slot) => void this.visit(entry, slot));
+        await this.takeUp(found, (entry, slot) => void this.visitEntry(entry, slot));
       } while (found.entries.length > 0 && !runtime.workload.isStopping);
       this.backlog.end();
       nextAt = found.nextAt > found.now ? found.nextAt : found.now + SHORTEST_PAUSE_MS;
@@ -189,10 +192,10 @@ export class Scanner {
     return { entries: fresh, now, nextAt: nextScore + delayMs };
   }
 
-  /** Calls `visit` for each entry as room comes free, until what was found has grown old. */
+  /** Calls `start` for each entry as room comes free, until what was found has grown old. */
   private async takeUp(
     { entries, now }: Findings,
-    visit: (entry: IndexEntry, slot: Slot) => void,
+    start: (entry: IndexEntry, slot: Slot) => void,
   ): Promise<void> {
     const {
       cluster: { session },
@@ -204,7 +207,7 @@ export class Scanner {
       const isOld = session.now() - now > FRESH_MS;
       // The room is used even so. Giving it back could lose it to another handler every time.
       if (isOld && !(await this.mayStillStart())) return slot.release();
-      visit(entry, slot);
+      start(entry, slot);
       if (isOld) return;
     }
   }
@@ -216,7 +219,11 @@ export class Scanner {
   }
 
   /** Never rejects. */
-  private async visit(entry: IndexEntry, slot: Slot, onResult?: ResultListener): Promise<void> {
+  private async visitEntry(
+    entry: IndexEntry,
+    slot: Slot,
+    onResult?: ResultListener,
+  ): Promise<void> {
     const { session, runtime } = this.handler.cluster;
     const task = new StoredTask(this.handler, entry.id, this.backlog.since);
     let isClaiming = true;
@@ -227,10 +234,13 @@ export class Scanner {
     };
     this.claiming.add(entry.id);
     try {
-      task.record.stored.observe(entry.value, session.now());
+      const now = session.now();
+      task.record.stored.observe(entry.value, now);
       const found = task.state;
-      const result = await visitOnce(task, slot, onClaimed);
-      if (result) onResult?.(task, result);
+      const next = task.nextOccurrence(now);
+      const due = next && next.startAt <= now ? next : undefined;
+      const outcome = await visit(task, due, { slot, onStart: onClaimed });
+      if (isResult(outcome)) onResult?.(task, outcome);
       if (task.state === found) await runtime.workload.chore(this.putOff(entry, found.wakeAt));
     } catch (error) {
       slot.release();
@@ -261,21 +271,4 @@ export class Scanner {
     const { cluster, declaration } = this.handler;
     return cluster.switches.effectOn(declaration.rules).heldBy !== undefined;
   }
-}
-
-/** Starts what is due, and otherwise brings the state up to date, which moves its place in the index. */
-async function visitOnce(
-  task: StoredTask,
-  slot: Slot,
-  onStart: () => void,
-): Promise<RunResult | undefined> {
-  const now = task.cluster.session.now();
-  const before = task.state;
-  const occurrence = task.nextOccurrence(now);
-  const isDue = occurrence !== undefined && occurrence.startAt <= now;
-  if (!isDue) slot.release();
-  const result = isDue ? await takeUp(task, occurrence, { slot, onStart }) : undefined;
-  const checking = task.state === before && task.record.applyIfNeeded({ type: 'check' });
-  if (checking) await task.runtime.workload.chore(checking);
-  return result;
 }

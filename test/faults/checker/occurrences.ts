@@ -16,7 +16,7 @@ export interface Occurrence {
 }
 
 /** A replica's own reason for standing aside, such as `shutting-down`, settles nothing. */
-const NEVER_RAN = ['missed', 'overlap', 'paused', 'maintenance'];
+const NEVER_RAN = ['missed', 'overlap', 'no-room', 'paused', 'maintenance'];
 const ACCOUNTS = [...NEVER_RAN, 'abandoned', 'failed', 'given-up', 'filter', 'replaced'];
 
 /** Every instant on each task's schedule from its first run to its last. */

@@ -32,7 +32,7 @@ export function leftUnfinished({ history, runs, fleet }: Evidence) {
   const isGivenUp = ({ key, scheduledAt, resumed }: Run) =>
     reports
       .filter((report) => report.key === key && report.to === scheduledAt)
-      .some(({ what }) => what === 'given-up' || resumed === fleet.planOf(key)?.maxResumes);
+      .some(({ what }) => what === 'given-up' || resumed! >= fleet.planOf(key)!.maxResumes!);
   const runsOf = byKey(runs);
   const isLatest = (run: Run) => run.mayOverlap || runsOf.get(run.key)!.at(-1) === run;
   return resumableIn(runs)
@@ -75,7 +75,14 @@ export function checkpointsFell({ runs }: Evidence) {
 export function resumedWrongly({ runs, fleet }: Evidence) {
   const faultOf = (before: Run, after: Run) => {
     const { maxResumes = Infinity } = fleet.planOf(after.key) ?? {};
-    if (after.resumed! > maxResumes) return `more than ${maxResumes} times`;
+    // A shutdown uses no resumption.
+    const handedOver = runs.filter(
+      (run) =>
+        run.end?.signal === 'SHUTTING_DOWN' &&
+        run.resumed! < after.resumed! &&
+        label(run) === label(after),
+    );
+    if (after.resumed! - handedOver.length > maxResumes) return `more than ${maxResumes} times`;
     const { pid, at, end } = before;
     const wasReleased = hasFinished(before) && fleet.isWell(pid, at, end!.at + fleet.slackMs);
     return wasReleased ? 'although it had finished' : undefined;

@@ -8,6 +8,7 @@ import { ReleaseButton, type Subject } from './task-buttons.js';
 
 const REASONS: Record<NonNullable<HistoryRow['reason']>, string> = {
   overlap: 'an earlier run held the lock',
+  'no-room': 'an earlier occurrence still waited for room',
   'already-claimed': 'another replica had claimed it',
   paused: 'the task was paused',
   maintenance: 'maintenance mode was on',
