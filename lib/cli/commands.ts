@@ -133,6 +133,33 @@ export const STORED_COMMANDS: readonly CommandSpec[] = [
   },
 ];
 
+/** The commands under `outbox`. */
+export const OUTBOX_COMMANDS: readonly CommandSpec[] = [
+  {
+    usage: 'list',
+    description: 'show how many dispatches wait, and a page of those that are set aside',
+    options: [new Option('--after <id>', 'the page that follows this id'), JSON_OPTION],
+    perform: onDemand('listOutbox'),
+  },
+  {
+    usage: 'retry [ids...]',
+    description: 'have dispatches that are set aside handed over again',
+    options: [new Option('--all', 'all that are set aside')],
+    perform: onDemand('retryOutbox'),
+  },
+  {
+    usage: 'discard [ids...]',
+    description: 'delete dispatches that are set aside',
+    options: [
+      new Option('--all', 'all that are set aside'),
+      new Option('--target <name>', 'instead, all that wait for a queue that is gone').conflicts(
+        'all',
+      ),
+    ],
+    perform: onDemand('discardOutbox'),
+  },
+];
+
 function onDemand(name: keyof typeof import('./on-demand.js')): CommandSpec['perform'] {
   return async (invocation) => (await import('./on-demand.js'))[name](invocation);
 }

@@ -17,6 +17,8 @@ export interface Flags {
   readonly after?: string;
   readonly limit?: number;
   readonly handler?: string;
+  readonly all?: boolean;
+  readonly target?: string;
 }
 
 /** A booted app, and what the command line asks of it. */

@@ -3,6 +3,7 @@
 export { backfill } from './backfill.js';
 export { history } from './history.js';
 export { list } from './list.js';
+export { discardOutbox, listOutbox, retryOutbox } from './outbox.js';
 export { backfills, limits, replicas } from './status.js';
 export { exportSchedules, importSchedules } from './stored-transfer.js';
 export { deleteSchedule, listSchedules, showSchedule } from './stored.js';

@@ -2,6 +2,7 @@
 // of the registry carries them.
 import type { JobPolicyRow } from '../jobs/collapse-reporter.js';
 import type { LineRow, WaitingRow } from '../jobs/lines/line-report.js';
+import type { OutboxBacklog } from '../outbox/table.js';
 import type {
   BackfillRow,
   HistoryRow,
@@ -30,7 +31,7 @@ export interface Cluster {
 }
 
 /** Every view comes with the state of the cluster, so that a poll is one request. */
-export type Reading<View> = View & { readonly cluster: Cluster };
+export type Reading<View> = View & { readonly cluster: Cluster; readonly hasOutbox?: boolean };
 
 /** Why no live replica starts a task on its schedule. */
 export type Unscheduled = 'stopped' | 'environment' | 'no-scheduler';
@@ -150,6 +151,10 @@ export interface PoliciesView {
 export interface LimitsView {
   readonly lines: readonly LineRow[];
   readonly queues: readonly WaitingRow[];
+}
+
+export interface OutboxView {
+  readonly backlog: readonly OutboxBacklog[];
 }
 
 /** In place of a view that has nothing to show while the store is down. */

@@ -1,7 +1,8 @@
 import { type DynamicModule, Inject, Module, type NestModule, type Type } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { JOB_REPORTS, type JobReports } from '../nest/jobs/index.js';
-import { SCHEDULER } from '../nest/tokens.js';
+import { OUTBOX_TABLE, SCHEDULER } from '../nest/tokens.js';
+import type { OutboxTable } from '../outbox/table.js';
 import type { Scheduler } from '../tasks/scheduler.js';
 import { SchedulingError } from '../support/errors.js';
 import { createController, routeFor } from './http/controller.js';
@@ -17,7 +18,10 @@ export class SchedulingDashboardModule implements NestModule {
   static forRoot<Request = DashboardRequest>(options: DashboardOptions<Request>): DynamicModule {
     const settings = readOptions(options);
     const controller = createController(settings);
-    const inject = [SCHEDULER, JOB_REPORTS].map((token) => ({ token, optional: true }));
+    const inject = [SCHEDULER, JOB_REPORTS, OUTBOX_TABLE].map((token) => ({
+      token,
+      optional: true,
+    }));
     return {
       module: SchedulingDashboardModule,
       imports: settings.imports,
@@ -41,8 +45,12 @@ export class SchedulingDashboardModule implements NestModule {
   }
 }
 
-function createEndpoint(scheduler?: Scheduler, policies?: JobReports): Endpoint {
-  if (scheduler && policies) return new Endpoint(scheduler, policies);
+function createEndpoint(
+  scheduler?: Scheduler,
+  policies?: JobReports,
+  outbox?: OutboxTable,
+): Endpoint {
+  if (scheduler && policies) return new Endpoint(scheduler, policies, outbox);
   throw new SchedulingError(
     'INVALID_OPTION',
     'SchedulingDashboardModule has nothing to show. Import SchedulingModule.forRoot() as well.',

@@ -1,6 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { StoreSession } from '../coordination/store-session.js';
-import { SCHEDULER } from '../nest/tokens.js';
+import { OUTBOX_TABLE, SCHEDULER } from '../nest/tokens.js';
+import { examineOutbox, type OutboxHealth } from '../outbox/health.js';
+import type { OutboxTable } from '../outbox/table.js';
 import { readStatuses } from '../tasks/registry/task-rows.js';
 import type { Scheduler } from '../tasks/scheduler.js';
 import { MINUTE } from '../support/duration.js';
@@ -16,6 +18,8 @@ export type SchedulingHealth = {
   readonly overdueCount?: number;
   /** The names of the first twenty overdue tasks. */
   readonly overdue?: string[];
+  /** Only in an app that has one. It is down once a dispatch has waited for five minutes. */
+  readonly outbox?: OutboxHealth;
 };
 
 const MOST_NAMED = 20;
@@ -24,10 +28,12 @@ const MOST_NAMED = 20;
 @Injectable()
 export class SchedulingHealthIndicator {
   private readonly scheduler: Scheduler;
+  private readonly outbox: OutboxTable | undefined;
 
   /** @internal */
-  constructor(@Inject(SCHEDULER) scheduler: Scheduler) {
+  constructor(@Inject(SCHEDULER) scheduler: Scheduler, @Inject(OUTBOX_TABLE) outbox?: OutboxTable) {
     this.scheduler = scheduler;
+    this.outbox = outbox;
   }
 
   /**
@@ -37,7 +43,12 @@ export class SchedulingHealthIndicator {
   async isHealthy<Key extends string = 'scheduling'>(
     key = 'scheduling' as Key,
   ): Promise<Record<Key, SchedulingHealth>> {
-    return { [key]: await this.examine() } as Record<Key, SchedulingHealth>;
+    const [own, outbox] = await Promise.all([this.examine(), examineOutbox(this.outbox)]);
+    const status = outbox?.status === 'down' ? 'down' : own.status;
+    return { [key]: { ...own, status, ...(outbox && { outbox }) } } as Record<
+      Key,
+      SchedulingHealth
+    >;
   }
 
   private async examine(): Promise<SchedulingHealth> {

@@ -1,10 +1,11 @@
 import type { FactoryProvider } from '@nestjs/common';
+import type { OutboxTable } from '../outbox/table.js';
 import { ScheduleRegistry } from '../tasks/registry/schedule-registry.js';
 import { Crontab, type ResultListener } from '../tasks/dispatch/crontab.js';
 import type { Scheduler } from '../tasks/scheduler.js';
 import { StoredSchedules } from '../tasks/stored/stored-schedules.js';
 import type { StoreChoice } from './store-choice.js';
-import { CONTROLS, SCHEDULER, STORE_CHOICE } from './tokens.js';
+import { CONTROLS, OUTBOX_TABLE, SCHEDULER, STORE_CHOICE } from './tokens.js';
 
 /** What the CLI does to an app. It comes from the app's build, which may not be the CLI's. */
 export interface Controls {
@@ -12,22 +13,25 @@ export interface Controls {
   readonly registry: ScheduleRegistry;
   readonly schedules: StoredSchedules;
   readonly storeChoice: StoreChoice;
+  readonly outbox: OutboxTable | undefined;
   runCrontab(launchedAt: number, onResult: ResultListener): Promise<void>;
 }
 
 export const controlsProvider: FactoryProvider<Controls> = {
   provide: CONTROLS,
-  inject: [SCHEDULER, ScheduleRegistry, StoredSchedules, STORE_CHOICE],
+  inject: [SCHEDULER, ScheduleRegistry, StoredSchedules, STORE_CHOICE, OUTBOX_TABLE],
   useFactory: (
     scheduler: Scheduler,
     registry: ScheduleRegistry,
     schedules: StoredSchedules,
     storeChoice: StoreChoice,
+    outbox: OutboxTable | undefined,
   ) => ({
     scheduler,
     registry,
     schedules,
     storeChoice,
+    outbox,
     runCrontab: (launchedAt, onResult) => new Crontab(scheduler, launchedAt, onResult).run(),
   }),
 };

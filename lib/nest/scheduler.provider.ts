@@ -3,6 +3,7 @@ import type { FactoryProvider } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import type { Runtime } from '../coordination/runtime.js';
 import { readWaiting } from '../jobs/lines/line-report.js';
+import type { OutboxTable } from '../outbox/table.js';
 import { Scheduler } from '../tasks/scheduler.js';
 import { readStoredBacklog } from '../tasks/stored-backlog.js';
 import { type Backlog, startTelemetry } from '../tasks/telemetry.js';
@@ -10,19 +11,21 @@ import { cliCommand, isPassive } from '../support/passive.js';
 import { queueFinder } from './queue-finder.js';
 import type { Settings } from './settings.js';
 import type { StoreChoice } from './store-choice.js';
-import { RUNTIME, SCHEDULER, SETTINGS, STORE_CHOICE } from './tokens.js';
+import { OUTBOX_TABLE, RUNTIME, SCHEDULER, SETTINGS, STORE_CHOICE } from './tokens.js';
 
 export const schedulerProvider: FactoryProvider<Scheduler> = {
   provide: SCHEDULER,
-  inject: [RUNTIME, SETTINGS, ModulesContainer, STORE_CHOICE],
+  inject: [RUNTIME, SETTINGS, ModulesContainer, STORE_CHOICE, OUTBOX_TABLE],
   async useFactory(
     runtime: Runtime,
     settings: Settings,
     modules: ModulesContainer,
     choice: StoreChoice,
+    outbox: OutboxTable | undefined,
   ) {
     const tracing = await startTelemetry(runtime, {
       stored: () => readStoredBacklog(scheduler.stores[0]!),
+      outbox: () => readOutboxBacklog(outbox),
       job: () => readJobBacklog(runtime),
     });
     const host = {
@@ -49,4 +52,9 @@ async function readJobBacklog(runtime: Runtime): Promise<Backlog[]> {
   return rows.map(({ queue, jobs, waitingSince }) => {
     return { name: queue, count: jobs, longestWaitMs: Math.max(now - (waitingSince ?? now), 0) };
   });
+}
+
+async function readOutboxBacklog(table: OutboxTable | undefined): Promise<Backlog[]> {
+  const rows = (await table?.backlog()) ?? [];
+  return rows.map((row) => ({ ...row, name: row.target, count: row.waiting }));
 }

@@ -45,7 +45,8 @@ export class OutboxTable {
   private readonly table: Table<unknown>;
   private readonly name: string;
   private fullName: Promise<string> | undefined;
-  private isInUse = false;
+  /** Whether the app is known to have an outbox. */
+  isInUse = false;
 
   constructor(
     private readonly database: Database,
@@ -55,7 +56,7 @@ export class OutboxTable {
     this.name = tableBeside(database.table, '_outbox');
     const createTable: Table<unknown>['createTable'] = (query) =>
       query(this.dialect.create(this.name));
-    this.table = { table: this.name, codes: database.codes, createTable };
+    this.table = { table: this.name, codes: database.codes, createTable, page: 'outbox' };
   }
 
   /** Whether the table is there. It creates nothing. */

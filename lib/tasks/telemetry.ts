@@ -21,7 +21,7 @@ export interface Backlog {
 export type BacklogReaders = Readonly<Record<keyof typeof BACKLOGS, () => Promise<Backlog[]>>>;
 
 /** The attribute that names each kind of backlog. */
-const BACKLOGS = { stored: 'task.name', job: 'job.queue' } as const;
+const BACKLOGS = { stored: 'task.name', job: 'job.queue', outbox: 'outbox.target' } as const;
 
 const SCOPE = 'nestjs-scheduling';
 const BUCKETS_IN_SECONDS = [0.005, 0.025, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14_400];
@@ -39,7 +39,7 @@ export async function startTelemetry(
   const meter = api.metrics.getMeter(SCOPE);
   if (meter !== api.createNoopMeter()) {
     recordMetrics(meter, runtime.events);
-    for (const kind of ['stored', 'job'] as const) {
+    for (const kind of ['stored', 'job', 'outbox'] as const) {
       observeBacklog(meter, runtime, kind, backlogs[kind]);
     }
   }

@@ -164,7 +164,7 @@ describe.each(['postgres', 'mysql'])('on %s', (kind) => {
     await outbox.flush();
 
     expect(await waitingIn(invoices)).toEqual([1]);
-    await expect(unmigrated.outbox.flush()).rejects.toThrow(/missing_outbox|missing and cannot/);
+    await expect(unmigrated.outbox.flush()).rejects.toThrow(/missing_outbox.* docs\/outbox.md/);
   });
 });
 

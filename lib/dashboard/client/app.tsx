@@ -8,6 +8,7 @@ import { type Route, screenOf, toQuery, useRoute } from './route.js';
 import { type Live, useLive } from './use-live.js';
 import { Handlers } from './views/handlers.js';
 import { Limits } from './views/limits.js';
+import { Outbox } from './views/outbox.js';
 import { Policies } from './views/policies.js';
 import { Replicas } from './views/replicas.js';
 import { Schedule } from './views/schedule.js';
@@ -26,6 +27,7 @@ const SCREENS = {
   replicas: { title: 'Replicas', View: Replicas },
   policies: { title: 'Queue policies', View: Policies },
   limits: { title: 'Limits', View: Limits },
+  outbox: { title: 'Outbox', View: Outbox },
 };
 
 export function App() {
@@ -50,7 +52,13 @@ export function App() {
 
   return (
     <Actions screen={isRefused ? 'refused' : screenOf(route)} onDone={refresh}>
-      <Header route={route} cluster={cluster} updates={updates} onToggle={toggleFrozen} />
+      <Header
+        hasOutbox={shown?.reading.hasOutbox}
+        route={route}
+        cluster={cluster}
+        updates={updates}
+        onToggle={toggleFrozen}
+      />
       <main ref={main} tabIndex={-1}>
         <Alarms
           cluster={cluster}

@@ -14,6 +14,7 @@ const VIEWS = {
   replicas: { takes: [], filters: [] },
   policies: { takes: [], filters: [] },
   limits: { takes: [], filters: [] },
+  outbox: { takes: [], filters: [] },
 } satisfies Record<string, { takes: string[]; filters: string[] }>;
 
 /** Where the reader is. It lives in the URL's fragment, and doubles as the query for the data. */

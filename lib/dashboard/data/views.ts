@@ -1,5 +1,6 @@
 import { readWaiting } from '../../jobs/lines/line-report.js';
 import type { JobReports } from '../../nest/jobs/index.js';
+import type { OutboxTable } from '../../outbox/table.js';
 import { hasRunner } from '../../tasks/dispatch/assignment.js';
 import { ScheduleRegistry } from '../../tasks/registry/schedule-registry.js';
 import { taskRows } from '../../tasks/registry/task-rows.js';
@@ -8,6 +9,7 @@ import type { Task } from '../../tasks/task.js';
 import { show } from '../../support/text.js';
 import type {
   LimitsView,
+  OutboxView,
   PoliciesView,
   ReplicasView,
   TasksView,
@@ -29,7 +31,11 @@ export type Views = Record<string, View>;
 const MOST_RUNS_SHOWN = 20;
 
 /** What each screen of the page reads. */
-export function createViews(scheduler: Scheduler, policies: JobReports): Views {
+export function createViews(
+  scheduler: Scheduler,
+  policies: JobReports,
+  outbox?: OutboxTable,
+): Views {
   const registry = new ScheduleRegistry(scheduler);
   const pages = new TaskPages(scheduler);
   const stored = new StoredViews(scheduler);
@@ -104,6 +110,8 @@ export function createViews(scheduler: Scheduler, policies: JobReports): Views {
     handlers: inDefaultStore((query) => stored.handlers(query)),
     schedules: inDefaultStore((query) => stored.list(query)),
     schedule: inDefaultStore((query) => stored.one(query)),
+
+    outbox: async (): Promise<OutboxView> => ({ backlog: (await outbox?.backlog()) ?? [] }),
 
     policies: inDefaultStore(async (): Promise<PoliciesView> => ({
       policies: await policies.list(),

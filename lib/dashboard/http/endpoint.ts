@@ -1,4 +1,5 @@
 import type { JobReports } from '../../nest/jobs/index.js';
+import type { OutboxTable } from '../../outbox/table.js';
 import type { Scheduler } from '../../tasks/scheduler.js';
 import { isOutage, SchedulingError, type SchedulingErrorCode } from '../../support/errors.js';
 import { messageOf } from '../../support/text.js';
@@ -29,8 +30,9 @@ export class Endpoint {
   constructor(
     private readonly scheduler: Scheduler,
     policies: JobReports,
+    private readonly outbox?: OutboxTable,
   ) {
-    this.views = createViews(scheduler, policies);
+    this.views = createViews(scheduler, policies, outbox);
     this.actions = createActions(scheduler);
   }
 
@@ -51,7 +53,11 @@ export class Endpoint {
       return query.has('asset') ? choose(ASSETS, query, 'asset') : PAGE;
     }
     requireSameOrigin(request.headers);
-    return json(await (isAction ? this.act(query) : this.read(query)));
+    return json(
+      isAction
+        ? await this.act(query)
+        : { ...(await this.read(query)), hasOutbox: this.outbox?.isInUse },
+    );
   }
 
   private async read(query: URLSearchParams): Promise<Reading<object>> {

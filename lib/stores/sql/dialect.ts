@@ -28,6 +28,8 @@ export interface Table<Result> {
   readonly table: string;
   /** The `code` of the error for a missing table, and for a statement undone by a deadlock. */
   readonly codes: { readonly missingTable: string; readonly deadlock: string };
+  /** The page of the manual that has its SQL, if not that of the stores. */
+  readonly page?: string;
   createTable(query: Query<Result>): Promise<unknown>;
 }
 

@@ -7,7 +7,7 @@ const MOST_ATTEMPTS = 5;
 
 /** Creates the table if it is missed. Tries again only after failures that changed nothing. */
 export async function runOnTable<Result, Answer>(
-  { table, codes, createTable }: Table<Result>,
+  { table, codes, createTable, page = 'stores' }: Table<Result>,
   query: Query<Result>,
   statement: Statement<Result, Answer>,
 ): Promise<Answer> {
@@ -17,7 +17,7 @@ export async function runOnTable<Result, Answer>(
       return await statement(query);
     } catch (error) {
       const { code } = error as { code?: unknown };
-      if (code === codes.missingTable && refusal) throw cannotCreate(table, refusal);
+      if (code === codes.missingTable && refusal) throw cannotCreate(table, page, refusal);
       if (attempt === MOST_ATTEMPTS || (code !== codes.missingTable && code !== codes.deadlock)) {
         throw error;
       }
@@ -29,9 +29,9 @@ export async function runOnTable<Result, Answer>(
   }
 }
 
-function cannotCreate(table: string, cause: unknown): Error {
+function cannotCreate(table: string, page: string, cause: unknown): Error {
   return new Error(
     `The store's table ${table} is missing and cannot be created: ${messageOf(cause)}. ` +
-      `Create it with the SQL in docs/stores.md.`,
+      `Create it with the SQL in docs/${page}.md.`,
   );
 }

@@ -9,6 +9,7 @@ const TABS = [
   { view: 'replicas', label: 'Replicas' },
   { view: 'policies', label: 'Queue policies' },
   { view: 'limits', label: 'Limits' },
+  { view: 'outbox', label: 'Outbox' },
 ] as const;
 
 /** The tab of each view that has none of its own. */
@@ -28,11 +29,12 @@ const UPDATES = {
 interface Props {
   readonly route: Route;
   readonly cluster: Cluster | undefined;
+  readonly hasOutbox: boolean | undefined;
   readonly updates: keyof typeof UPDATES;
   onToggle(): void;
 }
 
-export function Header({ route, cluster, updates, onToggle }: Props) {
+export function Header({ route, cluster, hasOutbox, updates, onToggle }: Props) {
   const current = PARENTS[route.view] ?? route.view;
   // The list and the timeline show the same tasks, so a search holds for both.
   const kept = (view: Route['view']) =>
@@ -46,7 +48,7 @@ export function Header({ route, cluster, updates, onToggle }: Props) {
         Scheduling
       </span>
       <nav aria-label="Views">
-        {TABS.map(({ view, label }) => (
+        {TABS.filter(({ view }) => view !== 'outbox' || hasOutbox).map(({ view, label }) => (
           <a href={href({ view, ...kept(view) })} aria-current={view === current && 'page'}>
             {label}
           </a>
