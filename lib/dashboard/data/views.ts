@@ -89,7 +89,7 @@ export function createViews(
         task: stateOf(task, row),
         nextRuns: registry.nextRuns(task.name, { count: 3 }).map((date) => date.toISOString()),
         ...historyView(history, row.timezone, query),
-        canBackfill: !task.declaration.rules.onEveryServer,
+        canBackfill: !row.storeError && !task.declaration.rules.onEveryServer,
       };
     },
 

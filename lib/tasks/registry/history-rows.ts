@@ -101,10 +101,11 @@ async function listRuns(task: Task, parts: readonly Part[], length: number): Pro
 /** The rows of the runs, with those of what did not run before each and after the last. */
 function withGaps(task: Task, runs: readonly ListedRun[], parts: readonly Part[]): HistoryRow[] {
   const deaths = new Set(runs.flatMap(deathsOf));
-  const rowsOf = ({ record, state }: Part, index: number): HistoryRow[] => {
+  const rowsOf = ({ record, state, server: id }: Part): HistoryRow[] => {
     const own = runs.filter(({ history }) => history === record.history);
     const starts = own.map(({ start }) => start);
-    const server = record.scope === 'server' ? serverOf(task, parts, index, starts) : undefined;
+    const member = task.cluster.replica.view.members.find((one) => one.id === id);
+    const server = id === undefined ? undefined : (starts[0] ?? member?.heartbeat);
     const rowsOfGaps = (gaps: readonly Gap[] | undefined): HistoryRow[] =>
       gapRows(withoutOverruled(gaps, starts, task.calendar), deaths).map((row) =>
         withoutBlanks({ ...row, host: server?.host, pid: server?.pid }),
@@ -123,17 +124,6 @@ function withGaps(task: Task, runs: readonly ListedRun[], parts: readonly Part[]
 function deathsOf({ start, hasDied }: ListedRun): number[] {
   const earlier = start.interruptions?.filter(({ cause }) => cause === 'died') ?? [];
   return [...earlier, ...(hasDied ? [start] : [])].map(({ startedAt }) => startedAt);
-}
-
-/** The process whose record is the part at `index`, if it has run the task or is still alive. */
-function serverOf(
-  { cluster }: Task,
-  [shared]: readonly Part[],
-  index: number,
-  starts: readonly RunStart[],
-): Pick<RunStart, 'host' | 'pid'> | undefined {
-  const server = shared!.state.servers![index - 1];
-  return starts[0] ?? cluster.replica.view.members.find(({ id }) => id === server)?.heartbeat;
 }
 
 /** A run that has no result in the history yet. */

@@ -8,7 +8,7 @@ import { iso } from '../reports.js';
 import type { Scheduler } from '../scheduler.js';
 import { isLive, type OpenRun } from '../state/task-state.js';
 import { disagreementsIn } from './replica-disagreements.js';
-import type { ReplicaRow, ReplicaRun } from './row-types.js';
+import type { ReplicaRow } from './row-types.js';
 import { type Activity, activityOf, describeRun } from './running.js';
 import { openRunsIn, readTasks } from './task-reading.js';
 
@@ -42,7 +42,7 @@ export async function replicaRows(scheduler: Scheduler): Promise<ReplicaRow[]> {
         seenAt: iso(heartbeat.seenAt),
         tasks: [...(inOtherStores?.tasks ?? []), ...declarations.keys()],
         leads: leaders.filter(({ replica }) => replica === id).map(({ name }) => name),
-        running: [...ofTasks, ...oldest].sort(byStartTime),
+        running: [...ofTasks, ...oldest].sort((a, b) => a.startedAt.localeCompare(b.startedAt)),
         runningCount: ofTasks.length + count,
         activeJobs: jobs,
         disagreements: [...(inOtherStores?.disagreements ?? []), ...disagreementsOf(member)],
@@ -80,8 +80,8 @@ async function liveRuns(scheduler: Scheduler): Promise<NamedRun[]> {
     const tasks = scheduler.tasks().filter((task) => task.cluster === cluster);
     const readings = await readTasks(cluster, tasks);
     const now = cluster.session.now();
-    return tasks.flatMap(({ name }, index) =>
-      openRunsIn(readings[index]!.parts)
+    return readings.flatMap(({ task: { name }, parts }) =>
+      openRunsIn(parts)
         .filter((run) => isLive(run, now))
         .map((run) => ({ ...run, name })),
     );
@@ -93,10 +93,6 @@ async function liveRuns(scheduler: Scheduler): Promise<NamedRun[]> {
 function activityOn(id: string, { replica, leases, runtime }: Cluster): Activity | undefined {
   if (id === replica.id) return activityOf(leases.all(), runtime.workload.countJobs());
   return replica.view.members.find((member) => member.id === id)?.heartbeat.activity as Activity;
-}
-
-function byStartTime(one: ReplicaRun, other: ReplicaRun): number {
-  return Date.parse(one.startedAt) - Date.parse(other.startedAt);
 }
 
 /** A crontab's replica stands for all of its processes, which have ids of their own. */

@@ -1,5 +1,5 @@
+import type { Backend } from '../../coordination/runtime.js';
 import { StoredRecord } from '../../coordination/stored-record.js';
-import type { Cluster } from '../cluster.js';
 import { numbersIn } from '../state/ranges.js';
 import { NEW_STATE, type OpenRun, type TaskState } from '../state/task-state.js';
 import type { TaskRecord } from '../task-record.js';
@@ -8,16 +8,22 @@ import type { Task } from '../task.js';
 /** One record of a task, with the state that was read from it. */
 export interface Part {
   readonly record: TaskRecord;
+  /** Under `onEveryServer()`, the id of the replica that keeps it. */
+  readonly server?: string;
   state: TaskState;
 }
 
 /** All that the store has on one task. */
-export interface TaskReading {
+interface TaskReading {
+  readonly task: Task;
   /** The task's shared record, then each server's, then each parallel run's. */
   readonly parts: Part[];
   /** Why one of them could not be read. */
   error?: unknown;
 }
+
+type Store = Pick<Backend, 'session' | 'pendingWrites' | 'stalls'>;
+type Wanted = Omit<Part, 'state'>;
 
 /** Picks the parallel runs that are worth reading, from all their numbers in ascending order. */
 type PickRuns = (numbers: number[]) => number[];
@@ -27,61 +33,52 @@ type PickRuns = (numbers: number[]) => number[];
  * records of their own need up to two more.
  */
 export async function readTasks(
-  cluster: Cluster,
+  store: Store,
   tasks: readonly Task[],
   pickRuns: PickRuns = (numbers) => numbers,
 ): Promise<TaskReading[]> {
   // A caller must see the run that it has just awaited.
-  await cluster.pendingWrites.settled();
-  const readings = tasks.map((): TaskReading => ({ parts: [] }));
-  const readMore = async (
-    recordsOf: (task: Task, parts: Part[]) => TaskRecord[],
-  ): Promise<void> => {
-    const wanted = tasks.flatMap((task, index) =>
-      recordsOf(task, readings[index]!.parts).map((record) => ({
-        record,
-        reading: readings[index]!,
-      })),
+  await store.pendingWrites.settled();
+  const readings = tasks.map((task): TaskReading => ({ task, parts: [] }));
+  const readMore = async (partsOf: (reading: TaskReading) => Wanted[]): Promise<void> => {
+    const wanted = readings.flatMap((reading) =>
+      partsOf(reading).map((part) => ({ part, reading })),
     );
     if (wanted.length === 0) return;
-    const stored = wanted.map(({ record }) => record.stored);
-    const { values, errors } = await StoredRecord.readAll(cluster.session, stored);
-    wanted.forEach(({ record, reading }, index) => {
-      reading.error ??= errors.get(record.stored);
-      reading.parts.push({ record, state: (values[index] as TaskState | undefined) ?? NEW_STATE });
+    const stored = wanted.map(({ part }) => part.record.stored);
+    const { values, errors } = await StoredRecord.readAll(store.session, stored);
+    wanted.forEach(({ part, reading }, index) => {
+      reading.error ??= errors.get(part.record.stored);
+      reading.parts.push({ ...part, state: (values[index] as TaskState | undefined) ?? NEW_STATE });
     });
   };
-  await readMore((task) => [task.record]);
-  await readMore(
-    (task, [shared]) => shared!.state.servers?.map((id) => task.serverRecord(id)) ?? [],
+  await readMore(({ task }) => [{ record: task.record }]);
+  await readMore(({ task, parts }) =>
+    (parts[0]!.state.servers ?? []).map((server) => ({
+      record: task.serverRecord(server),
+      server,
+    })),
   );
-  await readMore((task, parts) =>
+  await readMore(({ task, parts }) =>
     parts.flatMap(({ record, state }) =>
-      pickRuns(numbersIn(state.parallel)).map((number) => task.runRecord(record, number)),
+      pickRuns(numbersIn(state.parallel)).map((run) => ({ record: task.runRecord(record, run) })),
     ),
   );
-  await extendBlockedRuns(cluster, readings);
+  await extendBlockedRuns(store, readings);
   return readings;
 }
 
 /** A run whose process is alive but blocked has not died, although its lease has lapsed. */
-async function extendBlockedRuns(
-  { stalls, session }: Cluster,
-  readings: TaskReading[],
-): Promise<void> {
+async function extendBlockedRuns({ stalls, session }: Store, all: TaskReading[]): Promise<void> {
   const now = session.now();
   const hasLapsed = (run: OpenRun): boolean => run.status === 'running' && run.until <= now;
-  const parts = readings.flatMap((reading) =>
-    reading.parts.filter(({ state }) => state.open.some(hasLapsed)),
-  );
+  const parts = all.flatMap(({ parts }) => parts).filter(({ state }) => state.open.some(hasLapsed));
   if (parts.length === 0) return;
-  await stalls.look(
-    parts.flatMap(({ state }) => state.open.filter(hasLapsed).map(({ owner }) => owner)),
-  );
-  const extended = (run: OpenRun): OpenRun =>
-    hasLapsed(run)
-      ? { ...run, until: Math.max(stalls.extensionOf(run, now) ?? 0, run.until) }
-      : run;
+  await stalls.look(openRunsIn(parts).flatMap((run) => (hasLapsed(run) ? run.owner : [])));
+  const extended = (run: OpenRun): OpenRun => {
+    const extension = hasLapsed(run) ? (stalls.extensionOf(run, now) ?? 0) : 0;
+    return { ...run, until: Math.max(extension, run.until) };
+  };
   for (const part of parts) part.state = { ...part.state, open: part.state.open.map(extended) };
 }
 

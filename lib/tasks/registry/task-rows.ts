@@ -44,15 +44,16 @@ export async function readStatuses(
     const own = tasks.filter((task) => task.cluster === cluster);
     try {
       if (failures.has(cluster)) throw failures.get(cluster);
-      const readings = await readTasks(cluster, own, firstAndLast);
+      // Of parallel runs, a status has the first and the last.
+      const readings = await readTasks(cluster, own, (runs) => runs.toSpliced(1, runs.length - 2));
       const ended = readings.flatMap(({ parts }) => parts.filter(hasEndedRun));
       const slots = ended.map(({ record, state }) => [record.history, state.ended] as const);
       const entries = await RunHistory.readAll(cluster.session, slots);
       const entryOf = new Map(ended.map((part, index) => [part, entries[index]]));
-      readings.forEach(({ parts, error }, index) => {
+      for (const { task, parts, error } of readings) {
         const latest = parts.flatMap((part) => entryOf.get(part) ?? []);
-        statuses.set(own[index]!, error ? ifUnread(error) : statusOf(own[index]!, parts, latest));
-      });
+        statuses.set(task, error ? ifUnread(error) : statusOf(task, parts, latest));
+      }
     } catch (error) {
       for (const task of own) statuses.set(task, ifUnread(error));
     }
@@ -81,10 +82,6 @@ export function unknownStatus(error: unknown): TaskStatus {
 
 export function isoOrNull(instant = Infinity): string | null {
   return instant === Infinity ? null : iso(instant);
-}
-
-function firstAndLast(numbers: number[]): number[] {
-  return numbers.toSpliced(1, numbers.length - 2);
 }
 
 function hasEndedRun({ record, state }: Part): boolean {
@@ -140,13 +137,11 @@ function statusOf(task: Task, parts: readonly Part[], entries: RunEntry[]): Task
 }
 
 /** Under `onEveryServer()` each live replica can be in trouble by itself. */
-function judgedStates(task: Task, [shared, ...others]: readonly Part[], reader: Conditions) {
-  if (!task.assignment.isRun) return [];
-  const { servers = [] } = shared!.state;
-  const live = task.cluster.replica.view.members.map(({ id }) => id);
-  const judged = reader.rules.onEveryServer
-    ? others.filter((_part, index) => live.includes(servers[index]!))
-    : [shared!];
+function judgedStates(task: Task, parts: readonly Part[], reader: Conditions): TaskState[] {
+  const { members } = task.cluster.replica.view;
+  const isJudged = ({ record, server }: Part): boolean =>
+    reader.rules.onEveryServer ? members.some(({ id }) => id === server) : record.scope === 'task';
+  const judged = task.assignment.isRun ? parts.filter(isJudged) : [];
   return judged.map(({ state }) => withScheduleInForce(state, reader));
 }
 

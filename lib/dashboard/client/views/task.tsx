@@ -40,7 +40,7 @@ export function Task(view: ListProps<TaskView>) {
           ))}
         </Fact>
       </dl>
-      {canBackfill && !task.storeError && <Backfills task={task} />}
+      {canBackfill && !isFiltered && <Backfills task={task} />}
       {!isFiltered && <DurationChart {...shown} />}
       <History {...shown} isFiltered={isFiltered} />
     </>
