@@ -2,6 +2,7 @@ import type { Clock, Timer } from '../support/clock.js';
 import { outsideContext } from '../support/context.js';
 import { formatDuration, SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
+import type { SharedTimers } from '../support/shared-timers.js';
 
 export interface LeaseTerms {
   /** What is locked, for messages. */
@@ -13,13 +14,15 @@ export interface LeaseTerms {
   readonly isUnattended?: boolean | undefined;
   /** For a lease that no gate grants. A gate has the keeper of its namespace. */
   readonly keeper?: LeaseKeeper | undefined;
+  /** Saves most leases a timer of their own. */
+  readonly renewals?: SharedTimers | undefined;
   onLost(lease: Lease, reason: string): void;
 }
 
 /** Keeps leases while the event loop is blocked and cannot renew them. Times are monotonic. */
 export interface LeaseKeeper {
   /** Called with the grant and with each renewal. Returns when the next is overdue, if it keeps the lease. */
-  keep(leaseMs: number, renewedAt: number): number | undefined;
+  keep(leaseMs: number, renewedAt: number, now: number): number | undefined;
   /** Takes back one `keep`, by what that returned. */
   drop(overdueAt: number): void;
   /** The end of a lease that its last renewal made valid until `validUntil`, for `spanMs`. */
@@ -77,8 +80,9 @@ export abstract class Lease {
     private readonly keeper = terms.keeper,
   ) {
     this.capAt = (grant.passedAt ?? grant.askedAt) + terms.capMs;
-    this.extend(grant);
-    this.planRenewal();
+    const now = clock.monotonic();
+    this.extend(grant, now);
+    this.planRenewal(now);
   }
 
   /** It is made on demand, since most work never asks for it. */
@@ -173,11 +177,11 @@ export abstract class Lease {
   }
 
   // The store read its clock after we asked, so counting from the request errs on the short side.
-  private extend({ until, askedAt, answeredAt }: Grant): void {
+  private extend({ until, askedAt, answeredAt }: Grant, now: number): void {
     const { leaseMs } = this.terms;
     this.renewedUntil = askedAt + Math.min(until - answeredAt, leaseMs) - marginOf(leaseMs);
     this.leaveKeeper();
-    if (this.state !== 'ended') this.overdueAt = this.keeper?.keep(leaseMs, askedAt);
+    if (this.state !== 'ended') this.overdueAt = this.keeper?.keep(leaseMs, askedAt, now);
   }
 
   private leaveKeeper(): void {
@@ -185,19 +189,21 @@ export abstract class Lease {
     this.overdueAt = undefined;
   }
 
-  private planRenewal(): void {
-    const now = this.clock.monotonic();
+  private planRenewal(now: number): void {
     const gapMs = Math.min(this.terms.leaseMs / 4, LONGEST_RENEWAL_GAP_MS);
     const mayLapse = this.state === 'held' && !this.isValidAt(now + gapMs);
     const lapsesAt = mayLapse ? Math.max(this.renewedUntil, this.keptUntil) : Infinity;
     const delayMs = Math.min(gapMs, lapsesAt - now, this.capAt - now);
-    this.timer = this.clock.setTimer(() => this.onTimer(), delayMs);
+    const onTime = (): void => this.onTimer();
+    // A shared timer can be early, which a renewal may be and a deadline may not.
+    const shared = delayMs === gapMs ? this.terms.renewals : undefined;
+    this.timer = shared?.set(onTime, delayMs, now) ?? this.clock.setTimer(onTime, delayMs);
   }
 
   private onTimer(): void {
     this.checkDeadlines();
     if (this.state === 'ended') return;
-    this.planRenewal();
+    this.planRenewal(this.clock.monotonic());
     if (this.state === 'evicted') return;
     this.renewal ??= this.tryRenewal().finally(() => (this.renewal = undefined));
   }
@@ -216,7 +222,7 @@ export abstract class Lease {
       const hasLapsed = !this.isValidAt(this.clock.monotonic());
       return this.lose(hasLapsed ? 'evicted' : 'ended', 'it was released or taken over');
     }
-    this.extend(grant);
+    this.extend(grant, this.clock.monotonic());
     // The grant is back and keeps others out, but for a while nothing did.
     if (grant.isRestored) this.lose('in-doubt', 'the store lost its data');
   }

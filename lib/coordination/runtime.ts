@@ -6,6 +6,7 @@ import { type ErrorHandler, errorReporter, type ReportError } from '../support/e
 import { SchedulingError, shuttingDown } from '../support/errors.js';
 import { SchedulingEvents } from '../support/events.js';
 import type { Log } from '../support/log.js';
+import { SharedTimers } from '../support/shared-timers.js';
 import { didYouMean, messageOf } from '../support/text.js';
 import { Workload } from '../support/workload.js';
 import type { LockTerms } from './gate.js';
@@ -70,6 +71,9 @@ export class Runtime {
   readonly workload = new Workload();
 
   private readonly backends = new Map<SchedulingStore, Backend>();
+  private readonly renewals = new SharedTimers((callback, delayMs) =>
+    this.clock.setTimer(callback, delayMs),
+  );
   private readonly lastWrites: Promise<unknown>[] = [];
   private drained: Promise<void> | undefined;
 
@@ -110,6 +114,7 @@ export class Runtime {
       isUnattended: options.isUnattended,
       isNeverAwaited: options.isNeverAwaited,
       keeper: options.session && this.backends.get(options.session.store)!.keeper,
+      renewals: this.renewals,
       onLost: this.reportLostLease,
     };
   }
@@ -175,6 +180,7 @@ export class Runtime {
     for (const lock of held) lock.abort(shuttingDown());
     const writes = [...held.map((lock) => lock.release()), ...this.lastWrites];
     await settlesWithin(this.clock, GRACE_MS, Promise.all(writes));
+    this.renewals.release();
     for (const { thread } of this.allBackends()) thread.stop();
     const closing = this.allBackends().map(({ session }) => this.closeStore(session));
     await settlesWithin(this.clock, GRACE_MS, Promise.all(closing));

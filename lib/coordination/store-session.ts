@@ -1,12 +1,17 @@
 import type { ReadResult, SchedulingStore, StoreIndex, SwapResult } from '../stores/store.js';
-import type { Clock } from '../support/clock.js';
+import { type Clock, setDeadline, type Timer } from '../support/clock.js';
 import { emptyContext } from '../support/context.js';
+import { formatDuration, SECOND } from '../support/duration.js';
 import { hasCode, SchedulingError, shuttingDown } from '../support/errors.js';
 import type { Log } from '../support/log.js';
+import { SharedTimers } from '../support/shared-timers.js';
 import { messageOf } from '../support/text.js';
-import { CallDeadlines } from './call-deadlines.js';
 import { type Access, OutageLog, type StorePart } from './outage-log.js';
 import { OutageTimes } from './outage-times.js';
+
+export const CALL_LIMIT_MS = 5 * SECOND;
+/** After a stall, timers fire before replies are read. So the end of the limit is timed apart. */
+const LAST_CHANCE_MS = SECOND;
 
 type StoreReply = { readonly now?: number; readonly swapped?: boolean } | void;
 
@@ -15,7 +20,7 @@ type StoreReply = { readonly now?: number; readonly swapped?: boolean } | void;
  * `STORE_UNAVAILABLE` error that has been logged, and the store's clock can be read at any time.
  */
 export class StoreSession {
-  private readonly deadlines: CallDeadlines;
+  private readonly deadlines: SharedTimers;
   /** A store shares its connections and batches among callers, so it works for none of them. */
   private readonly context = emptyContext();
   readonly outageTimes = new OutageTimes();
@@ -30,7 +35,7 @@ export class StoreSession {
     readonly clock: Clock,
     log: Log,
   ) {
-    this.deadlines = new CallDeadlines(clock);
+    this.deadlines = new SharedTimers((callback, delayMs) => setDeadline(clock, callback, delayMs));
     this.outages = new OutageLog(store.name, clock, log);
   }
 
@@ -92,18 +97,24 @@ export class StoreSession {
   ): Promise<Reply> {
     if (this.isClosed) return Promise.reject(shuttingDown());
     const askedAt = this.clock.monotonic();
-    const deadline = this.deadlines.at(askedAt);
     return new Promise((resolve, reject) => {
       const fail = (cause: unknown): void => {
-        if (deadline.remove(place)) reject(this.noteFailure(cause, access, askedAt, part));
+        if (!deadline) return;
+        deadline = void deadline.cancel();
+        reject(this.noteFailure(cause, access, askedAt, part));
       };
       const succeed = (reply: Reply): void => {
-        if (!deadline.remove(place)) return;
+        if (!deadline) return;
+        deadline = void deadline.cancel();
         resolve(reply);
         this.outages.answered(part, reply?.swapped === false ? 'read' : access);
         if (reply?.now !== undefined) this.noteTime(reply.now, askedAt);
       };
-      const place = deadline.add(fail);
+      let deadline: Timer | undefined = this.deadlines.set(
+        () => (deadline = setDeadline(this.clock, () => fail(noAnswer()), LAST_CHANCE_MS)),
+        CALL_LIMIT_MS - LAST_CHANCE_MS,
+        askedAt,
+      );
       try {
         this.context.runInAsyncScope(send).then(succeed, fail);
       } catch (cause) {
@@ -134,4 +145,8 @@ export class StoreSession {
     const least = time - this.clock.monotonic();
     this.offset = fits ? Math.max(offset, least) : least;
   }
+}
+
+function noAnswer(): Error {
+  return new Error(`no answer within ${formatDuration(CALL_LIMIT_MS)}`);
 }

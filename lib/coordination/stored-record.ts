@@ -1,9 +1,8 @@
 import type { ReadResult, SwapResult } from '../stores/store.js';
 import { formatDuration } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
-import { CALL_LIMIT_MS } from './call-deadlines.js';
 import { decodeRecord, encodeRecord, type RecordFormat, type Versioned } from './record-format.js';
-import type { StoreSession } from './store-session.js';
+import { CALL_LIMIT_MS, type StoreSession } from './store-session.js';
 
 /** What to write, if anything, and what to answer once that has held. */
 export interface Decision<T, Result> {

@@ -1,22 +1,11 @@
 import { AsyncLocalStorage, createHook } from 'node:async_hooks';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { Batcher } from '../../lib/stores/shared/batcher.js';
 import { Connection } from '../../lib/stores/shared/connection.js';
 import { EstimatedClock } from '../../lib/stores/shared/estimated-clock.js';
 
 const tenant = new AsyncLocalStorage<string>();
 
 describe('what callers share runs in the context of none', () => {
-  it('a batch', async () => {
-    const seen = await new Promise((resolve, reject) => {
-      const limits = { size: 2, concurrency: 1 };
-      const batcher = new Batcher(limits, async () => resolve(tenant.getStore()));
-      for (const name of ['acme', 'globex']) tenant.run(name, () => batcher.add({ reject }));
-    });
-
-    expect(seen).toBeUndefined();
-  });
-
   it('a connection, its timers and its calls, while each caller keeps its own', async () => {
     const seen = new Set();
     const note = () => void seen.add(tenant.getStore());

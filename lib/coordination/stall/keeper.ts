@@ -47,11 +47,11 @@ export class Keeper implements LeaseKeeper {
     return this.thread.isUsable ? this.order.maxStallMs : 0;
   }
 
-  keep(leaseMs: number, renewedAt: number): number | undefined {
+  keep(leaseMs: number, renewedAt: number, now: number): number | undefined {
     if (!this.thread.isUsable) return undefined;
     const overdueAt = Math.floor(renewedAt + Math.min(leaseMs * OVERDUE_SHARE, LONGEST_OVERDUE_MS));
     this.counts.set(overdueAt, (this.counts.get(overdueAt) ?? 0) + 1);
-    this.showRenewal();
+    this.showRenewal(now);
     if (overdueAt < this.overdueAt) this.showOverdueAt(overdueAt);
     this.showLength(leaseMs);
     this.planReview();
@@ -70,8 +70,7 @@ export class Keeper implements LeaseKeeper {
     return Math.min(this.times.keptUntil(validUntil, spanMs), validUntil + this.maxStallMs);
   }
 
-  private showRenewal(): void {
-    const now = this.clock.monotonic();
+  private showRenewal(now: number): void {
     this.times.set('renewedAt', now);
     if (now - this.credentialsAt < CREDENTIALS_GAP_MS) return;
     this.credentialsAt = now;

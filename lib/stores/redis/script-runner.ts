@@ -69,14 +69,14 @@ export class ScriptRunner {
     for (const refusal of reports.refusals) this.learnFrom(refusal);
   }
 
-  async evaluate(args: string[]): Promise<Reply> {
-    try {
-      return await this.connection.use((evaluate) => evaluate(args));
-    } catch (error) {
-      this.learnFrom(error);
-      throw explained(error);
-    }
+  evaluate(args: string[]): Promise<Reply> {
+    return this.connection.use((evaluate) => evaluate(args)).catch(this.fail);
   }
+
+  private readonly fail = (error: unknown): never => {
+    this.learnFrom(error);
+    throw explained(error);
+  };
 
   private learnFrom(error: unknown): void {
     if (isCrossSlot(error)) this.slots = 'one';

@@ -29,6 +29,9 @@ const ABSENT = '';
 const ANYTHING = '\x01';
 const WINDOW = 1000;
 
+/** MGET takes a key of another type for absent, and NX then keeps it from being overwritten. */
+const notText = (key: string): string => `'WRONGTYPE "'..${key}..'" holds no string.'`;
+
 // ARGV[1] has three NUL-terminated fields for each key: the expected value, the next one (empty for
 // a read) and the ttl. One argument costs a client far less than a hundred. `Reports` reads the
 // reply. Keys are fetched a window at a time, because Lua's stack is small.
@@ -50,14 +53,27 @@ for first = 1, #KEYS, ${WINDOW} do
       if old == '' then set = redis.pcall('SET', key, new, 'PX', ttl, 'NX')
       else set = redis.pcall('SET', key, new, 'PX', ttl) end
       if set and set.ok then written[key] = new
-      else reply[#reply + 1] = -i reply[#reply + 1] = set and set.err or 'WRONGTYPE "'..key..'" holds no string.' end
+      else reply[#reply + 1] = -i reply[#reply + 1] = set and set.err or ${notText('key')} end
     end
   end
 end
 return reply[2] and reply or reply[1]`);
 
+// Redis hashes a script's text at each call, which for a lone swap is much of the work.
+const ONE_SWAP = compact(`${START_REPLY}
+local held = redis.call('MGET', KEYS[1])[1] or ''
+if held ~= ARGV[1] then return {reply[1], 1, held} end
+return redis.call('SET', KEYS[1], unpack(ARGV, 2)) and reply[1] or {reply[1], -1, ${notText('KEYS[1]')}}`);
+
 /** The arguments of the EVAL that performs `batch`. */
 export function encode(batch: readonly Operation[], keyPrefix: string): string[] {
+  const first = batch[0]!;
+  if (batch.length === 1 && first.kind === 'swap') {
+    const { key, expected = ABSENT, next, ttlMs } = first;
+    const args = [ONE_SWAP, '1', keyPrefix + key, escape(expected), escape(next), 'PX', `${ttlMs}`];
+    if (expected === ABSENT) args.push('NX');
+    return args;
+  }
   const args = [SCRIPT, ''];
   let fields = '';
   for (const operation of batch) {

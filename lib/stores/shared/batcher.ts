@@ -1,5 +1,4 @@
 import { realSetImmediate } from '../../support/clock.js';
-import { outsideContext } from '../../support/context.js';
 
 /** Something waiting for its turn, which learns if its batch fails. */
 export interface Waiting {
@@ -62,8 +61,7 @@ export class Batcher<Item extends Waiting> {
 
   private start(batch: Item[]): void {
     this.inFlight++;
-    // A batch holds the items of many callers, so it belongs to the context of none.
-    outsideContext(() => this.send(batch)).then(this.finish, (error: unknown) => {
+    this.send(batch).then(this.finish, (error: unknown) => {
       for (const item of batch) item.reject(error);
       // Otherwise the backlog would grow for as long as an outage lasts.
       if (!this.hasRoom()) this.rejectWaiting(error);
