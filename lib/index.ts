@@ -103,6 +103,7 @@ export type {
   LimitOptions,
   LimitSize,
   OverlapOptions,
+  RateOptions,
   ThrottleOptions,
   UniqueOptions,
 } from './nest/jobs/decorator-types.js';

@@ -1,6 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BullModule, getQueueToken, Processor, WorkerHost } from '@nestjs/bullmq';
-import { DelayedError, type Job, type Queue } from 'bullmq';
+import {
+  createPostgresBackend,
+  DelayedError,
+  type Job,
+  type Queue,
+  setDefaultBackendFactory,
+} from 'bullmq';
 import * as groupmq from 'groupmq';
 import { Redis } from 'ioredis';
 import { RateLimiterRedis, RateLimiterRes } from 'rate-limiter-flexible';
@@ -12,12 +18,17 @@ import { serve } from './shared/serve.js';
 export type BacklogProgram = typeof open;
 
 export interface BacklogOptions {
+  /** Of Redis or, for BullMQ, of Postgres. */
   readonly url: string;
   readonly isPipelined: boolean;
-  readonly side: 'ours' | 'groupmq' | 'rate-limiter-flexible';
+  readonly side: 'ours' | 'groupmq' | 'rate-limiter-flexible' | 'plain BullMQ';
   /** Without a rate, the jobs of an id are ordered. */
   readonly rate?: { readonly max: number; readonly perMs: number };
   readonly workMs?: number;
+  /** Whether the ids take turns in the backlog. Otherwise it is added id by id. */
+  readonly isInterleaved?: boolean;
+  /** They share this process, each with its own connections. */
+  readonly workers?: number;
 }
 
 interface Payload {
@@ -41,8 +52,8 @@ const TIME_LIMIT_MS = 60_000;
 const OTHER_ID = 'other';
 
 async function open(options: BacklogOptions) {
-  const { rate, workMs = 0 } = options;
-  let contestant: Contestant;
+  const { side, rate, workMs = 0, isInterleaved, workers = 1 } = options;
+  let contestants: Contestant[];
   /** For each id, the times at which its jobs started. */
   let starts: Map<string, number[]>;
   let outOfOrder = 0;
@@ -52,7 +63,7 @@ async function open(options: BacklogOptions) {
   async function work({ id, sequence }: Payload) {
     if (id === OTHER_ID) return onOtherStart();
     const before = starts.get(id)!.push(performance.now()) - 1;
-    if (!rate && (before !== sequence || active.has(id))) outOfOrder++;
+    if (!rate && side !== 'plain BullMQ' && (before !== sequence || active.has(id))) outOfOrder++;
     active.add(id);
     if (workMs > 0) await sleep(workMs);
     active.delete(id);
@@ -64,30 +75,32 @@ async function open(options: BacklogOptions) {
     const counts = { taken: 0, calls: 0 };
     await new Promise<void>((done) => {
       setTimeout(done, TIME_LIMIT_MS).unref();
-      contestant.run(
-        () => counts.taken++,
-        () => ++counts.calls === jobs && done(),
-      );
+      for (const contestant of contestants)
+        contestant.run(
+          () => counts.taken++,
+          () => ++counts.calls === jobs && done(),
+        );
     });
     const perSecond = (1000 * counts.calls) / (performance.now() - startedAt);
     const mistakes = {
-      'jobs not handled': jobs - counts.calls,
+      'jobs not handled': Math.max(jobs - counts.calls, 0),
       'jobs out of order': outOfOrder,
     };
     return { ...counts, perSecond, cpuMicros: cpuMicros() - cpuBefore, mistakes };
   }
 
   return {
-    /** Adds the backlog id by id. */
     async fill(ids: number, jobsPerId: number) {
-      contestant = await (options.side === 'groupmq' ? openGroupmq : openBullmq)(options, work);
+      const openOne = () => (side === 'groupmq' ? openGroupmq : openBullmq)(options, work);
+      contestants = await Promise.all(Array.from({ length: workers }, openOne));
       starts = new Map(Array.from({ length: ids }, (_, n) => [`customer-${n}`, []]));
       outOfOrder = 0;
       const payloads = [...starts.keys()].flatMap((id) =>
         Array.from({ length: jobsPerId }, (_, sequence) => ({ id, sequence })),
       );
+      if (isInterleaved) payloads.sort((first, second) => first.sequence - second.sequence);
       for (let from = 0; from < payloads.length; from += BULK) {
-        await contestant.add(payloads.slice(from, from + BULK));
+        await contestants[0]!.add(payloads.slice(from, from + BULK));
       }
     },
 
@@ -109,19 +122,25 @@ async function open(options: BacklogOptions) {
       for (let sequence = 0; sequence < samples; sequence++) {
         const addedAt = performance.now();
         const started = new Promise<void>((resolve) => (onOtherStart = resolve));
-        await Promise.all([started, contestant.add([{ id: OTHER_ID, sequence }])]);
+        await Promise.all([started, contestants[0]!.add([{ id: OTHER_ID, sequence }])]);
         longest = Math.max(longest, performance.now() - addedAt);
       }
       return longest;
     },
 
-    close: async () => void (await contestant.close()),
+    close: async () => void (await Promise.all(contestants.map((each) => each.close()))),
   };
 }
 
 async function openBullmq(options: BacklogOptions, work: Work): Promise<Contestant> {
   const { url, isPipelined, side } = options;
-  const client = side === 'ours' ? undefined : await connect({ url, isPipelined: true });
+  const client =
+    side === 'rate-limiter-flexible' ? await connect({ url, isPipelined: true }) : undefined;
+  const isOnPostgres = url.startsWith('postgres');
+  if (isOnPostgres) setDefaultBackendFactory(createPostgresBackend);
+  const connection = isOnPostgres
+    ? { connectionString: url, migrate: true }
+    : { url, enableAutoPipelining: isPipelined };
   const handle = client ? limitedByPeer(client, options, work) : (job: Job) => work(job.data);
 
   @Processor(QUEUE, { autorun: false, concurrency: CONCURRENCY })
@@ -133,10 +152,10 @@ async function openBullmq(options: BacklogOptions, work: Work): Promise<Contesta
 
   const app = await bootApp({
     imports: [
-      BullModule.forRoot({ connection: { url, enableAutoPipelining: isPipelined } }),
+      BullModule.forRoot({ connection }),
       // groupmq keeps no finished jobs either.
       BullModule.registerQueue({ name: QUEUE, defaultJobOptions: { removeOnComplete: true } }),
-      ...(client ? [] : [await addPolicy(Handler, options)]),
+      ...(side === 'ours' ? [await addPolicy(Handler, options)] : []),
     ],
     providers: [Handler],
   });

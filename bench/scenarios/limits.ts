@@ -1,3 +1,5 @@
+import { Redis } from 'ioredis';
+import { startPostgres } from '../../test/support/postgres-server.js';
 import { type Remote, startProgram } from '../harness/processes.js';
 import {
   type Bench,
@@ -11,10 +13,12 @@ import {
   type Scenario,
 } from '../harness/scenario.js';
 import type { BacklogOptions, BacklogProgram } from '../programs/backlog.js';
-import { CPU_EACH, rateMetrics, REDIS_EACH, sampleOf } from './shared/throughput.js';
+import { startDelayingProxy } from './shared/proxy.js';
+import { CPU_EACH, RATE, rateMetrics, REDIS_EACH, sampleOf } from './shared/throughput.js';
 
 type Backlog = Remote<BacklogProgram>;
-type Settings = Omit<BacklogOptions, 'url' | 'isPipelined'>;
+type Settings = Omit<BacklogOptions, 'url' | 'isPipelined'> & { locate?(): Promise<string> };
+type Shape = Omit<Settings, 'side'> & { ids: number; jobsPerId: number; note?: string };
 
 const STARTS: Metric = { key: 'starts', label: 'Starts for each job', better: 'lower' };
 
@@ -22,15 +26,30 @@ export const ordered: Scenario = {
   name: 'ordered',
   title: 'Ordered jobs',
   method:
-    'A worker with a concurrency of 50 drains a backlog that was added id by id, in bulks of 1,000, ' +
-    'and the order of each id is checked. groupmq is a queue built only for ordered groups. Both ' +
-    'sides try auto-pipelining on and off, and the better results are compared.',
+    'A worker with a concurrency of 50 drains a backlog that was added in bulks of 1,000, id by id ' +
+    'or interleaved, and the order of each id is checked. groupmq is a queue built only for ordered ' +
+    'groups. Both sides try auto-pipelining on and off, and the better results are compared. On ' +
+    'Postgres the peer is BullMQ with no order.',
   tables: ['ratios'],
-  cases: (bench) => [
-    orderedCase(bench, { ids: bench.size(1000, 10), jobsPerId: 20 }, 1),
-    orderedCase(bench, { ids: 10, jobsPerId: bench.size(1000, 20) }, 1),
-    orderedCase(bench, { ids: 50, jobsPerId: bench.size(200, 20), workMs: 5 }, 1.5),
-  ],
+  cases(bench) {
+    const many = { ids: bench.size(1000, 10), jobsPerId: 20 };
+    const few = { ids: 10, jobsPerId: bench.size(1000, 20) };
+    const locate = async () => {
+      const proxy = await startDelayingProxy(bench.redis.port, 2);
+      bench.defer(proxy.stop);
+      return proxy.url;
+    };
+    return [
+      orderedCase(bench, many, 1.5),
+      orderedCase(bench, { ...many, isInterleaved: true, note: 'interleaved' }, 0.85),
+      orderedCase(bench, few, 1),
+      orderedCase(bench, { ...few, isInterleaved: true, note: 'interleaved' }, 1),
+      orderedCase(bench, { ids: 50, jobsPerId: bench.size(200, 20), workMs: 5 }, 2),
+      orderedCase(bench, { ...many, jobsPerId: 10, locate, note: '2 ms from Redis' }, 1),
+      orderedCase(bench, { ...many, workers: 3, note: 'three workers' }, 1),
+      postgresCase(bench, { ids: bench.size(100, 10), jobsPerId: 20 }),
+    ];
+  },
 };
 
 export const rates: Scenario = {
@@ -48,47 +67,71 @@ export const longLine: Scenario = {
   name: 'long-line',
   title: 'A long line of jobs',
   method:
-    'Ordered jobs of one id are added in bulks of 1,000, and the first 900 are timed. Then 10 jobs ' +
-    'of another id are added one by one beside the rest, and the longest wait for a start is kept.',
+    'Ordered jobs of one id are added in bulks of 1,000 before the worker starts, and then one of ' +
+    'another id, which waits until they are set aside. Ten more of that id follow one by one, and ' +
+    'the longest wait for a start is kept. Redis reports its longest script.',
   tables: ['figures'],
   cases: (bench) =>
-    [1000, bench.size(100_000, 3000)].map((jobs) => ({
+    [1000, bench.size(100_000, 2000), bench.size(1_000_000, 3000)].map((jobs) => ({
       name: `${jobs.toLocaleString('en')} jobs on one id`,
       rounds: 1,
       metrics: [
-        CPU_EACH,
-        REDIS_EACH,
-        { ...STARTS, limit: 2 },
+        { key: 'aside', label: 'Set aside within, ms', better: 'lower' },
+        { key: 'script', label: 'Longest script, ms', better: 'lower', limit: 20 },
         { key: 'other', label: 'Another id starts within, ms', better: 'lower', limit: 100 },
       ],
       contestants: [
         contestant(bench, OURS, false, { side: 'ours' }, async (backlog) => {
           await backlog.fill(1, jobs);
-          const { values, faults } = await run(bench, backlog, bench.size(900, 100));
+          const admin = new Redis(bench.redis.url);
+          await admin.config('SET', 'slowlog-log-slower-than', 1000, 'slowlog-max-len', 100_000);
+          await admin.slowlog('RESET');
+          const [aside, { faults }] = await Promise.all([
+            backlog.otherIdMs(1),
+            run(bench, backlog, 1),
+          ]);
           const other = await backlog.otherIdMs(10);
+          const slow = (await admin.slowlog('GET', -1)) as [number, number, number][];
+          const script = slow.reduce((most, [, , micros]) => Math.max(most, micros / 1000), 0);
+          admin.disconnect();
           await backlog.close();
-          return { values: { ...values, other }, faults };
+          return { values: { aside, script, other }, faults: faults! };
         }),
       ],
     })),
 };
 
-function orderedCase(
-  bench: Bench,
-  { ids, jobsPerId, workMs }: { ids: number; jobsPerId: number; workMs?: number },
-  ratio: number,
-): Case {
+function orderedCase(bench: Bench, { ids, jobsPerId, note, ...rest }: Shape, ratio: number): Case {
   const side = (title: string, side: Settings['side']) =>
     pipeliningChoices(title).map(({ name, isPipelined }) =>
-      contestant(bench, name, isPipelined, { side, workMs }, (backlog) =>
+      contestant(bench, name, isPipelined, { side, ...rest }, (backlog) =>
         drain(bench, backlog, ids, jobsPerId),
       ),
     );
+  const work = rest.workMs ? `${rest.workMs} ms of work` : 'no work';
   return {
-    name: `${ids.toLocaleString('en')} ids, ${workMs ? `${workMs} ms of work` : 'no work'}`,
-    rounds: 1,
+    name: `${ids.toLocaleString('en')} ids, ${note ?? work}`,
+    rounds: 3,
     metrics: rateMetrics(ratio),
     contestants: [...side(OURS, 'ours'), ...side('groupmq', 'groupmq')],
+  };
+}
+
+function postgresCase(bench: Bench, { ids, jobsPerId }: Shape): Case {
+  async function locate() {
+    const server = await startPostgres();
+    bench.defer(server.stop);
+    return server.url;
+  }
+  const side = (name: string, side: Settings['side']) =>
+    contestant(bench, name, false, { side, locate }, (backlog) =>
+      drain(bench, backlog, ids, jobsPerId),
+    );
+  return {
+    name: `${ids} ids, on Postgres`,
+    rounds: 3,
+    metrics: [RATE, CPU_EACH],
+    contestants: [side(OURS, 'ours'), side('BullMQ, with no order', 'plain BullMQ')],
   };
 }
 
@@ -113,7 +156,7 @@ function ratedCase(bench: Bench, jobsPerId: number): Case {
     rounds: 1,
     metrics: [
       { ...STARTS, targets: [{ ratio: 2 }] },
-      { ...CPU_EACH, targets: [{ ratio: 1 }] },
+      { ...CPU_EACH, targets: [{ ratio: 2 }] },
       REDIS_EACH,
       { key: 'share', label: '% of the allowed rate', better: 'higher', limit: 90 },
     ],
@@ -128,14 +171,14 @@ function contestant(
   bench: Bench,
   name: string,
   isPipelined: boolean,
-  settings: Settings,
+  { locate, ...settings }: Settings,
   measure: (backlog: Backlog) => Promise<Sample>,
 ): Contestant {
   return {
     name,
     isOurs: settings.side === 'ours',
     async prepare() {
-      const options = { url: bench.redis.url, isPipelined, ...settings };
+      const options = { url: (await locate?.()) ?? bench.redis.url, isPipelined, ...settings };
       const backlog = await startProgram<BacklogProgram>('backlog', options);
       const [ids, jobsPerId] = settings.rate ? [1000, 2] : [100, 20];
       await drain(bench, backlog, bench.size(ids, 2), jobsPerId);

@@ -16,7 +16,7 @@ export const processing: Scenario = {
   name: 'processing',
   title: 'Processing jobs',
   method:
-    'A worker with a concurrency of 50 drains a full queue. Where we take a lease, the peer has ' +
+    'A worker with a concurrency of 50 drains a full queue. Where we take a place, the peer has ' +
     'an auto-pipelined redis-semaphore mutex around its handler. Both sides try auto-pipelining ' +
     "on BullMQ's connection on and off, and the better results are compared.",
   tables: ['ratios'],
@@ -51,7 +51,7 @@ function processingCase(bench: Bench, policy: Policy, ids = Infinity): Case {
   return {
     name: `${policy}, ${isContended ? ids : 'distinct'} ids`,
     rounds: THROUGHPUT_ROUNDS,
-    metrics: rateMetrics(isLeased ? 1 : 0.9),
+    metrics: rateMetrics(isLeased ? 1.3 : 0.9),
     contestants: [
       ...side(OURS, true),
       ...(isLeased ? side('BullMQ + mutex', false, DEFAULT_RETRY_MS) : side('BullMQ', false)),

@@ -1,5 +1,8 @@
-import type { HeldLock } from '../coordination/held-lock.js';
+import type { Lock } from '../coordination/held-lock.js';
+import type { Lease } from '../coordination/lease.js';
 import { withCurrentLock } from './current-lock.js';
+
+type HeldLock = Lease & Lock;
 
 /** The locks under which one job or call runs. The handler sees the first, which speaks for all. */
 export class HandlerLocks {

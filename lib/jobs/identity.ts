@@ -1,12 +1,11 @@
-import type { Job } from 'bullmq';
 import stringify from 'safe-stable-stringify';
 import { digest } from '../coordination/keys.js';
 import { SchedulingError } from '../support/errors.js';
 import { isPlainObject } from '../support/json.js';
 import { messageOf, shorten, show } from '../support/text.js';
-import { makesWait, type OverlapPolicy, type Policy } from './policy.js';
+import { makesWait, type CollapsePolicy, type Policy } from './policy.js';
 import { snapshot } from './snapshot.js';
-import type { Stamp, StampedOptions } from './stamp.js';
+import type { StampedOptions } from './stamp.js';
 
 /** Printable ASCII, without our own `/` and `~` and the braces that Redis Cluster reads. */
 const PLAIN = /^[ -.0-z]{1,80}$/;
@@ -14,6 +13,14 @@ const PLAIN = /^[ -.0-z]{1,80}$/;
 const EVERYTHING = '*';
 
 const stableJson = stringify.configure({ circularValue: TypeError });
+
+/** What a job's identities are worked out from. One that is being dispatched has no id yet. */
+export interface JobFacts {
+  readonly id?: string | undefined;
+  readonly name: string;
+  readonly data: unknown;
+  readonly opts: StampedOptions;
+}
 
 /** The id of a job within its name. */
 export function idOfJob(policy: Policy, data: unknown): string {
@@ -50,18 +57,20 @@ export function collapseKey(name: string, id: string, options: StampedOptions): 
   return isOwed ? `${key}/${options.scheduledAt}` : key;
 }
 
-/**
- * The locks that a job needs under `@WithoutOverlapping`. An `id` with no `job` excludes across
- * names. Such a job also takes the lock of its own name, which is the only one that a worker of
- * release 0.1 knows, so a rolling deploy never runs two jobs of one name and id together.
- */
-export function overlapKeys(policy: OverlapPolicy, job: Job, stamp: Stamp | undefined): string[] {
-  const key = stamp?.overlap ?? identityKey(job.name, idOfJob(policy, job.data));
-  const spansNames = policy.id !== undefined && policy.job === undefined;
-  return spansNames ? [key.slice(key.indexOf('/') + 1), key] : [key];
+/** A job still runs when its data no longer yields an id. */
+export function idOrJobId(policy: CollapsePolicy, job: JobFacts): string {
+  try {
+    return idOfJob(policy, job.data);
+  } catch {
+    return job.id!;
+  }
 }
 
-export function keyPart(text: string): string {
+export function debounceKey(policy: CollapsePolicy, job: JobFacts): string {
+  return job.opts.scheduling?.key ?? identityKey(job.name, idOrJobId(policy, job));
+}
+
+function keyPart(text: string): string {
   return PLAIN.test(text) ? text : `~${digest(String(text))}`;
 }
 

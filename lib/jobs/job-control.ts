@@ -1,8 +1,11 @@
+import type { Worker } from 'bullmq';
 import type { Runtime } from '../coordination/runtime.js';
 import { naming, SchedulingError } from '../support/errors.js';
 import type { BullInternals } from './bull-internals.js';
 import type { JobPolicyRow, Scope } from './collapse-reporter.js';
-import { type LineRow, readLines } from './lines/line-report.js';
+import { scopeOf } from './lines/bull-layout.js';
+import { type LineRow, queuesWithLines, readLines } from './lines/line-report.js';
+import { WorkerLines } from './lines/worker-lines.js';
 import { MethodGuard } from './methods/method-guard.js';
 import {
   type CollapsePolicy,
@@ -16,7 +19,6 @@ import type { Policies, PolicyTable } from './policy-table.js';
 import { QueueCatalog } from './queues/queue-catalog.js';
 import { type JobServices, Services } from './services.js';
 import { type Attempt, JobRunner } from './workers/job-runner.js';
-import { WorkedQueues } from './workers/worked-queues.js';
 
 /** Runs a call of one service method under its policies. */
 export type GuardedCall = (args: readonly unknown[], body: () => unknown) => Promise<unknown>;
@@ -28,7 +30,7 @@ export class JobControl {
   private readonly methods: [Scope, Policy][] = [];
   private readonly methodNames = new Set<string>();
   private runner: JobRunner | undefined;
-  private worked: WorkedQueues | undefined;
+  private readonly served = new WeakSet<Worker>();
 
   constructor(private readonly bull: BullInternals) {
     this.queues = new QueueCatalog(this.services, bull);
@@ -36,7 +38,9 @@ export class JobControl {
 
   /** Until this is called, guarded work waits. */
   start(runtime: Runtime): void {
-    this.worked = new WorkedQueues(runtime, this.queues, this.bull);
+    queuesWithLines.set(runtime, () =>
+      this.queues.declared().flatMap(({ table, queues }) => (table.hasLines ? queues : [])),
+    );
     this.services.provide(runtime);
   }
 
@@ -47,9 +51,21 @@ export class JobControl {
     checkSharedKeys(policies.filter(makesWait));
   }
 
-  /** For a queue that this app has a worker for. */
-  watchQueue(queueName: string): void {
-    this.worked?.watch(queueName);
+  /** Has a worker that has not yet fetched a job go through the lines of its queue, if that has any. */
+  serve(worker: Worker): void {
+    const table = this.queues.tableOf(worker.name);
+    if (!table?.hasLines || this.served.has(worker)) return;
+    this.served.add(worker);
+    const surroundings = this.services.use(async ({ runtime }) => {
+      const queues = await this.queues.whenMade(worker.name);
+      return { runtime, queue: queues.find((queue) => scopeOf(queue) === scopeOf(worker)) };
+    });
+    try {
+      new WorkerLines(worker, table, surroundings);
+    } catch (error) {
+      void worker.close(true);
+      throw error;
+    }
   }
 
   addMethod(method: string, table: PolicyTable): GuardedCall {
@@ -89,14 +105,14 @@ export class JobControl {
   }
 
   private createRunner(services: JobServices): JobRunner {
-    return new JobRunner(services, this.worked!, (job, policy) =>
+    return new JobRunner(services, this.bull, (job, policy) =>
       this.queues.queueOf(job)?.contextOf(policy, services),
     );
   }
 
   private policies(): [Scope, Policy][] {
     const ofQueues = this.queues.declared().flatMap(({ name, table, queues }) => {
-      const scope = { queue: name, qualifiedName: queues[0]?.qualifiedName ?? `bull:${name}` };
+      const scope = { queue: name, qualifiedName: queues[0] ? scopeOf(queues[0]) : `bull:${name}` };
       return table.all.map((policy): [Scope, Policy] => [scope, policy]);
     });
     return [...ofQueues, ...this.methods];

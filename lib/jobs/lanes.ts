@@ -18,16 +18,12 @@ export class Lanes<Item> {
   private readonly lanes = new Map<string, Lane<Item>>();
   private readonly ready: Lane<Item>[] = [];
   private isMerging = false;
-  private spell = 0;
   private readonly work = {};
 
-  /**
-   * `send` settles every item of its group, and never rejects. `spell` stays the same for as long
-   * as some group is always waiting or away.
-   */
+  /** `send` settles every item of its group, and never rejects. */
   constructor(
     private readonly workload: Workload,
-    private readonly send: (group: Item[], spell: number) => Promise<void>,
+    private readonly send: (group: Item[]) => Promise<void>,
     private readonly mostGroupsPerTurn = Infinity,
   ) {}
 
@@ -55,15 +51,13 @@ export class Lanes<Item> {
     for (const lane of ready) {
       const group = lane.waiting;
       lane.waiting = [];
-      void this.send(group, this.spell).then(() => this.advance(lane));
+      void this.send(group).then(() => this.advance(lane));
     }
   };
 
   private advance(lane: Lane<Item>): void {
     if (lane.waiting.length > 0) return this.schedule(lane);
     this.lanes.delete(lane.key);
-    if (this.lanes.size > 0) return;
-    this.spell++;
-    this.workload.end(this.work);
+    if (this.lanes.size === 0) this.workload.end(this.work);
   }
 }

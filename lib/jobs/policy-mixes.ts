@@ -1,17 +1,16 @@
 import { SchedulingError } from '../support/errors.js';
-import type { Policy, WaitingPolicy } from './policy.js';
-import type { Policies } from './policy-table.js';
+import type { CollapsePolicy, Policy, WaitingPolicy } from './policy.js';
 
 /** Refuses policies of one job name or method that make no sense together. */
-export function checkMix({ collapse, overlap, limits }: Policies): void {
-  const waiting = [...(overlap ? [overlap] : []), ...limits.keys()];
+export function checkMix(waiting: readonly WaitingPolicy[], collapse?: CollapsePolicy): void {
+  const overlap = waiting.find((policy) => policy.mode === 'without-overlapping');
   for (const [index, policy] of waiting.entries()) {
     const twin = waiting.slice(index + 1).find((other) => isSameRecord(policy, other));
     if (twin) {
       throw refusal(policy, twin, `use the key "${policy.key}" for the same work. Remove one.`);
     }
   }
-  const idle = overlap && [...limits.keys()].find((limit) => isHiddenBy(limit, overlap));
+  const idle = overlap && waiting.find((limit) => isHiddenBy(limit, overlap));
   if (idle) {
     const why = 'have the same id, and the first already allows only one at a time. Remove one.';
     throw refusal(overlap, idle, why);

@@ -1,8 +1,11 @@
+import { digest } from '../coordination/keys.js';
 import { SchedulingError } from '../support/errors.js';
 import {
   type CollapsePolicy,
   isLimit,
+  KINDS,
   type LimitPolicy,
+  type LinePolicy,
   makesWait,
   type OverlapPolicy,
   type Policy,
@@ -15,7 +18,15 @@ export interface Policies {
   readonly overlap: OverlapPolicy | undefined;
   /** Each with the name of its records, which no other limit of the table has. */
   readonly limits: ReadonlyMap<LimitPolicy, string>;
+  /** Each policy that has lines, with their key. Those that cover fewer jobs come first. */
+  readonly lines: ReadonlyMap<LinePolicy, string>;
 }
+
+/** What a queue's workers tell processes that do not know its policies. It is JSON. */
+export type PublishedPolicy = { readonly lineKey: string } & Pick<
+  LinePolicy,
+  'label' | 'mode' | 'job' | 'via'
+>;
 
 /** The policies of one processor or method, checked against each other. */
 export class PolicyTable {
@@ -23,6 +34,11 @@ export class PolicyTable {
   private readonly byJob = new Map<string, Policies>();
   /** What holds for a job name that no policy names, and for every call of a method. */
   readonly general: Policies | undefined;
+  readonly linePolicies: readonly PublishedPolicy[];
+  /** The job names that have lines, unless all do. */
+  readonly namesWithLines: Record<string, true> | undefined;
+  /** It differs between two tables that would put a job in different lines. */
+  readonly signature: string;
 
   /** `routes` has the job names that a router knows. */
   constructor(
@@ -34,15 +50,20 @@ export class PolicyTable {
     for (const { job } of all) {
       if (job !== undefined) this.byJob.set(job, this.select(job)!);
     }
+    const lined = all.filter(hasLine);
+    this.linePolicies = lined.map((policy) => ({ ...policy, lineKey: this.lineKeyOf(policy) }));
+    const names = lined.map(({ job }) => [job, true]);
+    this.namesWithLines = this.general?.lines.size ? undefined : Object.fromEntries(names);
+    const shape = lined.map((policy) => [
+      this.lineKeyOf(policy),
+      'isOrdered' in policy && policy.isOrdered,
+    ]);
+    this.signature = digest(JSON.stringify([shape, [...(routes ?? [])].sort()])).slice(0, 6);
   }
 
   /** Whether any job can have to wait in a line. */
   get hasLines(): boolean {
-    return this.all.some((policy) => makesWait(policy) || policy.mode === 'debounce');
-  }
-
-  get hasOrder(): boolean {
-    return this.all.some((policy) => policy.mode === 'without-overlapping' && policy.isOrdered);
+    return this.linePolicies.length > 0;
   }
 
   of(jobName: string): Policies | undefined {
@@ -54,7 +75,8 @@ export class PolicyTable {
     const policies = this.of(jobName);
     if (!this.routes || this.routes.has(jobName)) return policies;
     const { overlap } = policies ?? {};
-    return overlap?.isOrdered ? { collapse: undefined, overlap, limits: new Map() } : undefined;
+    if (!overlap?.isOrdered) return undefined;
+    return { collapse: undefined, overlap, limits: new Map(), lines: this.linesOf([overlap]) };
   }
 
   /** Whether two processors of one queue ask for the same. */
@@ -65,16 +87,33 @@ export class PolicyTable {
   private select(job: string | undefined): Policies | undefined {
     const applying = this.all.filter((policy) => policy.job === undefined || policy.job === job);
     if (applying.length === 0) return undefined;
-    const policies = {
-      collapse: narrowest(
-        applying.filter((policy): policy is CollapsePolicy => !makesWait(policy)),
-      ),
-      overlap: narrowest(applying.filter((policy) => policy.mode === 'without-overlapping')),
-      limits: new Map([...this.limitNames].filter(([policy]) => applying.includes(policy))),
-    };
-    checkMix(policies);
-    return policies;
+    const collapse = narrowest(applying.filter((it): it is CollapsePolicy => !makesWait(it)));
+    const overlap = narrowest(applying.filter((policy) => policy.mode === 'without-overlapping'));
+    const limits = new Map([...this.limitNames].filter(([policy]) => applying.includes(policy)));
+    const narrowFirst = [...limits.keys()].sort(
+      (one, other) => Number(!one.id) - Number(!other.id),
+    );
+    const lines = this.linesOf([overlap, collapse, ...narrowFirst]);
+    checkMix([...(overlap ? [overlap] : []), ...limits.keys()], collapse);
+    return { collapse, overlap, limits, lines };
   }
+
+  private linesOf(policies: readonly (Policy | undefined)[]): Map<LinePolicy, string> {
+    return new Map(policies.filter(hasLine).map((policy) => [policy, this.lineKeyOf(policy)]));
+  }
+
+  private lineKeyOf(policy: LinePolicy): string {
+    const name = isLimit(policy) ? this.limitNames.get(policy) : scopeOf(policy);
+    return `${KINDS[policy.mode]}.${name}`;
+  }
+}
+
+function hasLine(policy: Policy | undefined): policy is LinePolicy {
+  return policy !== undefined && policy.mode in KINDS;
+}
+
+function scopeOf({ job, id }: Policy): string {
+  return `${job ?? '*'}.${id ? 'each' : 'all'}`;
 }
 
 // The size is no part of a name, so that a deploy which changes it keeps the count so far.
@@ -82,7 +121,7 @@ function nameLimits(limits: readonly LimitPolicy[]): Map<LimitPolicy, string> {
   const counts = new Map<string, number>();
   const nameOf = (policy: LimitPolicy): string => {
     const span = policy.mode === 'rate-limited' ? `.${policy.perMs}` : '';
-    const name = `${policy.job ?? '*'}.${policy.id ? 'each' : 'all'}${span}`;
+    const name = scopeOf(policy) + span;
     const count = (counts.get(policy.mode + name) ?? 0) + 1;
     counts.set(policy.mode + name, count);
     return `${name}.${count}`;

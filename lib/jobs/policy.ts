@@ -39,6 +39,7 @@ export interface OverlapPolicy extends Waiting {
   readonly mode: 'without-overlapping';
   readonly expiresAtMs: number;
   readonly isOrdered: boolean;
+  readonly pausesOnFailure: boolean;
 }
 
 /** A number, or a function from a job's data or a call's arguments to one. */
@@ -54,6 +55,7 @@ export interface RatePolicy extends Waiting {
   readonly mode: 'rate-limited';
   readonly size: Size;
   readonly perMs: number;
+  readonly cost: ((...args: unknown[]) => unknown) | undefined;
 }
 
 export interface ThrottlePolicy extends Waiting {
@@ -69,6 +71,8 @@ export type CollapsePolicy = UniquePolicy | DebouncePolicy;
 export type LimitPolicy = ConcurrencyPolicy | RatePolicy | ThrottlePolicy;
 /** A policy under which work waits. */
 export type WaitingPolicy = OverlapPolicy | LimitPolicy;
+/** A policy under which a job takes a place in a line. */
+export type LinePolicy = WaitingPolicy | DebouncePolicy;
 export type Policy = CollapsePolicy | WaitingPolicy;
 
 type Options = Readonly<Record<string, unknown>>;
@@ -80,6 +84,15 @@ const SUBJECT_OF_OPTION = {
   wait: ['calls', 'a service method'],
 } as const;
 
+/** What the records and lines of each policy are named after. */
+export const KINDS = {
+  debounce: 'debounce',
+  'without-overlapping': 'overlap',
+  'max-concurrent': 'slots',
+  'rate-limited': 'rate',
+  'throttles-exceptions': 'breaker',
+} as const;
+
 const LIMIT_MODES: readonly string[] = ['max-concurrent', 'rate-limited', 'throttles-exceptions'];
 
 export function isLimit(policy: Policy): policy is LimitPolicy {
@@ -88,6 +101,13 @@ export function isLimit(policy: Policy): policy is LimitPolicy {
 
 export function makesWait(policy: Policy): policy is WaitingPolicy {
   return policy.mode === 'without-overlapping' || isLimit(policy);
+}
+
+/** Whether a job that has its place must also ask a store. */
+export function isAsked(policy: LinePolicy): policy is WaitingPolicy {
+  if (policy.mode === 'debounce') return false;
+  const isInStore = policy.key !== undefined || policy.via !== undefined;
+  return isInStore || policy.mode === 'rate-limited' || policy.mode === 'throttles-exceptions';
 }
 
 /** Checks a decorator's arguments. */
@@ -114,11 +134,14 @@ export function readPolicy(
       return { ...readCommon(options, label), mode, ...readDebounceTimes(args[0], options) };
     }
     case 'without-overlapping': {
-      const [waiting, options] = readWaiting(args[0], ['expiresAt', 'ordered']);
-      const { ordered = false } = options;
+      const [waiting, options] = readWaiting(args[0], ['expiresAt', 'ordered', 'onFailure']);
+      const { ordered = false, onFailure = 'continue' } = options;
       checkValue(typeof ordered === 'boolean', 'ordered', 'true or false', ordered);
+      const pausesOnFailure = onFailure === 'pause' && ordered;
+      const expected = `'continue', or 'pause' beside { ordered: true }`;
+      checkValue(onFailure === 'continue' || pausesOnFailure, 'onFailure', expected, onFailure);
       const expiresAtMs = readLimit(options, 'expiresAt', DAY);
-      return { ...waiting, mode, expiresAtMs, isOrdered: ordered };
+      return { ...waiting, mode, expiresAtMs, isOrdered: ordered, pausesOnFailure };
     }
     case 'max-concurrent': {
       const size = readSize('The limit', args[0], readSlotCount);
@@ -128,7 +151,10 @@ export function readPolicy(
     case 'rate-limited': {
       const size = readSize('The number of starts', args[0], readCount);
       const perMs = parseDuration('The span', args[1]);
-      return { ...readWaiting(args[2], [])[0], mode, size, perMs };
+      const [waiting, options] = readWaiting(args[2], ['cost']);
+      const cost = options.cost as RatePolicy['cost'];
+      if (cost !== undefined) readFunction('cost', cost);
+      return { ...waiting, mode, size, perMs, cost };
     }
     case 'throttles-exceptions': {
       const size = readCount('The number of failures', args[0]);

@@ -26,7 +26,7 @@ export function refuseUnknownJob(job: RoutedJob, router: string, known: readonly
   );
   if (starts >= MOST_STARTS) return error;
   const pauseMs = Math.min(SECOND * 2 ** (starts - 1), MINUTE);
-  return new RetryAfter(formatDuration(pauseMs), { cause: error });
+  return new RetryAfter(formatDuration(pauseMs), { cause: error, holdRate: false });
 }
 
 export function isUnknownJob(error: unknown): error is Error {

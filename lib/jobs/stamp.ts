@@ -1,16 +1,15 @@
 import type { Job, JobsOptions } from 'bullmq';
 import type { Versioned } from '../coordination/record-format.js';
 import { SchedulingError } from '../support/errors.js';
-import { isParkingDelay } from './lines/parked.js';
 
 export const STAMP_VERSION = 1;
 
-/** What a dispatch worked out, stored in the job's options. See docs/job-formats.md. */
+/** What a dispatch worked out, stored in the job's options. See docs/internals/job-formats.md. */
 export interface Stamp extends Versioned<typeof STAMP_VERSION> {
   /** The identity under the unique or debounce policy. */
   key?: string;
-  /** The identity under `@WithoutOverlapping`. */
-  overlap?: string;
+  /** The label that lists its lines. */
+  lines?: string;
   /** When `uniqueFor` ends the claim. */
   until?: number;
   /** Tells apart dispatches to which the caller gave the same `jobId`. */
@@ -18,9 +17,8 @@ export interface Stamp extends Versioned<typeof STAMP_VERSION> {
   burst?: BurstState;
   /** The `delay` of an ordered job, which takes its place in line first and waits there. */
   delay?: number;
-  /** Rises with each ordered job of one producer, to order those of one millisecond. */
+  /** Only release 0.2 wrote these: a count of its ordered jobs, and the size of a parked batch. */
   sequence?: number;
-  /** How many jobs are in the batch that this one is part of. */
   batch?: number;
 }
 
@@ -52,7 +50,7 @@ export function withoutStamp(given: StampedOptions | undefined): StampedOptions 
   if (scheduling.delay !== undefined) options.delay ||= scheduling.delay;
   if (scheduling.batch !== undefined) {
     if (GENERATED_JOB_ID.test(options.jobId ?? '')) delete options.jobId;
-    if (isParkingDelay(options.delay)) delete options.delay;
+    delete options.delay;
   }
   if (scheduling.key === undefined) return options;
   if (options.deduplication?.id === scheduling.key) delete options.deduplication;

@@ -10,12 +10,8 @@ import type { SchedulingStore } from './store.js';
 export async function openRecipe(recipe: Recipe): Promise<SchedulingStore> {
   switch (recipe.driver) {
     case 'ioredis':
-      return new ScriptStore('redis', await ioredisFrom(recipe.redis), recipe.keyPrefix);
-    case '@redis/client': {
-      const { createClient } = await import('@redis/client');
-      const client = createClient(recipe.options) as unknown as NodeRedis;
-      return new ScriptStore('redis', nodeRedisServer(client), recipe.keyPrefix);
-    }
+    case '@redis/client':
+      return new ScriptStore('redis', await openServer(recipe), recipe.keyPrefix);
     case 'pg': {
       const { ownPoolStore } = await import('./postgres/pool-store.js');
       return ownPoolStore((await import('pg')).default.Pool, recipe.options, recipe.table);
@@ -27,6 +23,14 @@ export async function openRecipe(recipe: Recipe): Promise<SchedulingStore> {
     case 'node:fs':
       return (await import('./file/index.js')).fileStore(recipe.directory);
   }
+}
+
+export async function openServer(recipe: Recipe): Promise<RedisServer> {
+  if (recipe.driver === 'ioredis') return ioredisFrom(recipe.redis);
+  const { createClient } = await import('@redis/client');
+  return nodeRedisServer(
+    createClient((recipe as { options: object }).options) as unknown as NodeRedis,
+  );
 }
 
 async function ioredisFrom({ url, nodes, options }: RedisRecipe): Promise<RedisServer> {

@@ -63,6 +63,15 @@ export interface JobEvent {
   readonly jobId?: string | undefined;
 }
 
+/** One identity under one job policy. */
+interface LineEvent {
+  /** The queue's name. A service method has none. */
+  readonly queue?: string | undefined;
+  /** The decorator and where it is written, such as `@RateLimited on Webhooks.deliver`. */
+  readonly policy: string;
+  readonly id: string;
+}
+
 /** Each event's payload. An event fires on the process where the thing happened. */
 export interface SchedulingEventMap {
   /** It fires again each time that a run is resumed, and `resumed` counts those. */
@@ -99,6 +108,11 @@ export interface SchedulingEventMap {
   LockLost: { readonly name: string; readonly fencingToken: number; readonly reason: string };
   UniqueJobSkipped: JobEvent;
   JobDebounced: JobEvent;
+  /** `@ThrottlesExceptions` has begun a pause, after too many failures or a trial that failed. */
+  BreakerOpened: LineEvent & { readonly until: Date };
+  BreakerClosed: LineEvent;
+  /** `jobId` is the job whose failure paused it, under `onFailure: 'pause'`. */
+  LinePaused: LineEvent & { readonly jobId?: string | undefined };
 }
 
 /** The names that `SchedulingEvents.on` takes. */

@@ -20,6 +20,9 @@ export class SchedulingEvents {
     LockLost: [],
     UniqueJobSkipped: [],
     JobDebounced: [],
+    BreakerOpened: [],
+    BreakerClosed: [],
+    LinePaused: [],
   };
   private readonly report: ReportError;
 
@@ -53,7 +56,12 @@ export class SchedulingEvents {
     for (const listener of listeners) {
       notify(
         () => listener(event),
-        (error) => this.report(error, { name: event.name, runId, source: 'listener' }),
+        (error) =>
+          this.report(error, {
+            name: 'name' in event ? event.name : event.policy,
+            runId,
+            source: 'listener',
+          }),
       );
     }
   }

@@ -2,9 +2,8 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { expect, it, vi } from 'vitest';
 import { DebounceFor, memoryStore, ShouldBeUnique, WithoutOverlapping } from '../../lib/index.js';
 import { boot } from '../support/app.js';
-import { eventually } from '../support/eventually.js';
 import { useRedis } from './support/backends.js';
-import { byId, drained, gate, queueWith } from './support/queue-app.js';
+import { byId, queueWith } from './support/queue-app.js';
 import { serviceWith } from './support/service.js';
 
 const backend = useRedis();
@@ -51,22 +50,4 @@ it.each([
   const { app } = await boot([Service], { store: memoryStore() });
 
   expect(await asEach((name) => app.get(Service).run(name))).toEqual(['a', 'b', 'c']);
-});
-
-it('brings a waiting job back outside the context of the worker that parked it', async () => {
-  const hold = gate();
-  const setup = { handle: () => hold.opened, worker: { autorun: false } };
-  const jobs = queueWith(backend, [WithoutOverlapping()], setup);
-  const { queue, worker } = await jobs.worker();
-  const { seen, spy } = tenantsCalling(backend.Job.prototype, 'promote');
-  void tenant.run('a', () => worker.run());
-  await queue.addBulk(Array(3).fill({ name: 'a', data: {} }));
-  await eventually(async () => expect(await queue.getDelayedCount()).toBe(2));
-
-  hold.open();
-  await drained(queue);
-  spy.mockRestore();
-
-  expect(seen).not.toContain('a');
-  expect(jobs.finished).toHaveLength(3);
 });

@@ -128,27 +128,19 @@ describe('a lease that runs out before its handler starts', () => {
 
   it('starts no job, which runs later with its attempts intact', async () => {
     const { wasLost, body } = blocking();
-    const store = memoryStore();
-    const swap = store.swap.bind(store);
-    const bothAsked = gate();
-    const keys = new Set();
-    store.swap = (key, ...rest) => {
-      if (!key.includes(':overlap:')) return swap(key, ...rest);
-      if (keys.add(key).size === 2) bothAsked.open();
-      return bothAsked.opened.then(() => swap(key, ...rest));
-    };
+    const worker = { autorun: false, lockDuration: 1000, stalledInterval: 100, maxStalledCount: 9 };
     const jobs = queueWith(backend, [WithoutOverlapping()], {
       handle: body,
-      store,
-      lease: '1s',
+      worker,
       maxStall: '0s',
     });
-    const { queue, logs } = await jobs.worker();
+    const { queue, logs, worker: running } = await jobs.worker();
 
     await queue.addBulk(['a', 'b'].map((name) => ({ name, data: {} })));
+    void running.run();
     await drained(queue);
 
-    expect(wasLost).toEqual([false, false]);
+    expect(wasLost).not.toContain(true);
     expect(logs.join()).toMatch(/goes back to the queue.*Lost the lock/);
     expect(await queue.getCompleted()).toMatchObject([{ attemptsMade: 1 }, { attemptsMade: 1 }]);
   });

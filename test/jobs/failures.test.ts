@@ -43,7 +43,7 @@ describe('a killed worker', () => {
       worker: { stalledInterval: 100 },
     });
 
-  it('frees its per-key lock within a lease, and every job runs', async () => {
+  it('frees its place once BullMQ finds its job stalled, and every job runs', async () => {
     const jobs = survivor(WithoutOverlapping({ job: 'sync', id: byId }));
     const { queue } = await jobs.producer();
     await killDuringJob(jobs, () => queue.add('sync', { id: 1, n: 0 }));
@@ -72,7 +72,7 @@ describe('a killed worker', () => {
 describe('a store that is down', () => {
   it('holds guarded jobs back at no cost in attempts, and runs them when it is back', async () => {
     const { link, store } = breakable(memoryStore());
-    const jobs = queueWith(backend, [WithoutOverlapping()], { store });
+    const jobs = queueWith(backend, [WithoutOverlapping({ key: 'sync' })], { store });
     const { queue } = await jobs.worker();
     link.isDown = true;
 

@@ -1,12 +1,11 @@
 import { expect, it } from 'vitest';
 import { DebounceFor, memoryStore, ShouldBeUnique, WithoutOverlapping } from '../../lib/index.js';
-import { RUNTIME } from '../../lib/nest/tokens.js';
 import { boot } from '../support/app.js';
 import { eventually } from '../support/eventually.js';
 import { useRedis } from './support/backends.js';
 import { byId, drained, queueWith, useDate } from './support/queue-app.js';
 
-// Jobs and records outlive a deploy. A change here needs a new version and docs/job-formats.md.
+// Jobs and records outlive a deploy. A change here needs a new version and docs/internals/job-formats.md.
 
 const backend = useRedis();
 const lock = [1, expect.any(Number), []];
@@ -44,7 +43,7 @@ it('stores jobs in format 1', async () => {
   expect(report.opts.scheduling).toEqual({
     v: 1,
     key: 'report/IqYRB7ujrB8Y-6T6hYiLzXm993Px9vOgv10o0rdGRJM',
-    overlap: 'report/*',
+    lines: expect.stringMatching(/^[\w-]{6} n1:overlap\.report\.all:report$/),
     until: NOW + 3_600_000,
   });
   expect(first.deduplicationId).toBe('reindex/~bffO4kx2J8hRfHO_XxDKZ34QtliqLmucROKASr69VnE');
@@ -52,25 +51,27 @@ it('stores jobs in format 1', async () => {
   expect(third.opts.scheduling).toEqual({
     v: 1,
     key: 'reindex/7',
+    lines: expect.stringMatching(/^[\w-]{6} d1:debounce\.reindex\.each:reindex%2f;7$/),
     burst: { rank: expect.any(Number), dueAt: NOW + 2000, deadline: NOW + 3000 },
   });
 });
 
 it('stores records in format 1', async () => {
   const { store, written } = recording();
-  const policies = [DebounceFor('1ms', { id: byId, via: 'side' }), WithoutOverlapping()];
+  const policies = [
+    DebounceFor('1ms', { id: byId, via: 'side' }),
+    WithoutOverlapping({ via: 'side' }),
+  ];
   const jobs = queueWith(backend, policies, { store, stores: { side: store } });
   const { app, queue } = await jobs.worker();
   const [, job] = await Promise.all([queue.add('a', { id: 1 }), queue.add('a', { id: 1 })]);
   await drained(queue);
   await app.close();
 
-  const rank = [job.opts.scheduling.burst.rank, expect.any(Number)];
   expect(written).toEqual({
     [`scheduling:bullmq:dispatch:bull:${jobs.name}/a/1`]: lock,
     [`scheduling:bullmq:claim:bull:${jobs.name}/a/1`]: { v: 1, jobId: job.id, retired: true },
     [`scheduling:bullmq:overlap:bull:${jobs.name}/a/*`]: lock,
-    [`scheduling:bullmq:debounce:bull:${jobs.name}/a/1`]: [...lock, [], rank],
     [`scheduling:bullmq:collapsed:debounce/bull:${jobs.name}/`]: {
       v: 1,
       count: 1,
@@ -115,28 +116,4 @@ it('fails a job from a newer release without running it', async () => {
     expect(jobs.failed).toMatchObject([{ error: { code: 'UNREADABLE_RECORD' } }]),
   );
   expect(jobs.started).toEqual([]);
-});
-
-it('keeps to the stamps and locks of release 0.1, under an id that spans job names', async () => {
-  const jobs = queueWith(backend, [WithoutOverlapping({ id: byId })]);
-  const { app, queue } = await jobs.worker();
-  const runtime = app.get(RUNTIME);
-  const hold = (key) =>
-    runtime
-      .backend()
-      .locks.acquire(`scheduling:bullmq:overlap:bull:${jobs.name}/${key}`, runtime.leaseTerms(key));
-  const [ofOldWorker, ofOtherName] = [await hold('charge/1'), await hold('2')];
-  const older = new backend.Queue(jobs.name, { connection: backend.connection });
-
-  const added = [
-    await queue.add('charge', { id: 1 }),
-    await older.add('refund', {}, { scheduling: { v: 1, overlap: 'refund/2' } }),
-  ];
-
-  expect(added[0].opts.scheduling).toEqual({ v: 1, overlap: 'charge/1' });
-  for (const job of added) await eventually(async () => expect(await job.isDelayed()).toBe(true));
-  expect(jobs.started).toEqual([]);
-  await Promise.all([ofOldWorker.release(), ofOtherName.release(), older.close()]);
-  await drained(queue);
-  expect(jobs.finished).toHaveLength(2);
 });

@@ -12,6 +12,7 @@ import {
   WithoutOverlapping,
 } from '../../lib/index.js';
 import { boot } from '../support/app.js';
+import { useDate } from './support/queue-app.js';
 import { decorate, serviceWith } from './support/service.js';
 
 const id = (data) => data.id;
@@ -46,6 +47,8 @@ describe('a mistake that fails the boot', () => {
     [() => [RateLimited(10, '1s')], /needs the queue "mail"/],
     [() => [ThrottlesExceptions(3)], /The pause is undefined/],
     [() => [ThrottlesExceptions(3, '1m', { when: true })], /when must be a function/],
+    [() => [WithoutOverlapping({ onFailure: 'pause' })], /'pause' beside \{ ordered: true \}/],
+    [() => [RateLimited(10, '1s', { cost: 2 })], /cost must be a function/],
     [() => [WithoutOverlapping({ ordered: 'yes' })], /ordered must be true or false/],
     [
       () => [ordered(), MaxConcurrent(5, { id: (data) => data.id })],
@@ -107,6 +110,28 @@ describe('a mistake that fails the boot', () => {
     ).toThrow(/share the key "stripe" but differ in their limit \(20 and 10\)/));
 });
 
-it('refuses a RetryAfter with no unit', () => {
-  expect(() => new RetryAfter('30')).toThrow(/RetryAfter is the bare number 30/);
+describe('RetryAfter', () => {
+  it.each([
+    ['30s', 30_000],
+    ['120', 120_000],
+    [' 1.5 ', 1500],
+    ['-1', 0],
+    ['99999999999999', 365 * 86_400_000],
+    [null, 60_000],
+    ['', 60_000],
+    ['Fri, 15 Jan 2027 08:02:00 GMT', 120_000],
+    ['Friday, 15-Jan-27 08:02:00 GMT', 120_000],
+    ['Fri Jan 15 08:02:00 2027', 120_000],
+    ['2027-01-15T09:02:00+01:00', 120_000],
+    ['Sun, 06 Nov 1994 08:49:37 GMT', 0],
+    [new Date('2027-01-15T08:00:05Z'), 5000],
+  ])('takes %j', (when, delayMs) => {
+    useDate(Date.parse('2027-01-15T08:00:00Z'));
+
+    expect(new RetryAfter(when).delayMs).toBe(delayMs);
+  });
+
+  it.each([30, 'soon', new Date(NaN)])('refuses %j', (when) => {
+    expect(() => new RetryAfter(when)).toThrow(/The duration of RetryAfter is/);
+  });
 });

@@ -1,6 +1,4 @@
 import { program } from 'commander';
-import { loadJobs } from './jobs/app.js';
-import { simulateJobs } from './jobs/simulate.js';
 import { loadLibrary } from './library.js';
 import { describeFailure, simulate } from './simulate.js';
 
@@ -10,10 +8,9 @@ const options = program
   .option('--seed <number>', 'the first seed', wholeNumber, 1)
   .option('--occurrences <number>', 'how many to reach', wholeNumber, 1_000_000)
   .option('--stored', 'add stored schedules, which are edited and deleted as they run')
-  .option('--jobs', 'simulate the workers of a queue instead, and count jobs as occurrences')
   .option('--trace', 'run the first seed alone, and print all that happens in it')
   .parse()
-  .opts<{ seed: number; occurrences: number; stored?: true; jobs?: true; trace?: true }>();
+  .opts<{ seed: number; occurrences: number; stored?: true; trace?: true }>();
 
 function wholeNumber(text: string) {
   return /^\d+$/.test(text) ? Number(text) : program.error(`"${text}" is not a whole number.`);
@@ -21,7 +18,7 @@ function wholeNumber(text: string) {
 
 const trace =
   options.trace && ((at: number, pid: number, text: string) => console.log(at, `pid ${pid}`, text));
-const play = await (options.jobs ? playJobs() : playTasks());
+const play = await playTasks();
 const totals: Record<string, number> = { seeds: 0, 'seeds that failed': 0 };
 let { seed } = options;
 // Ctrl-C ends the run after the seed that is under way, with the figures so far.
@@ -33,7 +30,7 @@ do {
   if (failure) console.log(failure);
   const figures = { ...outcome.figures, seeds: 1, 'seeds that failed': failure ? 1 : 0 };
   for (const [name, value] of Object.entries(figures)) totals[name] = (totals[name] ?? 0) + value;
-} while (!trace && !isInterrupted && (totals.occurrences ?? totals.jobs) < options.occurrences);
+} while (!trace && !isInterrupted && totals.occurrences < options.occurrences);
 
 for (const name of Object.keys(totals).sort()) {
   if (totals[name] > 0) console.log(`  ${name}: ${totals[name]}`);
@@ -48,9 +45,4 @@ async function playTasks() {
   const library = await loadLibrary();
   return (seed: number) =>
     simulate(library, seed, { trace, options: { storesSchedules: options.stored } });
-}
-
-async function playJobs() {
-  const library = await loadJobs();
-  return (seed: number) => simulateJobs(library, seed, trace);
 }

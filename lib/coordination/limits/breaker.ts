@@ -47,17 +47,16 @@ export class Breaker extends Limit {
     return { cancel: async () => {}, note: (outcome) => this.note(demand, outcome, 'passing') };
   }
 
-  async refresh(demand: Demand): Promise<void> {
-    await this.record.refresh();
-    if (this.state !== 'on-trial') return;
-    const trial = this.trialOf(demand);
-    await trial.limit.refresh(trial);
+  room(): number {
+    return this.state === 'passing' ? Infinity : 1;
   }
 
-  room(demand: Demand): number {
-    if (this.state !== 'on-trial') return this.state === 'passing' ? Infinity : 0;
-    const trial = this.trialOf(demand);
-    return trial.limit.room(trial);
+  /** Forgets the failures, and so ends a pause. Resolves to whether there was one. */
+  reset(): Promise<boolean> {
+    return this.record.merge((record) => ({
+      next: record && { ...record, failures: 0, pausedUntil: undefined },
+      result: record?.pausedUntil !== undefined,
+    }));
   }
 
   override opensAt(): number | undefined {
@@ -106,8 +105,10 @@ export class Breaker extends Limit {
       if (isOutdated || (!hasFailed && !record?.failures)) return { result: undefined };
       const failures = hasFailed ? (record?.failures ?? 0) + 1 : 0;
       const pausedUntil = failures >= demand.size ? Math.ceil(now) + this.durationMs : undefined;
-      return { next: { ...record, v: 1 as const, failures, pausedUntil }, result: undefined };
+      const next = { ...record, v: 1 as const, failures, pausedUntil };
+      return { next, result: pausedUntil === record?.pausedUntil ? undefined : next };
     });
-    await noting.catch(ignore);
+    const changed = await noting.catch(ignore);
+    if (changed) demand.onChange?.(changed.pausedUntil);
   }
 }

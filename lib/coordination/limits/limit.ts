@@ -6,7 +6,6 @@ import type { HeldLock } from '../held-lock.js';
 import { keyBeside } from '../keys.js';
 import type { Locks } from '../locks.js';
 import type { StoreSession } from '../store-session.js';
-import { Bookings } from './bookings.js';
 
 /** What one job or call asks of one limit. */
 export interface Demand {
@@ -14,8 +13,12 @@ export interface Demand {
   /** How many slots there are, starts in a span, or failures before a pause. */
   readonly size: number;
   readonly terms: LockTerms;
+  /** How much of a rate it takes. */
+  readonly cost?: number;
   /** Whether a failure counts towards a pause. */
   readonly counts?: ((error: unknown) => boolean) | undefined;
+  /** Called when this work begins a pause, with its end, and when it ends the pauses. */
+  readonly onChange?: ((pausedUntil: number | undefined) => void) | undefined;
 }
 
 /** How work ended. `put-off` is work that will be tried again and has not failed. */
@@ -56,7 +59,6 @@ export abstract class Limit {
   abstract readonly kind: 'slots' | 'breaker' | 'rate';
   /** In order of arrival. */
   readonly waiters = new Set<Waiter>();
-  private knownBookings: Bookings | undefined;
   private turnstileKey: string | undefined;
 
   constructor(
@@ -72,17 +74,10 @@ export abstract class Limit {
     return this.locks.session;
   }
 
-  get bookings(): Bookings {
-    return (this.knownBookings ??= new Bookings(this.session, keyBeside(this.key, 'booked')));
-  }
-
   /** One attempt, which takes no notice of who is waiting. */
   abstract take(demand: Demand): Promise<Permit | undefined>;
 
-  /** Reads what `room` and `opensAt` go by. */
-  abstract refresh(demand: Demand): Promise<void>;
-
-  /** How many could start now, by what was last seen. */
+  /** How much could start by what was last seen: now, or else at `opensAt`. */
   abstract room(demand: Demand): number;
 
   /** The store's time at which a limit with no room will have some, if time alone decides that. */
@@ -130,7 +125,7 @@ export abstract class Limit {
   };
 
   /** How long a waiter that began at the monotonic time `since` should sleep before it looks again. */
-  pauseMs(demand: Demand, since: number): number {
+  private pauseMs(demand: Demand, since: number): number {
     const opensAt = this.opensAt(demand);
     // A place that is handed back opens it sooner, and nobody announces that.
     if (opensAt !== undefined) return Math.min(Math.max(opensAt - this.session.now(), 1), SECOND);

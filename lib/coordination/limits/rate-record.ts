@@ -41,20 +41,20 @@ export class SlidingWindow {
     return Math.max((starts.at(-1)?.[0] ?? 0) + this.perMs, heldUntil);
   }
 
-  withStart(record: RateRecord, at: number, now: number): RateRecord {
+  withStart(record: RateRecord, at: number, now: number, cost = 1): RateRecord {
     const starts = this.recent(record, now);
     const index = this.indexOf(starts, at);
     const [latest, count] = starts[index] ?? [at, 0];
-    if (index === -1) starts.splice(starts.findLastIndex(([time]) => time < at) + 1, 0, [at, 1]);
-    else starts[index] = [Math.max(latest, at), count + 1];
+    if (index === -1) starts.splice(starts.findLastIndex(([time]) => time < at) + 1, 0, [at, cost]);
+    else starts[index] = [Math.max(latest, at), count + cost];
     return { ...record, starts };
   }
 
-  withoutStart(record: RateRecord, at: number): RateRecord {
+  withoutStart(record: RateRecord, at: number, cost = 1): RateRecord {
     const index = this.indexOf(record.starts, at);
     if (index === -1) return record;
     const [latest, count] = record.starts[index]!;
-    const rest: Bucket[] = count > 1 ? [[latest, count - 1]] : [];
+    const rest: Bucket[] = count > cost ? [[latest, count - cost]] : [];
     return { ...record, starts: record.starts.toSpliced(index, 1, ...rest) };
   }
 

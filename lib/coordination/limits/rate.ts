@@ -9,6 +9,7 @@ import { type RateRecord, SlidingWindow, UNUSED_RATE } from './rate-record.js';
 interface Start {
   /** The store's time at which it is counted. */
   readonly at: number;
+  readonly cost: number;
   /** Our monotonic time just before the write. */
   readonly askedAt: number;
   /** The store's time at the write. */
@@ -40,9 +41,9 @@ export class Rate extends Limit {
     });
   }
 
-  async take({ size }: Demand): Promise<Permit | undefined> {
+  async take({ size, cost = 1 }: Demand): Promise<Permit | undefined> {
     for (;;) {
-      const start = await this.count(size);
+      const start = await this.count(size, cost);
       if (!start) return undefined;
       const cancel = (): Promise<void> => this.change((it) => this.without(it, start));
       // Its time must be corrected before its place can be given to another.
@@ -52,17 +53,22 @@ export class Rate extends Limit {
     }
   }
 
-  refresh(): Promise<void> {
-    return this.record.refresh();
+  room(demand: Demand): number {
+    const at = this.opensAt(demand) ?? this.session.now();
+    return this.window.room(this.record.value ?? UNUSED_RATE, demand.size, at);
   }
 
-  room({ size }: Demand): number {
-    return this.window.room(this.record.value ?? UNUSED_RATE, size, this.session.now());
-  }
-
-  override opensAt({ size }: Demand): number | undefined {
-    const opensAt = this.window.opensAt(this.record.value ?? UNUSED_RATE, size);
+  override opensAt({ size, cost = 1 }: Demand): number | undefined {
+    const opensAt = this.window.opensAt(this.record.value ?? UNUSED_RATE, size - cost + 1);
     return opensAt > this.session.now() ? opensAt : undefined;
+  }
+
+  /** Ends a hold, and keeps the count. Resolves to whether there was one. */
+  reset(): Promise<boolean> {
+    return this.record.merge((record, now) => {
+      const isHeld = (record?.heldUntil ?? 0) > now;
+      return { next: isHeld ? { ...record!, heldUntil: 0 } : undefined, result: isHeld };
+    });
   }
 
   /** Lets nothing start for `durationMs`. It never rejects. */
@@ -75,11 +81,11 @@ export class Rate extends Limit {
     return this.locks.pendingWrites.send(() => this.record.merge(held));
   }
 
-  private async count(max: number): Promise<Start | undefined> {
+  private async count(max: number, cost: number): Promise<Start | undefined> {
     const counted = await this.record.merge((record = UNUSED_RATE, now, askedAt) => {
-      if (this.window.room(record, max, now) === 0) return { result: undefined };
+      if (this.window.opensAt(record, max - cost + 1) > now) return { result: undefined };
       const at = Math.ceil(now + this.leadMs());
-      return { next: this.window.withStart(record, at, now), result: { at, askedAt } };
+      return { next: this.window.withStart(record, at, now, cost), result: { at, cost, askedAt } };
     });
     if (!counted) return undefined;
     this.tripMs = this.session.clock.monotonic() - counted.askedAt;
@@ -100,11 +106,13 @@ export class Rate extends Limit {
   private correct(start: Start): void {
     const at = Math.ceil(this.latestNow(start));
     if (at <= start.at) return;
-    void this.change((record, now) => this.window.withStart(this.without(record, start), at, now));
+    void this.change((record, now) =>
+      this.window.withStart(this.without(record, start), at, now, start.cost),
+    );
   }
 
-  private without(record: RateRecord, { at }: Start): RateRecord {
-    return this.window.withoutStart(record, at);
+  private without(record: RateRecord, { at, cost }: Start): RateRecord {
+    return this.window.withoutStart(record, at, cost);
   }
 
   // It is not repeated, since a second removal would take away the start of another.

@@ -29,7 +29,7 @@ export class Slots extends Limit {
     return demand.size === 1 ? takeSlot(this.slot(0), demand) : this.takeAny(demand);
   }
 
-  async refresh(demand: Demand): Promise<void> {
+  private async refresh(demand: Demand): Promise<void> {
     const slots = this.slotsOf(demand).filter((slot) => !slot.held);
     if (slots.length === 0) return;
     const records = slots.map(({ record }) => record);
@@ -37,14 +37,8 @@ export class Slots extends Limit {
     await Promise.all(slots.filter((slot) => slot.hasLapsed).map((slot) => slot.findsHolderGone()));
   }
 
-  room(demand: Demand): number {
-    return this.slotsOf(demand).filter((slot) => slot.seemsFree && !slot.isAskedFor).length;
-  }
-
-  /** Whether some slot is held under the same `tag` as `demand` has. */
-  async isHeldForSameWork(demand: Demand): Promise<boolean> {
-    await this.refresh(demand);
-    return this.slotsOf(demand).some((slot) => slot.isHeldFor(demand.terms.tag!));
+  room({ size }: Demand): number {
+    return size;
   }
 
   // A single slot is a plain lock, which has a line of its own.

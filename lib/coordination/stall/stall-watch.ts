@@ -7,6 +7,7 @@ import type { Log } from '../../support/log.js';
 import { messageOf } from '../../support/text.js';
 import { StoreSession } from '../store-session.js';
 import { StoredRecord } from '../stored-record.js';
+import type { Extension } from './job-locks.js';
 import { SharedTimes } from './shared-times.js';
 import { signOfLife, stallFormat, type StallRecord } from './stall-record.js';
 
@@ -15,6 +16,8 @@ export interface WatchOrder {
   readonly key: string;
   readonly usualLeaseMs: number;
   readonly maxStallMs: number;
+  /** Set if the leases are BullMQ's locks on jobs, which no stall record would keep. */
+  readonly extension?: Extension;
   /** The memory of a `SharedTimes`. */
   readonly memory: SharedArrayBuffer;
 }

@@ -4,6 +4,7 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { openRecipe } from '../../stores/open-recipe.js';
 import { realClock } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
+import { openJobLocks } from './job-locks.js';
 import { StallWatch, type WatchHost, type WatchOrder } from './stall-watch.js';
 import type { ThreadData, ThreadMessage } from './thread-messages.js';
 
@@ -28,7 +29,9 @@ port.on('message', (message: ThreadMessage) => {
 
 function startOrWake(order: WatchOrder): void {
   if (watches.has(order.key)) return watches.get(order.key)!.wake();
-  const watch = new StallWatch(order, host);
+  const { extension } = order;
+  const openStore: WatchHost['openStore'] = () => openJobLocks(recipe, extension!);
+  const watch = new StallWatch(order, extension ? { ...host, openStore } : host);
   watches.set(order.key, watch);
   // A rejection ends the thread, and the main thread logs it.
   void watch.run();

@@ -1,8 +1,10 @@
 import type { ReportCollapse } from '../collapse-reporter.js';
 import { HandlerLocks } from '../handler-locks.js';
 import { idOfCall } from '../identity.js';
-import { needsOfCall } from '../needs.js';
+import { type Need, needOfCall } from '../needs.js';
 import type { Policies } from '../policy-table.js';
+import { askLimit, hasLimitFunction, readSize } from '../sizes.js';
+import { makesWait, type WaitingPolicy } from '../policy.js';
 import type { JobServices } from '../services.js';
 import { DebouncedCalls } from './debounced-calls.js';
 import { GuardedMethod, type Proceed } from './guarded-method.js';
@@ -14,6 +16,7 @@ import { callUniquely } from './unique-call.js';
 export class MethodGuard {
   private readonly method: GuardedMethod;
   private readonly report: ReportCollapse | undefined;
+  private readonly waiting: WaitingPolicy[];
   private readonly debounced: DebouncedCalls | undefined;
 
   constructor(
@@ -23,6 +26,7 @@ export class MethodGuard {
   ) {
     const { collapse } = policies;
     this.method = new GuardedMethod(name, runtime);
+    this.waiting = [...policies.lines.keys()].filter(makesWait);
     this.report = collapse && collapses.for({ method: name }, collapse);
     if (collapse?.mode === 'debounce') {
       this.debounced = new DebouncedCalls(this.method, collapse, this.report!);
@@ -39,6 +43,23 @@ export class MethodGuard {
     return result;
   }
 
+  private askLimits(args: readonly unknown[]): Promise<number[]> {
+    const { clock } = this.method.runtime;
+    return Promise.all(
+      this.waiting.map(async (it) => readSize(it, await askLimit(it, args, clock))),
+    );
+  }
+
+  private needsOf(args: readonly unknown[], answers: readonly number[]): Need[] {
+    const { runtime, name } = this.method;
+    return this.waiting.flatMap((policy, index) => {
+      const size = answers[index] ?? ('size' in policy ? (policy.size as number) : 1);
+      return size === Infinity
+        ? []
+        : needOfCall(runtime, name, this.policies, { policy, args, size });
+    });
+  }
+
   private async apply(
     args: readonly unknown[],
     locks: HandlerLocks,
@@ -46,7 +67,10 @@ export class MethodGuard {
   ): Promise<unknown> {
     const { method, policies } = this;
     const { collapse } = policies;
-    const needs = needsOfCall(method.runtime, method.name, policies, args);
+    const needs = this.needsOf(
+      args,
+      this.waiting.some(hasLimitFunction) ? await this.askLimits(args) : [],
+    );
     const inTurn = (onAdmitted?: () => Promise<void>): Promise<unknown> =>
       callWithinLimits({ method, needs, locks, body }, onAdmitted);
     if (!collapse) return inTurn();

@@ -28,11 +28,7 @@ export class CollapseLine {
       policy.mode === 'debounce'
         ? new DebounceDispatcher(policy, context)
         : new UniqueDispatcher(policy, context);
-    this.lanes = new Lanes(
-      runtime.workload,
-      (group, spell) => this.send(group, spell),
-      MOST_PER_TURN,
-    );
+    this.lanes = new Lanes(runtime.workload, (group) => this.send(group), MOST_PER_TURN);
   }
 
   dispatch(dispatch: PendingDispatch): Promise<Job> {
@@ -44,13 +40,13 @@ export class CollapseLine {
   }
 
   /** Stores one dispatch on behalf of all. If it is refused, the next in line has its turn. */
-  private async send(group: PendingDispatch[], spell: number): Promise<void> {
+  private async send(group: PendingDispatch[]): Promise<void> {
     const { collapser, context } = this;
     const giveUpAt = group.length > 1 ? performance.now() + QUICK_FAILURE_MS : 0;
     while (group.length > 0) {
       const chosen = collapser.keeps === 'first' ? group.shift()! : group.pop()!;
       try {
-        const job = await context.claims.during(chosen.key, () => collapser.store(chosen, spell));
+        const job = await context.claims.during(chosen.key, () => collapser.store(chosen));
         chosen.answer(job);
         for (const other of group.splice(0)) {
           context.report(other.name, other.id, other.options.jobId);

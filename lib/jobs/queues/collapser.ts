@@ -10,7 +10,11 @@ export interface CollapseContext {
   readonly claims: Claims;
   readonly jobIds: OwnerIds;
   readonly report: ReportCollapse;
-  /** The time of the store that has the policy's locks, on which all producers agree. */
+  /** Resolves to whether this very call removed the job. */
+  readonly remove: (jobId: string) => Promise<boolean>;
+  /** The job that BullMQ replaced as it stored this one. */
+  readonly replacedBy: (job: Job) => string | undefined;
+  /** The time of the store of the policy, on which all producers agree. */
   readonly storeNow: () => number;
 }
 
@@ -19,9 +23,6 @@ export interface Collapser {
   /** Which of several simultaneous dispatches goes to the queue, and what the others are told. */
   readonly keeps: 'first' | 'last';
   readonly othersAre: DispatchOutcome;
-  /**
-   * Resolves to the stored job or, marked as a duplicate, to the job that was in the way.
-   * Dispatches that follow each other without a pause have the same `spell`.
-   */
-  store(dispatch: Dispatch, spell: number): Promise<Job>;
+  /** Resolves to the stored job or, marked as a duplicate, to the job that was in the way. */
+  store(dispatch: Dispatch): Promise<Job>;
 }

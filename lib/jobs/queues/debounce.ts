@@ -23,15 +23,9 @@ interface Place {
   readonly ahead?: readonly string[] | undefined;
 }
 
-interface OwnPayload extends Payload {
-  readonly spell: number;
-  readonly storedAt: number;
-}
-
 const ALONE: Place = { outranks: 0 };
 /** As fine as it can be: Redis keeps 14 digits of a number in a job's options. */
 const RANKS_PER_MS = 10;
-const JUST_STORED_MS = 10;
 /** Postgres can remove a job that a worker is taking. Such a job is left to stand down there. */
 const ABOUT_TO_START_MS = 15;
 
@@ -42,28 +36,25 @@ const ABOUT_TO_START_MS = 15;
 export class DebounceDispatcher implements Collapser {
   readonly keeps = 'last';
   readonly othersAre = 'superseded';
-  private readonly lastStored = new Recent<OwnPayload>();
+  private readonly lastStored = new Recent<Payload>();
 
   constructor(
     private readonly policy: DebouncePolicy,
     private readonly context: CollapseContext,
   ) {}
 
-  async store(dispatch: Dispatch, spell: number): Promise<Job> {
+  async store(dispatch: Dispatch): Promise<Job> {
     const { claims } = this.context;
     const { options, key } = dispatch;
     const last = this.lastStored.get(key);
     let job: Job;
     if (!last || !this.isReplaceable(last)) job = await claims.add(this.prepare(dispatch, ALONE));
-    else if (isJustStored(last, spell)) job = await this.replaceOwn(dispatch, last);
     else job = await this.replace(dispatch, last);
 
     const met: string[] = [];
     while (job.id !== options.jobId) job = await this.overtake(dispatch, job, met);
-    if (claims.isAtomic) {
-      const burst = options.scheduling.burst!;
-      this.lastStored.set(key, { jobId: job.id!, burst, spell, storedAt: job.timestamp });
-    }
+    const burst = options.scheduling.burst!;
+    if (claims.isAtomic) this.lastStored.set(key, { jobId: job.id!, burst });
     return job;
   }
 
@@ -71,26 +62,19 @@ export class DebounceDispatcher implements Collapser {
     return this.context.claims.isAtomic && burst.dueAt > Date.now();
   }
 
-  /** Replaces a job that this process has just stored, without asking whether it is still there. */
-  private async replaceOwn(dispatch: Dispatch, own: Payload): Promise<Job> {
-    const job = await this.swap(dispatch, own, own);
-    if (job.id === dispatch.options.jobId) this.report(dispatch, own.jobId);
-    return job;
-  }
-
   /** Replaces the job of a burst that should still be open, in one round trip. */
   private async replace(dispatch: Dispatch, expected: Payload): Promise<Job> {
-    // BullMQ does not say which job it replaced, so the question travels just ahead of the job.
-    const [replaced, job] = await Promise.all([
-      this.context.claims.holderOf(dispatch.key),
-      this.swap(dispatch, expected, expected),
-    ]);
+    const job = await this.swap(dispatch, expected, expected);
+    const replaced = this.context.replacedBy(job);
     if (job.id !== dispatch.options.jobId) return job;
     if (replaced !== undefined) this.report(dispatch, replaced);
 
     // If someone removed or promoted the expected job, its burst is over and so is its deadline.
     const wasOpen = replaced !== undefined && inSameBurst(replaced, expected.jobId);
-    return wasOpen || expected.burst.deadline === undefined ? job : this.swap(dispatch, expected);
+    if (wasOpen || expected.burst.deadline === undefined) return job;
+    const anew = await this.swap(dispatch, expected);
+    this.context.replacedBy(anew);
+    return anew;
   }
 
   /** BullMQ's own replace, which drops the new job unless the holder is delayed. */
@@ -132,7 +116,7 @@ export class DebounceDispatcher implements Collapser {
     const { queue } = this.context;
     const isAboutToStart = Math.abs(burst.dueAt - Date.now()) < ABOUT_TO_START_MS;
     if (isAboutToStart && !isOnRedis(queue)) return;
-    if ((await queue.remove(jobId)) === 1) this.report(dispatch, jobId);
+    if (await this.context.remove(jobId)) this.report(dispatch, jobId);
   }
 
   private report({ name, id }: Dispatch, jobId: string): void {
@@ -157,11 +141,6 @@ export class DebounceDispatcher implements Collapser {
     options.delay = dueAt - now;
     return dispatch;
   }
-}
-
-// Had the job been removed even so, the cost would be one event too many and an early deadline.
-function isJustStored(own: OwnPayload, spell: number): boolean {
-  return own.spell === spell && Date.now() - own.storedAt < JUST_STORED_MS;
 }
 
 /**

@@ -11,6 +11,7 @@ interface Entry {
   declared?: { readonly by: string; readonly table: PolicyTable; readonly names: NameWatch };
   /** One name can be registered on several connections or prefixes. */
   readonly queues: Map<Queue, BoundQueue | undefined>;
+  readonly onQueue: (() => void)[];
 }
 
 /** Brings each queue of the app together with its policies, whichever turns up first. */
@@ -43,6 +44,7 @@ export class QueueCatalog {
   addQueue(queue: Queue): void {
     const entry = this.entry(queue.name);
     if (!entry.queues.has(queue)) entry.queues.set(queue, undefined);
+    for (const resolve of entry.onQueue.splice(0)) resolve();
     this.bind(entry);
   }
 
@@ -57,8 +59,11 @@ export class QueueCatalog {
     return declared?.table.toRun(jobName);
   }
 
-  queuesNamed(queueName: string): Queue[] {
-    return [...(this.entries.get(queueName)?.queues.keys() ?? [])];
+  /** Resolves once the app has made a queue of that name. Its boot fails if it registers none. */
+  async whenMade(queueName: string): Promise<Queue[]> {
+    const { queues, onQueue } = this.entry(queueName);
+    if (queues.size === 0) await new Promise<void>((resolve) => onQueue.push(resolve));
+    return [...queues.keys()];
   }
 
   /** The queue that a job came from, if the app has it. */
@@ -81,7 +86,8 @@ export class QueueCatalog {
   };
 
   private entry(queueName: string): Entry {
-    if (!this.entries.has(queueName)) this.entries.set(queueName, { queues: new Map() });
+    if (!this.entries.has(queueName))
+      this.entries.set(queueName, { queues: new Map(), onQueue: [] });
     return this.entries.get(queueName)!;
   }
 

@@ -6,6 +6,7 @@ import { ignore } from '../../support/contain.js';
 import { DAY, HOUR, SECOND } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import { queueKey } from '../collapse-counts.js';
+import { scopeOf } from '../lines/bull-layout.js';
 import type { Claims, Dispatch } from './claims.js';
 
 interface ClaimRecord extends Versioned<1> {
@@ -96,7 +97,7 @@ export class StoreClaims implements Claims {
   }
 
   private nameOf(key: string): string {
-    return `${this.queue.qualifiedName}/${key}`;
+    return `${scopeOf(this.queue)}/${key}`;
   }
 }
 

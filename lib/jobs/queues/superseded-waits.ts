@@ -2,8 +2,9 @@ import type { EventEmitter } from 'node:events';
 import type { Job, Queue, QueueEvents } from 'bullmq';
 import { ignore } from '../../support/contain.js';
 import { SECOND } from '../../support/duration.js';
-import type { BullInternals } from '../bull-internals.js';
+import type { Removals } from '../lines/removals.js';
 import type { PolicyTable } from '../policy-table.js';
+import type { StampedOptions } from '../stamp.js';
 import { isOnRedis } from './claims.js';
 
 const POLL_MS = SECOND;
@@ -12,13 +13,19 @@ const POLL_MS = SECOND;
  * BullMQ's `waitUntilFinished()` listens only for success and failure, and a superseded job has
  * neither. This makes it reject, for every debounced job that the queue adds or reads.
  */
-export function endWaitsOnRemoval(queue: Queue, table: PolicyTable, bull: BullInternals): void {
-  if (!table.all.some(({ mode }) => mode === 'debounce')) return;
-  bull.extendJobs(queue, (Base) => withEndingWaits(Base, queue, table));
-}
-
-function withEndingWaits(Base: typeof Job, queue: Queue, table: PolicyTable): typeof Job {
+export function debouncedJobs(
+  Base: typeof Job,
+  queue: Queue,
+  table: PolicyTable,
+  removals: Removals,
+): typeof Job {
   class DebouncedJob extends Base {
+    constructor(...args: ConstructorParameters<typeof Job>) {
+      super(...args);
+      const { deduplication, scheduling } = this.opts as StampedOptions;
+      if (deduplication?.replace && scheduling?.burst) removals.follow(this);
+    }
+
     override async waitUntilFinished(events: EventEmitter, ttl?: number): Promise<unknown> {
       const wait = (): Promise<unknown> => super.waitUntilFinished(events as QueueEvents, ttl);
       const policy = table.of(this.name)?.collapse;

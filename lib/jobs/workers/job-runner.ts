@@ -1,11 +1,12 @@
 import type { Job } from 'bullmq';
-import type { HeldLock } from '../../coordination/held-lock.js';
 import { ignore } from '../../support/contain.js';
 import { SECOND } from '../../support/duration.js';
 import { hasCode, SchedulingError } from '../../support/errors.js';
 import { messageOf } from '../../support/text.js';
+import type { BullInternals } from '../bull-internals.js';
 import { withCurrentLock } from '../current-lock.js';
-import { debounceKey, idOrJobId, needsOfJob } from '../needs.js';
+import { debounceKey, idOrJobId } from '../identity.js';
+import { takenOf } from '../lines/worker-lines.js';
 import type { CollapsePolicy, DebouncePolicy } from '../policy.js';
 import type { Policies } from '../policy-table.js';
 import type { CollapseContext } from '../queues/collapser.js';
@@ -13,16 +14,18 @@ import { isRetryAfter, type RetryAfter } from '../retry-after.js';
 import { isUnknownJob } from '../routing.js';
 import type { JobServices } from '../services.js';
 import { type Stamp, stampOf } from '../stamp.js';
+import { LockKeepers } from './lock-keepers.js';
 import { isPutBack, PutBack } from './put-back.js';
 import { settleOrder } from './stand-down.js';
 import { Turn } from './turn.js';
-import type { WorkedQueues } from './worked-queues.js';
 
 /** One call of a processor by its worker. */
 export interface Attempt {
   readonly job: Job;
   readonly token: string | undefined;
   readonly signal: AbortSignal | undefined;
+  /** The instance of the `@Processor` class, unless the worker is the app's own. */
+  readonly processor: object | undefined;
   handle(signal: AbortSignal | undefined): unknown;
 }
 
@@ -35,12 +38,15 @@ const RETRY_AFTER_OUTAGE_MS = 2 * SECOND;
 export class JobRunner {
   /** Policies that a producer did not know, and the names of queues that had an unknown job. */
   private readonly warnedAbout = new Set<CollapsePolicy | string>();
+  private readonly keepers: LockKeepers;
 
   constructor(
     private readonly services: JobServices,
-    private readonly queues: WorkedQueues,
+    private readonly bull: BullInternals,
     private readonly findContext: FindContext,
-  ) {}
+  ) {
+    this.keepers = new LockKeepers(services.runtime);
+  }
 
   run(attempt: Attempt, policies: Policies | undefined): Promise<unknown> {
     if (!policies) return this.runUnguarded(attempt);
@@ -64,8 +70,9 @@ export class JobRunner {
   }
 
   private async guard(attempt: Attempt, policies: Policies, stamp?: Stamp): Promise<unknown> {
-    const { job, token } = attempt;
-    const turn = new Turn(this.services.runtime, job, token);
+    const { job } = attempt;
+    if (policies.lines.size > 0 && !takenOf(job)) return this.stopWorker(attempt);
+    const turn = new Turn(this.services.runtime, this.keepers, job, attempt.processor);
     const { collapse } = policies;
     const signal = (): AbortSignal | undefined => turn.locks.signal ?? attempt.signal;
     try {
@@ -73,22 +80,34 @@ export class JobRunner {
       while (turn.isStale) await turn.renew().catch((error) => this.putBackAfter(error, attempt));
       const result = await turn.run(() => attempt.handle(signal()), attempt.signal);
       if (collapse?.via) this.retire(job, collapse);
-      // The locks are freed while BullMQ records the result, instead of before.
-      void turn.end({ status: 'succeeded' });
+      // The next job of the line must find the stores as this one leaves them.
+      await turn.end({ status: 'succeeded' });
       return result;
     } catch (error) {
       const reason: unknown = turn.locks.hasStarted ? signal()?.reason : error;
       // A job that always outlasts `expiresAt` would come back for ever if that cost no attempt.
       if (isInterruption(reason, error) && !turn.isExpired) return this.handOver(attempt, reason);
-      // The worker's next job must see the pause that this failure may begin.
-      const ended = isPutBack(error) ? undefined : turn.end({ status: 'failed', error });
-      if (policies.limits.size > 0) await ended;
+      if (!isPutBack(error)) await turn.end({ status: 'failed', error });
       if (isRetryAfter(error)) return this.putOff(attempt, error);
       if (collapse?.via && isFinalFailure(job, error)) this.retire(job, collapse);
       throw error;
     } finally {
       void turn.end({ status: 'put-off' });
     }
+  }
+
+  /** The job was fetched past its lines, so neither it nor any other may run on this worker. */
+  private async stopWorker({ job, token }: Attempt): Promise<never> {
+    const error = new SchedulingError(
+      'INVALID_OPTION',
+      `A worker of the queue "${job.queueName}" was paused, because its job policies cannot reach ` +
+        `it. Pass what JobPolicies.wrap() returns straight to new Worker(), and put code of your ` +
+        `own inside the handler.`,
+    );
+    this.services.runtime.report(error, { name: job.name, source: 'job' });
+    await this.bull.workerOf(job).pause(true);
+    await job.moveToWait(token).catch(ignore);
+    throw new PutBack();
   }
 
   private async putOff({ job, token }: Attempt, { delayMs, cause }: RetryAfter): Promise<never> {
@@ -120,12 +139,11 @@ export class JobRunner {
   ): Promise<void> {
     const { job } = attempt;
     const { collapse } = policies;
-    const needs = needsOfJob(this.services.runtime, job, policies);
+    const taken = takenOf(job);
+    if (taken) await turn.take(taken, policies);
     try {
-      const admission = needs && (await turn.take(this.queues.linesOf(job), needs));
       if (collapse?.mode === 'debounce') {
-        const need = needs!.all.find(({ policy }) => policy === collapse)!;
-        await this.standDownIfStale(attempt, collapse, admission!.lockOf(need)!);
+        await this.standDownIfStale(attempt, collapse, Number(taken!.grant.rank ?? 0));
       }
       if (collapse?.mode === 'unique-until-processing' && stamp?.key !== undefined) {
         const claims = this.findContext(job, collapse)?.claims;
@@ -154,7 +172,7 @@ export class JobRunner {
   private async standDownIfStale(
     { job, token }: Attempt,
     policy: DebouncePolicy,
-    { highestRank }: HeldLock,
+    highestRank: number,
   ): Promise<void> {
     const burst = stampOf(job)?.burst;
     const context = this.findContext(job, policy);

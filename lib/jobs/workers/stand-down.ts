@@ -1,12 +1,11 @@
 import type { Job } from 'bullmq';
-import type { RankRequest } from '../../coordination/lock-record.js';
-import { DAY, SECOND } from '../../support/duration.js';
+import { SECOND } from '../../support/duration.js';
 import type { CollapseContext } from '../queues/collapser.js';
 import { findUnfinished, inSameBurst } from '../queues/earlier-jobs.js';
 import type { BurstState } from '../stamp.js';
 import { PutBack } from './put-back.js';
 
-/** A debounced job that holds its identity's lock. */
+/** A debounced job that holds its identity's place. */
 export interface DebouncedRun {
   readonly job: Job;
   readonly token: string | undefined;
@@ -17,19 +16,12 @@ export interface DebouncedRun {
   report(jobId: string): void;
 }
 
-/** An older job that could not be removed may sit in a stopped queue for a long time. */
-const OUTLAST_OLDER_JOBS_MS = 7 * DAY;
-
-export function rankOf({ rank, ahead }: BurstState): RankRequest {
-  return { value: rank, keepMs: ahead ? OUTLAST_OLDER_JOBS_MS : 0 };
-}
-
 /** Clears away the payloads older than this one, or takes this one out if it is the stale one. */
 export async function settleOrder(run: DebouncedRun, context: CollapseContext): Promise<void> {
   if (await isSuperseded(run, context)) return standDown(run, context);
   if (!run.burst.ahead) return;
   for (const { jobId, phase } of await findUnfinished(context.queue, run.burst.ahead)) {
-    if (phase !== 'running' && (await context.queue.remove(jobId)) === 1) run.report(jobId);
+    if (phase !== 'running' && (await context.remove(jobId))) run.report(jobId);
   }
 }
 
@@ -44,10 +36,10 @@ async function isSuperseded(run: DebouncedRun, { claims }: CollapseContext): Pro
 }
 
 // Returning would record a success. An active job cannot be removed, so it is put back first.
-async function standDown(run: DebouncedRun, { queue }: CollapseContext): Promise<never> {
+async function standDown(run: DebouncedRun, { remove }: CollapseContext): Promise<never> {
   const jobId = run.job.id!;
   await run.job.moveToDelayed(Date.now() + 5 * SECOND, run.token);
   // If this fails, the job comes back and stands down again.
-  if ((await queue.remove(jobId).catch(() => 0)) === 1) run.report(jobId);
+  if (await remove(jobId).catch(() => false)) run.report(jobId);
   throw new PutBack();
 }

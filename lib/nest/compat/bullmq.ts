@@ -1,11 +1,15 @@
 // What we use of @nestjs/bullmq. It is not imported: the app may not have it.
 import type { ModulesContainer } from '@nestjs/core';
+import type { Worker as BullWorker } from 'bullmq';
 import { type Module, type Wrapper, wrappersOf } from './container.js';
 import { unsupported } from './unsupported.js';
 
 interface Worker {
   run(): Promise<void>;
+  readonly processFn?: object;
 }
+
+const ON_RUN = Symbol.for('nestjs-scheduling:on-run');
 
 /** The `prefix` of a queue that sets none. */
 export const DEFAULT_PREFIX = 'bull';
@@ -45,14 +49,43 @@ export function registersQueue(modules: ModulesContainer): boolean {
 
 /** Keeps the app's workers from fetching jobs for as long as `isHeld` says so. */
 export function holdBackWorkers(modules: ModulesContainer, isHeld: () => boolean): void {
-  for (const type of new Set(bullModules(modules).map(({ metatype }) => metatype))) {
+  const purpose = 'keep workers from starting in a command or the REPL';
+  for (const prototype of workerPrototypes(modules, purpose)) holdBack(prototype, isHeld);
+}
+
+/** Calls back with each worker that @nestjs/bullmq makes for a processor, before its first fetch. */
+export function onWorkerOf(processor: object, listener: (worker: BullWorker) => void): void {
+  let worker = Reflect.get(processor, '_worker') as BullWorker | undefined;
+  const set = (made: BullWorker | undefined): void => void ((worker = made) && listener(made!));
+  Object.defineProperty(processor, '_worker', { get: () => worker, set, configurable: true });
+}
+
+/** Calls back as any worker that was constructed with `processor` begins to run. */
+export function onWorkerWith(
+  modules: ModulesContainer,
+  processor: object,
+  listener: (worker: BullWorker) => void,
+): void {
+  Object.defineProperty(processor, ON_RUN, { value: listener });
+  for (let prototype of workerPrototypes(modules, 'find the worker of JobPolicies.wrap()')) {
+    while (Object.getPrototypeOf(prototype).run)
+      prototype = Object.getPrototypeOf(prototype) as Worker;
+    if (ON_RUN in prototype) continue;
+    const { run } = Object.defineProperty(prototype, ON_RUN, { value: true });
+    prototype.run = async function (this: Worker) {
+      Reflect.get(this.processFn ?? {}, ON_RUN)?.(this);
+      return run.call(this);
+    };
+  }
+}
+
+function workerPrototypes(modules: ModulesContainer, purpose: string): Worker[] {
+  return [...new Set(bullModules(modules).map(({ metatype }) => metatype))].map((type) => {
     // `BullModule.workerClass` can be set but not read.
     const { _workerClass } = type as { _workerClass?: { prototype: Worker } };
-    if (typeof _workerClass?.prototype?.run !== 'function') {
-      throw unsupported('@nestjs/bullmq', 'keep workers from starting in a command or the REPL');
-    }
-    holdBack(_workerClass.prototype, isHeld);
-  }
+    if (typeof _workerClass?.prototype?.run === 'function') return _workerClass.prototype;
+    throw unsupported('@nestjs/bullmq', purpose);
+  });
 }
 
 // On the class, since a worker calls `run` from its constructor, and again from `resume`.

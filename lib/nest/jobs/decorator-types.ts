@@ -46,6 +46,14 @@ export interface ConcurrencyOptions<Args extends unknown[] = never[]> extends Li
 export interface OverlapOptions<Args extends unknown[] = never[]> extends ConcurrencyOptions<Args> {
   /** On a processor, runs the jobs of an identity in the order in which they were added. */
   readonly ordered?: boolean;
+  /** With `'pause'`, an ordered job that fails for good pauses its line, and goes first if it is retried. */
+  readonly onFailure?: 'continue' | 'pause';
+}
+
+/** The options of `@RateLimited`. */
+export interface RateOptions<Args extends unknown[] = never[]> extends LimitOptions<Args> {
+  /** How much of `max` a job or call takes, such as its tokens. The default is 1. */
+  readonly cost?: (...args: Args) => number;
 }
 
 /** The options of `@ThrottlesExceptions`. */
@@ -54,8 +62,12 @@ export interface ThrottleOptions<Args extends unknown[] = never[]> extends Limit
   readonly when?: (error: Error) => boolean;
 }
 
-/** A number, or a function of what `id` receives. The function returns `Infinity` for no limit. */
-export type LimitSize<Args extends unknown[] = never[]> = number | ((...args: Args) => number);
+/**
+ * A number, or a function of what `id` receives, which returns `Infinity` for no limit. It may be
+ * async, and on a processor gets the instance as its second argument.
+ */
+export type LimitSize<Args extends unknown[] = never[]> =
+  number | ((...args: Args) => number | Promise<number>);
 
 type Method<Result = unknown> = (...args: never[]) => Result;
 

@@ -4,9 +4,9 @@ import type {
   ConcurrencyOptions,
   DebounceOptions,
   DroppingDecorator,
-  LimitOptions,
   LimitSize,
   OverlapOptions,
+  RateOptions,
   ThrottleOptions,
   UniqueOptions,
   WaitingDecorator,
@@ -70,7 +70,7 @@ export function MaxConcurrent<Args extends unknown[]>(
 export function RateLimited<Args extends unknown[]>(
   max: LimitSize<Args>,
   per: Duration,
-  options?: LimitOptions<Args>,
+  options?: RateOptions<Args>,
 ): WaitingDecorator {
   return policy('RateLimited', max, per, options);
 }

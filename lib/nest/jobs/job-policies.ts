@@ -1,4 +1,5 @@
 import { readFunction, readText } from '../../support/options.js';
+import type { Method } from './interception.js';
 import type { JobsHost } from './jobs-host.js';
 
 /** The job policies of the app, for workers that are no `@Processor`. Inject it. */
@@ -19,10 +20,7 @@ export class JobPolicies {
     handler: (job: Job, token?: string, signal?: AbortSignal) => Result | Promise<Result>,
   ): (job: Job, token?: string, signal?: AbortSignal) => Promise<Result> {
     readFunction('The handler given to JobPolicies.wrap()', handler);
-    const guard = this.host.addOwnWorker(
-      readText('The queue name of JobPolicies.wrap()', queueName),
-    );
-    const method = handler as (...args: unknown[]) => unknown;
-    return async (job, token, signal) => guard(this, method, [job, token, signal]) as Result;
+    const name = readText('The queue name of JobPolicies.wrap()', queueName);
+    return this.host.addOwnWorker(name, handler as Method) as () => Promise<Result>;
   }
 }

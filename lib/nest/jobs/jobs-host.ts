@@ -15,10 +15,17 @@ import { SchedulingError } from '../../support/errors.js';
 import { checkValue } from '../../support/options.js';
 import { didYouMean } from '../../support/text.js';
 import { activeJobsOf, bullInternals } from '../compat/bull-internals.js';
-import { registeredQueues } from '../compat/bullmq.js';
+import { onWorkerOf, onWorkerWith, registeredQueues } from '../compat/bullmq.js';
 import { labelOf, methodOf, type Wrapper } from '../providers.js';
 import { type Declarations, readDeclarations } from './declarations.js';
-import { attachGuards, type Guard, type Guards, GUARDS, intercept } from './interception.js';
+import {
+  attachGuards,
+  type Guard,
+  type Guards,
+  GUARDS,
+  intercept,
+  type Method,
+} from './interception.js';
 import { ProviderTokens } from './provider-tokens.js';
 import { ProviderWatch } from './provider-watch.js';
 
@@ -35,13 +42,12 @@ export class JobsHost
   readonly control = new JobControl(bullInternals);
   private readonly watch: ProviderWatch;
   private readonly classes = new Map<Type, KnownClass>();
-  /** Each with the name of its queue. */
-  private readonly processors = new Map<Wrapper, string>();
+  private readonly processors = new Set<Wrapper>();
   private readonly tokens = new ProviderTokens();
   private readonly flowProducers = new WeakSet<object>();
   /** The queues that this app has to register, each with the reason. */
   private readonly neededQueues = new Map<string, string>();
-  /** The queues for which the app makes workers of its own, and those of them that have had a job. */
+  /** The queues for which the app makes workers of its own, and those of them that have run. */
   private readonly ownWorkers = { queueNames: new Set<string>(), seen: new Set<Worker>() };
   private hasBooted = false;
   private running: { readonly runtime: Runtime; readonly drain: WorkerDrain } | undefined;
@@ -77,16 +83,21 @@ export class JobsHost
     this.watch.scan();
   }
 
-  /** The guard for a worker that the app constructs itself. */
-  addOwnWorker(queueName: string): Guard {
-    this.ownWorkers.queueNames.add(queueName);
-    if (this.hasBooted) this.watchOwnWorkers(queueName);
+  /** The processor for a worker that the app constructs itself. */
+  addOwnWorker(queueName: string, handler: Method): (...args: unknown[]) => Promise<unknown> {
+    const { queueNames, seen } = this.ownWorkers;
+    queueNames.add(queueName);
+    if (this.hasBooted) this.checkOwnWorkers(queueName);
     const guard = this.processGuard(queueName);
-    return (instance, method, args) => {
-      const [job, token] = args as [Job, string?];
-      if (token !== undefined) this.ownWorkers.seen.add(bullInternals.workerOf(job));
-      return guard(instance, method, args);
+    const processor = async (job: unknown, token: unknown, signal: unknown): Promise<unknown> => {
+      if (token !== undefined) seen.add(bullInternals.workerOf(job as Job));
+      return guard(undefined as never, handler, [job, token, signal]);
     };
+    onWorkerWith(this.modules, processor, (worker) => {
+      seen.add(worker);
+      this.control.serve(worker);
+    });
+    return processor;
   }
 
   guardOf(type: Type, member: string | symbol): Guard | undefined {
@@ -100,8 +111,7 @@ export class JobsHost
 
   onApplicationBootstrap(): void {
     this.hasBooted = true;
-    for (const queueName of this.ownWorkers.queueNames) this.watchOwnWorkers(queueName);
-    for (const queueName of new Set(this.processors.values())) this.control.watchQueue(queueName);
+    for (const queueName of this.ownWorkers.queueNames) this.checkOwnWorkers(queueName);
   }
 
   async beforeApplicationShutdown(): Promise<void> {
@@ -113,8 +123,8 @@ export class JobsHost
     return readDeclarations(type);
   }
 
-  private watchOwnWorkers(queueName: string): void {
-    if (this.control.queues.tableOf(queueName)) return this.control.watchQueue(queueName);
+  private checkOwnWorkers(queueName: string): void {
+    if (this.control.queues.tableOf(queueName)) return;
     const known = this.control.queues.declared().map(({ name }) => name);
     this.ownWorkers.queueNames.delete(queueName);
     throw new SchedulingError(
@@ -133,13 +143,16 @@ export class JobsHost
   /** Returns whether the class has any guard. */
   private noteProvider(type: Type, wrapper: Wrapper): boolean {
     const { declarations, guards } = this.learn(type);
-    if (declarations.processor) this.processors.set(wrapper, declarations.processor.queueName);
+    if (declarations.processor) this.processors.add(wrapper);
     return guards.size > 0;
   }
 
   // Going by the prototype recognises any copy of BullMQ, and leaves a test's mock alone.
   private noteInstance(type: Type, instance: object, wrapper: Wrapper): void {
     if (this.noteProvider(type, wrapper)) attachGuards(instance, this);
+    if (this.learn(type).declarations.processor?.table.hasLines) {
+      onWorkerOf(instance, (worker) => this.control.serve(worker));
+    }
     const [table] = this.learn(type).declarations.methods.values();
     if (table) this.tokens.note(type, instance, wrapper, table.all[0]!.label);
     const has = (method: string): boolean => method in (type.prototype ?? {});
@@ -185,7 +198,7 @@ export class JobsHost
       if (!job || token === undefined) return method.apply(instance, args);
       const handle = (given?: AbortSignal): unknown => method.call(instance, job, token, given);
       const policies = this.control.queues.policiesOf(queueName, job.name);
-      return this.control.runJob({ job, token, signal, handle }, policies);
+      return this.control.runJob({ job, token, signal, handle, processor: instance }, policies);
     };
   }
 
@@ -208,7 +221,7 @@ export class JobsHost
   }
 
   private workers(): Worker[] {
-    const ofProcessors = [...this.processors.keys()].flatMap((wrapper) => {
+    const ofProcessors = [...this.processors].flatMap((wrapper) => {
       try {
         return (wrapper.instance as { worker?: Worker }).worker ?? [];
       } catch {

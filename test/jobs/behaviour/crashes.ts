@@ -1,7 +1,6 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { eventually } from '../../support/eventually.js';
 import { jobsOf, numbersOf, range } from '../support/measures.js';
 import { POLICIES } from '../support/policies.js';
 import { drained, queueWith } from '../support/queue-app.js';
@@ -55,48 +54,27 @@ export function crashBehaviour(backend, storeOf) {
         if (policy === 'ordered') expect(numbersOf(jobs.finished, 'a')).toEqual(range(24).slice(3));
       },
     );
-
-    it.each([
-      ["BullMQ's ids", () => undefined],
-      ['ids of their own', (n) => `job${-n}`],
-    ])('keeps the order of jobs with %s that it took and never looked at', async (_, jobIdOf) => {
-      const jobs = survivor('ordered');
-      const { queue } = await jobs.producer();
-      for (const n of range(10)) await queue.add('sync', { id: 'a', n }, { jobId: jobIdOf(n) });
-      const dead = new backend.Worker(jobs.name, null, {
-        connection: backend.connection,
-        lockDuration: 300,
-      });
-      for (const n of range(4)) await dead.getNextJob(`token-${n}`);
-      await dead.close(true);
-
-      await Promise.all([jobs.worker(), jobs.worker()]);
-      await drained(queue);
-
-      expect(numbersOf(jobs.finished, 'a')).toEqual(range(10));
-    });
   });
 
   describe('a blocked worker', { timeout: 150_000 }, () => {
-    it.each(['ordered', 'slots'])(
-      'has no copy of its job start beside it under "%s"',
-      async (policy) => {
-        const starts = [];
-        const jobs = survivor(policy, { handle: () => void starts.push(Date.now()) });
-        const { queue } = await jobs.producer();
-        const job = await queue.add('sync', { id: 'a', n: 0 });
-        const blocked = startWorker(jobs.name, { policy, lease: '4s', blockMs: 7000 });
+    it('runs its job once, and is not found stalled', async () => {
+      const jobs = survivor('ordered');
+      const { queue } = await jobs.producer();
+      const job = await queue.add('sync', { id: 'a', n: 0 });
+      const blocked = startWorker(jobs.name, {
+        policy: 'ordered',
+        lockDuration: 6000,
+        blockMs: 8000,
+      });
 
-        await blocked.until(({ type }) => type === 'start');
-        await jobs.worker();
-        await eventually(async () => expect((await queue.getJob(job.id)).stalledCounter).toBe(1));
-        const { at: endedAt } = await blocked.until(({ type }) => type === 'end');
-        await blocked.kill();
-        await drained(queue);
+      await blocked.until(({ type }) => type === 'start');
+      await jobs.worker();
+      await drained(queue);
 
-        expect(starts.filter((at) => at < endedAt)).toEqual([]);
-        expect(await queue.getCompletedCount()).toBe(1);
-      },
-    );
+      expect(jobs.started).toEqual([]);
+      expect(await queue.getCompleted()).toMatchObject([
+        { id: job.id, stalledCounter: 0, attemptsStarted: 1 },
+      ]);
+    });
   });
 }

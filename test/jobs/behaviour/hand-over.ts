@@ -53,7 +53,7 @@ export function handOver(backend) {
       });
       const jobs = queueWith(backend, [WithoutOverlapping()], {
         handle,
-        lease: '1s',
+        worker: { lockDuration: 1000, stalledInterval: 100 },
         maxStall: '0s',
       });
       const { queue } = await jobs.worker();

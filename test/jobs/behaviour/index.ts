@@ -4,6 +4,8 @@ import { debounceModel } from './debounce-model.js';
 import { dispatchPaths } from './dispatch-paths.js';
 import { handOver } from './hand-over.js';
 import { limitBehaviour } from './limits.js';
+import { lineModel } from './line-model.js';
+import { lineBehaviour } from './lines.js';
 import { orderBehaviour } from './order.js';
 import { overlapBehaviour } from './overlap.js';
 import { storedJobs } from './stored-jobs.js';
@@ -20,6 +22,8 @@ export function jobBehaviour(backend) {
     debounceModel(backend, via);
     overlapBehaviour(backend, via);
   });
+  lineModel(backend);
+  lineBehaviour(backend);
   orderBehaviour(backend);
   limitBehaviour(backend);
   dispatchPaths(backend);

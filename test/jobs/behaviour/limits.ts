@@ -18,12 +18,9 @@ import {
   peakMeter,
   range,
 } from '../support/measures.js';
-import { byId, drained, gate, queueWith } from '../support/queue-app.js';
+import { byId, drained, gate, parked, queueWith } from '../support/queue-app.js';
 
 export function limitBehaviour(backend) {
-  const parked = (queue, count) =>
-    eventually(async () => expect(await queue.getDelayedCount()).toBe(count));
-
   describe('@MaxConcurrent', () => {
     it('fills the limit of each plan and never passes it, on three workers', async () => {
       const { peaks, during } = peakMeter();
@@ -48,7 +45,7 @@ export function limitBehaviour(backend) {
       expect([...jobs.failed, ...jobs.errors]).toEqual([]);
     });
 
-    it('shares one limit among ordered lines, with two starts a job at most', async () => {
+    it('shares one limit among ordered lines, with one start a job', async () => {
       const { peaks, during } = peakMeter();
       const handle = () => during('all', () => sleep(10));
       const policies = [WithoutOverlapping({ id: byId, ordered: true }), MaxConcurrent(2)];
@@ -60,7 +57,7 @@ export function limitBehaviour(backend) {
 
       expect(peaks.all).toBe(2);
       for (const id of range(8)) expect(numbersOf(jobs.finished, id)).toEqual(range(4));
-      expect(await mostStarts(queue)).toBe(2);
+      expect(await mostStarts(queue)).toBe(1);
     });
   });
 

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { currentLock, RetryAfter, ShouldBeUnique, WithoutOverlapping } from '../../../lib/index.js';
 import { eventually } from '../../support/eventually.js';
-import { jobsOf, mostStarts, numbersOf, range } from '../support/measures.js';
-import { byId, drained, gate, queueWith } from '../support/queue-app.js';
+import { jobsOf, numbersOf, range } from '../support/measures.js';
+import { byId, drained, gate, parked, queueWith } from '../support/queue-app.js';
 
 export function orderBehaviour(backend) {
   const ordered = (options?, ...others) =>
@@ -14,9 +14,6 @@ export function orderBehaviour(backend) {
     onTestFinished(() => queue.close());
     return queue;
   }
-
-  const parked = (queue, count) =>
-    eventually(async () => expect(await queue.getDelayedCount()).toBe(count));
 
   describe('ordered', () => {
     it.each([
@@ -58,22 +55,7 @@ export function orderBehaviour(backend) {
       },
     );
 
-    it('starts no job more than twice, and most of a bulk once', async () => {
-      const jobs = ordered();
-      const { queue } = await jobs.producer();
-      for (const job of jobsOf('a', 90)) await queue.add(job.name, job.data);
-      const bulk = await queue.addBulk([...jobsOf('a', 40, 90), ...jobsOf('b', 3)]);
-      await queue.add('sync', { id: 'a', n: 130 });
-      await Promise.all([jobs.worker(), jobs.worker()]);
-      await drained(queue);
-
-      expect(numbersOf(jobs.finished, 'a')).toEqual(range(131));
-      expect(bulk.map(({ data }) => data.n)).toEqual([...range(40).map((n) => 90 + n), 0, 1, 2]);
-      expect(await mostStarts(queue)).toBe(2);
-      expect((await queue.getJob(bulk[20].id)).attemptsStarted).toBe(1);
-    });
-
-    it('gives each job a higher token and a signal of its own, as its locks pass on', async () => {
+    it('gives each job a higher token and a signal of its own', async () => {
       const locks = [];
       const jobs = ordered({ handle: () => void locks.push(currentLock()) });
       const { queue } = await jobs.producer();
@@ -120,25 +102,21 @@ export function orderBehaviour(backend) {
       expect(jobs.failed).toEqual([]);
     });
 
-    it.each([
-      ['a delay', { delay: 400 }, 0],
-      ['a delay that has passed', { delay: 1 }, 0],
-      ['a priority', { priority: 5 }, 0],
-      ['a delay, long before the next job', { delay: 1500 }, 120],
-    ])('keeps the place of a job from a plain Queue with %s', async (_, options, between) => {
+    it('gives a job that a plain Queue delayed its place when it comes up', async () => {
       const jobs = ordered();
-      const queue = plainQueue(jobs.name);
+      const { queue } = await jobs.worker();
+      const delayed = await plainQueue(jobs.name).add(
+        'sync',
+        { id: 'a', n: 1 },
+        { delay: 3_600_000 },
+      );
       await queue.add('sync', { id: 'a', n: 0 });
-      await queue.add('sync', { id: 'a', n: 1 }, options);
-      await queue.add('sync', { id: 'b', n: 0 }, options);
-      for (const job of await queue.addBulk(jobsOf('removed', between))) await job.remove();
-      await queue.addBulk([...jobsOf('a', 30, 2), ...jobsOf('b', 3, 1)]);
+      await eventually(() => expect(jobs.finished).toHaveLength(1));
 
-      await Promise.all([jobs.worker(), jobs.worker()]);
+      await delayed.promote();
       await drained(queue);
 
-      expect(numbersOf(jobs.started, 'a')).toEqual(range(32));
-      expect(numbersOf(jobs.started, 'b')).toEqual(range(4));
+      expect(numbersOf(jobs.started, 'a')).toEqual([0, 1]);
     });
 
     it('goes on past removed jobs, and gives an id that is used again a new place', async () => {
@@ -184,7 +162,7 @@ export function orderBehaviour(backend) {
       await parked(queue, 24);
       await queue.pause();
       hold.open();
-      await parked(queue, 23);
+      await eventually(async () => expect(await queue.getCompletedCount()).toBe(1));
       expect(jobs.started).toHaveLength(1);
       await queue.resume();
       await drained(queue);

@@ -21,10 +21,12 @@ function useBackend(classes, start) {
 
 export const useRedis = (options?) => useBackend(bullmq6, () => startRedis(options));
 
-export const useBullmq5 = () => useBackend(bullmq5, startRedis);
+export const useRedisWith = (bullmq) => useBackend(bullmq, startRedis);
 
-export function usePostgres() {
-  const classes = bullmq6.withBackend(bullmq6.createPostgresBackend);
+export const useBullmq5 = () => useRedisWith(bullmq5);
+
+export function usePostgres(bullmq = bullmq6) {
+  const classes = bullmq.withBackend(bullmq.createPostgresBackend);
   return useBackend(classes, async () => {
     const server = await startPostgres({ args: ['-c', 'fsync=off'] });
     const connection = { connectionString: server.url };

@@ -3,6 +3,8 @@ import { Processor, WorkerHost } from '@nestjs/bullmq';
 import type { Job } from 'bullmq';
 import {
   DebounceFor,
+  MaxConcurrent,
+  RateLimited,
   ShouldBeUnique,
   ShouldBeUniqueUntilProcessing,
   WithoutOverlapping,
@@ -17,6 +19,24 @@ export class Search extends WorkerHost {
   @ShouldBeUnique({ job: 'count' })
   async process(job: Job): Promise<string> {
     return job.name;
+  }
+}
+
+interface Export {
+  tenant: string;
+  tokens: number;
+}
+
+@Processor('exports')
+@MaxConcurrent((data: Export, exports: Exports) => exports.limitOf(data.tenant), {
+  id: (data: Export) => data.tenant,
+})
+@RateLimited(async (data: Export) => data.tenant.length, '1m', { cost: (data) => data.tokens })
+export class Exports extends WorkerHost {
+  async process() {}
+
+  async limitOf(tenant: string): Promise<number> {
+    return tenant.length;
   }
 }
 

@@ -10,7 +10,15 @@ import { block } from './block.js';
 import { POLICIES } from './policies.js';
 import { postgresStore } from '../../../lib/stores/postgres/index.js';
 
-const { connection, name, policy, lease, blockMs, hangsAt } = JSON.parse(process.argv[2]);
+const {
+  connection,
+  name,
+  policy,
+  lease,
+  lockDuration = 500,
+  blockMs,
+  hangsAt,
+} = JSON.parse(process.argv[2]);
 const url = connection.connectionString;
 if (url) {
   const classes = bullmq.withBackend(bullmq.createPostgresBackend);
@@ -18,7 +26,7 @@ if (url) {
   BullModule.workerClass = classes.Worker;
 }
 
-@Processor(name, { lockDuration: 500, stalledInterval: 200, concurrency: 5 })
+@Processor(name, { lockDuration, stalledInterval: 200, concurrency: 5 })
 class Doomed extends WorkerHost {
   async process({ data }) {
     process.send({ ...data, type: 'start', at: Date.now() });

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { BullModule, getQueueToken, Processor, WorkerHost } from '@nestjs/bullmq';
-import { onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { memoryStore, SchedulingModule } from '../../../lib/index.js';
 import { boot } from '../../support/app.js';
 import { eventually } from '../../support/eventually.js';
@@ -23,7 +23,13 @@ const gates = [];
  */
 export function queueWith(backend, decorators, settings = {}) {
   const { name = `queue-${randomUUID()}`, handle, worker = {}, ...shared } = settings;
-  const options = { store: memoryStore(), stores: { side: memoryStore() }, ...shared };
+  // A stall thread for each app would cost more than the rest of a test.
+  const options = {
+    store: memoryStore(),
+    stores: { side: memoryStore() },
+    maxStall: '0s',
+    ...shared,
+  };
   const seen = { started: [], finished: [], debounced: [], skipped: [], failed: [], errors: [] };
 
   class Handler extends WorkerHost {
@@ -80,6 +86,9 @@ const UNFINISHED = ['waiting', 'prioritized', 'delayed', 'active'];
 export async function unfinished(queue) {
   return (await queue.getJobs(UNFINISHED)).filter(Boolean);
 }
+
+export const parked = (queue, count) =>
+  eventually(async () => expect(await queue.getDelayedCount()).toBe(count));
 
 export function drained(queue) {
   return eventually(async () => {

@@ -1,0 +1,82 @@
+import type { Job, Queue } from 'bullmq';
+import { DAY, HOUR, MINUTE } from '../../support/duration.js';
+import type { PolicyTable } from '../policy-table.js';
+import type { StampedOptions } from '../stamp.js';
+import { labelOrNone } from './labels.js';
+import type { JobEntry, LineStore } from './line-store.js';
+
+interface Found extends JobEntry {
+  readonly label: string;
+  readonly delay: number;
+  readonly sequence: number;
+}
+
+/** Release 0.2 had a job wait by delaying it for this long, give or take a few minutes. */
+const OLD_PARKING_MS = 3653 * DAY + 7 * HOUR + 31 * MINUTE;
+const TOLERANCE_MS = 15 * MINUTE;
+const PAGE_SIZE = 250;
+
+function isOldParking(delayMs: number): boolean {
+  return Math.abs(delayMs - OLD_PARKING_MS) < TOLERANCE_MS;
+}
+
+/**
+ * Puts the jobs that release 0.2 left waiting in line, in the order of adding. The jobs ahead of
+ * them can be anywhere in the queue, so those take their places too. It is safe to repeat.
+ */
+export async function adoptOldJobs(
+  queue: Queue,
+  table: PolicyTable,
+  store: LineStore,
+): Promise<void> {
+  if (!(await hasOldJobs(queue))) return;
+  const found = await findUnfinished(queue, table);
+  await inPages(found, ({ id, timestamp, label }) =>
+    Promise.all([store.run('label', { id, timestamp, label }), store.run('enrol', { id })]),
+  );
+  // Until every job has its place, the old delays show other workers that there is work to do.
+  const parked = found.filter(({ delay }) => isOldParking(delay));
+  await inPages(parked, ({ id, delay }) => store.run('adopt', { id, delay }));
+}
+
+async function hasOldJobs(queue: Queue): Promise<boolean> {
+  for (let from = 0, size = 1; ; from += size, size = PAGE_SIZE) {
+    const latest = (await queue.getJobs('delayed', from, from + size - 1, false)).filter(Boolean);
+    if (latest.some(({ delay }) => isOldParking(delay))) return true;
+    if (!latest.some(({ delay }) => delay > OLD_PARKING_MS - 365 * DAY)) return false;
+  }
+}
+
+async function findUnfinished(queue: Queue, table: PolicyTable): Promise<Found[]> {
+  const found = new Map<string, Found>();
+  for (const state of ['active', 'delayed', 'waiting', 'prioritized'] as const) {
+    for (let from = 0, page: Job[] = []; from === 0 || page.length > 0; from += PAGE_SIZE) {
+      page = await queue.getJobs(state, from, from + PAGE_SIZE - 1, true);
+      for (const job of page.filter(Boolean)) {
+        const { id, delay, attemptsStarted, timestamp } = job as Job & { id: string };
+        // A job that is delayed for a reason of its own takes its place when it comes up.
+        if (state === 'delayed' && delay > 0 && !isOldParking(delay) && !attemptsStarted) continue;
+        const sequence = (job.opts as StampedOptions).scheduling?.sequence ?? 0;
+        const label = labelOrNone(table, job);
+        found.set(id, { id, timestamp: String(timestamp), label, delay, sequence });
+      }
+    }
+  }
+  return [...found.values()].sort(byAdding);
+}
+
+/** BullMQ's own numbers are exact. Other jobs have only their producers' clocks and counts. */
+function byAdding(first: Found, second: Found): number {
+  return (
+    Number(first.id) - Number(second.id) ||
+    Number(first.timestamp) - Number(second.timestamp) ||
+    first.sequence - second.sequence ||
+    first.id.localeCompare(second.id, 'en', { numeric: true })
+  );
+}
+
+async function inPages(jobs: Found[], send: (job: Found) => Promise<unknown>): Promise<void> {
+  for (let from = 0; from < jobs.length; from += PAGE_SIZE) {
+    await Promise.all(jobs.slice(from, from + PAGE_SIZE).map(send));
+  }
+}
