@@ -41,7 +41,10 @@ export type {
   StoredContext,
   StoredSubject,
 } from './tasks/stored/handler-builder.js';
-export type { Instant, ScheduleId, ScheduleSpec } from './tasks/stored/spec.js';
+export type { Instant } from './calendar/typed-dates.js';
+export type { DeleteManyOptions } from './tasks/stored/deletion.js';
+export { type ScheduleType, scheduleType, type SpecFor } from './tasks/stored/schedule-type.js';
+export type { ScheduleId, ScheduleSpec } from './tasks/stored/spec.js';
 export type { StoredCountOptions, StoredListOptions, StoredPage } from './tasks/stored/listing.js';
 export type { HistoryOptions } from './tasks/registry/history-rows.js';
 export type { ErrorDetails, Failure } from './support/failure.js';

@@ -1,16 +1,16 @@
 import { DAY } from '../support/duration.js';
 import type { CalendarSpec } from './calendar-spec.js';
 import { type DailyWindow, DailyWindows, describeWindow } from './daily-windows.js';
+import { describeExcept } from './excepted-dates.js';
 import { RecentAnswers } from './recent-answers.js';
-import type { Recurrence } from './recurrence.js';
+import { type Recurrence, SEARCH_LIMIT } from './recurrence.js';
 import { SingleDate } from './single-date.js';
+import { startOfDay } from './time-of-day.js';
 import { endOfBlock, type Offsets, type Zone } from './zone-offsets.js';
 
-/** The rarest date, a given weekday on 29 February, can take 40 years to come round. */
-const SEARCH_LIMIT = 41 * 366 * DAY;
 const END_OF_TIME = Date.UTC(200_000, 0);
 
-/** The instants at which a schedule falls due: a recurrence, in a zone, within daily windows. */
+/** The instants at which a schedule falls due: a recurrence, in a zone, less some hours and dates. */
 export class Calendar {
   private readonly openHours: DailyWindows | undefined;
   private readonly answers = new RecentAnswers();
@@ -21,7 +21,8 @@ export class Calendar {
   constructor(
     private readonly recurrence: Recurrence,
     private readonly zone: Zone,
-    private readonly windows: readonly DailyWindow[],
+    private readonly windows: readonly DailyWindow[] = [],
+    private readonly except: readonly number[] = [],
   ) {
     this.openHours = windows.length > 0 ? new DailyWindows(windows) : undefined;
   }
@@ -31,7 +32,8 @@ export class Calendar {
    * must not change. It is built on each read.
    */
   get key(): string {
-    return [this.recurrence.key, this.zone.name, this.openHours?.edges ?? 0].join(' ');
+    const { recurrence, zone, openHours, except } = this;
+    return [recurrence.key, zone.name, openHours?.edges ?? 0, ...except].join(' ');
   }
 
   /**
@@ -39,18 +41,22 @@ export class Calendar {
    * `0 9 * * 1` in `Asia/Kolkata`, or every minute in any two zones.
    */
   get identity(): string {
-    const { recurrence, zone, openHours } = this;
-    const hours = openHours ? ` ${openHours.edges.join()} ${zone.canonicalName}` : '';
-    return (this.knownIdentity ??= recurrence.identityIn(zone) + hours);
+    const { recurrence, zone, openHours, except } = this;
+    return (this.knownIdentity ??= [
+      recurrence.identityIn(zone),
+      ...(openHours ? [openHours.edges, zone.canonicalName] : []),
+      ...(except.length > 0 ? ['except', except, zone.canonicalName] : []),
+    ].join(' '));
   }
 
   /** The calendar as JSON, from which `CalendarPool.fromSpec` makes it again. */
   get spec(): CalendarSpec {
-    const { recurrence, timezone, windows } = this;
+    const { recurrence, timezone, windows, except } = this;
     return (this.knownSpec ??= {
       ...recurrence.spec,
       timezone,
       ...(windows.length > 0 && { windows }),
+      ...(except.length > 0 && { except }),
     });
   }
 
@@ -64,7 +70,7 @@ export class Calendar {
     return this.recurrence instanceof SingleDate;
   }
 
-  /** Five or six cron fields, or an interval such as `every 90s`. */
+  /** Five or six cron fields, a recurrence rule, or an interval such as `every 90s`. */
   get expression(): string {
     return this.recurrence.expression;
   }
@@ -91,10 +97,18 @@ export class Calendar {
 
   /** The schedule in words, such as `At 02:30, only on Monday`. */
   describe(): string {
-    this.words ??= [this.recurrence.describe(this.zone), ...this.windows.map(describeWindow)].join(
-      ', ',
-    );
-    return this.words;
+    const { recurrence, zone, windows, except } = this;
+    return (this.words ??= [
+      recurrence.describe(zone),
+      ...windows.map(describeWindow),
+      ...(except.length > 0 ? [describeExcept(except)] : []),
+    ].join(', '));
+  }
+
+  /** Tells it from another in a message, as `0 2 * * * (Europe/Berlin)` does. */
+  get label(): string {
+    const needsWords = 'start' in this.spec || this.except.length > 0;
+    return `${needsWords ? this.describe() : this.expression} (${this.timezone})`;
   }
 
   /** Walks through stretches of time in which the zone's offset is constant. */
@@ -126,6 +140,7 @@ export class Calendar {
   /** `wallTime` itself if the schedule is open then, or a later time before which it is closed. */
   private firstOpenTime(wallTime: number): number {
     const onOpenDay = this.recurrence.firstOpenTime?.(wallTime) ?? wallTime;
+    if (this.except.includes(Math.floor(onOpenDay / DAY))) return startOfDay(onOpenDay) + DAY;
     return this.openHours?.firstFrom(onOpenDay) ?? onOpenDay;
   }
 

@@ -1,5 +1,6 @@
 import { Cron } from 'croner';
 import { SECOND } from '../support/duration.js';
+import { Cache } from './cache.js';
 import { type CronFields, toStandardCron, valuesOf, withoutNames } from './cron-syntax.js';
 
 export type DayFields = Pick<CronFields, 'day' | 'month' | 'dayOfWeek'>;
@@ -7,7 +8,8 @@ export type DayFields = Pick<CronFields, 'day' | 'month' | 'dayOfWeek'>;
 /** Such as the third Friday of the month. Sunday is 0. */
 export interface NthWeekday {
   readonly weekday: number;
-  readonly nth: number | 'last';
+  /** The last is -1. */
+  readonly nth: number;
 }
 
 /** The ways in which the two day fields name dates. A date need match only one of them. */
@@ -26,8 +28,7 @@ const UNRESTRICTED = /^[*?](,|$)/;
 const EVERY_DATE = namedDates('1-31', '');
 
 /** A `Cron` takes kilobytes, so the schedules that have the same day fields share one. */
-const shared = new Map<string, CronDays>();
-const MAX_SHARED = 1000;
+const shared = new Cache<CronDays>();
 
 /** The dates that the day, month and day-of-week fields allow. croner finds them. */
 export class CronDays {
@@ -40,12 +41,7 @@ export class CronDays {
 
   /** The fields must be valid. */
   static of({ day, month, dayOfWeek }: DayFields): CronDays {
-    const text = `${day} ${month} ${dayOfWeek}`;
-    if (!shared.has(text)) {
-      if (shared.size >= MAX_SHARED) shared.clear();
-      shared.set(text, new CronDays({ day, month, dayOfWeek }));
-    }
-    return shared.get(text)!;
+    return shared.get(`${day} ${month} ${dayOfWeek}`, () => new CronDays({ day, month, dayOfWeek }));
   }
 
   private constructor(fields: DayFields) {
@@ -94,7 +90,7 @@ function namedDates(day: string, dayOfWeek: string): NamedDates {
   const nths = [...withoutNames(dayOfWeek).matchAll(/(\d+)(?:#(\d+)|L)/g)].map(
     ([, weekday, nth]): NthWeekday => ({
       weekday: Number(weekday) % 7,
-      nth: Number(nth) || 'last',
+      nth: Number(nth) || -1,
     }),
   );
   const plain = valuesOf('dayOfWeek', dayOfWeek);
@@ -115,7 +111,7 @@ function namedDates(day: string, dayOfWeek: string): NamedDates {
 function weeksOf({ weekdays, nthWeekdays }: NamedDates, weekday: number): readonly number[] {
   if (weekdays.includes(weekday)) return WEEKS_OF_MONTH;
   const own = nthWeekdays.filter((each) => each.weekday === weekday);
-  return own.map(({ nth }) => (nth === 'last' ? 6 : nth));
+  return own.map(({ nth }) => (nth === -1 ? 6 : nth));
 }
 
 function toBits(ordinals: readonly number[]): number {

@@ -9,9 +9,10 @@ import {
   joinCron,
   valuesOf,
 } from './cron-syntax.js';
-import { describeDays, describeTimes } from './cron-words.js';
+import { describeDays, timeClauses } from './cron-words.js';
 import type { Recurrence } from './recurrence.js';
 import { startOfDay } from './time-of-day.js';
+import { sentence } from './words.js';
 import type { Offsets, Zone } from './zone-offsets.js';
 
 const WILDCARD = /^[*?]/;
@@ -72,12 +73,12 @@ export class CronRecurrence implements Recurrence {
   }
 
   describe(): string {
-    const times = describeTimes({
+    const times = timeClauses({
       hours: fromFlags(this.hours),
       minutes: fromFlags(this.minutes),
       seconds: fromFlags(this.seconds),
     });
-    return [times, ...describeDays(this.days)].join(', ');
+    return sentence([...times, ...describeDays(this.days)]);
   }
 
   private keyAs(isFixedTime: boolean): string {

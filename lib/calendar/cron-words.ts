@@ -3,38 +3,28 @@
 import { HOUR, MINUTE, SECOND } from '../support/duration.js';
 import type { CronDays, NamedDates, NthWeekday } from './cron-days.js';
 import { formatTimeOfDay } from './time-of-day.js';
+import { every, joinWithAnd, list, listMonths, listWeekdays, position, runsOf, WEEKDAYS } from './words.js';
 
 type Values = readonly number[];
 
 /** What the three time fields allow, each in order. */
-export interface Times {
+interface Times {
   readonly hours: Values;
   readonly minutes: Values;
   readonly seconds: Values;
 }
 
-const WEEKDAYS = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ');
-const MONTHS =
-  'January February March April May June July August September October November December'.split(
-    ' ',
-  );
-const ORDINALS = ['first', 'second', 'third', 'fourth', 'fifth'];
 const LONGEST_LIST = 6;
-
-/** Such as `At 02:30` or `Every 5 minutes, between 09:00 and 17:55`. */
-export function describeTimes(times: Times): string {
-  const words = timeClauses(times).join(', ');
-  return words[0]!.toUpperCase() + words.slice(1);
-}
 
 /** Clauses such as `only on Monday`. There are none if every day is allowed. */
 export function describeDays({ dates, months }: CronDays): string[] {
   const clauses = dates ? [describeDates(dates)] : [];
-  if (months.length < 12) clauses.push(`only in ${list(months, (month) => MONTHS[month - 1]!)}`);
+  if (months.length < 12) clauses.push(`only in ${listMonths(months)}`);
   return clauses;
 }
 
-function timeClauses(times: Times): string[] {
+/** Such as `at 02:30`, or `every 5 minutes` and `between 09:00 and 17:55`. */
+export function timeClauses(times: Times): string[] {
   const { hours, minutes, seconds } = times;
   if (seconds.length === 1 && hours.length * minutes.length <= LONGEST_LIST) {
     const all = hours.flatMap((hour) => minutes.map((minute) => clock(hour, minute, seconds[0]!)));
@@ -80,7 +70,7 @@ function describeDates(dates: NamedDates): string {
   if (dates.weekdays.length === 0) return ofMonth.join(' and ');
 
   const fromMonday = dates.weekdays.map((weekday) => weekday || 7).sort();
-  const weekdays = list(fromMonday, (weekday) => WEEKDAYS[weekday % 7]!);
+  const weekdays = listWeekdays(dates.weekdays);
   if (ofMonth.length > 0) return `${ofMonth.join(' and ')} and also on every ${weekdays}`;
   return fromMonday.length > 2 && runsOf(fromMonday).length === 1
     ? weekdays
@@ -88,11 +78,7 @@ function describeDates(dates: NamedDates): string {
 }
 
 function describeNth({ weekday, nth }: NthWeekday): string {
-  return `the ${nth === 'last' ? nth : ORDINALS[nth - 1]} ${WEEKDAYS[weekday]}`;
-}
-
-function every(step: number, unit: string): string {
-  return step === 1 ? `every ${unit}` : `every ${step} ${unit}s`;
+  return `the ${position(nth)} ${WEEKDAYS[weekday]}`;
 }
 
 /** `minute 5`, `minutes 0 and 45`, or `minutes 0, 7, 14, ..., 56`. */
@@ -102,27 +88,6 @@ function numbered(unit: string, values: Values): string {
   const isSeries = step > 1 && values.every((value, index) => value === values[0]! + index * step);
   if (!isSeries || values.length <= LONGEST_LIST) return `${unit}s ${list(values, String)}`;
   return `${unit}s ${values.slice(0, 3).join(', ')}, ..., ${values.at(-1)}`;
-}
-
-function list(values: Values, name: (value: number) => string): string {
-  const items = runsOf(values).flatMap((run) =>
-    run.length > 2 ? `${name(run[0]!)} through ${name(run.at(-1)!)}` : run.map(name),
-  );
-  return joinWithAnd(items);
-}
-
-function joinWithAnd(items: readonly string[]): string {
-  return items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${items.at(-1)}` : items.join();
-}
-
-/** Groups consecutive numbers. */
-function runsOf(values: Values): number[][] {
-  const runs: number[][] = [];
-  for (const value of values) {
-    if (runs.at(-1)?.at(-1) === value - 1) runs.at(-1)!.push(value);
-    else runs.push([value]);
-  }
-  return runs;
 }
 
 /** The gap between values that start at 0 and divide `size` evenly, if they do. */

@@ -1,9 +1,11 @@
 import { type Duration, HOUR, MINUTE, parseDuration, SECOND } from '../support/duration.js';
+import { checkOptions } from '../support/options.js';
 import type { CalendarPool } from './calendar-pool.js';
 import type { Calendar } from './calendar.js';
 import { type CronFields, readField } from './cron-syntax.js';
 import { Frequency } from './frequency.js';
 import { readTimeOfDay } from './time-of-day.js';
+import type { Instant } from './typed-dates.js';
 import { readTimezone } from './zone.js';
 
 /** What a cron field can hold: a number, a name, syntax such as `'1-5'`, or a list of these. */
@@ -27,6 +29,19 @@ export class FrequencyBuilder {
   /** Runs at every multiple of `period` since the Unix epoch, such as `every('90s')`. */
   every(period: Duration): this {
     this.#frequency.period = parseDuration('The period of every()', period);
+    return this;
+  }
+
+  /** Runs on a recurrence rule of RFC 5545, which counts from `startAt` or from its own DTSTART line. */
+  rrule(rule: string, options: { readonly startAt?: Instant } = {}): this {
+    checkOptions('rrule()', options, ['startAt']);
+    this.#frequency.rule = { text: rule, startAt: options.startAt };
+    return this;
+  }
+
+  /** Does not run on these dates of its zone, such as `['2027-12-24']`. Each call adds to them. */
+  except(dates: readonly string[]): this {
+    this.#frequency.except = [...this.#frequency.except, dates];
     return this;
   }
 

@@ -1,3 +1,4 @@
+import { DAY } from '../support/duration.js';
 import { show } from '../support/text.js';
 import type { CalendarPool } from './calendar-pool.js';
 import type { CalendarSpec } from './calendar-spec.js';
@@ -5,16 +6,21 @@ import type { Calendar } from './calendar.js';
 import { readExpression } from './cron-dialects.js';
 import { type CronFields, joinCron, splitCron } from './cron-syntax.js';
 import type { DailyWindow } from './daily-windows.js';
+import { readExcept } from './excepted-dates.js';
 import { invalidSchedule } from './invalid-schedule.js';
+import { readRule } from './rule-input.js';
 
 const EVERY_MINUTE = splitCron('* * * * *');
-const NO_WINDOWS: readonly DailyWindow[] = [];
+const NONE: readonly never[] = [];
 
 /** What the calls on a `FrequencyBuilder` add up to. */
 export class Frequency {
   timezone: string | undefined;
   /** The period of `every()`, in milliseconds. */
   period: number | undefined;
+  /** The arguments of `rrule()` and of each `except()`. They are read once the zone is known. */
+  rule: { readonly text: unknown; readonly startAt: unknown } | undefined;
+  except: readonly unknown[] = NONE;
   private fields: CronFields | undefined;
   /** The seconds of a sub-minute method. As in Laravel, later methods leave them alone. */
   private repeat: string | undefined;
@@ -22,7 +28,7 @@ export class Frequency {
   private timeSecond: string | undefined;
   /** Whether a method has set more than the days of the week, which is all `every()` can obey. */
   private hasCronTimes = false;
-  private windows = NO_WINDOWS;
+  private windows: readonly DailyWindow[] = NONE;
 
   setExpression(expression: string): void {
     this.fields = readExpression(expression);
@@ -48,20 +54,27 @@ export class Frequency {
 
   toCalendar(defaultTimezone: string, pool: CalendarPool): Calendar {
     this.checkHasOneRecurrence();
-    const { period, windows } = this;
-    const fields = this.cronFields();
-    const spec: CalendarSpec = {
-      ...(period ? { every: period, dayOfWeek: fields.dayOfWeek } : { cron: joinCron(fields) }),
-      timezone: this.timezone ?? defaultTimezone,
-      windows,
-    };
+    const spec = this.toSpec(defaultTimezone);
     const calendar = pool.fromSpec(spec);
     // A time outside its window is a mistake even if the spring gap pushes it inside once a year.
-    if (calendar.isFixedTime && windows.length > 0) {
+    if (calendar.isFixedTime && this.windows.length > 0) {
       checkIsDue(pool.fromSpec({ ...spec, timezone: 'UTC' }), pool);
     }
     checkIsDue(calendar, pool);
     return calendar;
+  }
+
+  private toSpec(defaultTimezone: string): CalendarSpec {
+    const { period, windows, timezone } = this;
+    // No date in code may be relative to now, or replicas would disagree.
+    const rule =
+      this.rule &&
+      readRule(this.rule.text, { startAt: this.rule.startAt, timezone, defaultTimezone, now: NaN });
+    const except = readExcept('except()', [...this.except, rule?.except ?? []], NaN);
+    if (rule) return { ...rule.recurrence, timezone: rule.zone.name, windows, except };
+    const fields = this.cronFields();
+    const recurrence = period ? { every: period, dayOfWeek: fields.dayOfWeek } : { cron: joinCron(fields) };
+    return { ...recurrence, timezone: timezone ?? defaultTimezone, windows, except };
   }
 
   private cronFields(): CronFields {
@@ -70,7 +83,14 @@ export class Frequency {
   }
 
   private checkHasOneRecurrence(): void {
-    if (this.fields === undefined && this.period === undefined) {
+    const hasFrequency = this.fields !== undefined || this.period !== undefined;
+    if (this.rule && hasFrequency) {
+      throw invalidSchedule(
+        'rrule() cannot be combined with another frequency or with days of the week, on the task ' +
+          'or its group. Put the days and times in the rule, as BYDAY and BYHOUR.',
+      );
+    }
+    if (!this.rule && !hasFrequency) {
       throw invalidSchedule(
         `The schedule has no frequency. Add one, such as daily(), every('90s') or cron('0 2 * * *').`,
       );
@@ -85,8 +105,10 @@ export class Frequency {
   }
 }
 
+/** A rule counts from its start, so that a boot does not begin to fail on the day that it ends. */
 function isEverDue(calendar: Calendar): boolean {
-  return calendar.nextAfter(Date.now()) !== Infinity;
+  const { spec } = calendar;
+  return calendar.nextAfter('start' in spec ? spec.start - DAY : Date.now()) !== Infinity;
 }
 
 export function checkIsDue(calendar: Calendar, pool: CalendarPool): void {

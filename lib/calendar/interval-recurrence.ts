@@ -1,10 +1,11 @@
 import { DAY, HOUR, MINUTE, SECOND } from '../support/duration.js';
-import type { RecurrenceSpec } from './calendar-spec.js';
+import type { IntervalSpec } from './calendar-spec.js';
 import { CronDays } from './cron-days.js';
 import { readField } from './cron-syntax.js';
 import { describeDays } from './cron-words.js';
 import type { Recurrence } from './recurrence.js';
 import { startOfDay } from './time-of-day.js';
+import { every, sentence } from './words.js';
 import type { Zone } from './zone-offsets.js';
 
 const UNITS = [
@@ -19,26 +20,29 @@ const UNITS = [
 export class IntervalRecurrence implements Recurrence {
   readonly isFixedTime = false;
   readonly expression: string;
+  readonly spec: IntervalSpec;
+  private readonly period: number;
+  private readonly offset: number;
+  private readonly unit: (typeof UNITS)[number];
   private readonly days: CronDays;
 
-  constructor(
-    private readonly period: number,
-    private readonly dayOfWeek = '*',
-    private readonly offset = 0,
-  ) {
-    const { size, symbol } = unitOf(period);
-    this.expression = `every ${period / size}${symbol}`;
+  constructor({ every: period, dayOfWeek = '*', offset = 0, inHours = false }: IntervalSpec) {
+    this.spec = {
+      every: period,
+      ...(dayOfWeek !== '*' && { dayOfWeek }),
+      ...(offset > 0 && { offset }),
+      ...(inHours && { inHours }),
+    };
+    this.period = period;
+    this.offset = offset;
+    this.unit = UNITS.slice(inHours ? 1 : 0).find(({ size }) => period % size === 0)!;
+    this.expression = `every ${period / this.unit.size}${this.unit.symbol}`;
     const days = readField('days', 'dayOfWeek', dayOfWeek);
     this.days = CronDays.of({ day: '*', month: '*', dayOfWeek: days });
   }
 
   get key(): string {
     return `${this.instants} ${this.days.key}`;
-  }
-
-  get spec(): RecurrenceSpec {
-    const { period: every, dayOfWeek, offset } = this;
-    return { every, ...(dayOfWeek !== '*' && { dayOfWeek }), ...(offset > 0 && { offset }) };
   }
 
   identityIn(zone: Zone): string {
@@ -54,16 +58,11 @@ export class IntervalRecurrence implements Recurrence {
   }
 
   describe(): string {
-    const { size, name } = unitOf(this.period);
-    const period = this.period === size ? name : `${this.period / size} ${name}s`;
-    return [`Every ${period}`, ...describeDays(this.days)].join(', ');
+    const { size, name } = this.unit;
+    return sentence([every(this.period / size, name), ...describeDays(this.days)]);
   }
 
   private get instants(): string {
     return `every ${this.period}${this.offset > 0 ? `+${this.offset}` : ''}`;
   }
-}
-
-function unitOf(period: number): (typeof UNITS)[number] {
-  return UNITS.find(({ size }) => period % size === 0)!;
 }

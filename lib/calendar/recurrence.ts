@@ -1,5 +1,9 @@
+import { DAY } from '../support/duration.js';
 import type { RecurrenceSpec } from './calendar-spec.js';
 import type { Zone } from './zone-offsets.js';
+
+/** The rarest date, a given weekday on 29 February, can take 40 years to come round. */
+export const SEARCH_LIMIT = 41 * 366 * DAY;
 
 /** When a schedule falls due, before daily windows and clock changes are taken into account. */
 export interface Recurrence {

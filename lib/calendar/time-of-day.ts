@@ -26,6 +26,17 @@ export function formatTimeOfDay(time: number): string {
   return new Date(time).toISOString().slice(11, time % MINUTE === 0 ? 16 : 19);
 }
 
+/** Such as `2027-03-01`. */
+export function formatDate(wallTime: number): string {
+  return new Date(wallTime).toISOString().slice(0, 10);
+}
+
+/** The months since January 1970. */
+export function monthOf(wallTime: number): number {
+  const date = new Date(wallTime);
+  return (date.getUTCFullYear() - 1970) * 12 + date.getUTCMonth();
+}
+
 /** The midnight at or before a wall time, which is an instant plus its zone's offset. */
 export function startOfDay(wallTime: number): number {
   return Math.floor(wallTime / DAY) * DAY;

@@ -1,23 +1,30 @@
-import { readTimeOfDay, startOfDay } from './time-of-day.js';
-import type { Zone } from './zone-offsets.js';
-import { readTimezone, readZone } from './zone.js';
+import { isDate } from 'node:util/types';
 import { DAY, HOUR, parseDuration, SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import { show, tidyText } from '../support/text.js';
+import { invalidSchedule } from './invalid-schedule.js';
+import { readTimeOfDay, startOfDay } from './time-of-day.js';
+import { MONTHS } from './words.js';
+import type { Zone } from './zone-offsets.js';
+import { readTimezone, readZone } from './zone.js';
+
+/** A `Date`, or text such as `'2027-03-01 9:00'`, which is read in the schedule's zone. */
+export type Instant = Date | string;
 
 /** A month, a day or an instant, by its first and last millisecond. */
 export interface Period {
   readonly first: number;
   readonly last: number;
+  /** The time that was typed for `first`, if the clocks skip it. */
+  readonly wallTime?: number;
 }
 
 /** The same on the wall clock: instants plus their zone's offset. */
 type WallPeriod = Period;
 
-const MONTH_NAMES =
-  'january february march april may june july august september october november december'.split(
-    ' ',
-  );
+const MONTH_NAMES = MONTHS.map((name) => name.toLowerCase());
+const LONGEST_TEXT = 200;
+const LAST_INSTANT = Date.UTC(10_000, 0) - 1;
 
 /** A date, then a time of day, then its zone if it has one. */
 const WITH_TIME =
@@ -48,11 +55,33 @@ export function readPeriod(option: string, typed: string, zone: Zone, now: numbe
   const today = startOfDay(ownZone.wallTimeOf(now));
   const { first, last } = readDate(subject, parts.date ?? text.toLowerCase(), today);
   if (parts.time === undefined) {
-    return { first: instantOf(first, zone), last: instantOf(last + 1, zone) - 1 };
+    return { ...periodAt(first, zone), last: instantOf(last + 1, zone) - 1 };
   }
   if (last - first >= DAY) throw notADate(subject);
   const fraction = Math.floor(Number(parts.fraction?.replace(',', '.') ?? 0) * SECOND);
-  return instant(instantOf(first + readTime(subject, parts.time) + fraction, ownZone));
+  return periodAt(first + readTime(subject, parts.time) + fraction, ownZone, ownZone === zone);
+}
+
+/** `readPeriod` for a part of a schedule, which may be anything. */
+export function readInstant(what: string, value: unknown, zone: Zone, now: number): Period {
+  const isText = typeof value === 'string' && value.length <= LONGEST_TEXT;
+  const period = isText
+    ? readPeriod(what, value, zone, Math.floor(now))
+    : instant(isDate(value) ? value.getTime() : NaN);
+  if (period.first > 0 && period.last <= LAST_INSTANT) return period;
+  throw invalidSchedule(
+    `${what} is ${show(value)}. It must be a date from 1970 to 9999, such as '2027-03-01 14:30'.`,
+  );
+}
+
+/** The midnight that begins one date, as a wall time. An instant is refused: its date depends on the zone. */
+export function readDay(what: string, value: unknown, today: number): number {
+  const subject = `${what} is ${show(value)}`;
+  const isText = typeof value === 'string' && value.length <= LONGEST_TEXT;
+  const text = isText ? tidyText(value).toLowerCase() : '';
+  const date = text && !WITH_TIME.test(text) && readDate(subject, text, startOfDay(today));
+  if (date && date.first >= 0 && date.last - date.first < DAY) return date.first;
+  throw invalidSchedule(`${subject}. Write one day as text with no time, such as '2027-12-24'.`);
 }
 
 /** From the start of one period to the end of another. One that is under way counts as far as it has got. */
@@ -111,6 +140,12 @@ function instantOf(wallTime: number, zone: Zone): number {
   // The offsets hold for a day back, so this covers a change on either side of the estimate.
   const { before, changeAt, after } = zone.offsetsAround(estimate + 12 * HOUR);
   return wallTime - before < changeAt ? wallTime - before : Math.max(wallTime - after, changeAt);
+}
+
+function periodAt(wallTime: number, zone: Zone, isOwnZone = true): Period {
+  const at = instantOf(wallTime, zone);
+  const isSkipped = isOwnZone && zone.wallTimeOf(at) !== wallTime;
+  return isSkipped ? { first: at, last: at, wallTime } : instant(at);
 }
 
 function instant(at: number): Period {

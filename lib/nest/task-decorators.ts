@@ -1,5 +1,6 @@
 import type { Configure } from '../tasks/definition/task-builder.js';
-import type { HandlerBuilder } from '../tasks/stored/handler-builder.js';
+import type { HandlerBuilder, StoredContext } from '../tasks/stored/handler-builder.js';
+import type { ScheduleType } from '../tasks/stored/schedule-type.js';
 import { type DecoratorName, mark } from './marks.js';
 import { warnIfModuleIsMissing } from './missing-module.js';
 
@@ -10,6 +11,15 @@ export interface ScheduledOptions {
   /** The default is the module's. */
   readonly timezone?: string;
 }
+
+/** Where the type of the data is known, it fits only a method that takes such data. */
+type HandlerDecorator<Data> = unknown extends Data
+  ? MethodDecorator
+  : <Checkpoint>(
+      target: object,
+      member: string | symbol,
+      descriptor: { value?: (context: StoredContext<Data, Checkpoint>) => unknown },
+    ) => void;
 
 /**
  * Runs a method on a schedule: once per occurrence across the cluster, and never beside itself.
@@ -32,10 +42,10 @@ export function DefineSchedule(): MethodDecorator {
  * receives a `StoredContext`, and `configure` sets the rules of its runs.
  */
 export function OnSchedule<Data = unknown>(
-  handler: string,
+  handler: ScheduleType<Data>,
   configure?: (handler: HandlerBuilder<Data>) => unknown,
-): MethodDecorator {
-  return markTask('OnSchedule', handler, configure);
+): HandlerDecorator<Data> {
+  return markTask('OnSchedule', handler, configure) as HandlerDecorator<Data>;
 }
 
 /** Runs each occurrence on one replica. That is the default of `@Scheduled`, but not of `@Cron`. */

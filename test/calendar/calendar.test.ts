@@ -1,6 +1,4 @@
-import { setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { CalendarPool } from '../../lib/calendar/calendar-pool.js';
 import { CronRecurrence } from '../../lib/calendar/cron-recurrence.js';
 import { FrequencyBuilder } from '../../lib/calendar/frequency-builder.js';
@@ -250,21 +248,13 @@ describe('CalendarPool', () => {
     expect(daily().between('0:00', '1:00').toCalendar('UTC', pool)).not.toBe(first);
   });
 
-  it('forgets calendars that no task holds', async () => {
-    setFlagsFromString('--expose-gc');
-    const collectGarbage = runInNewContext('gc');
+  it('keeps a limited number', () => {
     const pool = new CalendarPool();
-    const every = (n: number) => new FrequencyBuilder().every(`${n}s`).toCalendar('UTC', pool);
-    const kept = every(1);
-    for (let seconds = 2; seconds < 100; seconds++) every(seconds);
+    const every = (seconds: number) => pool.fromSpec({ every: seconds * 1000, timezone: 'UTC' });
+    const first = every(1);
 
-    await vi.waitFor(
-      () => {
-        collectGarbage();
-        expect(pool.size).toBe(1);
-      },
-      { timeout: 30_000 },
-    );
-    expect(every(1)).toBe(kept);
+    for (let seconds = 2; seconds < 2100; seconds++) every(seconds);
+
+    expect(every(1)).not.toBe(first);
   });
 });

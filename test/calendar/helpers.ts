@@ -1,6 +1,7 @@
 import { CalendarPool } from '../../lib/calendar/calendar-pool.js';
 import type { Calendar } from '../../lib/calendar/calendar.js';
 import { FrequencyBuilder } from '../../lib/calendar/frequency-builder.js';
+import { type ScheduleSpec, SpecReader } from '../../lib/tasks/stored/spec.js';
 
 export type Define = (builder: FrequencyBuilder) => FrequencyBuilder;
 
@@ -9,6 +10,11 @@ export function calendarOf(schedule: string | Define, timezone = 'UTC') {
   if (typeof schedule === 'string') builder.cron(schedule);
   else schedule(builder);
   return builder.toCalendar(timezone, new CalendarPool());
+}
+
+/** As a stored schedule has it, if it is set on 1 March 2027. */
+export function calendarOfSpec(spec: ScheduleSpec) {
+  return new SpecReader('UTC', new CalendarPool()).read(spec, Date.UTC(2027, 2)).calendar;
 }
 
 /** Without the checks that are made of an expression that a user wrote. */

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { calendarOf, isDue, runsAfter, storedCalendar } from './helpers.js';
+import { calendarOf, calendarOfSpec, instantsAfter, isDue, runsAfter, storedCalendar } from './helpers.js';
 
 function cases(name: string) {
   const rows = JSON.parse(readFileSync(new URL(`../oracle/${name}.json`, import.meta.url), 'utf8'));
@@ -16,6 +16,18 @@ describe.each(['cron-next', 'dst'])('%s.json', (name) => {
     const calendar = calendarOf((s) => s.cron(expression).timezone(row.timezone));
 
     expect(runsAfter(calendar, row.from, 5)).toEqual(row.next);
+  });
+});
+
+describe('rrule.json', () => {
+  it.each(cases('rrule'))('$rrule from $startAt in $timezone after $after', (row) => {
+    const { rrule, startAt, timezone, except = [] } = row;
+    const inCode = calendarOf((s) => s.rrule(rrule, { startAt }).except(except), timezone);
+    const stored = calendarOfSpec({ rrule, startAt, timezone, except });
+    const expected = row.next.map(Date.parse);
+
+    expect(instantsAfter(inCode, Date.parse(row.after), 6).filter(Number.isFinite)).toEqual(expected);
+    expect(stored.spec).toEqual(inCode.spec);
   });
 });
 

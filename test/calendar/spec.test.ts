@@ -22,6 +22,8 @@ describe('spec', () => {
     [(s) => s.everyTenSeconds().between('22:00', '3:00').unlessBetween('0:00', '1:00'), 'cet'],
     [(s) => s.every('90m').weekends().between('8:00', '17:00'), 'us/eastern'],
     [(s) => s.every('250ms'), 'UTC'],
+    [(s) => s.daily().except(['2027-04-01']), 'Asia/Tokyo'],
+    [(s) => s.rrule('FREQ=WEEKLY;COUNT=9', { startAt: '2027-03-01 2:30' }), 'Europe/Berlin'],
   ])('carries %s in %s through JSON', (schedule, zone) => {
     const calendar = calendarOf(schedule, zone);
     const copy = new CalendarPool().fromSpec(JSON.parse(JSON.stringify(calendar.spec)));
@@ -70,6 +72,10 @@ describe('spec', () => {
     { every: 1000, dayOfWeek: 'someday', timezone: 'UTC' },
     { every: 1000, dayOfWeek: '* 1', timezone: 'UTC' },
     { at: 1e300, timezone: 'UTC' },
+    { rrule: 'FREQ=DAILY', timezone: 'UTC' },
+    { rrule: 'FREQ=HOURLY', start: 0, timezone: 'UTC' },
+    { interval: 1, unit: 'decade', start: 0, timezone: 'UTC' },
+    { cron: '* * * * *', timezone: 'UTC', except: ['2027-01-01'] },
   ])('refuses %j', (spec) => {
     expect(() => new CalendarPool().fromSpec(spec as never)).toThrow(SchedulingError);
   });

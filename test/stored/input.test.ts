@@ -13,7 +13,7 @@ circular.self = circular;
 
 describe('a spec', () => {
   it.each([
-    [{}, 'needs one of "cron", "every" and "at", but has none'],
+    [{}, 'needs one of "cron", "rrule", "every" and "at", but has none'],
     [{ cron: '* * * * *', at: new Date() }, 'has "cron" and "at"'],
     [{ corn: '* * * * *' }, 'Did you mean "cron"?'],
     [null, 'takes an object'],
@@ -31,7 +31,12 @@ describe('a spec', () => {
     [{ cron: '0 9 * * *', limit: 0 }, 'whole number of runs'],
     [{ every: '5' }, 'has no unit'],
     [{ every: '10ms' }, 'shortest period is a second'],
-    [{ every: '1M' }, 'minutes or months'],
+    [{ every: '1M' }, 'For months, give a "startAt"'],
+    [{ every: '3 months' }, 'For months, give a "startAt"'],
+    [{ every: '1.5 months', startAt: '2027-04-01' }, 'a whole number'],
+    [{ at: '2027-04-01', except: ['2027-04-01'] }, 'takes no "except"'],
+    [{ rrule: 'FREQ=DAILY;COUNT=2', startAt: '2027-01-01' }, 'has no date left'],
+    [{ rrule: 'FREQ=HOURLY', startAt: '2027-01-01' }, 'FREQ takes DAILY'],
     [{ at: new Date(NaN) }, 'Invalid Date'],
     [{ at: 1_800_000_000 }, 'must be a date'],
     [{ at: 'soon' }, 'is not a date'],
@@ -95,18 +100,6 @@ describe('a spec', () => {
   ])('reads the time %s in its zone', async (at) => {
     const { nextRuns } = (await schedulesOf()).preview({ at, timezone: 'Europe/Berlin' });
     expect(nextRuns).toEqual(['2027-04-01T06:05:00.000Z']);
-  });
-
-  it('can be taken from a row, and then changes nothing', async () => {
-    const schedules = await schedulesOf();
-    await schedules.set('digest', 'a', { every: '90 minutes', startAt: '2027-04-01', data: 0 });
-    const row = await schedules.get('digest', 'a');
-    const { cron, every, at, timezone, data, startAt, endAt, limit } = row;
-
-    await schedules.set('digest', 'a', { cron, every, at, timezone, data, startAt, endAt, limit });
-
-    expect(JSON.parse(JSON.stringify(row))).toEqual(await schedules.get('digest', 'a'));
-    expect(row).toMatchObject({ every: '90m', data: 0, nextRunAt: '2027-04-01T00:00:00.000Z' });
   });
 });
 

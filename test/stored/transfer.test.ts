@@ -27,6 +27,9 @@ it('keeps every kind of spec as it is', async () => {
     { id: 'c', at: new Date('2027-05-01T01:02:03.004Z'), timezone: 'America/Lima' },
     { id: 'd', cron: '@weekly' },
     { id: 'e', every: '14d' },
+    { id: 'f', every: '336h', startAt: '2027-03-02 9:00', timezone: 'Europe/Berlin' },
+    { id: 'g', every: '3 months', startAt: '2027-03-28 2:30', timezone: 'Europe/Berlin' },
+    { id: 'h', rrule: 'FREQ=WEEKLY;COUNT=9', startAt: '2027-02-01 9:00', except: ['2027-03-08'] },
   ]);
 
   const moved = await runsAfterMove(fleet, await linesOf(schedules));

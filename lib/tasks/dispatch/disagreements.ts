@@ -1,7 +1,6 @@
 import { SchedulingError } from '../../support/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { Peer } from '../declaration.js';
-import { labelOf } from '../state/schedule.js';
 import { leavesToProduction } from '../stored/shares.js';
 import type { LocalTask } from '../task.js';
 import { isProduction, standsBack, yieldsToProduction } from './assignment.js';
@@ -55,8 +54,8 @@ export class Disagreements {
     for (const task of tasks) this.followed.set(task, task.calendar.identity);
     this.cluster.runtime.log.warn(
       `Another replica has declared a different schedule for ${listed(tasks)}, and this one follows ` +
-        `it. "${first.name}" runs on ${labelOf(first.calendar)} instead of ` +
-        `${labelOf(first.definition.calendar)}. If no deploy explains that, set the "timezone" ` +
+        `it. "${first.name}" runs on ${first.calendar.label} instead of ` +
+        `${first.definition.calendar.label}. If no deploy explains that, set the "timezone" ` +
         `option, and give every replica the same expression.`,
     );
   }

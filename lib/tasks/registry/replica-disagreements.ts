@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Cluster } from '../cluster.js';
 import type { Declaration, Peer } from '../declaration.js';
 import { latestDeclared, standsBack } from '../dispatch/assignment.js';
-import { labelOf } from '../state/schedule.js';
 import type { TaskRules } from '../state/task-state.js';
 import type { Disagreement } from './row-types.js';
 
@@ -49,7 +48,7 @@ function differences(
     void found.push({ kind, task: own.name, message: `It declares "${own.name}" ${how}.` });
   if (!isDeepStrictEqual(own.spec, latest.spec)) {
     const [ours, theirs] = [calendars.fromSpec(own.spec), calendars.fromSpec(latest.spec)];
-    const how = `for ${labelOf(ours)}, and the schedule in force is ${labelOf(theirs)}`;
+    const how = `for ${ours.label}, and the schedule in force is ${theirs.label}`;
     if (ours.identity !== theirs.identity) note('schedule', how);
   }
   const methods = methodsThatDiffer(own, latest).join(', ');

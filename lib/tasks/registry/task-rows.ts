@@ -104,7 +104,7 @@ function rowOf([task, status]: [Task, TaskStatus]): TaskRow {
   };
 }
 
-function statusOf(task: Task, parts: readonly Part[], entries: RunEntry[]): TaskStatus {
+export function statusOf(task: Task, parts: readonly Part[], entries: RunEntry[]): TaskStatus {
   const conditions = task.conditions();
   const { now, rules } = conditions;
   const switches = task.cluster.switches.record.value;

@@ -101,7 +101,7 @@ export function withChangeNoted<State extends TaskState>(
   calendar: Calendar,
   now: number,
 ): State {
-  const change = { from: old && labelOf(old), to: labelOf(calendar) };
+  const change = { from: old?.label, to: calendar.label };
   const gap = { reason: 'rescheduled', count: 1, from: now, to: now, change } as const;
   return {
     ...state,
@@ -170,9 +170,4 @@ function keyOf(calendar: Calendar): string {
   let key = keys.get(calendar);
   if (key === undefined) keys.set(calendar, (key = digest(calendar.key).slice(0, 8)));
   return key;
-}
-
-/** Such as `0 2 * * * (Europe/Berlin)`. */
-export function labelOf({ expression, timezone }: Calendar): string {
-  return `${expression} (${timezone})`;
 }

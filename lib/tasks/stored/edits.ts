@@ -1,7 +1,7 @@
 import type { CalendarPool } from '../../calendar/calendar-pool.js';
 import type { Calendar } from '../../calendar/calendar.js';
 import { invalidSchedule } from '../../calendar/invalid-schedule.js';
-import { formatDuration } from '../../support/duration.js';
+import { DAY, formatDuration } from '../../support/duration.js';
 import type { SchedulingError } from '../../support/errors.js';
 import { iso } from '../reports.js';
 import { endlessTimelineOf, scheduleOf, withChangeNoted } from '../state/schedule.js';
@@ -12,7 +12,7 @@ import {
   NEW_STATE,
   type Queued,
 } from '../state/task-state.js';
-import type { CheckedSpec } from './spec.js';
+import type { Bounds, CheckedSpec } from './spec.js';
 import {
   endOf,
   hasOccurrence,
@@ -66,8 +66,9 @@ export function edited(
   spec: CheckedSpec,
   { now, calendars }: { now: number; calendars: CalendarPool },
 ): StoredState {
-  const { calendar, startAt, endAt, limit, data } = spec;
-  const hasSameBounds = startAt === state.startAt && endAt === state.endAt && limit === state.limit;
+  const { calendar, startAt, endAt, limit } = spec;
+  const data = hasSameData(state, spec) ? state.data : spec.data;
+  const hasSameBounds = areSameBounds(state, spec);
   const isSameCalendar = calendar.key === old.key && calendar.expression === old.expression;
   if (isSameCalendar && hasSameBounds && data === state.data) return state;
 
@@ -113,6 +114,24 @@ export function needsFirstRun(old: Calendar | undefined, spec: CheckedSpec): boo
   return spec.calendar.identity !== old?.identity;
 }
 
+/** Version 0.2 stored days as a fixed period. The spec that it did so for is still the same spec. */
+export function asStored(spec: CheckedSpec, state: StoredState, old: Calendar): CheckedSpec {
+  const [was, is] = [old.spec, spec.calendar.spec];
+  if (!('every' in was && 'unit' in is) || was.inHours || was.except || is.except) return spec;
+  const days = { day: 1, week: 7, month: NaN, year: 365.25 }[is.unit] * is.interval;
+  const isSame = was.every === days * DAY && was.timezone === is.timezone;
+  return isSame && areSameBounds(state, spec) && hasSameData(state, spec) ? { ...spec, calendar: old } : spec;
+}
+
+function areSameBounds(one: Bounds, other: Bounds): boolean {
+  return one.startAt === other.startAt && one.endAt === other.endAt && one.limit === other.limit;
+}
+
+/** A row has `null` for no data. */
+function hasSameData(state: StoredState, spec: CheckedSpec): boolean {
+  return (state.data ?? 'null') === (spec.data ?? 'null');
+}
+
 /** The occurrence of an open run is not settled, since its claim may yet be withdrawn. */
 function settledThrough({ open, claimed, accounted, countsAfter }: StoredState): number {
   return Math.max(open.length > 0 ? claimed - 1 : accounted, countsAfter);
@@ -152,9 +171,11 @@ function neverDue({ calendar, endAt }: CheckedSpec, first: number): SchedulingEr
     const longest = formatDuration(TIMER_RETENTION_MS);
     return invalidSchedule(`"at" is ${iso(first)}, more than ${longest} ago. Choose a later time.`);
   }
-  const why =
-    first === Infinity
-      ? 'no such date exists. For the last day of a month, write L.'
-      : `it would first run at ${iso(first)}, but ends at ${iso(endAt!)}.`;
-  return invalidSchedule(`The schedule "${calendar.describe()}" is never due: ${why}`);
+  const never = `The schedule "${calendar.describe()}" is never due`;
+  if (first !== Infinity) {
+    return invalidSchedule(`${never}: it would first run at ${iso(first)}, but ends at ${iso(endAt!)}.`);
+  }
+  return 'cron' in calendar.spec
+    ? invalidSchedule(`${never}: no such date exists. For the last day of a month, write L.`)
+    : invalidSchedule(`${never}: it has no date left.`);
 }

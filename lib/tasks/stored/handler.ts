@@ -1,5 +1,3 @@
-import type { Calendar } from '../../calendar/calendar.js';
-import type { CalendarSpec } from '../../calendar/calendar-spec.js';
 import type { StoreSession } from '../../coordination/store-session.js';
 import { ALL_PARTITIONS } from '../../stores/partitions.js';
 import type {
@@ -23,7 +21,6 @@ import type { Chain } from '../run/run.js';
 import type { Slots } from '../run/slots.js';
 import type { TaskRules } from '../state/task-state.js';
 import { BoundedLog } from './bounded-log.js';
-import { CommonCalendars } from './common-calendars.js';
 import { HandlerSettingsBuilder } from './handler-builder.js';
 import { Marks } from './marks.js';
 import type { StoredState } from './stored-state.js';
@@ -58,7 +55,6 @@ export class Handler {
   /** The scanners in this process that share the store. Others learn of a score when they next scan. */
   readonly scoreListeners: Set<ScoreListener>;
   private readonly session: StoreSession;
-  private readonly calendars = new CommonCalendars();
 
   /** Without a `chain` it stands for code that only other processes have, if any do. */
   constructor(
@@ -93,11 +89,6 @@ export class Handler {
   /** Whether this process has the code, and is in the handler's environment. */
   get isRunHere(): boolean {
     return this.chain !== undefined && this.declaration.status === 'active';
-  }
-
-  calendarOf(spec: CalendarSpec): Calendar {
-    const make = (): Calendar => this.cluster.calendars.fromSpec(spec);
-    return 'cron' in spec ? this.calendars.get(spec, make) : make();
   }
 
   async list(options: ListOptions): Promise<readonly IndexEntry[]> {

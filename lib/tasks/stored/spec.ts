@@ -1,32 +1,39 @@
-import { isDate } from 'node:util/types';
+import { Cache } from '../../calendar/cache.js';
+import { readCalendarInterval } from '../../calendar/calendar-interval.js';
 import type { CalendarPool } from '../../calendar/calendar-pool.js';
-import type { RecurrenceSpec } from '../../calendar/calendar-spec.js';
+import type { CalendarSpec, RecurrenceSpec } from '../../calendar/calendar-spec.js';
 import type { Calendar } from '../../calendar/calendar.js';
 import { readExpression } from '../../calendar/cron-dialects.js';
 import { joinCron } from '../../calendar/cron-syntax.js';
+import { formatDays, readExcept } from '../../calendar/excepted-dates.js';
 import { invalidSchedule } from '../../calendar/invalid-schedule.js';
-import { type Period, readPeriod } from '../../calendar/typed-dates.js';
+import { readRule } from '../../calendar/rule-input.js';
+import { type Instant, type Period, readInstant } from '../../calendar/typed-dates.js';
+import type { Zone } from '../../calendar/zone-offsets.js';
 import { readTimezone, readZone } from '../../calendar/zone.js';
-import { type Duration, parseDuration, SECOND } from '../../support/duration.js';
+import { DAY, type Duration, HOUR, parseDuration, SECOND } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import { toJson } from '../../support/json.js';
 import { checkOptions } from '../../support/options.js';
 import { show } from '../../support/text.js';
-import { CommonCalendars } from './common-calendars.js';
-
-/** A `Date`, or text such as `'2027-03-01 9:00'`, which is read in the schedule's zone. */
-export type Instant = Date | string;
 
 /** Any text of 1 to 200 characters, all of which count. A number stands for its digits. */
 export type ScheduleId = string | number | bigint;
 
-/** When a stored schedule is due. It has exactly one of `cron`, `every` and `at`. */
+/** When a stored schedule is due. It has exactly one of `cron`, `rrule`, `every` and `at`. */
 export interface ScheduleSpec<Data = unknown> {
   readonly cron?: string | null | undefined;
-  /** At least a second. It counts from `startAt` or, with none, from the Unix epoch. */
+  /** A recurrence rule of RFC 5545. `startAt` is its DTSTART. */
+  readonly rrule?: string | null | undefined;
+  /**
+   * At least a second. It counts from `startAt`, and then days, weeks, months and years are those
+   * of the calendar. With no `startAt` it is a fixed period since the Unix epoch.
+   */
   readonly every?: Duration | null | undefined;
   /** Makes it a timer, which runs once. */
   readonly at?: Instant | null | undefined;
+  /** Dates of its zone on which it does not run, such as `['2027-12-24']`. */
+  readonly except?: readonly string[] | null | undefined;
   /** The default is the module's. */
   readonly timezone?: string | null | undefined;
   /** Up to 16 kB of JSON for the handler. */
@@ -53,17 +60,43 @@ export interface CheckedSpec extends Bounds {
   readonly data: string | undefined;
 }
 
-export const SPEC_FIELDS = ['cron', 'every', 'at', 'timezone', 'data', 'startAt', 'endAt', 'limit'];
+/** A spec as it is stored. It is safe to send as JSON, and means the same wherever it is set again. */
+export interface PlainSpec {
+  /** One of these four is set. */
+  readonly cron: string | null;
+  readonly rrule: string | null;
+  readonly every: Duration | null;
+  readonly at: string | null;
+  readonly except: string[] | null;
+  readonly timezone: string;
+  readonly startAt: string | null;
+  readonly endAt: string | null;
+  readonly limit: number | null;
+}
+
+/** The part of a spec that says when, apart from its end. */
+interface Times {
+  readonly recurrence: RecurrenceSpec;
+  readonly zone: Zone;
+  readonly startAt: number | undefined;
+  readonly except?: readonly string[];
+}
+
+const KINDS = ['cron', 'rrule', 'every', 'at'] as const;
+const RECURRING_ONLY = ['except', 'startAt', 'endAt', 'limit'] as const;
+export const SPEC_FIELDS = [...KINDS, 'timezone', 'data', ...RECURRING_ONLY];
 /** It is stored again with each claim, and with each renewal of a lease. */
 const LARGEST_DATA_BYTES = 16_000;
 const LONGEST_TEXT = 200;
-const LAST_INSTANT = Date.UTC(10_000, 0) - 1;
+const MONTHS = /[Mm][Oo]|^[\d\s]*M\s*$/;
 const BUILDER_CALL = /\b(when|jitter|monthly|onApplicationBootstrap)\(\)|\.(every|days)\(/;
+
+// These spare parsing, since most tenants choose among the same few times and zones.
+const expressions = new Cache<string>();
+const zones = new Cache<Zone>();
 
 /** Checks specs, which may be anybody's input. Each refusal is worded for whoever typed it. */
 export class SpecReader {
-  private readonly common = new CommonCalendars();
-
   constructor(
     private readonly defaultTimezone: string,
     private readonly calendars: CalendarPool,
@@ -72,13 +105,16 @@ export class SpecReader {
   read(spec: ScheduleSpec, now: number): CheckedSpec {
     try {
       checkOptions('A schedule', spec, SPEC_FIELDS);
-      const timezone = isGiven(spec.timezone) ? spec.timezone : this.defaultTimezone;
-      const periodOf = (field: 'at' | 'startAt' | 'endAt'): Period | undefined =>
-        isGiven(spec[field]) ? readInstant(field, spec[field], timezone, now) : undefined;
-      const [startAt, endAt] = [periodOf('startAt')?.first, periodOf('endAt')?.last];
       checkFieldsFit(spec);
-      const calendar = this.calendarOf(spec, timezone, periodOf('at')?.first, startAt);
-      return { calendar, startAt, endAt, limit: readLimit(spec.limit), data: readData(spec.data) };
+      const times = this.timesOf(spec, now);
+      const endAt = isGiven(spec.endAt) ? readInstant('"endAt"', spec.endAt, times.zone, now) : undefined;
+      return {
+        calendar: this.calendars.fromSpec(calendarSpecOf(times, spec.except, now)),
+        startAt: times.startAt,
+        endAt: endAt?.last,
+        limit: readLimit(spec.limit),
+        data: readData(spec.data),
+      };
     } catch (error) {
       // Callers tell a tenant's mistake from an outage by this one code.
       throw error instanceof SchedulingError
@@ -87,17 +123,31 @@ export class SpecReader {
     }
   }
 
-  private calendarOf(spec: ScheduleSpec, timezone: string, at?: number, startAt = 0): Calendar {
-    const make = (recurrence: RecurrenceSpec): Calendar =>
-      this.calendars.fromSpec({ ...recurrence, timezone: readTimezone(timezone) });
-    if (at !== undefined) return make({ at });
-    if (isGiven(spec.every)) return make(readInterval(spec.every, startAt));
+  private timesOf(spec: ScheduleSpec, now: number): Times {
+    const { defaultTimezone } = this;
+    const timezone = isGiven(spec.timezone) ? spec.timezone : undefined;
+    const startAt = isGiven(spec.startAt) ? spec.startAt : undefined;
+    if (isGiven(spec.rrule)) return readRule(spec.rrule, { startAt, timezone, defaultTimezone, now });
 
-    const { cron } = spec;
-    return this.common.get({ cron, timezone }, () =>
-      make({ cron: joinCron(readExpression(cron)) }),
-    );
+    const zone = cached(zones, timezone ?? defaultTimezone, (name) => readZone(readTimezone(name)));
+    const start = startAt === undefined ? undefined : readInstant('"startAt"', startAt, zone, now);
+    return { recurrence: readRecurrence(spec, zone, start, now), zone, startAt: start?.first };
   }
+}
+
+export function plainSpec(calendar: Calendar, { startAt, endAt, limit }: Bounds): PlainSpec {
+  const { spec, expression, timezone } = calendar;
+  return {
+    cron: 'cron' in spec ? expression : null,
+    rrule: 'rrule' in spec ? expression : null,
+    every: periodOf(calendar, startAt),
+    at: 'at' in spec ? expression : null,
+    except: spec.except ? formatDays(spec.except) : null,
+    timezone,
+    startAt: startAt === undefined ? null : formatStart(spec, startAt),
+    endAt: endAt === undefined ? null : new Date(endAt).toISOString(),
+    limit: limit ?? null,
+  };
 }
 
 export function readId(value: unknown): string {
@@ -116,21 +166,27 @@ function withoutCodeAdvice(message: string): string {
   return sentences.filter((sentence) => !BUILDER_CALL.test(sentence)).join(' ');
 }
 
+/** `read` refuses whatever is not text. */
+function cached<T>(cache: Cache<T>, value: unknown, read: (value: unknown) => T): T {
+  return typeof value === 'string' ? cache.get(value, () => read(value)) : read(value);
+}
+
 /** A form sends a field that was left empty, and a database row has it as null. */
 function isGiven<T>(value: T | null | undefined): value is T {
-  return value !== undefined && value !== null && (typeof value !== 'string' || /\S/.test(value));
+  if (typeof value === 'string') return /\S/.test(value);
+  return value !== undefined && value !== null && !(Array.isArray(value) && value.length === 0);
 }
 
 function checkFieldsFit(spec: ScheduleSpec): void {
-  const given = (fields: (keyof ScheduleSpec)[]): string[] =>
-    fields.filter((field) => isGiven(spec[field])).map((field) => `"${field}"`);
-  const kinds = given(['cron', 'every', 'at']);
+  const kinds = KINDS.filter((field) => isGiven(spec[field]));
   if (kinds.length !== 1) {
-    const found = kinds.length === 0 ? 'none' : kinds.join(' and ');
-    throw invalidSchedule(`A schedule needs one of "cron", "every" and "at", but has ${found}.`);
+    const found = kinds.map((field) => `"${field}"`).join(' and ') || 'none';
+    throw invalidSchedule(
+      `A schedule needs one of "cron", "rrule", "every" and "at", but has ${found}.`,
+    );
   }
-  const [bound] = isGiven(spec.at) ? given(['startAt', 'endAt', 'limit']) : [];
-  if (bound) throw invalidSchedule(`A schedule with "at" runs once, so it takes no ${bound}.`);
+  const extra = isGiven(spec.at) && RECURRING_ONLY.find((field) => isGiven(spec[field]));
+  if (extra) throw invalidSchedule(`A schedule with "at" runs once, so it takes no "${extra}".`);
   for (const field of ['cron', 'every', 'timezone'] as const) checkLength(field, spec[field]);
 }
 
@@ -141,23 +197,54 @@ function checkLength(field: string, value: unknown): void {
   );
 }
 
-function readInterval(value: unknown, startAt: number): RecurrenceSpec {
-  const every = parseDuration('"every"', value);
-  if (every >= SECOND) return { every, offset: startAt % every };
-  throw invalidSchedule(`"every" is ${show(value)}, and the shortest period is a second.`);
+function readRecurrence(
+  { cron, every, at }: ScheduleSpec,
+  zone: Zone,
+  start: Period | undefined,
+  now: number,
+): RecurrenceSpec {
+  if (isGiven(at)) return { at: readInstant('"at"', at, zone, now).first };
+  if (isGiven(every)) return readInterval(every, zone, start);
+  return { cron: cached(expressions, cron, (text) => joinCron(readExpression(text))) };
 }
 
-export function readInstant(field: string, value: unknown, timezone: string, now: number): Period {
-  checkLength(field, value);
-  const time = isDate(value) ? value.getTime() : NaN;
-  const period =
-    typeof value === 'string'
-      ? readPeriod(`"${field}"`, value, readZone(readTimezone(timezone)), Math.floor(now))
-      : { first: time, last: time };
-  if (period.first > 0 && period.last <= LAST_INSTANT) return period;
-  throw invalidSchedule(
-    `"${field}" is ${show(value)}. It must be a date from 1970 to 9999, such as '2027-03-01 14:30'.`,
-  );
+function readInterval(value: unknown, zone: Zone, start: Period | undefined): RecurrenceSpec {
+  const onCalendar = typeof value === 'string' ? readCalendarInterval(value) : undefined;
+  if (onCalendar && start) {
+    return { ...onCalendar, start: start.wallTime ?? zone.wallTimeOf(start.first) };
+  }
+  if (typeof value === 'string' && MONTHS.test(value)) {
+    throw invalidSchedule(
+      `"every" is ${show(value)}. For months, give a "startAt" and a whole number, as in '3 months'. ` +
+        `For minutes, write '3m'.`,
+    );
+  }
+  const every = parseDuration('"every"', value);
+  if (every < SECOND) {
+    throw invalidSchedule(`"every" is ${show(value)}, and the shortest period is a second.`);
+  }
+  return start ? { every, offset: start.first % every, inHours: every % DAY === 0 } : { every };
+}
+
+function calendarSpecOf(times: Times, dates: unknown, now: number): CalendarSpec {
+  const { recurrence, zone, except: own = [] } = times;
+  const spec = { ...recurrence, timezone: zone.name };
+  if (!isGiven(dates) && own.length === 0) return spec;
+  const lists = isGiven(dates) ? [own, dates] : [own];
+  return { ...spec, except: readExcept('"except"', lists, zone.wallTimeOf(now)) };
+}
+
+/** With a start, days would be read as those of the calendar. So a fixed period is given in hours. */
+function periodOf({ spec, expression }: Calendar, startAt: number | undefined): Duration | null {
+  const isFixedDays = 'every' in spec && spec.every % DAY === 0 && startAt !== undefined;
+  if (isFixedDays) return `${spec.every / HOUR}h`;
+  return 'every' in spec || 'unit' in spec ? expression.slice('every '.length) : null;
+}
+
+/** A start that the clocks skip is given in local time, since no instant has its time of day. */
+function formatStart(spec: CalendarSpec, startAt: number): string {
+  const isSkipped = 'start' in spec && readZone(spec.timezone).wallTimeOf(startAt) !== spec.start;
+  return isSkipped ? new Date(spec.start).toISOString().slice(0, -1) : new Date(startAt).toISOString();
 }
 
 function readLimit(value: unknown): number | undefined {

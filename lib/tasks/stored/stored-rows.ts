@@ -1,34 +1,29 @@
-import type { Calendar } from '../../calendar/calendar.js';
-import type { Duration } from '../../support/duration.js';
 import { isOutage } from '../../support/errors.js';
+import { RunHistory } from '../history.js';
 import type { TaskStatus } from '../registry/row-types.js';
-import { isoOrNull, readStatuses, unknownStatus } from '../registry/task-rows.js';
+import { isoOrNull, readStatuses, statusOf, unknownStatus } from '../registry/task-rows.js';
 import { closedThrough } from '../state/due.js';
 import { timelineOf } from '../state/schedule.js';
+import type { RunEntry } from '../state/task-state.js';
 import { isScheduled } from './shares.js';
+import { type CheckedSpec, type PlainSpec, plainSpec, type ScheduleSpec } from './spec.js';
 import { exists } from './stored-state.js';
 import type { StoredTask } from './stored-task.js';
 
 /** A stored schedule and its status. With a `storeError`, only its handler and its id are known. */
-export interface StoredRow<Data = unknown> extends TaskStatus {
+export interface StoredRow<Data = unknown> extends PlainSpec, TaskStatus {
   readonly handler: string;
   readonly id: string;
-  /** One of these three is set. */
-  readonly cron: string | null;
-  readonly every: Duration | null;
-  readonly at: string | null;
   /** The schedule in words. */
   readonly schedule: string;
-  readonly timezone: string;
-  readonly startAt: string | null;
-  readonly endAt: string | null;
-  readonly limit: number | null;
   readonly data: Data | null;
   /** How many runs it has had, not counting those by hand. */
   readonly runs: number;
   /** The next occurrence, even if it is paused. For a timer that waits, that is in the past. */
   readonly nextRunAt: string | null;
 }
+
+const ROW_ONLY = new Set(['handler', 'id', 'schedule', 'runs', 'nextRunAt', ...Object.keys(unknownStatus(''))]);
 
 /** The rows of those schedules of one handler that exist, in three reads. */
 export async function storedRows(tasks: readonly StoredTask[]): Promise<StoredRow[]> {
@@ -50,30 +45,40 @@ export async function listedRows(tasks: readonly StoredTask[]): Promise<StoredRo
   }
 }
 
-export function recurrenceOf({
-  spec,
-  expression,
-}: Calendar): Pick<StoredRow, 'cron' | 'every' | 'at'> {
-  return {
-    cron: 'cron' in spec ? expression : null,
-    every: 'every' in spec ? expression.slice('every '.length) : null,
-    at: 'at' in spec ? expression : null,
+/**
+ * Sets a schedule, and makes its row from what the write saw. Only the latest run is kept elsewhere,
+ * and that is read beside the write.
+ */
+export async function setAndDescribe(task: StoredTask, spec: CheckedSpec): Promise<StoredRow> {
+  let latest: { run: string; entries: Promise<(RunEntry | undefined)[]> } | undefined;
+  const readLatestRun = (): void => {
+    const { createdAt, ended } = task.state;
+    const run = `${createdAt} ${ended}`;
+    if (ended === 0 || latest?.run === run) return;
+    // The schedule is stored by the time that this matters, so a failure must not reject.
+    const reading = RunHistory.readAll(task.cluster.session, [[task.record.history, ended]]);
+    latest = { run, entries: reading.catch(() => []) };
   };
+  await task.set(spec, { onFound: readLatestRun });
+  const entries = latest && task.state.ended > 0 ? await latest.entries : [];
+  const parts = [{ record: task.record, state: task.state }];
+  return rowOf(task, statusOf(task, parts, entries.filter((entry) => entry !== undefined)));
+}
+
+/** The spec in a row that `get` gave. Any other value is left as it is. */
+export function withoutStatus(spec: ScheduleSpec): ScheduleSpec {
+  if (typeof spec !== 'object' || spec === null || !('nextRunAt' in spec)) return spec;
+  return Object.fromEntries(Object.entries(spec).filter(([field]) => !ROW_ONLY.has(field)));
 }
 
 function rowOf(task: StoredTask, status: TaskStatus): StoredRow {
-  const { startAt, endAt, limit = null, counted = 0 } = task.state;
   return {
     handler: task.name,
     id: task.id,
-    ...recurrenceOf(task.calendar),
-    timezone: task.calendar.timezone,
+    ...plainSpec(task.calendar, task.state),
     schedule: task.calendar.describe(),
-    startAt: isoOrNull(startAt),
-    endAt: isoOrNull(endAt),
-    limit,
     data: task.details.data ?? null,
-    runs: counted,
+    runs: task.state.counted ?? 0,
     nextRunAt: isoOrNull(nextRunOf(task)),
     ...status,
     scheduled: isScheduled(task.name, task.cluster),
@@ -85,8 +90,10 @@ function unreadableRow({ name, id, cluster }: StoredTask, error: unknown): Store
     handler: name,
     id,
     cron: null,
+    rrule: null,
     every: null,
     at: null,
+    except: null,
     timezone: '',
     schedule: '',
     startAt: null,

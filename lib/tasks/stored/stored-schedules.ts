@@ -9,6 +9,7 @@ import { iso } from '../reports.js';
 import type { RunResult } from '../run/task-context.js';
 import type { Scheduler } from '../scheduler.js';
 import type { TaskState } from '../state/task-state.js';
+import { checkDeletion, type DeleteManyOptions, deleteMatching } from './deletion.js';
 import { firstRunOf } from './edits.js';
 import { type Handler, readHandlerName } from './handler.js';
 import {
@@ -19,15 +20,17 @@ import {
   type StoredListOptions,
   type StoredPage,
 } from './listing.js';
+import type { ScheduleType, SpecFor } from './schedule-type.js';
 import {
   type CheckedSpec,
+  plainSpec,
   readId,
   type ScheduleId,
   type ScheduleSpec,
   SpecReader,
 } from './spec.js';
 import { leavesToProduction } from './shares.js';
-import { type StoredRow, storedRows } from './stored-rows.js';
+import { setAndDescribe, type StoredRow, storedRows, withoutStatus } from './stored-rows.js';
 import { exists } from './stored-state.js';
 import { StoredTask } from './stored-task.js';
 import { type Exported, exportPages, readPortable } from './transfer.js';
@@ -59,22 +62,27 @@ export class StoredSchedules {
 
   /**
    * Creates a schedule, or replaces its spec and keeps its pause and history. Once it resolves, no
-   * occurrence of the old spec starts anywhere. The same spec again changes nothing.
+   * occurrence of the old spec starts anywhere. The same spec again changes nothing, and so does
+   * the row that this or `get` resolves to.
    */
-  async set<Data>(handler: string, id: ScheduleId, spec: ScheduleSpec<Data>): Promise<void> {
+  async set<Data = unknown>(
+    handler: ScheduleType<Data>,
+    id: ScheduleId,
+    spec: SpecFor<Data>,
+  ): Promise<StoredRow<Data>> {
     const task = this.taskOf(handler, id);
     const checked = this.check(spec);
     await this.prepareToStore(task.handler);
-    await task.set(checked);
+    return (await setAndDescribe(task, checked)) as StoredRow<Data>;
   }
 
   /**
    * `set` for any number of schedules, and the last of those with one id counts. If a spec is
    * malformed, none is stored. After an outage some may be, and it is safe to call it again.
    */
-  async setMany<Data>(
-    handler: string,
-    schedules: Iterable<ScheduleSpec<Data> & { readonly id: ScheduleId }>,
+  async setMany<Data = unknown>(
+    handler: ScheduleType<Data>,
+    schedules: Iterable<SpecFor<Data> & { readonly id: ScheduleId }>,
   ): Promise<void> {
     const owner = this.handlerOf(handler);
     const isList = typeof schedules === 'object' && schedules?.[Symbol.iterator] !== undefined;
@@ -95,7 +103,7 @@ export class StoredSchedules {
   }
 
   /** Resolves to nothing if there is no such schedule. */
-  async get<Data = unknown>(handler: string, id: ScheduleId): Promise<StoredRow<Data> | undefined> {
+  async get<Data = unknown>(handler: ScheduleType<Data>, id: ScheduleId): Promise<StoredRow<Data> | undefined> {
     const [row] = await storedRows([this.taskOf(handler, id)]);
     return row as StoredRow<Data> | undefined;
   }
@@ -105,6 +113,21 @@ export class StoredSchedules {
     const task = this.taskOf(handler, id);
     await this.refuseIfProductions(task.handler);
     return task.delete();
+  }
+
+  /**
+   * `delete` for one id or for all ids with a prefix, under one handler or all. Resolves to how many
+   * it deleted. After an outage some may be left, and it is safe to call it again.
+   */
+  async deleteMany(options: DeleteManyOptions): Promise<number> {
+    checkDeletion(options);
+    const names =
+      options.handler === undefined ? await this.scheduler.handlers.catalog.names() : [options.handler];
+    const handlers = names.map((name) => this.handlerOf(name));
+    for (const handler of handlers) await this.refuseIfProductions(handler);
+    let count = 0;
+    for (const handler of handlers) count += await deleteMatching(handler, options);
+    return count;
   }
 
   /** Skips its occurrences until `resume`. A timer waits instead. */
@@ -134,7 +157,7 @@ export class StoredSchedules {
 
   /** One page of a handler's schedules. It takes no longer the more there are. */
   async list<Data = unknown>(
-    handler: string,
+    handler: ScheduleType<Data>,
     options: StoredListOptions = {},
   ): Promise<StoredPage<Data>> {
     return (await listSchedules(this.handlerOf(handler), options)) as StoredPage<Data>;
@@ -160,6 +183,17 @@ export class StoredSchedules {
     return { description: calendar.describe(), timezone: calendar.timezone, nextRuns };
   }
 
+  /**
+   * @internal For the outbox: throws as `set` would for a new schedule, with no call to the store.
+   * Returns the spec as JSON that means the same at any time and in any process.
+   */
+  prepare(spec: ScheduleSpec): ScheduleSpec {
+    const checked = this.check(spec);
+    firstRunOf(checked, this.cluster.session.now());
+    const data: unknown = checked.data === undefined ? undefined : JSON.parse(checked.data);
+    return { ...plainSpec(checked.calendar, checked), data };
+  }
+
   /** @internal For the CLI. */
   export(handler: string): AsyncGenerator<Exported[]> {
     return exportPages(this.handlerOf(handler));
@@ -171,11 +205,11 @@ export class StoredSchedules {
     const task = this.taskOf(handler, id);
     const checked = this.check(spec);
     await this.prepareToStore(task.handler);
-    await task.set(checked, progress);
+    await task.set(checked, { progress });
   }
 
   private check(spec: ScheduleSpec): CheckedSpec {
-    return this.specs.read(spec, this.cluster.session.now());
+    return this.specs.read(withoutStatus(spec), this.cluster.session.now());
   }
 
   private handlerOf(name: string): Handler {

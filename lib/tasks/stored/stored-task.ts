@@ -15,6 +15,7 @@ import { TaskRecord } from '../task-record.js';
 import { LocalTask } from '../task.js';
 import {
   advanced,
+  asStored,
   created,
   deleted,
   edited,
@@ -40,6 +41,13 @@ import {
 /** Shorter than a task's, since there can be millions. */
 const HISTORY_LENGTH = 10;
 const BATCH_SIZE = 1000;
+
+interface SetOptions {
+  /** That of an import. */
+  readonly progress?: Progress | undefined;
+  /** Called when `state` is that of the schedule to be edited, before the write. */
+  readonly onFound?: () => void;
+}
 
 /** One stored schedule as a task. It exists only while it is due, running, or being looked at. */
 export class StoredTask extends LocalTask {
@@ -121,7 +129,7 @@ export class StoredTask extends LocalTask {
     const { schedule } = this.state;
     if (!schedule?.spec) return this.definition.calendar;
     if (this.parsed?.schedule !== schedule) {
-      this.parsed = { schedule, calendar: this.handler.calendarOf(schedule.spec) };
+      this.parsed = { schedule, calendar: this.cluster.calendars.fromSpec(schedule.spec) };
     }
     return this.parsed.calendar;
   }
@@ -142,21 +150,22 @@ export class StoredTask extends LocalTask {
     return isTimer(state) ? { ...own, resumedAt: 0, holds: undefined } : own;
   }
 
-  /** Creates the schedule, or edits it, or replaces what is damaged. `progress` is that of an import. */
-  async set(spec: CheckedSpec, progress?: Progress): Promise<void> {
+  /** Creates the schedule, or edits it, or replaces what is damaged. */
+  async set(spec: CheckedSpec, options: SetOptions = {}): Promise<void> {
     try {
-      await this.write(spec, progress);
+      await this.write(spec, options);
     } catch (error) {
       if (!hasCode(error, 'UNREADABLE_RECORD')) throw error;
-      if (progress?.doneThrough === undefined) firstRunOf(spec, this.cluster.session.now());
+      if (options.progress?.doneThrough === undefined) firstRunOf(spec, this.cluster.session.now());
       await this.removeUnreadable((text) => !isFromLaterRelease(text));
-      await this.write(spec, progress);
+      await this.write(spec, options);
     }
   }
 
-  /** Resolves to whether it existed. */
-  async delete(): Promise<boolean> {
+  /** Resolves to whether it existed. `seen` is its entry as it was just listed, which spares a read. */
+  async delete(seen?: string): Promise<boolean> {
     try {
+      if (seen !== undefined) this.record.stored.observe(seen, this.cluster.session.now());
       return await this.record.stored.update((state: StoredState | undefined) =>
         exists(state) ? { next: deleted(state), result: true } : { result: false },
       );
@@ -175,12 +184,14 @@ export class StoredTask extends LocalTask {
     return new EntryRecord(this);
   }
 
-  private async write(spec: CheckedSpec, progress: Progress | undefined): Promise<void> {
+  private async write(given: CheckedSpec, { progress, onFound }: SetOptions): Promise<void> {
     const { calendars } = this.cluster;
-    const trace = spec.calendar.isOnce ? currentTrace() : undefined;
+    const trace = given.calendar.isOnce ? currentTrace() : undefined;
     const refusal = await this.record.stored.update((found: StoredState | undefined, time) => {
       const now = Math.floor(time);
       const old = exists(found) ? this.calendarIfReadable : undefined;
+      const spec = old ? asStored(given, found!, old) : given;
+      if (old) onFound?.();
       try {
         if (progress?.doneThrough === undefined && needsFirstRun(old, spec)) firstRunOf(spec, now);
       } catch (error) {
@@ -195,6 +206,7 @@ export class StoredTask extends LocalTask {
       const next = progress ? advanced(changed, progress) : changed;
       if (next === found) return { result: undefined };
       const conditions = { ...this.conditions(now, next), calendar: spec.calendar };
+      this.parsed = { schedule: next.schedule!, calendar: spec.calendar };
       return { next: withWakeTime({ ...next, trace }, conditions), result: undefined };
     });
     if (refusal instanceof SchedulingError) throw refusal;

@@ -1,11 +1,12 @@
 import { invalidSchedule } from '../../calendar/invalid-schedule.js';
+import { readInstant } from '../../calendar/typed-dates.js';
+import { readZone } from '../../calendar/zone.js';
 import { HOUR } from '../../support/duration.js';
 import { checkOptions, checkValue } from '../../support/options.js';
 import { iso } from '../reports.js';
 import type { Progress } from './edits.js';
 import type { Handler } from './handler.js';
-import { readInstant, type ScheduleId, type ScheduleSpec, SPEC_FIELDS } from './spec.js';
-import { recurrenceOf } from './stored-rows.js';
+import { plainSpec, type ScheduleId, type ScheduleSpec, SPEC_FIELDS } from './spec.js';
 import { exists, type StoredState } from './stored-state.js';
 import { StoredTask } from './stored-task.js';
 
@@ -57,7 +58,7 @@ export function readPortable(
   const [isPaused, counted] = [paused ?? false, runs ?? 0];
   checkValue(typeof isPaused === 'boolean', '"paused"', 'true or false', paused);
   checkValue(Number.isSafeInteger(counted) && counted >= 0, '"runs"', 'a whole number', runs);
-  const done = doneThrough ? readInstant('doneThrough', doneThrough, 'UTC', now).last : undefined;
+  const done = doneThrough ? readInstant('"doneThrough"', doneThrough, readZone('UTC'), now).last : undefined;
   if (done !== undefined && done > now + MOST_CLOCK_SKEW_MS) {
     throw invalidSchedule(`"doneThrough" is ${iso(done)}, which has yet to come.`);
   }
@@ -70,21 +71,14 @@ function portable(
   { name, id, state, calendar, details }: StoredTask,
   now: number,
 ): PortableSchedule {
-  const { cron, every, at } = recurrenceOf(calendar);
-  const { startAt, endAt, limit, mode } = state;
+  const given = Object.entries(plainSpec(calendar, state)).filter(([, value]) => value !== null);
   const { doneThrough, counted } = progressOf(state, now);
   return {
     handler: name,
     id,
-    cron: cron ?? undefined,
-    every: every ?? undefined,
-    at: at ?? undefined,
-    timezone: calendar.timezone,
-    startAt: startAt === undefined ? undefined : iso(startAt),
-    endAt: endAt === undefined ? undefined : iso(endAt),
-    limit,
+    ...Object.fromEntries(given),
     data: details.data,
-    paused: mode === 'paused',
+    paused: state.mode === 'paused',
     runs: counted,
     doneThrough: iso(doneThrough),
   };

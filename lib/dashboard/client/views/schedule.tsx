@@ -41,7 +41,7 @@ export function Schedule(view: ListProps<ScheduleView>) {
       <Trouble noun="schedule" {...shown} />
       <dl class="card facts">
         <Fact term="Schedule">
-          <ScheduleInWords {...schedule} expression={schedule.cron} />
+          <ScheduleInWords {...schedule} expression={schedule.cron ?? schedule.rrule} />
         </Fact>
         <Fact term="Latest run">
           <LatestRun {...shown} />
@@ -70,12 +70,13 @@ export function Schedule(view: ListProps<ScheduleView>) {
 }
 
 function Bounds({ schedule, now }: { schedule: ScheduleState; now: number }) {
-  const { runs, limit, startAt, endAt, timezone } = schedule;
+  const { runs, limit, startAt, endAt, except, timezone } = schedule;
   return (
     <>
       <span class="line">{limit === null ? count(runs) : `${count(runs)} of ${count(limit)}`}</span>
       {startAt && <small class="line">From {moment(startAt, now, timezone)}</small>}
       {endAt && <small class="line">Until {moment(endAt, now, timezone)}</small>}
+      {except && <small class="line">Not on {except.join(', ')}</small>}
     </>
   );
 }
