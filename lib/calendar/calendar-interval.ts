@@ -11,7 +11,9 @@ const DAYS = /^(?:(\d{1,4}) ?w(?:eeks?)? ?)?(?:(\d{1,5}) ?d(?:ays?)?)?$/i;
 const WHOLE_MONTHS = /^(?:(\d{1,3}) ?y(?:(?:ea)?rs?)? ?)?(?:(\d{1,4}) ?mo(?:nth)?s?)?$/i;
 
 /** Reads whole days and weeks, or whole months and years. Any other text is a fixed period, or none. */
-export function readCalendarInterval(typed: string): Omit<CalendarIntervalSpec, 'start'> | undefined {
+export function readCalendarInterval(
+  typed: string,
+): Omit<CalendarIntervalSpec, 'start'> | undefined {
   const text = tidyText(typed);
   const read = (form: RegExp, large: CalendarUnit, size: number, small: CalendarUnit) => {
     const [, whole = 0, rest = 0] = form.exec(text) ?? [];

@@ -41,7 +41,10 @@ export class CronDays {
 
   /** The fields must be valid. */
   static of({ day, month, dayOfWeek }: DayFields): CronDays {
-    return shared.get(`${day} ${month} ${dayOfWeek}`, () => new CronDays({ day, month, dayOfWeek }));
+    return shared.get(
+      `${day} ${month} ${dayOfWeek}`,
+      () => new CronDays({ day, month, dayOfWeek }),
+    );
   }
 
   private constructor(fields: DayFields) {

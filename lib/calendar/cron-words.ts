@@ -3,7 +3,16 @@
 import { HOUR, MINUTE, SECOND } from '../support/duration.js';
 import type { CronDays, NamedDates, NthWeekday } from './cron-days.js';
 import { formatTimeOfDay } from './time-of-day.js';
-import { every, joinWithAnd, list, listMonths, listWeekdays, position, runsOf, WEEKDAYS } from './words.js';
+import {
+  every,
+  joinWithAnd,
+  list,
+  listMonths,
+  listWeekdays,
+  position,
+  runsOf,
+  WEEKDAYS,
+} from './words.js';
 
 type Values = readonly number[];
 

@@ -14,7 +14,9 @@ export function readExcept(what: string, lists: readonly unknown[], today: numbe
   let count = 0;
   for (const dates of lists) {
     if (!Array.isArray(dates)) {
-      throw invalidSchedule(`${what} is ${show(dates)}. It must be a list, such as ['2027-12-24'].`);
+      throw invalidSchedule(
+        `${what} is ${show(dates)}. It must be a list, such as ['2027-12-24'].`,
+      );
     }
     count += dates.length;
   }

@@ -1,5 +1,5 @@
 import { type Duration, HOUR, MINUTE, parseDuration, SECOND } from '../support/duration.js';
-import { checkOptions } from '../support/options.js';
+import { checkOptions, checkValue } from '../support/options.js';
 import type { CalendarPool } from './calendar-pool.js';
 import type { Calendar } from './calendar.js';
 import { type CronFields, readField } from './cron-syntax.js';
@@ -35,12 +35,14 @@ export class FrequencyBuilder {
   /** Runs on a recurrence rule of RFC 5545, which counts from `startAt` or from its own DTSTART line. */
   rrule(rule: string, options: { readonly startAt?: Instant } = {}): this {
     checkOptions('rrule()', options, ['startAt']);
+    checkAreFixed('rrule', [options.startAt]);
     this.#frequency.rule = { text: rule, startAt: options.startAt };
     return this;
   }
 
   /** Does not run on these dates of its zone, such as `['2027-12-24']`. Each call adds to them. */
   except(dates: readonly string[]): this {
+    checkAreFixed('except', [dates].flat());
     this.#frequency.except = [...this.#frequency.except, dates];
     return this;
   }
@@ -335,6 +337,17 @@ export class FrequencyBuilder {
     });
     return this;
   }
+}
+
+/** Replicas that start at different times would disagree on a date such as `today`. */
+function checkAreFixed(method: string, dates: readonly unknown[]): void {
+  const relative = dates.find((date) => typeof date === 'string' && /now|day\b|ago/i.test(date));
+  checkValue(
+    relative === undefined,
+    `A date of ${method}()`,
+    `fixed, as '2027-03-01' is`,
+    relative,
+  );
 }
 
 function readTime(method: string, value: string): Partial<CronFields> {

@@ -66,14 +66,16 @@ export class Frequency {
 
   private toSpec(defaultTimezone: string): CalendarSpec {
     const { period, windows, timezone } = this;
-    // No date in code may be relative to now, or replicas would disagree.
+    const now = Date.now();
     const rule =
       this.rule &&
-      readRule(this.rule.text, { startAt: this.rule.startAt, timezone, defaultTimezone, now: NaN });
-    const except = readExcept('except()', [...this.except, rule?.except ?? []], NaN);
+      readRule(this.rule.text, { startAt: this.rule.startAt, timezone, defaultTimezone, now });
+    const except = readExcept('except()', [...this.except, rule?.except ?? []], now);
     if (rule) return { ...rule.recurrence, timezone: rule.zone.name, windows, except };
     const fields = this.cronFields();
-    const recurrence = period ? { every: period, dayOfWeek: fields.dayOfWeek } : { cron: joinCron(fields) };
+    const recurrence = period
+      ? { every: period, dayOfWeek: fields.dayOfWeek }
+      : { cron: joinCron(fields) };
     return { ...recurrence, timezone: timezone ?? defaultTimezone, windows, except };
   }
 

@@ -46,10 +46,19 @@ export function readRule(typed: unknown, settings: RuleSettings): TypedRule {
   const [dtstart, again] = dates.filter(({ name }) => name === 'DTSTART');
   if (again) throw invalidSchedule('The rule has DTSTART twice. Keep one.');
   const zone = zoneOf(dtstart, settings);
-  const { first: startAt, wallTime: start = zone.wallTimeOf(startAt) } = startOf(dtstart, zone, settings);
+  const { first: startAt, wallTime: start = zone.wallTimeOf(startAt) } = startOf(
+    dtstart,
+    zone,
+    settings,
+  );
   const recurrence = { rrule: text, start, until: untilOf(rule, start, zone) };
   const exdates = dates.filter(({ name }) => name === 'EXDATE');
-  return { recurrence, zone, startAt, except: exdates.map((date) => exceptedBy(date, rule, start, zone)) };
+  return {
+    recurrence,
+    zone,
+    startAt,
+    except: exdates.map((date) => exceptedBy(date, rule, start, zone)),
+  };
 }
 
 /** The rule in its clean form, and the dates of the other lines. */
@@ -66,12 +75,16 @@ function splitLines(typed: unknown): { text: string; dates: LineDate[] } {
   const parts: string[] = [];
   const dates: LineDate[] = [];
   for (const untidy of unfolded.split(/[\r\n]+/)) {
-    const line = tidyText(untidy).toUpperCase().replace(/ ?([;:=,]) ?/g, '$1');
+    const line = tidyText(untidy)
+      .toUpperCase()
+      .replace(/ ?([;:=,]) ?/g, '$1');
     const [, name = 'RRULE', parameters = '', value = line] = LINE.exec(line) ?? [];
     if (name === 'RRULE') parts.push(...value.split(';').filter(Boolean));
     else dates.push(...datesOfLine(name, parameters, value));
   }
-  const text = parts.join(';').replace(/(?<=UNTIL=)[^;]*/, (date) => date.replace(/[-:]|\.0+/g, ''));
+  const text = parts
+    .join(';')
+    .replace(/(?<=UNTIL=)[^;]*/, (date) => date.replace(/[-:]|\.0+/g, ''));
   checkLength('The rule', text, LONGEST_RULE);
   return { text, dates };
 }
@@ -90,14 +103,20 @@ function datesOfLine(name: string, parameters: string, value: string): LineDate[
 
 function zoneOf(dtstart: LineDate | undefined, { timezone, defaultTimezone }: RuleSettings): Zone {
   if (timezone === undefined && dtstart?.zone) return dtstart.zone;
-  const zone = readZone(readTimezone(timezone ?? (dtstart?.text.endsWith('Z') ? 'UTC' : defaultTimezone)));
+  const zone = readZone(
+    readTimezone(timezone ?? (dtstart?.text.endsWith('Z') ? 'UTC' : defaultTimezone)),
+  );
   if (!dtstart?.zone || dtstart.zone.canonicalName === zone.canonicalName) return zone;
   throw invalidSchedule(
     `The rule's DTSTART is in ${dtstart.zone.name}, but the timezone is ${zone.name}. Keep one.`,
   );
 }
 
-function startOf(dtstart: LineDate | undefined, zone: Zone, { startAt, now }: RuleSettings): Period {
+function startOf(
+  dtstart: LineDate | undefined,
+  zone: Zone,
+  { startAt, now }: RuleSettings,
+): Period {
   const own = dtstart && readDate('DTSTART', dtstart.text, zone);
   const given = startAt === undefined ? own : readInstant('"startAt"', startAt, zone, now);
   if (!given) {
@@ -132,14 +151,19 @@ function lastWallTime(text: string, zone: Zone): number {
   const instant = readDate('UNTIL', text, zone).last;
   const { before, changeAt, after } = zone.offsetsAround(instant);
   // Once the clocks have gone back, the first pass of the repeated times lies behind.
-  const last = instant < changeAt ? instant + before : Math.max(instant + after, changeAt + before - 1);
+  const last =
+    instant < changeAt ? instant + before : Math.max(instant + after, changeAt + before - 1);
   return Math.floor(last / SECOND) * SECOND + SECOND - 1;
 }
 
 /** A whole day is left out, which is what a time means only if it is the rule's one time of day. */
 function exceptedBy({ text, zone: own }: LineDate, rule: Rule, start: number, zone: Zone): string {
   const isWholeDay = !text.includes('T');
-  const { first, wallTime = zone.wallTimeOf(first) } = readDate('EXDATE', text, isWholeDay ? zone : (own ?? zone));
+  const { first, wallTime = zone.wallTimeOf(first) } = readDate(
+    'EXDATE',
+    text,
+    isWholeDay ? zone : (own ?? zone),
+  );
   const date = new Date(start);
   const [hour = date.getUTCHours()] = rule.BYHOUR ?? [];
   const [minute = date.getUTCMinutes()] = rule.BYMINUTE ?? [];

@@ -121,6 +121,17 @@ export const STORED_COMMANDS: readonly CommandSpec[] = [
     perform: onSchedules(onDemand('deleteSchedule')),
   },
   {
+    usage: 'delete-many',
+    description: 'delete the schedules with one id or prefix, under all handlers',
+    options: [
+      new Option('--id <id>', 'those with this id').conflicts('prefix'),
+      new Option('--prefix <text>', 'those whose ids start with this'),
+      new Option('--handler <name>', 'only those of this handler'),
+      new Option('--yes', 'do not ask first'),
+    ],
+    perform: onSchedules(onDemand('deleteSchedules')),
+  },
+  {
     usage: 'export <file>',
     description: 'write the schedules to a new file, as JSON Lines',
     options: [new Option('--handler <name>', 'only those of this handler')],

@@ -17,6 +17,8 @@ export interface Flags {
   readonly after?: string;
   readonly limit?: number;
   readonly handler?: string;
+  readonly id?: string;
+  readonly yes?: boolean;
   readonly all?: boolean;
   readonly target?: string;
 }

@@ -6,4 +6,4 @@ export { list } from './list.js';
 export { discardOutbox, listOutbox, retryOutbox } from './outbox.js';
 export { backfills, limits, replicas } from './status.js';
 export { exportSchedules, importSchedules } from './stored-transfer.js';
-export { deleteSchedule, listSchedules, showSchedule } from './stored.js';
+export { deleteSchedule, deleteSchedules, listSchedules, showSchedule } from './stored.js';

@@ -1,6 +1,7 @@
+import { createInterface } from 'node:readline';
 import type { StoredRow } from '../tasks/stored/stored-rows.js';
 import { UnknownTaskError } from '../support/errors.js';
-import { show } from '../support/text.js';
+import { counted, show } from '../support/text.js';
 import type { Invocation } from './invocation.js';
 import { describeStatus } from './list.js';
 import { type Cell, drawTable, printable, printRows, zoneOf } from './table.js';
@@ -67,6 +68,53 @@ export async function deleteSchedule(invocation: Invocation): Promise<boolean> {
   }
   terminal.print(`Deleted ${show(id)} of "${handler}".`);
   return true;
+}
+
+/** Without `--yes` it shows what it would delete, and goes on only if a person agrees. */
+export async function deleteSchedules(invocation: Invocation): Promise<boolean> {
+  const { schedules, scheduler, terminal, flags } = invocation;
+  const { catalog } = scheduler.handlers;
+  const handler = flags.handler === undefined ? undefined : await catalog.find(flags.handler);
+  const options = { handler, id: flags.id, prefix: flags.prefix };
+  if (!(flags.id ?? flags.prefix)) {
+    terminal.warn('error: Say what to delete, with --id or a --prefix that is not empty.');
+    return false;
+  }
+  if (!flags.yes) {
+    const matches = await describeMatches(invocation, handler ? [handler] : await catalog.names());
+    terminal.print(matches.join('\n') || 'No schedules match.');
+    if (matches.length === 0) return true;
+    if (!(await confirm('Delete these for good?'))) {
+      terminal.warn('Nothing was deleted. To delete without being asked, add --yes.');
+      return false;
+    }
+  }
+  terminal.print(`Deleted ${counted(await schedules.deleteMany(options), 'schedule')}.`);
+  return true;
+}
+
+/** The first few ids under each handler that has any. */
+async function describeMatches(
+  { schedules, flags: { id, prefix } }: Invocation,
+  handlers: readonly string[],
+): Promise<string[]> {
+  const lines: string[] = [];
+  for (const handler of handlers) {
+    const { rows, next } = await schedules.list(handler, { prefix: id ?? prefix, limit: 10 });
+    const ids = rows.map((row) => row.id).filter((found) => found === (id ?? found));
+    const more = next && id === undefined ? ' and more' : '';
+    if (ids.length > 0) lines.push(`${handler}: ${ids.map(show).join(', ')}${more}`);
+  }
+  return lines;
+}
+
+/** Where nobody can answer, that is a no. */
+async function confirm(question: string): Promise<boolean> {
+  const { stdin: input, stdout: output } = process;
+  if (!input.isTTY || !output.isTTY) return false;
+  output.write(`${question} [y/N] `);
+  for await (const answer of createInterface({ input })) return /^\s*y(es)?\s*$/i.test(answer);
+  return false;
 }
 
 function storedHandler({ scheduler, args }: Invocation): Promise<string> {

@@ -1,4 +1,5 @@
-import type { ScheduleId, ScheduleSpec } from '../tasks/stored/spec.js';
+import type { ScheduleType, SpecFor } from '../tasks/stored/schedule-type.js';
+import type { ScheduleId } from '../tasks/stored/spec.js';
 import { checkValue } from '../support/options.js';
 import type { NewJob, QueueTarget } from './queue-target.js';
 import type { Relay } from './relay.js';
@@ -55,11 +56,11 @@ export class Outbox {
   }
 
   /** `StoredSchedules.set()` once `tx` has committed. What that would refuse is refused here. */
-  async setSchedule<Data>(
+  async setSchedule<Data = unknown>(
     tx: OutboxTransaction,
-    handler: string,
+    handler: ScheduleType<Data>,
     id: ScheduleId,
-    spec: ScheduleSpec<Data>,
+    spec: SpecFor<Data>,
   ): Promise<void> {
     const target = this.parts.scheduleTarget;
     await this.parts.relay().write(tx, target, [target.prepareSet(handler, id, spec)]);

@@ -27,8 +27,7 @@ export class ScheduleTarget implements Target<ScheduleDispatch> {
 
   /** Throws what `set` would refuse. */
   prepareSet(handler: string, id: ScheduleId, spec: ScheduleSpec): ScheduleDispatch {
-    const { timezone } = this.schedules.preview(spec, { count: 1 });
-    return { ...this.prepareDelete(handler, id), spec: { ...spec, timezone } };
+    return { ...this.prepareDelete(handler, id), spec: this.schedules.prepare(spec) };
   }
 
   prepareDelete(handler: string, id: ScheduleId): ScheduleDispatch {

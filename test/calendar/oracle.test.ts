@@ -1,6 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { calendarOf, calendarOfSpec, instantsAfter, isDue, runsAfter, storedCalendar } from './helpers.js';
+import {
+  calendarOf,
+  calendarOfSpec,
+  instantsAfter,
+  isDue,
+  runsAfter,
+  storedCalendar,
+} from './helpers.js';
 
 function cases(name: string) {
   const rows = JSON.parse(readFileSync(new URL(`../oracle/${name}.json`, import.meta.url), 'utf8'));
@@ -26,7 +33,9 @@ describe('rrule.json', () => {
     const stored = calendarOfSpec({ rrule, startAt, timezone, except });
     const expected = row.next.map(Date.parse);
 
-    expect(instantsAfter(inCode, Date.parse(row.after), 6).filter(Number.isFinite)).toEqual(expected);
+    expect(instantsAfter(inCode, Date.parse(row.after), 6).filter(Number.isFinite)).toEqual(
+      expected,
+    );
     expect(stored.spec).toEqual(inCode.spec);
   });
 });

@@ -22,7 +22,9 @@ describe('a rule as people paste it', () => {
     { rrule: `${START}\\nRRULE:${RULE}`, ...FROM_MARCH, except },
     { rrule: `${START} RRULE:${RULE} EXDATE;VALUE=DATE:20270401,20270316` },
     { rrule: `\ufeff${START}\r\nRRULE:${RULE.replace('VAL', '\r\n VAL')}\r\n`, except },
-    { rrule: `\n  ${START}\n  RRULE:${RULE}\n  EXDATE:20270316T080000Z\n  EXDATE:20270401T070000Z` },
+    {
+      rrule: `\n  ${START}\n  RRULE:${RULE}\n  EXDATE:20270316T080000Z\n  EXDATE:20270401T070000Z`,
+    },
     { rrule: `DTSTART:20270302T090000\n${RULE}\nEXDATE:20270316T090000`, ...BERLIN, except },
     { rrule: `DTSTART:20270302T080000Z\nRRULE:${RULE}`, ...BERLIN, except },
   ])('means the same as the clean form: %j', (spec) => {
@@ -71,7 +73,10 @@ it.each([
   ['FREQ=WEEKLY;BYDAY=2MO', 'has a number in BYDAY'],
   ['FREQ=WEEKLY;BYMONTHDAY=2', 'does not go with FREQ=WEEKLY'],
   ['FREQ=YEARLY;BYWEEKNO=1;BYMONTH=6', 'too complex'],
-  [`FREQ=DAILY;${['HOUR', 'MINUTE', 'SECOND'].map((part) => `BY${part}=1,2,3,4,5,6,7`).join(';')}`, '343 times a day'],
+  [
+    `FREQ=DAILY;${['HOUR', 'MINUTE', 'SECOND'].map((part) => `BY${part}=1,2,3,4,5,6,7`).join(';')}`,
+    '343 times a day',
+  ],
   ['FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30', 'never occurs'],
   ['FREQ=DAILY;INTERVAL=7;BYDAY=MO', 'never occurs'],
   ['FREQ=DAILY;BYHOUR=9;BYSETPOS=2', 'never occurs'],
@@ -87,18 +92,36 @@ it.each([
 
 it.each([
   ['FREQ=DAILY', 'Every day, at 09:00'],
-  ['FREQ=DAILY;BYHOUR=8,20;COUNT=4', 'Every day, at 08:00 and 20:00, from 2027-03-02, until 2027-03-04'],
+  [
+    'FREQ=DAILY;BYHOUR=8,20;COUNT=4',
+    'Every day, at 08:00 and 20:00, from 2027-03-02, until 2027-03-04',
+  ],
   ['FREQ=WEEKLY;INTERVAL=2', 'Every 2 weeks on Tuesday, at 09:00, from 2027-03-02'],
-  ['FREQ=WEEKLY;BYDAY=SU,SA;BYMONTH=6,7,8', 'Every week on Saturday and Sunday, in June through August, at 09:00'],
+  [
+    'FREQ=WEEKLY;BYDAY=SU,SA;BYMONTH=6,7,8',
+    'Every week on Saturday and Sunday, in June through August, at 09:00',
+  ],
   ['FREQ=MONTHLY', 'Every month on the 2nd day, at 09:00'],
   ['FREQ=MONTHLY;BYMONTHDAY=11,-3', 'Every month on the 11th and third to last day, at 09:00'],
-  ['FREQ=MONTHLY;BYDAY=-2MO,1FR', 'Every month on the first Friday and the second to last Monday, at 09:00'],
+  [
+    'FREQ=MONTHLY;BYDAY=-2MO,1FR',
+    'Every month on the first Friday and the second to last Monday, at 09:00',
+  ],
   ['FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1', 'Every month on the last weekday, at 09:00'],
-  ['FREQ=MONTHLY;BYDAY=FR;BYMONTHDAY=13', 'Every month on Friday, if that is the 13th day, at 09:00'],
-  ['FREQ=MONTHLY;BYMONTHDAY=28,29,30;BYSETPOS=-1', 'Every month on the 28th through 30th day, at 09:00, only the last of those in each month'],
+  [
+    'FREQ=MONTHLY;BYDAY=FR;BYMONTHDAY=13',
+    'Every month on Friday, if that is the 13th day, at 09:00',
+  ],
+  [
+    'FREQ=MONTHLY;BYMONTHDAY=28,29,30;BYSETPOS=-1',
+    'Every month on the 28th through 30th day, at 09:00, only the last of those in each month',
+  ],
   ['FREQ=YEARLY', 'Every year on the 2nd day of the month, in March, at 09:00'],
   ['FREQ=YEARLY;BYDAY=20MO', 'Every year on the 20th Monday of the year, at 09:00'],
-  ['FREQ=YEARLY;BYWEEKNO=1;WKST=SU', 'Every year on Tuesday, in the 1st week of the year, at 09:00, with weeks that begin on Sunday'],
+  [
+    'FREQ=YEARLY;BYWEEKNO=1;WKST=SU',
+    'Every year on Tuesday, in the 1st week of the year, at 09:00, with weeks that begin on Sunday',
+  ],
 ])('describes %s', (rrule, words) => {
   expect(calendarOfSpec({ rrule, ...FROM_MARCH }).describe()).toBe(words);
 });
@@ -110,19 +133,27 @@ describe.each([
   it('runs as the gap ends, and keeps its time even if it starts there', () => {
     const calendar = calendarOfSpec({ ...daily, startAt: '2027-03-28 2:30', ...BERLIN });
 
-    expect(runsAfter(calendar, '2027-03-01', 2)).toEqual(['2027-03-28T01:00:00Z', '2027-03-29T00:30:00Z']);
+    expect(runsAfter(calendar, '2027-03-01', 2)).toEqual([
+      '2027-03-28T01:00:00Z',
+      '2027-03-29T00:30:00Z',
+    ]);
   });
 
   it('runs on the first pass only', () => {
     const calendar = calendarOfSpec({ ...daily, startAt: '2017-01-01 2:30', ...BERLIN });
 
-    expect(runsAfter(calendar, '2027-10-31', 2)).toEqual(['2027-10-31T00:30:00Z', '2027-11-01T01:30:00Z']);
+    expect(runsAfter(calendar, '2027-10-31', 2)).toEqual([
+      '2027-10-31T00:30:00Z',
+      '2027-11-01T01:30:00Z',
+    ]);
   });
 
   it('first runs at a start that has milliseconds', () => {
     const startAt = new Date('2027-04-01T10:11:12.345Z');
 
-    expect(calendarOfSpec({ ...daily, startAt }).nextAfter(startAt.getTime() - 1)).toBe(startAt.getTime());
+    expect(calendarOfSpec({ ...daily, startAt }).nextAfter(startAt.getTime() - 1)).toBe(
+      startAt.getTime(),
+    );
   });
 });
 
@@ -130,11 +161,15 @@ it('ends at an UNTIL in the repeated hour, after the run on its first pass', () 
   const rrule = 'FREQ=DAILY;UNTIL=20271031T011500Z';
   const calendar = calendarOfSpec({ rrule, startAt: '2027-10-30 2:30', ...BERLIN });
 
-  expect(instantsAfter(calendar, Date.UTC(2027, 9, 31), 2)).toEqual([Date.UTC(2027, 9, 31, 0, 30), Infinity]);
+  expect(instantsAfter(calendar, Date.UTC(2027, 9, 31), 2)).toEqual([
+    Date.UTC(2027, 9, 31, 0, 30),
+    Infinity,
+  ]);
 });
 
 it('agrees with the library on whole rules, although it asks it only for dates', () => {
-  const some = (item: fc.Arbitrary<unknown>) => fc.uniqueArray(item, { minLength: 1, maxLength: 3 });
+  const some = (item: fc.Arbitrary<unknown>) =>
+    fc.uniqueArray(item, { minLength: 1, maxLength: 3 });
   const weekday = fc.constantFrom('MO', 'TU', 'WE', 'TH', 'FR', 'SA', 'SU');
   const parts = fc.record(
     {
@@ -149,7 +184,9 @@ it('agrees with the library on whole rules, although it asks it only for dates',
   );
   const day = (first: number) => integer(first, first + 1500).map((n) => Date.UTC(2020, 0, n, 9));
   const property = fc.property(parts, day(1), day(1600), (rule, start, from) => {
-    const rrule = Object.entries(rule).map((part) => part.join('=')).join(';');
+    const rrule = Object.entries(rule)
+      .map((part) => part.join('='))
+      .join(';');
     const dtstart = new Date(start).toISOString().replace(/[-:]|\.000/g, '');
     const library = new RRuleTemporal({ rruleString: `DTSTART:${dtstart}\nRRULE:${rrule}` });
 
@@ -190,7 +227,10 @@ describe('except', () => {
   it.each([
     [{ cron: '30 0,23 * * *' }, ['2027-03-27T22:30:00Z', '2027-03-29T22:30:00Z']],
     [{ every: '1h' }, ['2027-03-27T22:00:00Z', '2027-03-29T22:00:00Z']],
-    [{ every: '1d', startAt: '2027-03-01 23:30' }, ['2027-03-27T22:30:00Z', '2027-03-30T21:30:00Z']],
+    [
+      { every: '1d', startAt: '2027-03-01 23:30' },
+      ['2027-03-27T22:30:00Z', '2027-03-30T21:30:00Z'],
+    ],
   ])('leaves out whole local days of %j', (spec, runs) => {
     const calendar = calendarOfSpec({ ...spec, ...BERLIN, except: ['2027-03-29', '2027-03-28'] });
 
@@ -225,7 +265,10 @@ describe('in code', () => {
         .timezone('Asia/Tokyo'),
     );
 
-    expect(runsAfter(calendar, '2027-02-01', 2)).toEqual(['2027-03-01T00:00:00Z', '2027-03-04T00:00:00Z']);
+    expect(runsAfter(calendar, '2027-02-01', 2)).toEqual([
+      '2027-03-01T00:00:00Z',
+      '2027-03-04T00:00:00Z',
+    ]);
   });
 
   it('accepts a rule that has ended', () => {
@@ -237,10 +280,10 @@ describe('in code', () => {
   it.each([
     [(s) => s.weekdays().rrule('FREQ=DAILY', { startAt }), 'cannot be combined'],
     [(s) => s.rrule('FREQ=DAILY', { start: startAt }), 'Did you mean "startAt"?'],
-    [(s) => s.rrule('FREQ=DAILY', { startAt: 'now' }), 'It must be a date'],
-    [(s) => s.rrule('FREQ=DAILY', { startAt: 'today 9:00' }), 'It must be a date'],
+    [(s) => s.rrule('FREQ=DAILY', { startAt: 'now' }), 'must be fixed'],
+    [(s) => s.rrule('FREQ=DAILY', { startAt: 'today 9:00' }), 'must be fixed'],
     [(s) => s.rrule('FREQ=DAILY', { startAt }).between('10:00', '11:00'), 'is never due'],
-    [(s) => s.daily().except(['today']), 'Write one day'],
+    [(s) => s.daily().except(['today']), 'must be fixed'],
   ])('refuses %s', (define, cause) => {
     expect(() => calendarOf(define)).toThrow(cause);
   });

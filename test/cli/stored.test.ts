@@ -2,6 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { startOnTerminal } from '../package/terminal.js';
 import { startRedis } from '../support/redis-server.js';
 import { BIN, createProject } from './project.js';
 
@@ -89,4 +90,30 @@ it('runs timers from the crontab in an app with no task, then lists, shows and d
   expect(existsSync(join(directory, 'out.jsonl'))).toBe(false);
   expect(await schedules('delete', 'digest', 'fine')).toMatchObject({ code: 0 });
   expect(await schedules('delete', 'digest', 'fine')).toMatchObject({ code: 1 });
+}, 240_000);
+
+it('deletes a tenant only when told to, by a flag or by a person at a terminal', async () => {
+  const { schedules } = projectWith('offboarding', [
+    { ...YEARLY, id: 'acme/1' },
+    { ...YEARLY, id: 'acme/2', handler: 'report' },
+    { ...YEARLY, id: 'apex' },
+    { ...YEARLY, id: 'apex-2' },
+  ]);
+  await schedules('import', 'in.jsonl');
+
+  expect(await schedules('delete-many', '--prefix', 'acme/')).toMatchObject({
+    code: 1,
+    stdout: `digest: 'acme/1'\nreport: 'acme/2'\n`,
+    stderr: expect.stringContaining('add --yes'),
+  });
+  expect(await schedules('delete-many', '--prefix', 'acme/', '--yes')).toMatchObject({
+    code: 0,
+    stdout: 'Deleted 2 schedules.\n',
+  });
+
+  const fixture = `FIXTURE=${JSON.stringify({ storeUrl: redis.url, namespace: 'offboarding' })}`;
+  const cli = ['env', fixture, process.execPath, '--import', 'tsx', BIN, '--module', APP];
+  const terminal = startOnTerminal([...cli, 'schedules', 'delete-many', '--id', 'apex']);
+  await terminal.answer('[y/N]', 'y\n');
+  expect((await terminal.ended).output).toMatch(/digest: 'apex'\s.*Deleted 1 schedule\./s);
 }, 240_000);

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { times } from '../support/app.js';
-import { instants, many, storedFleet } from './fleet.js';
+import { instants, many, storedFleet } from './digests.js';
 
 // Every fleet starts on Monday 1 March 2027, at 11:59:30 UTC.
 

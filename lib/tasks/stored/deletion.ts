@@ -19,7 +19,8 @@ const PAGE_SIZE = 1000;
 export function checkDeletion(options: DeleteManyOptions): void {
   checkOptions('deleteMany()', options, ['handler', 'id', 'prefix']);
   const { id, prefix } = options;
-  const hasOne = id === undefined ? typeof prefix === 'string' && prefix !== '' : prefix === undefined;
+  const hasOne =
+    id === undefined ? typeof prefix === 'string' && prefix !== '' : prefix === undefined;
   checkValue(hasOne, 'What to delete', 'named by an "id" or a "prefix" that is not empty', options);
   readId(id ?? prefix);
 }

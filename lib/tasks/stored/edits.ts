@@ -120,7 +120,9 @@ export function asStored(spec: CheckedSpec, state: StoredState, old: Calendar): 
   if (!('every' in was && 'unit' in is) || was.inHours || was.except || is.except) return spec;
   const days = { day: 1, week: 7, month: NaN, year: 365.25 }[is.unit] * is.interval;
   const isSame = was.every === days * DAY && was.timezone === is.timezone;
-  return isSame && areSameBounds(state, spec) && hasSameData(state, spec) ? { ...spec, calendar: old } : spec;
+  return isSame && areSameBounds(state, spec) && hasSameData(state, spec)
+    ? { ...spec, calendar: old }
+    : spec;
 }
 
 function areSameBounds(one: Bounds, other: Bounds): boolean {
@@ -173,7 +175,9 @@ function neverDue({ calendar, endAt }: CheckedSpec, first: number): SchedulingEr
   }
   const never = `The schedule "${calendar.describe()}" is never due`;
   if (first !== Infinity) {
-    return invalidSchedule(`${never}: it would first run at ${iso(first)}, but ends at ${iso(endAt!)}.`);
+    return invalidSchedule(
+      `${never}: it would first run at ${iso(first)}, but ends at ${iso(endAt!)}.`,
+    );
   }
   return 'cron' in calendar.spec
     ? invalidSchedule(`${never}: no such date exists. For the last day of a month, write L.`)

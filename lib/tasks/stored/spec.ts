@@ -107,7 +107,9 @@ export class SpecReader {
       checkOptions('A schedule', spec, SPEC_FIELDS);
       checkFieldsFit(spec);
       const times = this.timesOf(spec, now);
-      const endAt = isGiven(spec.endAt) ? readInstant('"endAt"', spec.endAt, times.zone, now) : undefined;
+      const endAt = isGiven(spec.endAt)
+        ? readInstant('"endAt"', spec.endAt, times.zone, now)
+        : undefined;
       return {
         calendar: this.calendars.fromSpec(calendarSpecOf(times, spec.except, now)),
         startAt: times.startAt,
@@ -127,7 +129,8 @@ export class SpecReader {
     const { defaultTimezone } = this;
     const timezone = isGiven(spec.timezone) ? spec.timezone : undefined;
     const startAt = isGiven(spec.startAt) ? spec.startAt : undefined;
-    if (isGiven(spec.rrule)) return readRule(spec.rrule, { startAt, timezone, defaultTimezone, now });
+    if (isGiven(spec.rrule))
+      return readRule(spec.rrule, { startAt, timezone, defaultTimezone, now });
 
     const zone = cached(zones, timezone ?? defaultTimezone, (name) => readZone(readTimezone(name)));
     const start = startAt === undefined ? undefined : readInstant('"startAt"', startAt, zone, now);
@@ -244,7 +247,9 @@ function periodOf({ spec, expression }: Calendar, startAt: number | undefined): 
 /** A start that the clocks skip is given in local time, since no instant has its time of day. */
 function formatStart(spec: CalendarSpec, startAt: number): string {
   const isSkipped = 'start' in spec && readZone(spec.timezone).wallTimeOf(startAt) !== spec.start;
-  return isSkipped ? new Date(spec.start).toISOString().slice(0, -1) : new Date(startAt).toISOString();
+  return isSkipped
+    ? new Date(spec.start).toISOString().slice(0, -1)
+    : new Date(startAt).toISOString();
 }
 
 function readLimit(value: unknown): number | undefined {

@@ -23,7 +23,14 @@ export interface StoredRow<Data = unknown> extends PlainSpec, TaskStatus {
   readonly nextRunAt: string | null;
 }
 
-const ROW_ONLY = new Set(['handler', 'id', 'schedule', 'runs', 'nextRunAt', ...Object.keys(unknownStatus(''))]);
+const ROW_ONLY = new Set([
+  'handler',
+  'id',
+  'schedule',
+  'runs',
+  'nextRunAt',
+  ...Object.keys(unknownStatus('')),
+]);
 
 /** The rows of those schedules of one handler that exist, in three reads. */
 export async function storedRows(tasks: readonly StoredTask[]): Promise<StoredRow[]> {
@@ -62,7 +69,14 @@ export async function setAndDescribe(task: StoredTask, spec: CheckedSpec): Promi
   await task.set(spec, { onFound: readLatestRun });
   const entries = latest && task.state.ended > 0 ? await latest.entries : [];
   const parts = [{ record: task.record, state: task.state }];
-  return rowOf(task, statusOf(task, parts, entries.filter((entry) => entry !== undefined)));
+  return rowOf(
+    task,
+    statusOf(
+      task,
+      parts,
+      entries.filter((entry) => entry !== undefined),
+    ),
+  );
 }
 
 /** The spec in a row that `get` gave. Any other value is left as it is. */

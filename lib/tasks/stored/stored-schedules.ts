@@ -103,7 +103,10 @@ export class StoredSchedules {
   }
 
   /** Resolves to nothing if there is no such schedule. */
-  async get<Data = unknown>(handler: ScheduleType<Data>, id: ScheduleId): Promise<StoredRow<Data> | undefined> {
+  async get<Data = unknown>(
+    handler: ScheduleType<Data>,
+    id: ScheduleId,
+  ): Promise<StoredRow<Data> | undefined> {
     const [row] = await storedRows([this.taskOf(handler, id)]);
     return row as StoredRow<Data> | undefined;
   }
@@ -122,7 +125,9 @@ export class StoredSchedules {
   async deleteMany(options: DeleteManyOptions): Promise<number> {
     checkDeletion(options);
     const names =
-      options.handler === undefined ? await this.scheduler.handlers.catalog.names() : [options.handler];
+      options.handler === undefined
+        ? await this.scheduler.handlers.catalog.names()
+        : [options.handler];
     const handlers = names.map((name) => this.handlerOf(name));
     for (const handler of handlers) await this.refuseIfProductions(handler);
     let count = 0;

@@ -58,7 +58,9 @@ export function readPortable(
   const [isPaused, counted] = [paused ?? false, runs ?? 0];
   checkValue(typeof isPaused === 'boolean', '"paused"', 'true or false', paused);
   checkValue(Number.isSafeInteger(counted) && counted >= 0, '"runs"', 'a whole number', runs);
-  const done = doneThrough ? readInstant('"doneThrough"', doneThrough, readZone('UTC'), now).last : undefined;
+  const done = doneThrough
+    ? readInstant('"doneThrough"', doneThrough, readZone('UTC'), now).last
+    : undefined;
   if (done !== undefined && done > now + MOST_CLOCK_SKEW_MS) {
     throw invalidSchedule(`"doneThrough" is ${iso(done)}, which has yet to come.`);
   }
