@@ -15,8 +15,9 @@ function dates(options: Intl.DateTimeFormatOptions, locale = 'en-GB') {
     const shiftMs = /^[+-]/.test(zone) ? -Date.parse(`1970-01-01T00:00${zone}`) : undefined;
     const timeZone = shiftMs === undefined ? zone : 'UTC';
     const key = JSON.stringify([options, timeZone]);
-    if (!formats.has(key))
+    if (!formats.has(key)) {
       formats.set(key, new Intl.DateTimeFormat(locale, { ...options, timeZone }));
+    }
     return formats.get(key)!.format(new Date(at).getTime() + (shiftMs ?? 0));
   };
 }

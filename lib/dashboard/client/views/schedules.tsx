@@ -116,7 +116,8 @@ function whyEmpty({ route: { filter, search, after }, next }: Props): string {
   if (next) return 'There is none on this page. The next may have more.';
   if (after) return 'There are no more.';
   const schedule = filter ? `${filter} schedule` : 'schedule';
-  if (search && filter !== 'late')
+  if (search && filter !== 'late') {
     return `No ${schedule} has an id that begins with that. Capitals count.`;
+  }
   return `This handler has no ${schedule}.`;
 }
