@@ -7,7 +7,7 @@ import typescript from 'typescript-eslint';
 const layers = [
   ['cli', 'dashboard', 'testing', 'health'],
   ['nest'],
-  ['outbox'],
+  ['outbox', 'leader', 'steering'],
   ['tasks', 'jobs'],
   ['coordination'],
   ['calendar', 'stores'],
@@ -25,7 +25,7 @@ function importDirection(folder, depth) {
   const patterns = [
     {
       regex: `^(\\.\\./)+(?!${DRIVERS}/)(${forbidden.join('|')})/`,
-      message: 'Imports point down the layers only. See docs/architecture.md.',
+      message: 'Imports point down the layers only. See docs/internals/architecture.md.',
     },
   ];
   if (depth > nestLayer) {

@@ -16,6 +16,7 @@ const NEEDS = {
   '@opentelemetry/sdk-': { group: 'processes' },
   'test/support/redis-server.ts': { programs: ['redis-server'] },
   'test/support/postgres-server.ts': { programs: ['initdb'] },
+  'test/support/pgbouncer-server.ts': { programs: ['pgbouncer'] },
   'test/support/mysql-server.ts': { programs: ['mariadbd'] },
   'test/support/memcached-server.ts': { programs: ['memcached'] },
   'test/support/dynamodb-server.ts': { group: 'processes' },

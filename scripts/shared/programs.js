@@ -7,6 +7,7 @@ import { fail, succeeds } from './run.js';
 const PROGRAMS = {
   'redis-server': { apt: 'redis-server', brew: 'redis' },
   initdb: { apt: 'postgresql', brew: 'postgresql' },
+  pgbouncer: { apt: 'pgbouncer', brew: 'pgbouncer' },
   mariadbd: { apt: 'mariadb-server', brew: 'mariadb' },
   memcached: { apt: 'memcached', brew: 'memcached' },
   chromium: { apt: 'chromium', brew: 'chromium' },

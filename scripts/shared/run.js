@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { constants } from 'node:os';
-import { delimiter, resolve } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const SIGNALS = ['SIGINT', 'SIGTERM'];
@@ -42,4 +42,10 @@ export function fail(message) {
 
 export function readJson(path) {
   return JSON.parse(readFileSync(resolve(root, path), 'utf8'));
+}
+
+/** The file at `path`, or every file below it. */
+export function filesIn(path) {
+  if (!statSync(resolve(root, path)).isDirectory()) return [path];
+  return readdirSync(resolve(root, path)).flatMap((name) => filesIn(join(path, name)));
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { root } from './run.js';
+import { filesIn, root } from './run.js';
 
 /** Does `work` unless it last succeeded on the same `inputs`, as recorded in `stampFile`. */
 export async function unlessUpToDate(stampFile, inputs, work) {
@@ -10,11 +10,6 @@ export async function unlessUpToDate(stampFile, inputs, work) {
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === digest) return;
   await work();
   writeFileSync(stamp, digest);
-}
-
-function filesIn(path) {
-  if (!statSync(join(root, path)).isDirectory()) return [path];
-  return readdirSync(join(root, path)).flatMap((name) => filesIn(join(path, name)));
 }
 
 function digestOf(files) {

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import { root, run, scratchFolder } from './commands.js';
 import { documents } from './documents.js';
@@ -37,7 +37,7 @@ function writeSamples({ path, text }) {
 }
 
 function prefixOf(path: string) {
-  return join(folder, `${basename(path)}-`);
+  return join(folder, `${path.replaceAll('/', '_')}-`);
 }
 
 function problemsOn({ path }) {

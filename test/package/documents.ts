@@ -1,14 +1,11 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { root } from './commands.js';
+import { filesIn, root } from '../../scripts/shared/run.js';
 
-const markdownIn = (folder: string) =>
-  readdirSync(join(root, folder))
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => join(folder, name));
+const pages = filesIn('docs').filter((path) => path.endsWith('.md'));
 
-/** The README and the pages of docs/. */
-export const documents = ['README.md', ...markdownIn('docs')].map((path) => ({
+/** The README, the guide for contributors, and the pages of docs/ and its folders. */
+export const documents = ['README.md', 'CONTRIBUTING.md', ...pages].map((path) => ({
   path,
   text: readFileSync(join(root, path), 'utf8'),
 }));
