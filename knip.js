@@ -16,7 +16,8 @@ export default {
     'lib/dashboard/client/main.tsx',
     '{test,sample/test}/**/*.{test,long}.ts',
     'test/**/fixtures/*.{ts,js}',
-    'test/faults/replica/{app,observer,turns}.ts',
+    'test/faults/replica/{app,observer,recipe}.ts',
+    '{bench,sample/src,test/*}/main.ts',
     'bench/programs/*.ts',
     'scripts/cluster/{main,replica}.js',
     ...programs,
@@ -41,5 +42,5 @@ export default {
   ],
   nest: false,
   // Its configuration bundles every test to find out what the test needs.
-  vitest: { config: [], entry: ['vitest.config.ts'] },
+  vitest: { config: [], entry: ['vitest.config.ts', 'test/support/scratch-setup.ts'] },
 };

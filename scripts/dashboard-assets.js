@@ -16,9 +16,12 @@ export default async function buildDashboardAssets() {
     `export const SCRIPT: string = ${JSON.stringify(script)};`,
     `export const STYLES: string = ${JSON.stringify(styles)};`,
   ];
+  const text = `${source.join('\n')}\n`;
+  // A build that is listing lib/ meanwhile would take the draft for a change, and start again.
+  if (text === (await readFile(TARGET, 'utf8').catch(() => undefined))) return;
   // A compiler or test that is running meanwhile must never see half a file.
   const draft = `${TARGET}.${process.pid}`;
-  await writeFile(draft, `${source.join('\n')}\n`);
+  await writeFile(draft, text);
   await rename(draft, TARGET);
 }
 

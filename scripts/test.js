@@ -22,8 +22,10 @@ process.once('exit', () => rmSync(folder, { recursive: true }));
 
 await installPackages();
 await provideFor(await selectedFiles());
-const failedChecks = selection.length === 0 ? await runChecks() : [];
-const { passed, failures } = await runTests();
+const [failedChecks, { passed, failures }] = await Promise.all([
+  selection.length === 0 ? runChecks() : [],
+  runTests(),
+]);
 outcome = { passed, failures: [...failedChecks, ...failures] };
 process.exitCode = outcome.failures.length === 0 ? 0 : 1;
 
@@ -41,9 +43,14 @@ async function provideFor(files) {
   for (const build of new Set(needs.flatMap(({ builds }) => builds))) await BUILDS[build]();
 }
 
+/** They run beside the tests, at a lower priority, since they have no clock to keep up with. */
 async function runChecks() {
-  const results = await Promise.all(CHECKS.map((check) => succeeds('npm', ['run', check])));
-  return CHECKS.filter((_, index) => !results[index]).map((check) => `FAILED: npm run ${check}`);
+  const failures = [];
+  for (const check of CHECKS) {
+    const hasPassed = await succeeds('nice', ['npm', 'run', check]);
+    if (!hasPassed) failures.push(`FAILED: npm run ${check}`);
+  }
+  return failures;
 }
 
 async function runTests() {

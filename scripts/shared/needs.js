@@ -25,7 +25,7 @@ const NEEDS = {
   'test/tasks/helpers.ts': { programs: ['ps'] },
   'nestjs-scheduling': { group: 'package', builds: ['library'] },
   'test/package/commands.ts': { group: 'package', builds: ['library'] },
-  'test/package/apps.ts': { programs: ['git'] },
+  'test/package/git-url.long.ts': { programs: ['git'] },
   'test/package/terminal.ts': { programs: ['script'] },
   'test/sample/': { group: 'processes', programs: ['redis-server'], builds: ['sample'] },
 };

@@ -72,12 +72,17 @@ async function userAgreesTo(command) {
 }
 
 function isInstalled(program) {
+  return pathOfProgram(program) !== undefined;
+}
+
+/** Where a program is, if it is installed. */
+export function pathOfProgram(program) {
   // Debian keeps the database servers off an ordinary user's PATH.
   const versions = existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES) : [];
   const folders = [
     ...process.env.PATH.split(delimiter),
     '/usr/sbin',
-    ...versions.map((version) => join(DEBIAN_POSTGRES, version, 'bin')),
+    ...versions.reverse().map((version) => join(DEBIAN_POSTGRES, version, 'bin')),
   ];
-  return folders.some((folder) => existsSync(join(folder, program)));
+  return folders.map((folder) => join(folder, program)).find(existsSync);
 }

@@ -3,14 +3,18 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
+import { compile } from '../support/compile.js';
 
-const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
-
-export const BIN = here('../../lib/cli/bin.ts');
-export const APP = here('fixtures/app.module.ts');
-export const OWN_BOOTSTRAP = here('fixtures/own-bootstrap.ts');
+const sources = [
+  '../../lib/cli/bin.ts',
+  'fixtures/app.module.ts',
+  'fixtures/own-bootstrap.ts',
+  'stored-app.ts',
+];
+export const [BIN, APP, OWN_BOOTSTRAP, STORED_APP] = await compile(
+  ...sources.map((path) => new URL(path, import.meta.url)),
+);
 
 /** An app's directory and its user's home. `settings` are read by fixtures/app.module.ts. */
 export function createProject(settings = {}, env = {}) {
@@ -21,22 +25,17 @@ export function createProject(settings = {}, env = {}) {
   onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
 
   function start(script: string, args: string[], ownSettings = {}) {
-    const child = execFile(
-      process.execPath,
-      ['--import', import.meta.resolve('tsx'), script, ...args],
-      {
-        cwd: directory,
-        env: {
-          ...process.env,
-          NO_COLOR: '1',
-          HOME: join(directory, 'home'),
-          TSX_TSCONFIG_PATH: here('../../tsconfig.json'),
-          FIXTURE: JSON.stringify({ journal, ...settings, ...ownSettings }),
-          ...env,
-        },
-        maxBuffer: Infinity,
+    const child = execFile(process.execPath, [script, ...args], {
+      cwd: directory,
+      env: {
+        ...process.env,
+        NO_COLOR: '1',
+        HOME: join(directory, 'home'),
+        FIXTURE: JSON.stringify({ journal, ...settings, ...ownSettings }),
+        ...env,
       },
-    );
+      maxBuffer: Infinity,
+    });
     onTestFinished(() => void child.kill('SIGKILL'));
     const output = { stdout: '', stderr: '' };
     child.stdout!.on('data', (text) => (output.stdout += text));

@@ -1,12 +1,10 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { startOnTerminal } from '../package/terminal.js';
 import { startRedis } from '../support/redis-server.js';
-import { BIN, createProject } from './project.js';
+import { BIN, createProject, STORED_APP as APP } from './project.js';
 
-const APP = fileURLToPath(new URL('stored-app.ts', import.meta.url));
 const YEARLY = { handler: 'digest', cron: '0 9 29 2 *' };
 
 let redis;

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import getPort from 'get-port';
 import { describe, expect, it } from 'vitest';
+import { freePort } from '../support/free-port.js';
 import { BIN, createProject, OWN_BOOTSTRAP } from './project.js';
 
 describe('list', () => {
@@ -53,7 +53,7 @@ describe('the executable', () => {
   });
 
   it.each(['run', 'list'])('fails to %s while the store is down', async (command) => {
-    const storeUrl = `redis://127.0.0.1:${await getPort({ host: '127.0.0.1' })}`;
+    const storeUrl = `redis://127.0.0.1:${await freePort()}`;
     const { code, stderr } = await createProject({ tasks: ['report'], storeUrl }).cli(command);
     expect(code).toBe(1);
     expect(stderr).toContain('error: The redis store is unavailable');

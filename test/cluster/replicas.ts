@@ -2,6 +2,9 @@ import { fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { onTestFinished } from 'vitest';
+import { compile } from '../support/compile.js';
+
+const [program] = await compile(new URL('replica.ts', import.meta.url));
 
 /** Replica processes of one app on the Redis at `url`, and everything that they report. */
 export function replicasOn(url, defaults) {
@@ -17,9 +20,7 @@ export function replicasOn(url, defaults) {
 
   async function start(settings = {}) {
     const argument = JSON.stringify({ url, namespace, ...defaults, ...settings });
-    const child = fork(new URL('./replica.ts', import.meta.url), [argument], {
-      execArgv: ['--import', 'tsx'],
-    });
+    const child = fork(program, [argument], { execArgv: [] });
     onTestFinished(() => void child.kill('SIGKILL'));
     child.on('message', (report) => arrivals.emit('report', reports.push({ ...report, child })));
     const exited = once(child, 'close');

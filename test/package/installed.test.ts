@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
-import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startRedis } from '../support/redis-server.js';
-import { createApp, createRepository, install, installedVersion } from './apps.js';
-import { manifest, pack, run, scratchFolder } from './commands.js';
+import { createApp, install, installedVersion } from './apps.js';
+import { manifest, pack, run, scratchFolder, start } from './commands.js';
 import { createProgram, problemsIn } from './typescript.js';
 
 vi.setConfig({ testTimeout: 300_000, hookTimeout: 600_000 });
@@ -17,12 +17,44 @@ let tarball;
 
 beforeAll(async () => {
   ({ tarball } = await pack(folder));
-  await Promise.all([createApp('esm', esmApp, tarball), createApp('jest', jestApp, tarball)]);
+  for (const cwd of [esmApp, jestApp]) {
+    await createApp(basename(cwd), cwd, tarball);
+    await run(['npx', 'tsc'], { cwd });
+  }
 });
 
-function itRunsTasksInBothApps() {
+describe('installed from npm pack, in a CommonJS Nest 11 app under Jest', () => {
+  let report;
+
+  // One run for all, since starting the compiler takes Jest longer than any of its tests.
+  beforeAll(async () => {
+    const redis = await startRedis();
+    const options = { cwd: jestApp, env: { REDIS_URL: redis.url } };
+    const { stdout } = await start(['npx', 'jest', '--runInBand', '--json'], options).ended;
+    await redis.stop();
+    report = JSON.parse(stdout);
+  });
+
+  it('has Nest 11', async () => {
+    expect(await installedVersion(jestApp, '@nestjs/core')).toMatch(/^11\./);
+  });
+
+  it.each([
+    ['runs a task, and the test cluster', 'tasks', 2],
+    ['applies the job decorators on BullMQ 5', 'jobs', 1],
+    ["closes a guarded app on Redis under Jest's fake timers", 'redis', 2],
+    ['boots a microservice that calls init()', 'microservice', 1],
+    ['guards and silences the @Cron methods of @nestjs/schedule 6', 'cron', 3],
+  ])('%s', (_, spec, count) => {
+    const file = report.testResults.find(({ name }) => basename(name) === `${spec}.spec.ts`);
+    const statuses = file.assertionResults.map(({ status }) => status);
+
+    expect([file.status, ...statuses], file.message).toEqual(Array(count + 1).fill('passed'));
+  });
+});
+
+describe('installed from npm pack', () => {
   it('runs a task in an ESM Nest 12 app, and answers 404 for an unknown one', async () => {
-    await run(['npx', 'tsc'], { cwd: esmApp });
     const seen = JSON.parse(await run(['node', 'dist/main.js'], { cwd: esmApp }));
 
     expect(await installedVersion(esmApp, '@nestjs/core')).toMatch(/^12\./);
@@ -33,48 +65,11 @@ function itRunsTasksInBothApps() {
     });
   });
 
-  it('runs a task, and the test cluster, in a CommonJS Nest 11 app under Jest', async () => {
-    expect(await installedVersion(jestApp, '@nestjs/core')).toMatch(/^11\./);
-    expect(await passedUnderJest('tasks.spec.ts')).toBe(2);
-  });
-}
-
-async function passedUnderJest(file: string, env = {}) {
-  const report = await run(['npx', 'jest', '--json', file], { cwd: jestApp, env });
-  return JSON.parse(report).numPassedTests;
-}
-
-describe('installed from npm pack', () => {
-  itRunsTasksInBothApps();
-
-  it('applies the job decorators on BullMQ 5 under Jest', async () => {
-    const redis = await startRedis();
-    onTestFinished(() => redis.stop());
-
-    expect(await passedUnderJest('jobs.spec.ts', { REDIS_URL: redis.url })).toBe(1);
-  });
-
-  it("closes a guarded app on Redis under Jest's fake timers", async () => {
-    const redis = await startRedis();
-    onTestFinished(() => redis.stop());
-
-    expect(await passedUnderJest('redis.spec.ts', { REDIS_URL: redis.url })).toBe(2);
-  });
-
-  it('boots a Nest 11 microservice that calls init()', async () => {
-    expect(await passedUnderJest('microservice.spec.ts')).toBe(1);
-  });
-
-  it('guards and silences the @Cron methods of @nestjs/schedule 6 under Jest', async () => {
-    expect(await passedUnderJest('cron.spec.ts')).toBe(3);
-  });
-
   it.each([
     { name: 'ESM Nest 12', cwd: esmApp },
     { name: 'CommonJS Nest 11', cwd: jestApp },
   ])('lists and runs the tasks of the $name app with the executable', async ({ cwd }) => {
     const executable = join(cwd, 'node_modules/.bin/nestjs-scheduling');
-    await run(['npx', 'tsc'], { cwd });
 
     const rows = JSON.parse(await run([executable, 'list', '--json'], { cwd }));
 
@@ -139,19 +134,4 @@ describe('installed from npm pack', () => {
     await install(app, '--package-lock-only', ...peers);
     await expect(install(app, '--package-lock-only', tarball)).resolves.toMatch(/up to date/);
   });
-});
-
-describe('installed from a git URL', () => {
-  beforeAll(async () => {
-    const [inEsmApp, inJestApp] = [esmApp, jestApp].map((app) =>
-      join(app, 'node_modules/nestjs-scheduling'),
-    );
-    await Promise.all([inEsmApp, inJestApp].map((copy) => rm(copy, { recursive: true })));
-    const url = await createRepository(join(folder, 'repository'));
-    await install(esmApp, `nestjs-scheduling@${url}`);
-    // npm builds a git dependency on its own, slowly and with the same result for any app.
-    await cp(inEsmApp, inJestApp, { recursive: true });
-  });
-
-  itRunsTasksInBothApps();
 });

@@ -1,7 +1,7 @@
 import { get } from 'node:http';
-import getPort from 'get-port';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { start } from '../package/commands.js';
+import { freePort } from '../support/free-port.js';
 import { startRedis } from '../support/redis-server.js';
 
 const PATIENCE = { timeout: 50_000, interval: 100 };
@@ -33,7 +33,7 @@ describe.each(setups)('npm start $name', ({ store, startServer, stopBy, stop }) 
 
   beforeAll(async () => {
     redis = await startServer();
-    const port = await getPort({ host: '127.0.0.1' });
+    const port = await freePort();
     const env = { PORT: port, REDIS_URL: redis?.url, NODE_ENV: 'production' };
     shop = start(['npm', 'start'], { env, detached: true });
     void shop.ended.then(() => (hasEnded = true));

@@ -5,6 +5,7 @@ import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { StoredSchedules } from '../../lib/index.js';
 import { boot, defining } from '../support/app.js';
+import { compile } from '../support/compile.js';
 import { startRedis } from '../support/redis-server.js';
 import { handling, many } from './digests.js';
 import { OPEN } from './open.js';
@@ -14,6 +15,8 @@ const PATIENCE = { timeout: 50_000, interval: 100 };
 const YEARLY = { cron: '0 9 29 2 *' };
 const inAWhile = (milliseconds) => new Date(Date.now() + milliseconds);
 const idsOf = (items) => items.map(({ id }) => id).sort();
+
+const [doomedWorker] = await compile(new URL('doomed-worker.ts', import.meta.url));
 
 /** Apps on one real store, each with a connection of its own. */
 function fleetOn(kind, url, namespace) {
@@ -64,9 +67,7 @@ describe.each(Object.keys(START))('on %s', (kind) => {
 
   it('resumes the timers of a killed process, which another process had set', async () => {
     const { calls, worker, api } = fleetOn(kind, server.url, 'killed');
-    const child = fork(new URL('doomed-worker.ts', import.meta.url), [kind, server.url, 'killed'], {
-      execArgv: ['--import', 'tsx'],
-    });
+    const child = fork(doomedWorker, [kind, server.url, 'killed'], { execArgv: [] });
     onTestFinished(() => void child.kill('SIGKILL'));
     const [{ schedules }] = await Promise.all([api(), once(child, 'message')]);
     const started = new Set();

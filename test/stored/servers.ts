@@ -1,9 +1,9 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import getPort from 'get-port';
 import { Redis } from 'ioredis';
 import { expect, vi } from 'vitest';
+import { freePort } from '../support/free-port.js';
 import { startMysql } from '../support/mysql-server.js';
 import { startPostgres } from '../support/postgres-server.js';
 import { startRedis } from '../support/redis-server.js';
@@ -22,7 +22,7 @@ async function startCluster() {
     [5001, 11_000],
     [11_001, 16_383],
   ]) {
-    const busPort = await getPort({ host });
+    const busPort = await freePort();
     const node = await startRedis({
       args: ['--cluster-enabled', 'yes', '--cluster-port', `${busPort}`],
     });

@@ -1,11 +1,11 @@
 import { createKeyv } from '@keyv/redis';
 import { createCache } from 'cache-manager';
-import getPort from 'get-port';
 import { Redis } from 'ioredis';
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { cacheManagerStore } from '../../lib/stores/cache-manager/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
 import { eventually } from '../support/eventually.js';
+import { freePort } from '../support/free-port.js';
 import { startRedis } from '../support/redis-server.js';
 import { startProxy } from './proxy.js';
 import { closedAfterTest, describeContract, MINUTE, valueOf } from './suites.js';
@@ -21,7 +21,7 @@ async function start(args: string[], stopWith: typeof afterAll | typeof onTestFi
 }
 
 const plain = await start([], afterAll);
-const busPort = await getPort({ host: '127.0.0.1' });
+const busPort = await freePort();
 const sharded = await start(['--cluster-enabled', 'yes', '--cluster-port', `${busPort}`], afterAll);
 await sharded.admin.call('CLUSTER', 'ADDSLOTSRANGE', 0, 16_383);
 await eventually(async () => expect(await sharded.admin.cluster('INFO')).toMatch(/state:ok/));

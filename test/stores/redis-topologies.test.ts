@@ -3,12 +3,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createCluster, createKeyv, createSentinel } from '@keyv/redis';
 import { createCache } from 'cache-manager';
-import getPort from 'get-port';
 import { Cluster } from 'ioredis';
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { cacheManagerStore } from '../../lib/stores/cache-manager/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
 import { eventually } from '../support/eventually.js';
+import { freePort } from '../support/free-port.js';
 import { askRedis as ask, startRedisCluster } from '../support/redis-cluster.js';
 import { startRedis } from '../support/redis-server.js';
 import { startServer } from '../support/server-process.js';
@@ -21,7 +21,7 @@ async function startSentinel() {
   const replica = await startRedis({ args: ['--replicaof', host, String(master.port)] });
   await eventually(async () => expect(await ask(replica.port, 'INFO')).toMatch(/link_status:up/));
 
-  const port = await getPort({ host });
+  const port = await freePort();
   const directory = await mkdtemp(join(tmpdir(), 'scheduling-sentinel-'));
   const settings = [
     `bind ${host}`,

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { Server } from 'node:http';
 import { createRequire } from 'node:module';
 import { CreateTableCommand, DynamoDBClient, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
-import getPort from 'get-port';
+import { freePort } from './free-port.js';
 
 const dynalite: (options: object) => Server = createRequire(import.meta.url)('dynalite');
 
@@ -18,7 +18,7 @@ export function dynamodbClient(port: number) {
 
 /** Dynalite on a free loopback port, with the store's default table. A restart empties it. */
 export async function startDynamodb() {
-  const port = await getPort({ host: '127.0.0.1' });
+  const port = await freePort();
 
   async function launch() {
     const server = dynalite({ createTableMs: 0 }).listen(port, '127.0.0.1');

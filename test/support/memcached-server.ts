@@ -1,10 +1,10 @@
-import getPort from 'get-port';
+import { freePort } from './free-port.js';
 import { startServer } from './server-process.js';
 import { unprivilegedUser } from './unprivileged.js';
 
 /** A real memcached on a free loopback port. A restart empties it. */
 export async function startMemcached({ args = [] as string[] } = {}) {
-  const port = await getPort({ host: '127.0.0.1' });
+  const port = await freePort();
   const address = ['-l', '127.0.0.1', '-p', String(port), '-U', '0'];
   // Only at this verbosity does it say that it is ready.
   const launch = () =>

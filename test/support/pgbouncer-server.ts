@@ -1,11 +1,11 @@
 import { rm, writeFile } from 'node:fs/promises';
-import getPort from 'get-port';
+import { freePort } from './free-port.js';
 import { startServer } from './server-process.js';
 import { unprivilegedDirectory } from './unprivileged.js';
 
 /** A real PgBouncer before a test's Postgres. Each transaction may get another server connection. */
 export async function startPgBouncer(postgresPort: number) {
-  const port = await getPort({ host: '127.0.0.1' });
+  const port = await freePort();
   const { directory, spawnOptions } = await unprivilegedDirectory('pgbouncer');
   const config = `
 [databases]

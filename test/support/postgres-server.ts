@@ -1,34 +1,24 @@
 import { execFile } from 'node:child_process';
-import { existsSync, readdirSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import { promisify } from 'node:util';
-import getPort from 'get-port';
+import { pathOfProgram } from '../../scripts/shared/programs.js';
+import { dataDirectory } from './data-directory.js';
+import { freePort } from './free-port.js';
 import { startServer } from './server-process.js';
-import { unprivilegedDirectory } from './unprivileged.js';
 
-const DEBIAN_VERSIONS = '/usr/lib/postgresql';
-
-/** Debian keeps the server's programs off the PATH. */
-function program(name: string) {
-  const versions = existsSync(DEBIAN_VERSIONS) ? readdirSync(DEBIAN_VERSIONS) : [];
-  const paths = versions.map((version) => join(DEBIAN_VERSIONS, version, 'bin', name));
-  return paths.findLast(existsSync) ?? name;
+function initdb({ directory, spawnOptions }) {
+  const settings = ['-U', 'postgres', '--auth=trust', '--no-sync', '--no-locale', '-E', 'UTF8'];
+  return promisify(execFile)(pathOfProgram('initdb'), ['-D', directory, ...settings], spawnOptions);
 }
 
 /** A real Postgres on a free loopback port. It keeps its data over a restart. */
 export async function startPostgres({ args = [] as string[] } = {}) {
-  const port = await getPort({ host: '127.0.0.1' });
-  const { directory, spawnOptions } = await unprivilegedDirectory('postgres');
-  await promisify(execFile)(
-    program('initdb'),
-    ['-D', directory, '-U', 'postgres', '--auth=trust', '--no-sync', '--no-locale', '-E', 'UTF8'],
-    spawnOptions,
-  );
+  const port = await freePort();
+  const { directory, spawnOptions } = await dataDirectory('postgres', initdb);
   const address = ['-h', '127.0.0.1', '-p', String(port), '-k', ''];
   const launch = () =>
     startServer(
-      program('postgres'),
+      'postgres',
       ['-D', directory, ...address, ...args],
       /ready to accept connections/,
       spawnOptions,

@@ -1,6 +1,7 @@
-import getPort from 'get-port';
 import { Redis } from 'ioredis';
-import { afterAll, expect, vi } from 'vitest';
+import { afterAll, expect } from 'vitest';
+import { eventually } from './eventually.js';
+import { freePort } from './free-port.js';
 import { startRedis } from './redis-server.js';
 
 const host = '127.0.0.1';
@@ -19,7 +20,7 @@ export async function startRedisCluster() {
     [5001, 11_000],
     [11_001, 16_383],
   ] as const) {
-    const busPort = await getPort({ host });
+    const busPort = await freePort();
     const node = await startRedis({
       args: ['--cluster-enabled', 'yes', '--cluster-port', String(busPort)],
     });
@@ -34,5 +35,5 @@ export async function startRedisCluster() {
 
 function untilClusterIsUp(port: number) {
   const check = async () => expect(await askRedis(port, 'CLUSTER', 'INFO')).toMatch(/state:ok/);
-  return vi.waitFor(check, { timeout: 40_000, interval: 50 });
+  return eventually(check);
 }

@@ -1,12 +1,12 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import getPort from 'get-port';
+import { freePort } from './free-port.js';
 import { startServer } from './server-process.js';
 
 /** A real Redis on a free loopback port. It keeps its data over a restart only if `persistent`. */
 export async function startRedis({ persistent = false, args = [] as string[] } = {}) {
-  const port = await getPort({ host: '127.0.0.1' });
+  const port = await freePort();
   const directory = await mkdtemp(join(tmpdir(), 'scheduling-redis-'));
   const storage = persistent ? ['--appendonly', 'yes', '--appendfsync', 'always'] : [];
   const address = ['--bind', '127.0.0.1', '--port', String(port)];

@@ -1,9 +1,13 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { pathOfProgram } from '../../scripts/shared/programs.js';
 
 /** Starts a server and resolves once it has printed `ready`. A missing program fails loudly. */
 export async function startServer(file: string, args: string[], ready: RegExp, options = {}) {
-  const child = spawn(file, args, { stdio: ['ignore', 'pipe', 'pipe'], ...options });
+  const child = spawn(pathOfProgram(file) ?? file, args, {
+    stdio: ['ignore', 'pipe', 'pipe'],
+    ...options,
+  });
   const killOnExit = () => child.kill('SIGKILL');
   process.once('exit', killOnExit);
   child.once('exit', () => process.off('exit', killOnExit));
