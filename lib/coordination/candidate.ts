@@ -44,7 +44,7 @@ export class Candidate {
     const gate = runtime.backend().locks.gate(leaderKey(runtime, name));
     let lock: HeldLock | undefined;
     try {
-      lock = await gate.tryToEnter(runtime.leaseTerms(name, { isNeverAwaited: true }));
+      lock = await gate.tryToEnter(runtime.leaseTerms(name));
     } catch (error) {
       if (!isOutage(error)) throw error;
     }

@@ -1,29 +1,13 @@
 import { Alarm } from '../support/alarm.js';
 import { ignore } from '../support/contain.js';
 import { HeldLock } from './held-lock.js';
-import { floorFence, type LeaseTerms, MOST_LATE_GRANTS, tooSlow } from './lease.js';
+import { floorFence, type LeaseKeeper, type LeaseTerms, MOST_LATE_GRANTS, tooSlow } from './lease.js';
 import { Line, type Ticket } from './line.js';
-import {
-  freed,
-  granted,
-  isTaken,
-  type LockRecord,
-  type RankRequest,
-  UNUSED_LOCK,
-} from './lock-record.js';
+import { freed, granted, isTaken, type LockRecord, UNUSED_LOCK } from './lock-record.js';
 import type { OwnerIds } from './owner-ids.js';
 import type { PendingWrites } from './pending-writes.js';
 import type { NamespaceStalls } from './stall/store-stalls.js';
 import type { StoredRecord } from './stored-record.js';
-
-export interface LockTerms extends LeaseTerms {
-  /** Raises the lock's highest rank along with the grant. */
-  readonly rank?: RankRequest | undefined;
-  /** Names the work, so that a second copy of it can tell that the first is running. */
-  readonly tag?: string | undefined;
-  /** Set if nobody ever waits in this lock's line, which saves looking at it. */
-  readonly isNeverAwaited?: boolean | undefined;
-}
 
 export interface WaitOptions {
   /** How long to wait in line. Without it there is one attempt. */
@@ -35,7 +19,7 @@ export interface WaitOptions {
 /** One caller of this process that is waiting. Times are monotonic. */
 interface Waiter {
   readonly owner: string;
-  readonly terms: LockTerms;
+  readonly terms: LeaseTerms;
   readonly arrivedAt: number;
   readonly alarm: Alarm;
   /** Its arrival on the store's clock, once others have been told of it. */
@@ -58,6 +42,8 @@ const POLLS_PER_HOLD = 20;
 const POLL_MS_PER_PLACE = 2;
 /** The second ticket keeps this process's place while its first waiter is being served. */
 const TICKETS_SHOWN = 2;
+/** Betting that the holder has left saves the next in line a round trip in every turn. */
+const EXPECT_RELEASE = { predict: freed };
 
 /** One lock and its line, as this process deals with them. Callers are served in order of arrival. */
 export class Gate {
@@ -66,7 +52,7 @@ export class Gate {
   /** Called after each release by this process. */
   onRelease: (() => void) | undefined;
   /** Only the first of them talks to the store, so a thousand cost it no more than one. */
-  private readonly waiters = new Set<Waiter>();
+  private readonly waiters: Waiter[] = [];
   /** How many callers that will not wait are asking for the lock. */
   private attempts = 0;
   /** It is made once there is a reason to look at it. */
@@ -82,11 +68,15 @@ export class Gate {
     readonly record: StoredRecord<LockRecord>,
     private readonly owners: OwnerIds,
     private readonly pendingWrites: PendingWrites,
-    readonly namespace: NamespaceStalls,
+    private readonly namespace: NamespaceStalls,
   ) {}
 
+  get keeper(): LeaseKeeper {
+    return this.namespace.keeper;
+  }
+
   get isInUse(): boolean {
-    return this.isAskedFor || this.waiters.size > 0 || this.record.isBusy || this.isHeldHere;
+    return this.isAskedFor || this.waiters.length > 0 || this.record.isBusy || this.isHeldHere;
   }
 
   /** Whether its key was new to the store, and is no slot of a limit. */
@@ -107,7 +97,7 @@ export class Gate {
   get seemsFree(): boolean {
     const { held, record } = this;
     return held
-      ? held.isOffered || !held.isInForce
+      ? !held.isInForce
       : this.isFree(record.value, record.session.now());
   }
 
@@ -123,15 +113,11 @@ export class Gate {
     return value?.holder !== undefined && !isTaken(value, session.now());
   }
 
-  isHeldFor(tag: string): boolean {
-    return !this.seemsFree && (this.record.value?.holder?.owner.endsWith(`.${tag}`) ?? false);
-  }
-
   /** Whether anybody in the cluster waits for the lock. */
   async hasWaiters(): Promise<boolean> {
-    if (this.waiters.size > 0) return true;
+    if (this.waiters.length > 0) return true;
     await this.look();
-    return this.waiters.size > 0 || this.line.countAhead() > 0;
+    return this.waiters.length > 0 || this.line.countAhead() > 0;
   }
 
   /** Whether anybody in the cluster has the lock or waits for it. */
@@ -147,14 +133,11 @@ export class Gate {
   }
 
   /** One attempt, which never jumps the line. */
-  async tryToEnter(terms: LockTerms): Promise<HeldLock | undefined> {
-    const passed = this.held?.isOffered ? this.held.passOn(terms) : undefined;
-    if (passed) return (this.held = passed);
-    if (this.isHeldHere || this.waiters.size > 0) return undefined;
-    const owner = this.owners.next(terms.leaseMs, terms.tag);
+  async tryToEnter(terms: LeaseTerms): Promise<HeldLock | undefined> {
+    if (this.isHeldHere || this.waiters.length > 0) return undefined;
+    const owner = this.owners.next(terms.leaseMs);
     this.attempts++;
     try {
-      if (terms.isNeverAwaited) return await this.take(owner, terms, 'first');
       if (this.seemsUnwanted) {
         const held = await this.take(owner, terms, 'unasked');
         if (held || isTaken(this.record.value, this.record.answeredAt)) return held;
@@ -168,7 +151,7 @@ export class Gate {
   }
 
   /** Waits in line until the lock is ours, the time is up, or the signal aborts. */
-  async enter(terms: LockTerms, options: WaitOptions): Promise<HeldLock | undefined> {
+  async enter(terms: LeaseTerms, options: WaitOptions): Promise<HeldLock | undefined> {
     const waiter = this.arrive(terms, options);
     options.signal?.addEventListener('abort', waiter.alarm.ring);
     try {
@@ -186,18 +169,14 @@ export class Gate {
   }
 
   /** Applies a holder's release. It never rejects: at worst the lease lapses by itself. */
-  async leave(
-    held: HeldLock,
-    release: (record: LockRecord | undefined) => LockRecord | undefined,
-  ): Promise<void> {
+  async leave(held: HeldLock): Promise<void> {
     const now = this.monotonic();
-    const released = this.tidyUp(
-      now + held.terms.leaseMs,
-      (record) => (this.left = release(record)),
-    );
+    const released = this.tidyUp(now + held.terms.leaseMs, (record) => {
+      const isOurs = record?.holder?.owner === held.owner;
+      return (this.left = isOurs ? freed(record, held.fencingToken) : undefined);
+    });
     // Whoever has begun to wait meanwhile must be seen before this process takes the lock again.
-    const mayBeAwaited = !held.terms.isNeverAwaited && now - this.lookedAt! >= LOOK_AGAIN_MS;
-    if (mayBeAwaited) await this.look().catch(ignore);
+    if (now - this.lookedAt! >= LOOK_AGAIN_MS) await this.look().catch(ignore);
     await released;
     if (this.held === held) this.held = undefined;
     this.firstWaiter?.alarm.ring();
@@ -209,31 +188,25 @@ export class Gate {
   }
 
   private get firstWaiter(): Waiter | undefined {
-    return this.waiters.values().next().value;
+    return this.waiters[0];
   }
 
   private get isTakenByOther(): boolean {
     return !this.held && isTaken(this.record.value, this.record.answeredAt);
   }
 
-  private arrive(terms: LockTerms, { waitMs = 0, signal }: WaitOptions): Waiter {
+  private arrive(terms: LeaseTerms, { waitMs = 0, signal }: WaitOptions): Waiter {
     const arrivedAt = this.monotonic();
     const timeLeft = (): number => (signal?.aborted ? 0 : arrivedAt + waitMs - this.monotonic());
     const alarm = new Alarm(this.record.session.clock);
-    const waiter = {
-      owner: this.owners.next(terms.leaseMs, terms.tag),
-      terms,
-      arrivedAt,
-      alarm,
-      timeLeft,
-    };
-    this.waiters.add(waiter);
+    const waiter = { owner: this.owners.next(terms.leaseMs), terms, arrivedAt, alarm, timeLeft };
+    this.waiters.push(waiter);
     return waiter;
   }
 
   private depart(waiter: Waiter): void {
     const wasFirst = this.firstWaiter === waiter;
-    this.waiters.delete(waiter);
+    this.waiters.splice(this.waiters.indexOf(waiter), 1);
     if (waiter.since !== undefined) this.postTickets();
     if (wasFirst) this.firstWaiter?.alarm.ring();
   }
@@ -292,27 +265,7 @@ export class Gate {
 
   private async take(
     owner: string,
-    terms: LockTerms,
-    standing: Standing,
-  ): Promise<HeldLock | undefined> {
-    for (let lateGrants = 0; lateGrants < MOST_LATE_GRANTS; lateGrants++) {
-      let held = await this.ask(owner, terms, standing);
-      const mayTakeOver = !held && standing !== 'unasked' && (await this.findsHolderGone());
-      if (mayTakeOver) held = await this.ask(owner, terms, 'first');
-      if (!held || held.isFresh) return held;
-      await held.giveBack();
-    }
-    throw tooSlow(terms);
-  }
-
-  private isFree(record: LockRecord | undefined, now: number): boolean {
-    if (!record?.holder) return true;
-    return !isTaken(record, now) && this.namespace.stalls.extensionOf(record.holder, now) === 0;
-  }
-
-  private async ask(
-    owner: string,
-    terms: LockTerms,
+    terms: LeaseTerms,
     standing: Standing,
   ): Promise<HeldLock | undefined> {
     let hasWritten = false;
@@ -322,32 +275,41 @@ export class Gate {
       if (isOthers || !this.isFree(record, now) || this.isHeldHere) return { result: undefined };
       hasWritten = true;
       const holder = { owner, until: Math.floor(now) + terms.leaseMs };
-      const next = granted(record ?? UNUSED_LOCK, holder, terms.rank, now);
+      const next = granted(record ?? UNUSED_LOCK, holder, now);
       return { next, result: { next, askedAt, isFirstEver: record === undefined } };
     };
     try {
-      // Betting that the holder has left saves the next in line a round trip in every turn.
-      const grant = await this.record.update(decide, standing === 'next' ? { predict: freed } : {});
-      return grant && this.hold(grant.next, terms, grant.askedAt, grant.isFirstEver);
+      for (let lateGrants = 0; lateGrants < MOST_LATE_GRANTS; lateGrants++) {
+        let won = await this.record.update(decide, standing === 'next' ? EXPECT_RELEASE : undefined);
+        const mayTakeOver = !won && standing !== 'unasked' && (await this.findsHolderGone());
+        if (mayTakeOver) won = await this.record.update(decide);
+        const held = won && this.hold(won.next, terms, won.askedAt, won.isFirstEver);
+        if (!held || held.isFresh) return held;
+        await held.giveBack();
+      }
     } catch (error) {
       if (hasWritten) void this.withdraw(owner, terms);
       throw error;
     }
+    throw tooSlow(terms);
   }
 
-  private hold(record: LockRecord, terms: LockTerms, askedAt: number, isNew: boolean): HeldLock {
+  private isFree(record: LockRecord | undefined, now: number): boolean {
+    if (!record?.holder) return true;
+    return !isTaken(record, now) && this.namespace.stalls.extensionOf(record.holder, now) === 0;
+  }
+
+  private hold(record: LockRecord, terms: LeaseTerms, askedAt: number, isNew: boolean): HeldLock {
     const { answeredAt } = this.record;
     // With no earlier token to go by, only the exact time is sure to be above all of them.
-    const fencingToken = isNew ? floorFence(record.fence, answeredAt) : record.fence;
-    const highestRank = record.rank?.value ?? 0;
+    const token = isNew ? floorFence(record.fence, answeredAt) : record.fence;
     const { owner, until } = record.holder!;
     this.lookedAt ??= askedAt;
-    const grant = { owner, until, askedAt, answeredAt, fencingToken, highestRank };
-    return (this.held = new HeldLock(this, terms, grant));
+    return (this.held = new HeldLock(this, owner, terms, token, { until, askedAt, answeredAt }));
   }
 
   /** Takes back a grant whose reply was lost. Any write will stop one that is still on its way. */
-  private withdraw(owner: string, terms: LockTerms): Promise<void> {
+  private withdraw(owner: string, terms: LeaseTerms): Promise<void> {
     return this.tidyUp(this.monotonic() + terms.leaseMs, (record = UNUSED_LOCK) => {
       const isOthers = record.holder !== undefined && record.holder.owner !== owner;
       return isOthers ? undefined : freed(record, record.fence + 1);

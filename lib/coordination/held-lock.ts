@@ -1,7 +1,6 @@
-import { SECOND } from '../support/duration.js';
-import type { Gate, LockTerms } from './gate.js';
-import { floorFence, type Grant, Lease } from './lease.js';
-import { freed } from './lock-record.js';
+import { type Grant, Lease, type LeaseKeeper, type LeaseTerms } from './lease.js';
+import type { LockRecord } from './lock-record.js';
+import type { StoredRecord } from './stored-record.js';
 
 /** A lock that this process holds. It renews itself until it is released. */
 export interface Lock {
@@ -15,34 +14,24 @@ export interface Lock {
   [Symbol.asyncDispose](): Promise<void>;
 }
 
-/** A gate's grant to one caller. */
-export interface LockGrant extends Grant {
-  readonly owner: string;
-  readonly fencingToken: number;
-  readonly highestRank: number;
+/** What a lock needs of the gate that granted it. */
+interface Grantor {
+  readonly record: StoredRecord<LockRecord>;
+  readonly keeper: LeaseKeeper;
+  leave(held: HeldLock): Promise<void>;
 }
 
-/** A grant counts as new for this share of its lease, and this long at most. */
-const NEW_SHARE = 0.05;
-const NEW_MS = SECOND;
-
 export class HeldLock extends Lease implements Lock {
-  declare readonly terms: LockTerms;
-  /** The highest rank among this holder and those before it. */
-  readonly highestRank: number;
-  /** Whether its work has ended, so that other work of this process may take it over. */
-  isOffered = false;
-  private readonly owner: string;
   private released: Promise<void> | undefined;
 
   constructor(
-    private readonly gate: Gate,
-    terms: LockTerms,
-    private readonly grant: LockGrant,
+    private readonly gate: Grantor,
+    readonly owner: string,
+    terms: LeaseTerms,
+    fencingToken: number,
+    grant: Grant,
   ) {
-    super(gate.record.session.clock, terms, grant.fencingToken, grant, gate.namespace.keeper);
-    this.owner = grant.owner;
-    this.highestRank = grant.highestRank;
+    super(gate.record.session.clock, terms, fencingToken, grant, gate.keeper);
   }
 
   // An arrow, so that it survives destructuring.
@@ -58,34 +47,7 @@ export class HeldLock extends Lease implements Lock {
   /** Frees the lock without a word of its loss, for a grant that no work was started on. */
   giveBack(): Promise<void> {
     this.end();
-    return (this.released ??= this.gate.leave(this, (record) =>
-      record?.holder?.owner === this.owner ? freed(record, this.fencingToken) : undefined,
-    ));
-  }
-
-  /**
-   * Ends this hold, and returns the same grant for other work, which so needs no round trip. If that
-   * would not be as good as a new grant, it releases the lock instead.
-   */
-  passOn(terms: LockTerms): HeldLock | undefined {
-    const { grant, gate } = this;
-    const passedAt = gate.record.session.clock.monotonic();
-    const isNew = passedAt - grant.askedAt < Math.min(terms.leaseMs * NEW_SHARE, NEW_MS);
-    const fencingToken = this.fencingToken + 1;
-    // The store does not know this token. But if we die, the next one is at least the lease's end.
-    const isBelowNext = fencingToken < floorFence(0, grant.until);
-    if (!isNew || !isBelowNext || !this.suits(terms)) return void this.release();
-    this.end();
-    this.released = Promise.resolve();
-    const { owner, until, askedAt, answeredAt, highestRank } = grant;
-    const next = { owner, until, askedAt, answeredAt, fencingToken, highestRank, passedAt };
-    return new HeldLock(gate, terms, next);
-  }
-
-  /** Whether it is still good, and a grant on these terms would store nothing else. */
-  private suits({ leaseMs, rank, tag, isNeverAwaited }: LockTerms): boolean {
-    const isAlike = leaseMs === this.terms.leaseMs && rank === undefined && tag === undefined;
-    return isAlike && isNeverAwaited === true && !this.released && !this.isAborted;
+    return (this.released ??= this.gate.leave(this));
   }
 
   protected free(): void {

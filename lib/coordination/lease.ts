@@ -37,8 +37,6 @@ export interface Grant {
   readonly askedAt: number;
   /** The store's time at the write. */
   readonly answeredAt: number;
-  /** Our monotonic time when earlier work of this process passed it on. */
-  readonly passedAt?: number;
   /** Whether the store had lost the lease, and a process put it back from memory. */
   readonly isRestored?: boolean;
 }
@@ -79,7 +77,7 @@ export abstract class Lease {
     grant: Grant,
     private readonly keeper = terms.keeper,
   ) {
-    this.capAt = (grant.passedAt ?? grant.askedAt) + terms.capMs;
+    this.capAt = grant.askedAt + terms.capMs;
     const now = clock.monotonic();
     this.extend(grant, now);
     this.planRenewal(now);

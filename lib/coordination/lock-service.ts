@@ -3,11 +3,12 @@ import { SchedulingError } from '../support/errors.js';
 import { completionOf, type ObservableLike } from '../support/observable.js';
 import { checkOptions, checkValue, readFunction } from '../support/options.js';
 import { show } from '../support/text.js';
-import type { LockTerms, WaitOptions } from './gate.js';
+import type { WaitOptions } from './gate.js';
 import type { HeldLock, Lock } from './held-lock.js';
+import type { LeaseTerms } from './lease.js';
 import { readSlotCount } from './limits/slots.js';
 import type { Locks } from './locks.js';
-import type { LeaseOptions, Runtime } from './runtime.js';
+import type { Runtime } from './runtime.js';
 
 /** How to ask for a lock. */
 export interface LockOptions {
@@ -20,6 +21,13 @@ export interface LockOptions {
   /** Gives up the request, which rejects with the signal's reason. A lock once granted stays. */
   readonly signal?: AbortSignal | undefined;
 }
+
+interface Request extends WaitOptions {
+  readonly size: number;
+  readonly leaseMs?: number | undefined;
+}
+
+const ONE_ATTEMPT: Request = { size: 1 };
 
 /** Cluster-wide locks on keys of your own, with the same leases that guard tasks. Inject it. */
 export class LockService {
@@ -37,7 +45,11 @@ export class LockService {
    * `STORE_UNAVAILABLE` if the store cannot say: an outage is not contention.
    */
   acquire(key: string, options?: LockOptions): Promise<Lock | undefined> {
-    return this.take(key, options, { isUnattended: true });
+    try {
+      return this.take(key, options, true);
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   /**
@@ -51,7 +63,7 @@ export class LockService {
     options?: LockOptions,
   ): Promise<T> {
     readFunction('The work to run under a lock', work);
-    const lock = await this.take(key, options, { isUnattended: false });
+    const lock = await this.take(key, options, false);
     if (!lock) {
       throw new SchedulingError(
         'LOCK_TIMEOUT',
@@ -69,25 +81,21 @@ export class LockService {
     }
   }
 
-  private async take(
-    key: string,
-    options: LockOptions = {},
-    { isUnattended }: Pick<LockTerms, 'isUnattended'>,
-  ): Promise<HeldLock | undefined> {
+  /** A mistake in the arguments throws at once. */
+  private take(key: string, options: LockOptions | undefined, isUnattended: boolean): Promise<HeldLock | undefined> {
     checkValue(typeof key === 'string' && key !== '', 'A lock key', 'some text', key);
-    const { size, waitMs, leaseMs, signal } = readOptions(options);
+    const request = options === undefined ? ONE_ATTEMPT : readOptions(options);
+    const { size, leaseMs, signal } = request;
     signal?.throwIfAborted();
     const terms = this.runtime.leaseTerms(key, { leaseMs, isUnattended });
-    const lock = await this.enter(this.runtime.key('lock', key), size, terms, { waitMs, signal });
-    if (!signal?.aborted) return lock;
-    await lock?.release();
-    throw signal.reason;
+    const taking = this.enter(this.runtime.key('lock', key), size, terms, request);
+    return signal ? unlessAborted(taking, signal) : taking;
   }
 
   private enter(
     key: string,
     size: number,
-    terms: LockTerms,
+    terms: LeaseTerms,
     options: WaitOptions,
   ): Promise<HeldLock | undefined> {
     if (size === 1) return this.locks.acquire(key, terms, options);
@@ -96,9 +104,14 @@ export class LockService {
   }
 }
 
-function readOptions(
-  options: LockOptions,
-): WaitOptions & Pick<LeaseOptions, 'leaseMs'> & { readonly size: number } {
+async function unlessAborted(taking: Promise<HeldLock | undefined>, signal: AbortSignal): Promise<HeldLock | undefined> {
+  const lock = await taking;
+  if (!signal.aborted) return lock;
+  await lock?.release();
+  throw signal.reason;
+}
+
+function readOptions(options: LockOptions): Request {
   checkOptions('A lock', options, ['wait', 'limit', 'lease', 'signal']);
   const { wait, limit, lease, signal } = options;
   const isSignal = signal === undefined || typeof signal?.throwIfAborted === 'function';

@@ -1,5 +1,6 @@
-import { Gate, type LockTerms, type WaitOptions } from './gate.js';
+import { Gate, type WaitOptions } from './gate.js';
 import type { HeldLock } from './held-lock.js';
+import type { LeaseTerms } from './lease.js';
 import { Breaker } from './limits/breaker.js';
 import type { Limit } from './limits/limit.js';
 import { Rate } from './limits/rate.js';
@@ -25,7 +26,7 @@ export class Locks {
   ) {}
 
   /** Resolves to `undefined` if the lock is taken, and rejects if the store cannot say. */
-  acquire(key: string, terms: LockTerms, options?: WaitOptions): Promise<HeldLock | undefined> {
+  acquire(key: string, terms: LeaseTerms, options?: WaitOptions): Promise<HeldLock | undefined> {
     const gate = this.gate(key);
     return options?.waitMs ? gate.enter(terms, options) : gate.tryToEnter(terms);
   }
@@ -53,7 +54,7 @@ export class Locks {
 
   private createGate(key: string): Gate {
     const stalls = this.stalls.at(key);
-    const record = new StoredRecord(this.session, key, new LockKind(stalls.keeper.maxStallMs));
+    const record = new StoredRecord(this.session, key, new LockKind(stalls.keeper));
     return new Gate(record, this.owners, this.pendingWrites, stalls);
   }
 }

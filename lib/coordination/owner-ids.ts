@@ -7,13 +7,9 @@ export class OwnerIds {
 
   constructor(private readonly usualLeaseMs: number) {}
 
-  /**
-   * A lease of unusual length is part of the name, since it is also how far a stall extends it.
-   * A `tag` comes last.
-   */
-  next(leaseMs = this.usualLeaseMs, tag?: string): string {
+  /** A lease of unusual length is part of the name, since it is also how far a stall extends it. */
+  next(leaseMs = this.usualLeaseMs): string {
     const owner = `${this.processId}.${(++this.count).toString(36)}`;
-    if (tag !== undefined) return `${owner}.${leaseMs}.${tag}`;
     return leaseMs === this.usualLeaseMs ? owner : `${owner}.${leaseMs}`;
   }
 

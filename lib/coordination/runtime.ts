@@ -9,8 +9,8 @@ import type { Log } from '../support/log.js';
 import { SharedTimers } from '../support/shared-timers.js';
 import { didYouMean, messageOf } from '../support/text.js';
 import { Workload } from '../support/workload.js';
-import type { LockTerms } from './gate.js';
 import { type KeyMaker, keysIn } from './keys.js';
+import type { LeaseTerms } from './lease.js';
 import { Locks } from './locks.js';
 import { OwnerIds } from './owner-ids.js';
 import { PendingWrites } from './pending-writes.js';
@@ -47,9 +47,7 @@ export interface LeaseOptions {
   readonly capMs?: number | undefined;
   /** Its owner must come from `owners.next(leaseMs)`. */
   readonly leaseMs?: number | undefined;
-  readonly rank?: LockTerms['rank'];
   readonly isUnattended?: boolean;
-  readonly isNeverAwaited?: boolean;
   /** The store of a lease that `Locks` does not grant, so that it is kept through a stall too. */
   readonly session?: StoreSession;
 }
@@ -105,14 +103,12 @@ export class Runtime {
     return [...this.backends.values()];
   }
 
-  leaseTerms(name: string, options: LeaseOptions = {}): LockTerms {
+  leaseTerms(name: string, options: LeaseOptions = {}): LeaseTerms {
     return {
       name,
       leaseMs: options.leaseMs ?? this.settings.leaseMs,
       capMs: options.capMs ?? Infinity,
-      rank: options.rank,
       isUnattended: options.isUnattended,
-      isNeverAwaited: options.isNeverAwaited,
       keeper: options.session && this.backends.get(options.session.store)!.keeper,
       renewals: this.renewals,
       onLost: this.reportLostLease,
@@ -194,7 +190,7 @@ export class Runtime {
     }
   }
 
-  private readonly reportLostLease: LockTerms['onLost'] = ({ terms, fencingToken }, reason) => {
+  private readonly reportLostLease: LeaseTerms['onLost'] = ({ terms, fencingToken }, reason) => {
     this.log.warn(`Lost the lock on "${terms.name}": ${reason}.`);
     this.events.emit('LockLost', () => ({ name: terms.name, fencingToken, reason }));
   };

@@ -17,7 +17,7 @@ export class SharedTimers {
       this.release();
       this.latest = new Group(now + delayMs, (fire) => this.setTimer(fire, delayMs));
     }
-    return new Member(this.latest, callback);
+    return new Member(this.latest, this.latest.add(callback));
   }
 
   /** Lets go of the timer that is kept for further callers. */
@@ -27,7 +27,8 @@ export class SharedTimers {
 }
 
 class Group {
-  private readonly members: Member[] = [];
+  /** The place of one that was cancelled is empty. */
+  private readonly callbacks: ((() => void) | undefined)[] = [];
   private readonly timer: Timer;
   private waiting = 0;
   private isOpen = true;
@@ -38,7 +39,7 @@ class Group {
   ) {
     this.timer = start(() => {
       this.isOpen = false;
-      for (const member of this.members) member.callback?.();
+      for (const callback of this.callbacks) callback?.();
     });
   }
 
@@ -46,12 +47,14 @@ class Group {
     return this.isOpen && dueAt >= this.dueAt && dueAt < this.dueAt + SHARING_MS;
   }
 
-  add(member: Member): void {
-    this.members.push(member);
+  add(callback: () => void): number {
     this.waiting++;
+    return this.callbacks.push(callback) - 1;
   }
 
-  noteCancelled(): void {
+  remove(place: number): void {
+    if (!this.callbacks[place]) return;
+    this.callbacks[place] = undefined;
     if (--this.waiting === 0 && !this.isOpen) this.timer.cancel();
   }
 
@@ -64,13 +67,10 @@ class Group {
 class Member implements Timer {
   constructor(
     private readonly group: Group,
-    public callback: (() => void) | undefined,
-  ) {
-    group.add(this);
-  }
+    private readonly place: number,
+  ) {}
 
   cancel(): void {
-    if (this.callback) this.group.noteCancelled();
-    this.callback = undefined;
+    this.group.remove(this.place);
   }
 }
