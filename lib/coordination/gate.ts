@@ -1,12 +1,18 @@
 import { Alarm } from '../support/alarm.js';
 import { ignore } from '../support/contain.js';
 import { HeldLock } from './held-lock.js';
-import { floorFence, type LeaseKeeper, type LeaseTerms, MOST_LATE_GRANTS, tooSlow } from './lease.js';
+import {
+  floorFence,
+  type LeaseKeeper,
+  type LeaseTerms,
+  MOST_LATE_GRANTS,
+  tooSlow,
+} from './lease.js';
 import { Line, type Ticket } from './line.js';
 import { freed, granted, isTaken, type LockRecord, UNUSED_LOCK } from './lock-record.js';
 import type { OwnerIds } from './owner-ids.js';
 import type { PendingWrites } from './pending-writes.js';
-import type { NamespaceStalls } from './stall/store-stalls.js';
+import type { NamespaceStalls } from './stall/stalls.js';
 import type { StoredRecord } from './stored-record.js';
 
 export interface WaitOptions {
@@ -96,9 +102,7 @@ export class Gate {
   /** By what was last seen. A lock that this process is releasing counts as free. */
   get seemsFree(): boolean {
     const { held, record } = this;
-    return held
-      ? !held.isInForce
-      : this.isFree(record.value, record.session.now());
+    return held ? !held.isInForce : this.isFree(record.value, record.session.now());
   }
 
   /** Whether one round trip is likely to get the lock, with nobody passed over. */
@@ -280,7 +284,10 @@ export class Gate {
     };
     try {
       for (let lateGrants = 0; lateGrants < MOST_LATE_GRANTS; lateGrants++) {
-        let won = await this.record.update(decide, standing === 'next' ? EXPECT_RELEASE : undefined);
+        let won = await this.record.update(
+          decide,
+          standing === 'next' ? EXPECT_RELEASE : undefined,
+        );
         const mayTakeOver = !won && standing !== 'unasked' && (await this.findsHolderGone());
         if (mayTakeOver) won = await this.record.update(decide);
         const held = won && this.hold(won.next, terms, won.askedAt, won.isFirstEver);

@@ -21,6 +21,8 @@ export interface LeaseTerms {
 
 /** Keeps leases while the event loop is blocked and cannot renew them. Times are monotonic. */
 export interface LeaseKeeper {
+  /** How long a block it keeps them through. */
+  readonly maxStallMs: number;
   /** Called with the grant and with each renewal. Returns when the next is overdue, if it keeps the lease. */
   keep(leaseMs: number, renewedAt: number, now: number): number | undefined;
   /** Takes back one `keep`, by what that returned. */

@@ -1,5 +1,5 @@
 import { MINUTE } from '../support/duration.js';
-import { nextFence } from './lease.js';
+import { type LeaseKeeper, nextFence } from './lease.js';
 import type { Versioned } from './record-format.js';
 import type { RecordKind } from './stored-record.js';
 
@@ -18,7 +18,12 @@ export interface LockRecord extends Versioned<1> {
   readonly rest: readonly unknown[];
 }
 
-type Fields = [version: 1, fence: number, holder: [owner: string, until: number] | [], ...rest: unknown[]];
+type Fields = [
+  version: 1,
+  fence: number,
+  holder: [owner: string, until: number] | [],
+  ...rest: unknown[],
+];
 
 /** A free lock keeps its last token this long, in case the store's clock steps back. */
 const KEEP_FENCE_MS = 5 * MINUTE;
@@ -31,7 +36,7 @@ export class LockKind implements RecordKind<LockRecord> {
   readonly version = 1;
 
   /** A holder may be blocked for `maxStallMs`, during which nothing renews its record. */
-  constructor(private readonly keeper: { readonly maxStallMs: number }) {}
+  constructor(private readonly keeper: LeaseKeeper) {}
 
   encode({ fence, holder, rest }: LockRecord): Fields | string {
     if (rest.length > 0) return [1, fence, holder ? [holder.owner, holder.until] : [], ...rest];

@@ -82,7 +82,11 @@ export class LockService {
   }
 
   /** A mistake in the arguments throws at once. */
-  private take(key: string, options: LockOptions | undefined, isUnattended: boolean): Promise<HeldLock | undefined> {
+  private take(
+    key: string,
+    options: LockOptions | undefined,
+    isUnattended: boolean,
+  ): Promise<HeldLock | undefined> {
     checkValue(typeof key === 'string' && key !== '', 'A lock key', 'some text', key);
     const request = options === undefined ? ONE_ATTEMPT : readOptions(options);
     const { size, leaseMs, signal } = request;
@@ -104,7 +108,10 @@ export class LockService {
   }
 }
 
-async function unlessAborted(taking: Promise<HeldLock | undefined>, signal: AbortSignal): Promise<HeldLock | undefined> {
+async function unlessAborted(
+  taking: Promise<HeldLock | undefined>,
+  signal: AbortSignal,
+): Promise<HeldLock | undefined> {
   const lock = await taking;
   if (!signal.aborted) return lock;
   await lock?.release();

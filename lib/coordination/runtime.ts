@@ -15,7 +15,8 @@ import { Locks } from './locks.js';
 import { OwnerIds } from './owner-ids.js';
 import { PendingWrites } from './pending-writes.js';
 import type { StallThread } from './stall/keeper.js';
-import { type NamespaceStalls, StoreStalls } from './stall/store-stalls.js';
+import { StoreStalls } from './stall/store-stalls.js';
+import type { NamespaceStalls } from './stall/stalls.js';
 import { WorkerThread } from './stall/worker-thread.js';
 import { StoreSession } from './store-session.js';
 

@@ -2,7 +2,8 @@ import type { Pool, PoolConfig } from 'pg';
 import { lentPoolStore, ownPoolStore } from '../stores/postgres/pool-store.js';
 import { isIoredisClient, serverBehind } from '../stores/redis/ioredis-server.js';
 import { isNodeRedisClient, nodeRedisServer } from '../stores/redis/node-redis-server.js';
-import { type DescribedServer, storeOn } from '../stores/redis/server-store.js';
+import { storeOn } from '../stores/redis/server-store.js';
+import type { RedisServer } from '../stores/redis/script-runner.js';
 import { serverAt } from '../stores/redis/target.js';
 import { readTable } from '../stores/sql/dialect.js';
 import type { SchedulingStore } from '../stores/store.js';
@@ -89,7 +90,7 @@ function backendOf(target: unknown, defaults: BullDefaults): BullDefaults['backe
   return /^\s*rediss?:/i.test(options.url ?? '') ? 'redis' : defaults.backend;
 }
 
-function onRedis(address: string, server: DescribedServer): BullDatabase {
+function onRedis(address: string, server: RedisServer): BullDatabase {
   return { address, createStore: async () => storeOn(server) };
 }
 
@@ -115,7 +116,7 @@ function onRedisOptions(
 }
 
 /** The factory's client follows the app's rules for retries, so it only serves as the model. */
-function serverFrom(create: () => BullClient): DescribedServer {
+function serverFrom(create: () => BullClient): RedisServer {
   return {
     describe() {
       throw new Error('another thread cannot call the clientFactory of BullMQ');

@@ -1,7 +1,7 @@
 import type { Database } from '../stores/sql/database.js';
-import { fromHex, type Table } from '../stores/sql/dialect.js';
+import { fromHex } from '../stores/sql/dialect.js';
 import { tableBeside } from '../stores/sql/index-dialect.js';
-import { runOnTable } from '../stores/sql/statement.js';
+import { runOnTable, type Table } from '../stores/sql/statement.js';
 import { SchedulingError } from '../support/errors.js';
 import { checkValue } from '../support/options.js';
 import { messageOf } from '../support/text.js';

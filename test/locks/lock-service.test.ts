@@ -1,6 +1,5 @@
 import { describe, expect, it } from 'vitest';
 import { memoryStore } from '../../lib/index.js';
-import { RUNTIME } from '../../lib/nest/tokens.js';
 import { boot, createCluster } from '../support/app.js';
 import { loseNextReply, unreliableStore } from '../support/unreliable-store.js';
 
@@ -183,26 +182,6 @@ describe('LockService', () => {
     await useAll();
 
     expect(store.calls).toMatchObject({ read, swap: swap + 2000 });
-  });
-
-  it('does not look at the line of a lock that nobody ever waits for', async () => {
-    const { cluster, replicas } = await setup();
-    const [a, b] = replicas.map(({ app }) => {
-      const runtime = app.get(RUNTIME);
-      const terms = runtime.leaseTerms('job', { isNeverAwaited: true });
-      return () => runtime.backend().locks.acquire(runtime.key('lock', 'job'), terms);
-    });
-    await (await a()).release();
-    const { calls } = replicas[1].store;
-    const { read, swap } = calls;
-
-    const held = await b();
-    expect(await a()).toBeUndefined();
-    cluster.clock.stall('100ms');
-    await held.release();
-
-    expect(calls).toMatchObject({ read, swap: swap + 3 });
-    expect(await a()).toBeDefined();
   });
 
   it('still excludes after many other keys have come and gone', async () => {

@@ -61,6 +61,7 @@ describe('redisStore', () => {
 
     expect(bad).toMatchObject({ reason: { message: expect.stringMatching(/WRONGTYPE.*"list"/) } });
     expect(good).toMatchObject({ value: { swapped: true } });
+    await expect(store.swap('list', undefined, 'x', MINUTE)).rejects.toThrow(/WRONGTYPE.*"list"/);
   });
 
   it("keeps values that look like the script's own marks", async () => {

@@ -1,10 +1,9 @@
 import { ignore } from '../../support/contain.js';
 import { DAY } from '../../support/duration.js';
 import { keyBeside } from '../keys.js';
-import type { Locks } from '../locks.js';
 import { MergingRecord } from '../merging-record.js';
 import type { Versioned } from '../record-format.js';
-import { type Demand, Limit, type Outcome, type Permit } from './limit.js';
+import { type Demand, Limit, type LimitHost, type Outcome, type Permit } from './limit.js';
 
 interface BreakerRecord extends Versioned<1> {
   /** In a row. */
@@ -29,7 +28,7 @@ export class Breaker extends Limit {
   private readonly record: MergingRecord<BreakerRecord>;
 
   constructor(
-    locks: Locks,
+    locks: LimitHost,
     key: string,
     private readonly durationMs: number,
   ) {

@@ -1,18 +1,28 @@
 import { Alarm } from '../../support/alarm.js';
 import { ignore } from '../../support/contain.js';
 import { SECOND } from '../../support/duration.js';
-import type { Gate, LockTerms, WaitOptions } from '../gate.js';
+import type { Gate, WaitOptions } from '../gate.js';
 import type { HeldLock } from '../held-lock.js';
 import { keyBeside } from '../keys.js';
-import type { Locks } from '../locks.js';
+import type { LeaseTerms } from '../lease.js';
+import type { PendingWrites } from '../pending-writes.js';
 import type { StoreSession } from '../store-session.js';
+
+/** What a limit needs of the locks of its store. */
+export interface LimitHost {
+  readonly session: StoreSession;
+  readonly pendingWrites: PendingWrites;
+  acquire(key: string, terms: LeaseTerms, options?: WaitOptions): Promise<HeldLock | undefined>;
+  gate(key: string): Gate;
+  slots(key: string): Limit;
+}
 
 /** What one job or call asks of one limit. */
 export interface Demand {
   readonly limit: Limit;
   /** How many slots there are, starts in a span, or failures before a pause. */
   readonly size: number;
-  readonly terms: LockTerms;
+  readonly terms: LeaseTerms;
   /** How much of a rate it takes. */
   readonly cost?: number;
   /** Whether a failure counts towards a pause. */
@@ -62,7 +72,7 @@ export abstract class Limit {
   private turnstileKey: string | undefined;
 
   constructor(
-    protected readonly locks: Locks,
+    protected readonly locks: LimitHost,
     readonly key: string,
   ) {}
 
@@ -168,7 +178,7 @@ export abstract class Limit {
 }
 
 // Losing a turnstile costs only order, so it is not reported.
-function turnstileTerms({ terms }: Demand): LockTerms {
+function turnstileTerms({ terms }: Demand): LeaseTerms {
   const leaseMs = Math.min(terms.leaseMs, TURNSTILE_LEASE_MS);
   return { name: terms.name, leaseMs, capMs: Infinity, onLost: ignore };
 }

@@ -1,8 +1,7 @@
 import { ignore } from '../../support/contain.js';
 import { SECOND } from '../../support/duration.js';
-import type { Locks } from '../locks.js';
 import { MergingRecord } from '../merging-record.js';
-import { type Demand, Limit, type Permit } from './limit.js';
+import { type Demand, Limit, type LimitHost, type Permit } from './limit.js';
 import { type RateRecord, SlidingWindow, UNUSED_RATE } from './rate-record.js';
 
 /** A start as the store has it. */
@@ -32,7 +31,7 @@ export class Rate extends Limit {
   /** How long the last write took. */
   private tripMs = 0;
 
-  constructor(locks: Locks, key: string, perMs: number) {
+  constructor(locks: LimitHost, key: string, perMs: number) {
     super(locks, key);
     this.window = new SlidingWindow(perMs);
     this.record = new MergingRecord<RateRecord>(locks.session, key, {

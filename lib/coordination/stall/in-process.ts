@@ -1,7 +1,7 @@
 import { keepsRealTime } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
 import type { StoreSession } from '../store-session.js';
-import type { NamespaceStalls } from './store-stalls.js';
+import type { NamespaceStalls } from './stalls.js';
 
 /**
  * For a store that only this process sees. None of its holders can die alone, so a lease that has

@@ -1,18 +1,22 @@
+import type { LeaseKeeper } from '../lease.js';
+import type { Holder } from '../lock-record.js';
 import { readOwner } from '../owner-ids.js';
 import { decodeRecord } from '../record-format.js';
 import type { StoreSession } from '../store-session.js';
 import { extendedEnd, stallFormat, stallKey, type StallRecord } from './stall-record.js';
 
-/** A lease as a store has it. */
-interface Holder {
-  readonly owner: string;
-  readonly until: number;
-}
-
 interface Look {
   /** The store's time, no later than the read. */
   readonly at: number;
   readonly found: StallRecord | undefined;
+}
+
+/** Both sides of a stall, for the leases in one namespace of one store. */
+export interface NamespaceStalls {
+  /** Keeps this process's leases. */
+  readonly keeper: LeaseKeeper;
+  /** Tells of the leases of others. */
+  readonly stalls: Pick<Stalls, 'extensionOf' | 'isOver' | 'look'>;
 }
 
 /** Forgetting a look costs only another one. */

@@ -1,18 +1,9 @@
 import { prefixOf } from '../keys.js';
-import type { LeaseKeeper } from '../lease.js';
 import type { StoreSession } from '../store-session.js';
 import { inProcessStalls } from './in-process.js';
 import { Keeper, type StallThread } from './keeper.js';
 import { stallKey } from './stall-record.js';
-import { Stalls } from './stalls.js';
-
-/** Both sides of a stall, for the leases in one namespace of one store. */
-export interface NamespaceStalls {
-  /** Keeps this process's leases. */
-  readonly keeper: LeaseKeeper & Pick<Keeper, 'maxStallMs'>;
-  /** Tells of the leases of others. */
-  readonly stalls: Pick<Stalls, 'extensionOf' | 'isOver' | 'look'>;
-}
+import { type NamespaceStalls, Stalls } from './stalls.js';
 
 export interface StallSettings {
   readonly processId: string;

@@ -1,14 +1,13 @@
 import { ignore } from '../../support/contain.js';
 import { ALL_PARTITIONS, partitionOf } from '../partitions.js';
 import { entryKey } from '../shared/index-order.js';
-import type { Query } from '../sql/dialect.js';
 import {
   type EntryChange,
   type EntryRow,
   type IndexDialect,
   takeClock,
 } from '../sql/index-dialect.js';
-import { runOnTable } from '../sql/statement.js';
+import { type Query, runOnTable } from '../sql/statement.js';
 import {
   BATCH_SIZE,
   bytes,

@@ -3,7 +3,7 @@ import type pg from 'pg';
 import { ignore } from '../../support/contain.js';
 import { plainOptions, type Recipe, withRecipe } from '../recipe.js';
 import type { Session } from '../shared/connection.js';
-import type { Query } from '../sql/dialect.js';
+import type { Query } from '../sql/statement.js';
 import { type Borrowed, lentPoolSession, ownPoolSession } from '../sql/pool-session.js';
 import { sqlStore } from '../sql/sql-store.js';
 import type { SchedulingStore } from '../store.js';

@@ -3,9 +3,8 @@ import { messageOf } from '../../support/text.js';
 import type { Recipe } from '../recipe.js';
 import type { Session } from '../shared/connection.js';
 import { recipeOfClient } from './ioredis-recipe.js';
-import type { Reply } from './reply.js';
-import type { Evaluate, RedisServer } from './script-runner.js';
-import type { DescribedServer } from './server-store.js';
+import type { Evaluate, Reply } from './reply.js';
+import type { RedisServer } from './script-runner.js';
 
 /** The store reconnects by itself, and a swap that is queued or sent again could land twice. */
 const NODE_OVERRIDES = {
@@ -43,7 +42,7 @@ export function ioredisServer(create: () => Redis | Cluster, keyPrefix?: string)
  * Reaches the server of `client` through a copy of it. The copy can be hung up on when it goes
  * silent, and still releases locks if the app closes its own client first.
  */
-export function serverBehind(client: Redis | Cluster): DescribedServer {
+export function serverBehind(client: Redis | Cluster): RedisServer {
   const { keyPrefix } = client.options;
   const describe = (): Recipe => recipeOfClient(client);
   if (!client.isCluster) {

@@ -1,9 +1,8 @@
 import { ignore } from '../../support/contain.js';
 import { plainOptions, type Recipe } from '../recipe.js';
 import type { Session } from '../shared/connection.js';
-import type { Reply } from './reply.js';
-import type { Evaluate } from './script-runner.js';
-import type { DescribedServer } from './server-store.js';
+import type { Evaluate, Reply } from './reply.js';
+import type { RedisServer } from './script-runner.js';
 
 /** What we use of a client or cluster of node-redis 4 or 5. */
 export interface NodeRedis {
@@ -42,7 +41,7 @@ export function isNodeRedisClient(value: unknown): value is NodeRedis {
 }
 
 /** As with ioredis, a copy of the client does the work. */
-export function nodeRedisServer(client: NodeRedis): DescribedServer {
+export function nodeRedisServer(client: NodeRedis): RedisServer {
   const describe = (): Recipe => recipeOf(client);
   return { open: (lost) => openSession(client, lost), isCluster: isCluster(client), describe };
 }

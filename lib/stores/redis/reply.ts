@@ -6,6 +6,9 @@ import { unescape } from './script-text.js';
 export type Reply = number | string | Parts;
 export type Parts = readonly (string | number)[];
 
+/** Sends EVAL with these arguments. */
+export type Evaluate = (args: string[]) => Promise<Reply>;
+
 /** Lua that begins a `reply` with the clock in microseconds, or 0 if scripts may not call TIME. */
 export const START_REPLY = `
 local time = redis.pcall('TIME')

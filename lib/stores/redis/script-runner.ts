@@ -1,12 +1,10 @@
 import { messageOf } from '../../support/text.js';
+import type { Recipe } from '../recipe.js';
 import type { BatchLimits, Waiting } from '../shared/batcher.js';
 import { Connection, type OpenSession } from '../shared/connection.js';
 import { CLOCK_KEY, encodeClock } from './clock-script.js';
-import { type Reply, Reports, timeOf } from './reply.js';
+import { type Evaluate, type Reply, Reports, timeOf } from './reply.js';
 import { groupBySlot, isCrossSlot, needsOneSlot } from './slots.js';
-
-/** Sends EVAL with these arguments. */
-export type Evaluate = (args: string[]) => Promise<Reply>;
 
 /** A Redis deployment, whichever client library reaches it. */
 export interface RedisServer {
@@ -15,6 +13,8 @@ export interface RedisServer {
   readonly isCluster?: boolean;
   /** What the client puts in front of every key, which counts towards the key's slot. */
   readonly keyPrefix?: string | undefined;
+  /** How another thread reaches it, if one can. */
+  readonly describe?: () => Recipe;
 }
 
 export const BATCH_LIMITS: BatchLimits = { size: 32, busySize: 256, concurrency: Infinity };
@@ -44,7 +44,9 @@ export class ScriptRunner {
   /** Parts `items` into groups that one call each can carry, and keeps their order in a group. */
   async group<Item>(items: readonly Item[], keyOf: (item: Item) => string): Promise<Item[][]> {
     if (this.slots === 'unknown') await this.learnSlots();
-    return this.groupAsKnown(items, keyOf);
+    if (this.takesAnySlots) return [[...items]];
+    const prefix = (this.server.keyPrefix ?? '') + this.keyPrefix;
+    return groupBySlot(items, (item) => prefix + keyOf(item));
   }
 
   /** Passes `batch` to `send` in as few groups as the server allows. */
@@ -89,11 +91,10 @@ export class ScriptRunner {
     keyOf: (item: Item) => string,
     send: (group: Item[]) => Promise<void>,
   ): Promise<void> {
-    if (this.slots === 'unknown') await this.learnSlots();
     // One master's failure is not the others'.
     const sendAlone = (group: Item[]): Promise<void> =>
       send(group).catch((error) => group.forEach(({ reject }) => reject(error)));
-    await Promise.all(this.groupAsKnown(batch, keyOf).map(sendAlone));
+    await Promise.all((await this.group(batch, keyOf)).map(sendAlone));
   }
 
   /** Callers wait for one promise, so they go on in the order in which they came. */
@@ -101,12 +102,6 @@ export class ScriptRunner {
     return (this.askingSlots ??= needsOneSlot((args) => this.evaluate(args), this.keyPrefix)
       .finally(() => (this.askingSlots = undefined))
       .then((needsOne) => void (this.slots = needsOne ? 'one' : 'any')));
-  }
-
-  private groupAsKnown<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
-    if (this.takesAnySlots) return [[...items]];
-    const prefix = (this.server.keyPrefix ?? '') + this.keyPrefix;
-    return groupBySlot(items, (item) => prefix + keyOf(item));
   }
 
   private async timeFromClockKey(): Promise<number> {

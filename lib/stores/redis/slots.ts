@@ -1,7 +1,7 @@
 import calculateSlot from 'cluster-key-slot';
 import { messageOf } from '../../support/text.js';
 import { CLOCK_KEY } from './clock-script.js';
-import type { Evaluate } from './script-runner.js';
+import type { Evaluate } from './reply.js';
 
 export function isCrossSlot(error: unknown): boolean {
   return /\bCROSSSLOT\b/.test(messageOf(error));

@@ -2,7 +2,7 @@ import type { Redis, RedisOptions } from 'ioredis';
 import { readUrl, refuseTarget, type UrlUsage } from '../shared/url.js';
 import { recipeOfOptions } from './ioredis-recipe.js';
 import { ioredisServer, isIoredisClient, OVERRIDES, serverBehind } from './ioredis-server.js';
-import type { DescribedServer } from './server-store.js';
+import type { RedisServer } from './script-runner.js';
 
 /** The options of ioredis. As in BullMQ, a `url` among them wins over the rest. */
 export type RedisStoreOptions = RedisOptions & { url?: string | undefined };
@@ -14,7 +14,7 @@ const USAGE: UrlUsage = {
 };
 
 /** `Client` is passed in, since the main entry must not import the optional ioredis. */
-export function serverAt(Client: typeof Redis, target: unknown): DescribedServer {
+export function serverAt(Client: typeof Redis, target: unknown): RedisServer {
   if (isIoredisClient(target)) return serverBehind(target);
   if (typeof target !== 'object' || target === null) return serverAtUrl(Client, target, {});
   if (Array.isArray(target)) {
@@ -33,7 +33,7 @@ export function serverAt(Client: typeof Redis, target: unknown): DescribedServer
   };
 }
 
-function serverAtUrl(Client: typeof Redis, text: unknown, options: RedisOptions): DescribedServer {
+function serverAtUrl(Client: typeof Redis, text: unknown, options: RedisOptions): RedisServer {
   const url = readUrl(USAGE, text);
   if (url.hostname === '') refuseTarget(USAGE, 'the URL has no host');
   if (!/^\/?\d*$/.test(url.pathname)) {

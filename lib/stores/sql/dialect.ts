@@ -1,8 +1,6 @@
 import { checkOptions, checkValue } from '../../support/options.js';
 import type { IndexDialect } from './index-dialect.js';
-
-/** Runs SQL outside any transaction, on whichever connection is free. */
-export type Query<Result> = (sql: string) => Promise<Result>;
+import type { Query, Table } from './statement.js';
 
 /** A swap or a write. */
 export interface RowChange {
@@ -21,17 +19,6 @@ export interface Snapshot {
 
 /** Longer values travel alone, so that no statement nears a server's packet limit. */
 export const LONGEST_BATCHED_TEXT = 8000;
-
-/** A table that is created when a statement misses it. */
-export interface Table<Result> {
-  /** Its name, ready to be put in SQL. */
-  readonly table: string;
-  /** The `code` of the error for a missing table, and for a statement undone by a deadlock. */
-  readonly codes: { readonly missingTable: string; readonly deadlock: string };
-  /** The page of the manual that has its SQL, if not that of the stores. */
-  readonly page?: string;
-  createTable(query: Query<Result>): Promise<unknown>;
-}
 
 /** What differs between databases. */
 export interface Dialect<Result> extends Table<Result> {

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import type { ScanOptions, ScoredValue } from '../store.js';
-import type { Query, Table } from './dialect.js';
+import type { Query, Table } from './statement.js';
 
 /** A swap that creates, replaces or deletes an entry. */
 export interface EntryChange {

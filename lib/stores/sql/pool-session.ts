@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { ignore } from '../../support/contain.js';
 import type { Session } from '../shared/connection.js';
-import type { Query } from './dialect.js';
+import type { Query } from './statement.js';
 
 /** A connection that is ours until we give it back. */
 export interface Borrowed<Result> {

@@ -13,10 +13,10 @@ import type {
   StoreIndex,
   SwapResult,
 } from '../store.js';
-import { fromHex, LONGEST_BATCHED_TEXT, type Query, type Snapshot, toHex } from './dialect.js';
+import { fromHex, LONGEST_BATCHED_TEXT, type Snapshot, toHex } from './dialect.js';
 import type { ChangeKind, EntryChange, IndexDialect } from './index-dialect.js';
 import { answerReads, type PendingRead, READ_LIMITS } from './reads.js';
-import { runOnTable, type Statement } from './statement.js';
+import { type Query, runOnTable, type Statement } from './statement.js';
 
 interface CollectionRead extends PendingRead {
   readonly collection: string;

@@ -4,10 +4,10 @@ import { Connection, type OpenSession } from '../shared/connection.js';
 import { KeyOrderedStore, type UnorderedStore } from '../shared/key-order.js';
 import type { ReadResult, SchedulingStore, SwapResult } from '../store.js';
 import { withDatabase } from './database.js';
-import { type RowChange, type Dialect, LONGEST_BATCHED_TEXT, type Query } from './dialect.js';
+import { type RowChange, type Dialect, LONGEST_BATCHED_TEXT } from './dialect.js';
 import { answerReads, type PendingRead, READ_LIMITS } from './reads.js';
 import { SqlIndex } from './sql-index.js';
-import { runOnTable, type Statement } from './statement.js';
+import { type Query, runOnTable, type Statement } from './statement.js';
 
 interface Outcome {
   readonly isWritten: boolean;

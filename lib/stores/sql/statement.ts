@@ -1,5 +1,18 @@
 import { messageOf } from '../../support/text.js';
-import type { Query, Table } from './dialect.js';
+
+/** Runs SQL outside any transaction, on whichever connection is free. */
+export type Query<Result> = (sql: string) => Promise<Result>;
+
+/** A table that is created when a statement misses it. */
+export interface Table<Result> {
+  /** Its name, ready to be put in SQL. */
+  readonly table: string;
+  /** The `code` of the error for a missing table, and for a statement undone by a deadlock. */
+  readonly codes: { readonly missingTable: string; readonly deadlock: string };
+  /** The page of the manual that has its SQL, if not that of the stores. */
+  readonly page?: string;
+  createTable(query: Query<Result>): Promise<unknown>;
+}
 
 export type Statement<Result, Answer> = (query: Query<Result>) => Promise<Answer>;
 
