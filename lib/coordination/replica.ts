@@ -62,6 +62,7 @@ export class Replica<Profile, Declaration extends Named> {
   private changedAt = -Infinity;
   private next: { readonly at: number; readonly timer: Timer } | undefined;
   private beating: Promise<void> = Promise.resolve();
+  private firstRefresh: Promise<void> | undefined;
   private hasLoggedFailure = false;
 
   constructor(
@@ -110,6 +111,12 @@ export class Replica<Profile, Declaration extends Named> {
   async refresh(): Promise<void> {
     await this.look();
     this.host.onRead();
+  }
+
+  /** `refresh`, unless there is a view already. Callers share one read. */
+  async firstView(): Promise<void> {
+    if (this.view.at > 0) return;
+    await (this.firstRefresh ??= this.refresh().finally(() => (this.firstRefresh = undefined)));
   }
 
   /** Reads `records` and the companions in one call, and renews the view if that is out of date. */

@@ -1,5 +1,5 @@
 import { type Candidacy, Candidate } from '../coordination/candidate.js';
-import { isProduction, yieldsToProduction } from '../tasks/dispatch/assignment.js';
+import { isProduction, yieldsToProduction } from '../tasks/disagreements/production.js';
 import type { Scheduler } from '../tasks/scheduler.js';
 import { outsideContext } from '../support/context.js';
 import { naming } from '../support/errors.js';

@@ -8,6 +8,12 @@ import { Leases } from './run/leases.js';
 import type { Conditions } from './state/task-state.js';
 import { Switches } from './switches.js';
 
+/** What tasks use of the runtime. Its other stores, its locks and its shutdown are not theirs. */
+export type Services = Pick<
+  Runtime,
+  'clock' | 'log' | 'report' | 'events' | 'workload' | 'owners' | 'key' | 'settings' | 'leaseTerms'
+>;
+
 /** What a cluster asks of whoever schedules its tasks. */
 export interface ClusterHost extends Omit<ReplicaHost<Profile, Declaration>, 'describe'> {
   /** This process has changed the task's record outside its schedule. */
@@ -19,6 +25,7 @@ export interface ClusterHost extends Omit<ReplicaHost<Profile, Declaration>, 'de
  * switches, and which runs are its own. It knows no task, and starts nothing.
  */
 export class Cluster {
+  readonly runtime: Services;
   readonly session: StoreSession;
   readonly pendingWrites: PendingWrites;
   readonly stalls: Backend['stalls'];
@@ -28,13 +35,14 @@ export class Cluster {
   readonly lookAgainAt: ClusterHost['onTaskChange'];
 
   constructor(
-    readonly runtime: Runtime,
+    runtime: Runtime,
     backend: Backend,
     readonly calendars: CalendarPool,
     /** An `observer` until the process is told to schedule. */
     public profile: Profile,
     host: ClusterHost,
   ) {
+    this.runtime = runtime;
     this.session = backend.session;
     this.pendingWrites = backend.pendingWrites;
     this.stalls = backend.stalls;

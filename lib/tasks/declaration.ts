@@ -38,6 +38,16 @@ export type Peer = Member<Profile, Declaration>;
 /** A longer description would crowd the other tasks out of a manifest. */
 const LONGEST_DESCRIPTION = 2000;
 
+/** Whether the replica starts the task unasked, by its timer or from the crontab. */
+export function runsTask({ profile, declarations }: Peer, name: string): boolean {
+  return profile.role !== 'observer' && declarations.get(name)?.status === 'active';
+}
+
+/** The same for the stored schedules of a handler. */
+export function runsHandler({ profile }: { profile: Profile }, handler: string): boolean {
+  return profile.role !== 'observer' && (profile.handlers?.includes(handler) ?? false);
+}
+
 export function runsIn(environment: string, { environments }: TaskDefinition): boolean {
   return environments?.includes(environment) ?? true;
 }

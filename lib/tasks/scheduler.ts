@@ -7,7 +7,8 @@ import { declarationOf, type Profile, runsIn } from './declaration.js';
 import type { ScheduleScope } from './definition/schedule.js';
 import type { TaskDefinition } from './definition/task-definition.js';
 import type { TaskDraft } from './definition/task-draft.js';
-import { refuseIfProductions } from './dispatch/disagreements.js';
+import { FormerNamespaces } from './disagreements/former-namespaces.js';
+import { refuseIfProductions } from './disagreements/production.js';
 import type { Host } from './host.js';
 import { isProcess } from './kinds/actions.js';
 import { runByHand } from './run/attempt.js';
@@ -16,7 +17,6 @@ import type { Chain, Interceptor } from './run/run.js';
 import { Slots } from './run/slots.js';
 import type { RunResult, WrapRun } from './run/task-context.js';
 import { StoreScheduler } from './store-scheduler.js';
-import { FormerNamespaces } from './stored/former-namespaces.js';
 import type { Handlers } from './stored/handlers.js';
 import type { Switches } from './switches.js';
 import { LocalTask, type Task } from './task.js';
@@ -70,7 +70,7 @@ export class Scheduler {
   /** Signs that this replica shares its namespace by accident. */
   get conflicts(): string[] {
     return [
-      ...this.stores.flatMap(({ disagreements }) => disagreements.conflicts),
+      ...this.stores.flatMap(({ conflicts }) => conflicts.messages),
       ...this.formerNamespaces.conflicts,
     ];
   }
@@ -152,7 +152,7 @@ export class Scheduler {
   /** `lookUp`, for a caller that is about to pause the task or the like. */
   async lookUpToChange(name: string): Promise<Task> {
     const task = await this.lookUp(name);
-    await refuseIfProductions(task.cluster, task.name);
+    await refuseIfProductions(task.cluster, { task: task.name });
     return task;
   }
 

@@ -6,11 +6,11 @@ import { SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import { Cluster } from './cluster.js';
 import type { Declaration, Peer, Profile } from './declaration.js';
+import { Conflicts } from './disagreements/conflicts.js';
+import { Orphans } from './disagreements/orphans.js';
 import { assign, latestDeclared } from './dispatch/assignment.js';
-import { Disagreements } from './dispatch/disagreements.js';
 import { Dispatcher } from './dispatch/dispatcher.js';
 import { mayAnswer, requestList, Requests } from './dispatch/requests.js';
-import { Orphans } from './orphans.js';
 import { activityOf } from './registry/running.js';
 import type { Slots } from './run/slots.js';
 import { Handlers } from './stored/handlers.js';
@@ -26,13 +26,13 @@ const AWAY_MS = 10 * SECOND;
 export class StoreScheduler {
   readonly cluster: Cluster;
   readonly requests: Requests;
-  readonly disagreements: Disagreements;
-  readonly orphans: Orphans;
+  readonly conflicts: Conflicts;
   readonly handlers: Handlers;
   /** The tasks that this process declares, by name. */
   readonly local = new Map<string, LocalTask>();
 
   private readonly dispatcher: Dispatcher;
+  private readonly orphans: Orphans;
   /** The tasks that have been added since the declarations were last published. */
   private readonly added = new Set<LocalTask>();
   private remote = new Map<string, Task>();
@@ -59,7 +59,7 @@ export class StoreScheduler {
     this.cluster = cluster;
     this.dispatcher = new Dispatcher(cluster, this.local);
     this.handlers = new Handlers(cluster, slots);
-    this.disagreements = new Disagreements(cluster, this.local);
+    this.conflicts = new Conflicts(cluster, this.local);
     this.orphans = new Orphans(cluster);
     this.requests = new Requests(cluster, requests, ({ name, id }) =>
       id === undefined ? this.named(name).find(mayAnswer) : this.handlers.taskToRun(name, id),
@@ -145,7 +145,7 @@ export class StoreScheduler {
     if (hasOtherView) {
       this.isRemoteCurrent = false;
       this.reassign(this.local.values());
-      this.disagreements.review();
+      this.conflicts.review();
       if (replica.hasPublished) this.orphans.review();
     }
     const change = changeBetween(this.seenSwitches, switches.record.value);

@@ -1,12 +1,11 @@
 import type { Calendar } from '../calendar/calendar.js';
 import { hashOf } from '../coordination/keys.js';
 import type { LeaseTerms } from '../coordination/lease.js';
-import type { Runtime } from '../coordination/runtime.js';
 import type { StoredRecord } from '../coordination/stored-record.js';
 import { isOutage } from '../support/errors.js';
 import type { TaskSubject } from '../support/event-types.js';
 import type { Log } from '../support/log.js';
-import type { Cluster } from './cluster.js';
+import type { Cluster, Services } from './cluster.js';
 import type { Declaration } from './declaration.js';
 import type { TaskDefinition } from './definition/task-definition.js';
 import { absencesOf } from './dispatch/absences.js';
@@ -22,7 +21,7 @@ import { type RecordOwner, TaskRecord } from './task-record.js';
 /** A task as this process knows it, whether it has the code or only another replica has. */
 export class Task implements RecordOwner {
   readonly name: string;
-  readonly runtime: Runtime;
+  readonly runtime: Services;
   /** This replica's part in it. */
   assignment: Assignment;
   /** If the store has no state for the task, its occurrences begin after this. */
@@ -31,6 +30,7 @@ export class Task implements RecordOwner {
   stoppedUntil = 0;
   /** The revision of this replica's declarations from which the others know this one. */
   revision = -1;
+  private absences: Conditions['absences'];
   private shared: TaskRecord | undefined;
   private knownHash: number | undefined;
 
@@ -116,7 +116,7 @@ export class Task implements RecordOwner {
       resumedAt: Math.max(resumedAt, this.stoppedUntil, shared?.countsAfter ?? 0),
       holds,
       stoppedUntil: this.isStopped ? now : this.stoppedUntil,
-      absences: () => absencesOf(this),
+      absences: (this.absences ??= absencesOf.bind(undefined, this)),
       locate: cluster.locate,
       extensionOf: cluster.extensionOf,
       localRun: rules.allowsOverlap ? undefined : cluster.leases.runInForce(this),

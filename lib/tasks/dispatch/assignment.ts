@@ -1,7 +1,14 @@
 import type { Calendar } from '../../calendar/calendar.js';
 import type { Cluster } from '../cluster.js';
-import type { Declaration, Peer, Profile } from '../declaration.js';
+import {
+  type Declaration,
+  type Peer,
+  type Profile,
+  runsHandler,
+  runsTask,
+} from '../declaration.js';
 import type { TaskDefinition } from '../definition/task-definition.js';
+import { isProduction, productionFirst, yieldsToProduction } from '../disagreements/production.js';
 
 /**
  * A replica's part in one task.
@@ -79,11 +86,6 @@ export function latestDeclared(
   return { declaration, isRun: offers.some(isActive) };
 }
 
-/** Whether a replica with this profile must leave a task to production, which would run it. */
-export function standsBack(profile: Profile, name: string, peers: readonly Peer[]): boolean {
-  return yieldsToProduction(profile) && runnersAmong(offersOf(name, peers)).some(isProduction);
-}
-
 /** Whether more replicas would run the task than follow its occurrences. */
 export function hasSpares({ name, cluster }: Declared): boolean {
   return runnersAmong(offersOf(name, cluster.replica.view.members)).length > 1 + BACKUPS;
@@ -91,7 +93,7 @@ export function hasSpares({ name, cluster }: Declared): boolean {
 
 /** Whether any live replica runs the task unasked, by its timer or from the crontab. */
 export function hasRunner({ name, cluster }: Declared): boolean {
-  return runnersAmong(offersOf(name, cluster.replica.view.members)).length > 0;
+  return cluster.replica.view.members.some((member) => runsTask(member, name));
 }
 
 /** Of the live replicas that run the task or its stored schedules unasked, the one that began first. */
@@ -104,7 +106,7 @@ export function firstRunner({
   const runners =
     declaration.kind === 'stored'
       ? members
-          .filter(({ profile }) => profile.role !== 'observer' && profile.handlers?.includes(name))
+          .filter((member) => runsHandler(member, name))
           .map(({ id, heartbeat }) => ({ id, since: heartbeat.startedAt }))
       : runnersAmong(offersOf(name, members)).map(({ id, declaredAt }) => ({
           id,
@@ -167,12 +169,6 @@ function runnersAmong(offers: readonly Offer[]): Offer[] {
   return productionFirst(willing);
 }
 
-/** Leaves out the replicas that must stand back, if one of production is among them. */
-export function productionFirst<T extends { profile: Profile }>(willing: T[]): T[] {
-  if (!willing.some(isProduction)) return willing;
-  return willing.filter(({ profile }) => !yieldsToProduction(profile));
-}
-
 /** The one that was declared last, by a runner if there is any. At one instant, the replica that joined later wins. */
 function inForceAmong(offers: readonly Offer[], runners: readonly Offer[]): Offer {
   return (runners.length > 0 ? runners : offers).reduce((latest, offer) =>
@@ -187,12 +183,4 @@ export function takesWork({ profile, isBlocked }: Pick<Offer, 'profile' | 'isBlo
 
 function isActive({ declaration }: Offer): boolean {
   return declaration.status === 'active';
-}
-
-export function isProduction({ profile }: { profile: Profile }): boolean {
-  return profile.environment === 'production';
-}
-
-export function yieldsToProduction(profile: Profile): boolean {
-  return !profile.isNamespaceExplicit && !isProduction({ profile });
 }

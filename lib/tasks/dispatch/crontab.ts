@@ -37,7 +37,10 @@ export class Crontab {
 
   /** `launchedAt` is on this host's clock, as cron's own minutes are. */
   constructor(
-    private readonly scheduler: Scheduler,
+    private readonly scheduler: Pick<
+      Scheduler,
+      'runtime' | 'local' | 'storesInUse' | 'clusters' | 'handlers'
+    >,
     private readonly launchedAt: number,
     private readonly onResult: ResultListener,
   ) {

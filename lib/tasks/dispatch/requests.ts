@@ -10,13 +10,13 @@ import { isOutage, SchedulingError, shuttingDown } from '../../support/errors.js
 import type { SkipReason, TaskSubject } from '../../support/event-types.js';
 import { messageOf } from '../../support/text.js';
 import type { Cluster } from '../cluster.js';
+import { isProductions } from '../disagreements/production.js';
 import { historyRows } from '../registry/history-rows.js';
 import type { HistoryRow } from '../registry/row-types.js';
 import { reportSkip } from '../reports.js';
 import { runByHand } from '../run/attempt.js';
 import type { RunResult } from '../run/task-context.js';
 import type { LocalTask, Task } from '../task.js';
-import { standsBack } from './assignment.js';
 
 /** The requests that may still be waiting. Every heartbeat reads it. */
 interface ListRecord extends Versioned<1> {
@@ -74,7 +74,7 @@ export class Requests {
   async ask(task: Task, onStart: () => void = ignore): Promise<RunResult> {
     const { cluster } = this;
     const askedAt = Math.floor(cluster.session.now());
-    if (standsBack(cluster.profile, task.name, cluster.peers())) {
+    if (isProductions(cluster, { task: task.name })) {
       return reportSkip(task, askedAt, 'environment');
     }
     const id = cluster.runtime.owners.next();

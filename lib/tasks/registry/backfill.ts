@@ -1,7 +1,7 @@
 import { MINUTE } from '../../support/duration.js';
 import { naming, SchedulingError } from '../../support/errors.js';
 import { checkOptions, readInstant } from '../../support/options.js';
-import { standsBack } from '../dispatch/assignment.js';
+import { isProductions } from '../disagreements/production.js';
 import { iso } from '../reports.js';
 import { isPartOf, MOST_BACKFILLS } from '../state/backfills.js';
 import { eventOf } from '../state/commands.js';
@@ -45,7 +45,7 @@ export function backfillOf(
   if (declaration.rules.onEveryServer) {
     throw refusal('The task runs on every server, so no one run can stand for an occurrence.');
   }
-  if (standsBack(cluster.profile, declaration.name, cluster.peers())) {
+  if (isProductions(cluster, { task: declaration.name })) {
     throw refusal('The task belongs to production. Ask from a process of that environment.');
   }
   if (from > to) throw refusal(`It would end at ${iso(to)}, before it begins at ${iso(from)}.`);

@@ -3,11 +3,11 @@ import { readOwner } from '../../coordination/owner-ids.js';
 import { SECOND } from '../../support/duration.js';
 import type { Cluster } from '../cluster.js';
 import type { Peer } from '../declaration.js';
-import { standsBack } from '../dispatch/assignment.js';
+import { disagreementsIn } from '../disagreements/differences.js';
+import { standsBack } from '../disagreements/production.js';
 import { iso } from '../reports.js';
 import type { Scheduler } from '../scheduler.js';
 import { isLive, type OpenRun } from '../state/task-state.js';
-import { disagreementsIn } from './replica-disagreements.js';
 import type { ReplicaRow } from './row-types.js';
 import { type Activity, activityOf, describeRun } from './running.js';
 import { openRunsIn, readTasks } from './task-reading.js';
@@ -62,7 +62,7 @@ export function hasScheduler(clusters: readonly Cluster[]): boolean {
 
 function isScheduling({ profile, declarations }: Peer, members: readonly Peer[]): boolean {
   const startsTask = [...declarations.values()].some(
-    ({ name, status }) => status === 'active' && !standsBack(profile, name, members),
+    ({ name, status }) => status === 'active' && !standsBack(profile, members, { task: name }),
   );
   return profile.role !== 'observer' && (startsTask || Boolean(profile.handlers?.length));
 }

@@ -22,13 +22,21 @@ export async function execute(
   onStart?.(run.context.runId);
   announceStart(task, run);
   const startedAt = runtime.clock.monotonic();
-  const result = await perform(task, run);
+  let result: RunResult;
+  try {
+    lease.throwIfAborted();
+    // A run is the same whoever starts it, so it sees nothing of its caller's tenant or transaction.
+    await outsideContext(() => task.chain(run));
+    result = run.resultOfReturn;
+  } catch (error) {
+    result = run.resultOfThrow(error);
+  }
   const durationMs = Math.round(runtime.clock.monotonic() - startedAt);
 
   // The writes are under way before listeners hear of the end, so what they ask next sees them.
   const { status } = result;
   const cause = status === 'succeeded' ? undefined : run.interruptionCause;
-  const end = status !== 'interrupted' && endOf(run, { ...result, status }, durationMs, cause);
+  const end = endOf(run, result, durationMs, cause);
   if (end) lease.recordEnd(end);
   const release = (): Promise<void> =>
     status === 'interrupted' ? lease.handOver(cause!) : lease.release(status === 'succeeded');
@@ -41,24 +49,14 @@ export async function execute(
   return result;
 }
 
-async function perform({ chain }: LocalTask, run: TaskRun): Promise<RunResult> {
-  try {
-    run.lease.throwIfAborted();
-    // A run is the same whoever starts it, so it sees nothing of its caller's tenant or transaction.
-    await outsideContext(() => chain(run));
-    return run.resultOfReturn;
-  } catch (error) {
-    return run.resultOfThrow(error);
-  }
-}
-
 /** A run that fails although it has a `cause` to be resumed has used up its resumptions. */
 function endOf(
   run: TaskRun,
-  { status, reason, error }: Omit<RunResult, 'status'> & Pick<RunEnd, 'status'>,
+  { status, reason, error }: RunResult,
   durationMs: number,
   cause: InterruptionCause | undefined,
-): RunEnd {
+): RunEnd | undefined {
+  if (status === 'interrupted') return undefined;
   const failure = status === 'failed' ? describeFailure(error) : undefined;
   const hadLostLock = run.lease.wasLost || undefined;
   const isGivenUp = (status === 'failed' && cause !== undefined) || undefined;

@@ -4,9 +4,9 @@ import { formatDuration, MINUTE } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import { completionOf } from '../../support/observable.js';
 import { messageOf } from '../../support/text.js';
-import type { TaskAction, TaskDefinition } from '../definition/task-definition.js';
+import type { TaskDefinition } from '../definition/task-definition.js';
 import { surround } from '../hooks/surround.js';
-import type { Chain, Interceptor } from './run.js';
+import type { Chain, Interceptor, Run } from './run.js';
 import type { WrapRun } from './task-context.js';
 
 /** The steps between a granted lease and the task's action. A task pays only for those it uses. */
@@ -15,9 +15,6 @@ export function chainFor(
   wrappers: readonly WrapRun[],
   tracing?: Interceptor,
 ): Chain {
-  // Timers are resumable unless their handler says otherwise.
-  const mayBeResumed = task.maxResumes !== undefined || task.action.kind === 'stored';
-  const isReplaceable = task.whenOverlapping === 'replace';
   // Without a timeout, a hook that hangs ends as a run does: at the limit of its lock.
   const hookLimitMs = Math.max(task.timeoutMs ?? Infinity, MINUTE);
   const steps = [
@@ -26,31 +23,29 @@ export function chainFor(
     task.extras !== undefined && surround(task.extras, hookLimitMs),
     task.timeoutMs !== undefined && timeout(task.timeoutMs),
     task.retry !== undefined && retry(task.retry.attempts, task.retry.backoffMs),
-    (mayBeResumed || isReplaceable) && noticeEarlyReturn(isReplaceable),
   ];
   return steps
     .filter((step) => step !== false)
     .reduceRight<Chain>(
       (inner, step) => (run) => step(run, async () => void (await inner(run))),
-      perform(task.action),
+      perform(task),
     );
 }
 
-function perform(action: TaskAction): Chain {
+function perform({ action, whenOverlapping }: TaskDefinition): Chain {
   return (run) => {
     // Any step on the way here may have outlasted the lease.
     run.lease.throwIfAborted();
-    return completionOf(action.perform(run), run.lease);
+    const working = completionOf(action.perform(run), run.lease);
+    const goesOn = whenOverlapping === 'replace' || run.lease.holder.maxResumes !== undefined;
+    return goesOn ? noticeEarlyReturn(run, working) : working;
   };
 }
 
 // A handler that returns because its signal has aborted has not finished its work.
-function noticeEarlyReturn(isReplaceable: boolean): Interceptor {
-  return async (run, next) => {
-    await next();
-    const goesOn = isReplaceable || run.lease.holder.maxResumes !== undefined;
-    if (goesOn && run.hasSeenSignal) run.lease.throwIfAborted();
-  };
+async function noticeEarlyReturn(run: Run, working: unknown): Promise<void> {
+  await working;
+  if (run.hasSeenSignal) run.lease.throwIfAborted();
 }
 
 // The wrapper is the user's: it may swallow the run's error, or forget to wait for the run.

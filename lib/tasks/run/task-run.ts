@@ -1,7 +1,7 @@
-import type { Runtime } from '../../coordination/runtime.js';
 import { sleep } from '../../support/clock.js';
 import { hasCode } from '../../support/errors.js';
 import type { InterruptionCause, SkipReason, TaskSubject } from '../../support/event-types.js';
+import type { Services } from '../cluster.js';
 import type { TaskDefinition } from '../definition/task-definition.js';
 import { mayResume, runIdOf } from '../state/task-state.js';
 import type { LocalTask } from '../task.js';
@@ -12,7 +12,7 @@ import type { RunResult, TaskContext } from './task-context.js';
 
 /** One run of a task, from its claim to its release. */
 export class TaskRun implements Run {
-  readonly runtime: Runtime;
+  readonly runtime: Services;
   readonly task: TaskDefinition;
   readonly context: RunContext;
   lingering: Promise<unknown> | undefined;

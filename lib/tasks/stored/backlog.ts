@@ -1,9 +1,10 @@
 import type { Versioned } from '../../coordination/record-format.js';
+import type { Runtime } from '../../coordination/runtime.js';
+import type { StoreSession } from '../../coordination/store-session.js';
 import { type RecordKind, StoredRecord } from '../../coordination/stored-record.js';
 import type { Timer } from '../../support/clock.js';
 import { ignore } from '../../support/contain.js';
 import { DAY, SECOND } from '../../support/duration.js';
-import type { Handler } from './handler.js';
 
 /** The latest stretch of time in which a handler had more due than room. */
 interface BacklogRecord extends Versioned<1> {
@@ -26,9 +27,12 @@ export class Backlog {
   private readonly record: StoredRecord<BacklogRecord>;
   private timer: Timer | undefined;
 
-  constructor(private readonly handler: Handler) {
-    const { session, runtime } = handler.cluster;
-    this.record = new StoredRecord(session, runtime.key('backlog', handler.name), backlogKind);
+  constructor(
+    private readonly runtime: Pick<Runtime, 'clock' | 'key' | 'workload'>,
+    session: StoreSession,
+    handler: string,
+  ) {
+    this.record = new StoredRecord(session, runtime.key('backlog', handler), backlogKind);
   }
 
   /** For when a scan finds work, the oldest of which fell due at `dueAt`. */
@@ -45,7 +49,7 @@ export class Backlog {
   }
 
   private planNote(): void {
-    const { clock, workload } = this.handler.cluster.runtime;
+    const { clock, workload } = this.runtime;
     this.timer = clock.setTimer(() => {
       this.planNote();
       workload.chore(this.note(this.since!)).catch(ignore);

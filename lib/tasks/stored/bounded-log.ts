@@ -11,7 +11,7 @@ export class BoundedLog implements Log {
   private timer: Timer | undefined;
 
   constructor(
-    private readonly runtime: Runtime,
+    private readonly runtime: Pick<Runtime, 'clock' | 'log' | 'workload'>,
     private readonly handler: string,
   ) {}
 

@@ -126,10 +126,11 @@ export class Handler {
   change({ id, expected, value, before, after }: EntryChange): Promise<SwapResult> {
     const kept = after.wakeAt === undefined ? undefined : after;
     const next = kept && { value, score: kept.wakeAt! };
-    const isMoved = ({ markOf }: Marks): boolean => markOf(before) !== markOf(kept);
-    const swap = (): Promise<SwapResult> => this.swap(id, expected, next);
-    const moved = [this.failing, this.deleted].filter(isMoved);
-    return moved.length === 0 ? swap() : withMarks(moved, id, before, kept, swap);
+    const { failing, deleted } = this;
+    if (!failing.isMoved(before, kept) && !deleted.isMoved(before, kept))
+      return this.swap(id, expected, next);
+    const moved = [failing, deleted].filter((marks) => marks.isMoved(before, kept));
+    return withMarks(moved, id, before, kept, () => this.swap(id, expected, next));
   }
 
   async swap(

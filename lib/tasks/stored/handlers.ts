@@ -2,13 +2,14 @@ import { ignore } from '../../support/contain.js';
 import { isOutage, naming, SchedulingError } from '../../support/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { TaskDefinition } from '../definition/task-definition.js';
+import { isProductions } from '../disagreements/production.js';
 import type { Chain } from '../run/run.js';
 import { Slots } from '../run/slots.js';
 import type { RunResult } from '../run/task-context.js';
 import { Catalog } from './catalog.js';
 import { Handler, handlerDraft } from './handler.js';
 import { Scanner } from './scanner.js';
-import { isScheduled, leavesToProduction } from './shares.js';
+import { isScheduled } from './shares.js';
 import { StoredTask } from './stored-task.js';
 
 /** Small enough for the usual pool of database connections. */
@@ -69,7 +70,8 @@ export class Handlers {
     const handler = this.byName.get(name);
     const isLeftToOthers =
       this.cluster.profile.role === 'observer' && isScheduled(name, this.cluster);
-    const mayRun = handler?.isRunHere && !isLeftToOthers && !leavesToProduction(name, this.cluster);
+    const mayRun =
+      handler?.isRunHere && !isLeftToOthers && !isProductions(this.cluster, { handler: name });
     return mayRun ? new StoredTask(handler, id) : undefined;
   }
 
@@ -88,7 +90,7 @@ export class Handlers {
   /** For a caller that stands in for the timer: runs what is due by now, and waits for it. */
   async runDue(onResult: (task: StoredTask, result: RunResult) => void): Promise<void> {
     const all = [...this.scanners]
-      .filter(([{ name }]) => !leavesToProduction(name, this.cluster))
+      .filter(([{ name }]) => !isProductions(this.cluster, { handler: name }))
       .map(async ([handler, scanner]) => {
         await scanner.runDue(onResult);
         await StoredTask.sweep(handler);

@@ -14,10 +14,14 @@ const SETTLED_MS = MINUTE;
 export class Marks {
   /** `markOf` tells one spell in that state from the next, and is undefined outside of it. */
   constructor(
-    private readonly cluster: Cluster,
+    private readonly cluster: Pick<Cluster, 'session' | 'pendingWrites'>,
     readonly collection: string,
     readonly markOf: (state: StoredState | undefined) => string | undefined,
   ) {}
+
+  isMoved(before: StoredState | undefined, after: StoredState | undefined): boolean {
+    return this.markOf(before) !== this.markOf(after);
+  }
 
   async set(id: string, value: string): Promise<void> {
     const { session } = this.cluster;

@@ -54,7 +54,7 @@ export class Scanner {
   private readonly reported = new Set<string | undefined>();
 
   constructor(private readonly handler: Handler) {
-    this.backlog = new Backlog(handler);
+    this.backlog = new Backlog(handler.cluster.runtime, handler.cluster.session, handler.name);
     this.batchSize = Math.min(Math.max(4 * handler.slots.limit, BATCH.least), BATCH.most);
   }
 

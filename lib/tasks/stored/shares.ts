@@ -1,15 +1,9 @@
 import { hashOf } from '../../coordination/keys.js';
 import { ALL_PARTITIONS, PARTITIONS } from '../../stores/partitions.js';
 import type { Cluster } from '../cluster.js';
-import type { Profile } from '../declaration.js';
-import {
-  BACKUPS,
-  isProduction,
-  productionFirst,
-  rankFrom,
-  takesWork,
-  yieldsToProduction,
-} from '../dispatch/assignment.js';
+import { runsHandler } from '../declaration.js';
+import { productionFirst } from '../disagreements/production.js';
+import { BACKUPS, rankFrom, takesWork } from '../dispatch/assignment.js';
 
 /** The partitions of a handler's schedules that one replica takes first, and those that it backs up. */
 export interface Share {
@@ -22,7 +16,7 @@ export function shareOf(handler: string, cluster: Cluster): Share {
   const { profile, replica } = cluster;
   const willing = replica.view.members
     .map((member) => (member.id === replica.id ? { id: member.id, profile } : member))
-    .filter((member) => member.profile.role === 'scheduler' && runs(member, handler));
+    .filter((member) => member.profile.role === 'scheduler' && runsHandler(member, handler));
   const runners = productionFirst(willing).filter(takesWork);
   const position = runners.findIndex(({ id }) => id === replica.id);
   if (position === -1) return { own: [], backedUp: [] };
@@ -41,18 +35,7 @@ export function shareOf(handler: string, cluster: Cluster): Share {
   };
 }
 
-/** Whether the replica starts the handler's schedules unasked, by its timer or from the crontab. */
-function runs({ profile }: { profile: Profile }, handler: string): boolean {
-  return profile.role !== 'observer' && (profile.handlers?.includes(handler) ?? false);
-}
-
 /** Whether any live replica starts the handler's schedules when they are due. */
 export function isScheduled(handler: string, cluster: Cluster): boolean {
-  return [cluster, ...cluster.peers()].some((replica) => runs(replica, handler));
-}
-
-/** Whether this process must leave a handler's schedules to production, which runs them. */
-export function leavesToProduction(handler: string, cluster: Cluster): boolean {
-  if (!yieldsToProduction(cluster.profile)) return false;
-  return cluster.replica.view.members.some((peer) => isProduction(peer) && runs(peer, handler));
+  return [cluster, ...cluster.peers()].some((replica) => runsHandler(replica, handler));
 }

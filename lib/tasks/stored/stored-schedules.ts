@@ -3,6 +3,7 @@ import { checkOptions, checkValue } from '../../support/options.js';
 import { inSlices } from '../../support/slices.js';
 import { show } from '../../support/text.js';
 import type { Cluster } from '../cluster.js';
+import { refuseIfProductions } from '../disagreements/production.js';
 import { type HistoryOptions, readHistory } from '../registry/history-rows.js';
 import type { HistoryRow } from '../registry/row-types.js';
 import { iso } from '../reports.js';
@@ -29,7 +30,6 @@ import {
   type ScheduleSpec,
   SpecReader,
 } from './spec.js';
-import { leavesToProduction } from './shares.js';
 import { setAndDescribe, type StoredRow, storedRows, withoutStatus } from './stored-rows.js';
 import { exists } from './stored-state.js';
 import { StoredTask } from './stored-task.js';
@@ -51,7 +51,6 @@ export interface SchedulePreview {
 export class StoredSchedules {
   private readonly cluster: Cluster;
   private readonly specs: SpecReader;
-  private firstView: Promise<void> | undefined;
 
   /** @internal */
   constructor(private readonly scheduler: Scheduler) {
@@ -242,20 +241,7 @@ export class StoredSchedules {
     await this.scheduler.handlers.catalog.enter(handler.name);
   }
 
-  /** Staging has tenants of its own, whose ids would overwrite those of production. */
-  private async refuseIfProductions({ name }: Handler): Promise<void> {
-    const { cluster } = this;
-    if (cluster.replica.view.at === 0) {
-      await (this.firstView ??= cluster.replica
-        .refresh()
-        .finally(() => (this.firstView = undefined)));
-    }
-    if (!leavesToProduction(name, cluster)) return;
-    throw new SchedulingError(
-      'NAMESPACE_CONFLICT',
-      `The schedules of "${name}" belong to production, and this process's environment is ` +
-        `"${cluster.profile.environment}". Give each its own "namespace" or, if they are meant to ` +
-        `share, name the same one.`,
-    );
+  private refuseIfProductions({ name }: Handler): Promise<void> {
+    return refuseIfProductions(this.cluster, { handler: name });
   }
 }

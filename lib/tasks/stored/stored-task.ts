@@ -145,9 +145,13 @@ export class StoredTask extends LocalTask {
     own.endsAt = endOf(state);
     own.behindSince = this.behindSince;
     own.viewAt = -1;
-    own.rules = isTimer(state) ? timerRules : recurringRules;
+    own.rules = recurringRules;
+    if (!isTimer(state)) return own;
+    own.rules = timerRules;
     // A timer that fell due while everything was paused starts afterwards.
-    return isTimer(state) ? { ...own, resumedAt: 0, holds: undefined } : own;
+    own.resumedAt = 0;
+    own.holds = undefined;
+    return own;
   }
 
   /** Creates the schedule, or edits it, or replaces what is damaged. */

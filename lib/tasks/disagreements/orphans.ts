@@ -1,14 +1,14 @@
-import { FOREVER_MS, type Versioned } from '../coordination/record-format.js';
-import { type RecordKind, StoredRecord } from '../coordination/stored-record.js';
-import type { Timer } from '../support/clock.js';
-import { ignore } from '../support/contain.js';
-import { MINUTE } from '../support/duration.js';
-import { isOutage, SchedulingError } from '../support/errors.js';
-import type { Cluster } from './cluster.js';
-import { iso } from './reports.js';
-import { stateFormat } from './state/format.js';
-import { numbersIn } from './state/ranges.js';
-import { isLive, mayResume, type OpenRun, runIdOf } from './state/task-state.js';
+import { FOREVER_MS, type Versioned } from '../../coordination/record-format.js';
+import { type RecordKind, StoredRecord } from '../../coordination/stored-record.js';
+import type { Timer } from '../../support/clock.js';
+import { ignore } from '../../support/contain.js';
+import { MINUTE } from '../../support/duration.js';
+import { isOutage, SchedulingError } from '../../support/errors.js';
+import type { Cluster } from '../cluster.js';
+import { iso } from '../reports.js';
+import { stateFormat } from '../state/format.js';
+import { numbersIn } from '../state/ranges.js';
+import { isLive, mayResume, type OpenRun, runIdOf } from '../state/task-state.js';
 
 /** The tasks that may have a run to resume. No other record tells of a task that nobody declares. */
 interface ResumableRecord extends Versioned<1> {

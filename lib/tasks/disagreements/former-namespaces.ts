@@ -9,7 +9,7 @@ import { SchedulingError } from '../../support/errors.js';
 import { counted } from '../../support/text.js';
 import type { Cluster } from '../cluster.js';
 import type { Declaration, Profile } from '../declaration.js';
-import { NEVER } from './stored-state.js';
+import { NEVER } from '../stored/stored-state.js';
 
 /** The default namespaces that have had a handler of one name, with their first and latest boot. */
 interface NamespacesRecord extends Versioned<1> {

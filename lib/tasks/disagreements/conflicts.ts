@@ -1,9 +1,8 @@
 import { SchedulingError } from '../../support/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { Peer } from '../declaration.js';
-import { leavesToProduction } from '../stored/shares.js';
 import type { LocalTask } from '../task.js';
-import { isProduction, standsBack, yieldsToProduction } from './assignment.js';
+import { isProduction, isProductions, SEPARATE } from './production.js';
 
 /** A sign that this replica shares its store with something that it was not meant to. */
 interface Conflict {
@@ -14,10 +13,9 @@ interface Conflict {
 }
 
 const MOST_NAMED = 5;
-const SEPARATE = 'Give each its own "namespace" or, if they are meant to share, name the same one.';
 
 /** Says once where this replica differs from the others. */
-export class Disagreements {
+export class Conflicts {
   private current: Conflict[] = [];
   private readonly followed = new WeakMap<LocalTask, string>();
 
@@ -27,7 +25,7 @@ export class Disagreements {
   ) {}
 
   /** What is wrong at present, for the health indicator. */
-  get conflicts(): string[] {
+  get messages(): string[] {
     return this.current.map(({ message }) => message);
   }
 
@@ -73,7 +71,7 @@ export class Disagreements {
     const tasks = [
       ...[...this.local.values()].filter(({ assignment }) => assignment.role === 'standing-back'),
       ...(profile.handlers ?? [])
-        .filter((name) => leavesToProduction(name, this.cluster))
+        .filter((name) => isProductions(this.cluster, { handler: name }))
         .map((name) => ({ name })),
     ];
     if (!tasks[0] || profile.role === 'observer') return undefined;
@@ -117,21 +115,6 @@ export class Disagreements {
     const { session, runtime } = this.cluster;
     return `the ${session.store.name} store under the default namespace "${runtime.settings.namespace}"`;
   }
-}
-
-/** Keeps staging from steering a task that production runs or, with no `name`, the switches of all. */
-export async function refuseIfProductions(cluster: Cluster, name?: string): Promise<void> {
-  const { profile, replica, runtime } = cluster;
-  if (!yieldsToProduction(profile)) return;
-  if (!replica.hasPublished) await replica.refresh();
-  const peers = cluster.peers();
-  if (name === undefined ? !peers.some(isProduction) : !standsBack(profile, name, peers)) return;
-  throw new SchedulingError(
-    'NAMESPACE_CONFLICT',
-    `This would reach production, which has ${name === undefined ? '' : `"${name}" and `}the same ` +
-      `default namespace "${runtime.settings.namespace}", and this process's environment is ` +
-      `"${profile.environment}". Set NODE_ENV=production to act for production. Or: ${SEPARATE}`,
-  );
 }
 
 function listed(tasks: readonly { name: string }[]): string {

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Cluster } from '../cluster.js';
 import type { Declaration, Peer } from '../declaration.js';
-import { latestDeclared, standsBack } from '../dispatch/assignment.js';
+import { latestDeclared } from '../dispatch/assignment.js';
+import type { Disagreement } from '../registry/row-types.js';
 import type { TaskRules } from '../state/task-state.js';
-import type { Disagreement } from './row-types.js';
+import { standsBack } from './production.js';
 
 const MOST_LISTED = 50;
 
@@ -79,7 +80,7 @@ function lack({ profile }: Peer, { name }: Declaration, members: readonly Peer[]
 }
 
 function standingBack({ profile, declarations }: Peer, members: readonly Peer[]): Disagreement[] {
-  const names = [...declarations.keys()].filter((name) => standsBack(profile, name, members));
+  const names = [...declarations.keys()].filter((task) => standsBack(profile, members, { task }));
   if (names.length === 0) return [];
   const message =
     `Its environment is "${profile.environment}", so it leaves ${names.length} of its tasks to ` +
