@@ -31,6 +31,8 @@ interface Waiter {
   /** Its arrival on the store's clock, once others have been told of it. */
   since?: number;
   timeLeft(): number;
+  /** Whether the store has said at least once that it must wait. */
+  hasTried?: true;
 }
 
 /**
@@ -165,7 +167,7 @@ export class Gate {
       }
       const isWorthTrying = !this.isHeldHere && this.seemsUnwanted;
       const held = isWorthTrying ? await this.take(waiter.owner, terms, 'unasked') : undefined;
-      return held ?? (await this.waitInLine(waiter));
+      return held ?? (await this.withinWait(waiter, this.waitInLine(waiter)));
     } finally {
       options.signal?.removeEventListener('abort', waiter.alarm.ring);
       this.depart(waiter);
@@ -215,6 +217,22 @@ export class Gate {
     if (wasFirst) this.firstWaiter?.alarm.ring();
   }
 
+  /** However short the wait, there is one attempt. A later one that is too slow is given back. */
+  private withinWait(
+    waiter: Waiter,
+    waiting: Promise<HeldLock | undefined>,
+  ): Promise<HeldLock | undefined> {
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => {
+        if (!waiter.hasTried) return;
+        resolve(undefined);
+        waiting.then((held) => held?.giveBack(), ignore);
+      };
+      const timer = this.record.session.clock.setTimer(giveUp, waiter.timeLeft() + 1, false);
+      void waiting.then(resolve, reject).finally(() => timer.cancel());
+    });
+  }
+
   private async waitInLine(waiter: Waiter): Promise<HeldLock | undefined> {
     let ahead = Infinity;
     let seen = { holder: this.record.value?.holder?.owner, at: this.monotonic() };
@@ -229,6 +247,7 @@ export class Gate {
         if (held) return held;
       }
       if (waiter.timeLeft() <= 0) return undefined;
+      waiter.hasTried = true;
       const holder = this.record.value?.holder?.owner;
       if (holder !== seen.holder) seen = { holder, at: this.monotonic() };
       await waiter.alarm.sleep(Math.min(this.pauseMs(ahead, seen.at), waiter.timeLeft()));

@@ -31,7 +31,7 @@ export interface RecordKind<T extends Versioned> extends RecordFormat<T> {
   /** How long a record outlives its last write, in whole milliseconds. */
   ttlMs(record: T, now: number): number;
   /** Puts back what a store has lost, from what this process saw last. */
-  repair?(stored: T | undefined, known: T, now: number): T | undefined;
+  repair?(stored: T | undefined, known: T, now: number, knownAt: number): T | undefined;
 }
 
 /** Where records are kept. That is under the keys of a session, unless it is in a store's index. */
@@ -130,11 +130,12 @@ export class StoredRecord<T extends Versioned> {
 
   /** Takes note of what the store held at `now`. */
   observe(text: string | undefined, now: number): void {
+    const knownAt = this.answeredAt;
     this.answeredAt = now;
     if (text === this.text) return;
     const stored = this.decode(text, now);
     const { value: known, kind } = this;
-    this.value = known && kind.repair ? kind.repair(stored, known, now) : stored;
+    this.value = known && kind.repair ? kind.repair(stored, known, now, knownAt) : stored;
     this.isRepaired = this.value !== stored;
     this.text = text;
     this.revision++;

@@ -168,6 +168,7 @@ export class StoreScheduler {
     const moved = [...tasks].filter((task) => {
       const before = task.assignment;
       if (task.isWatched) task.watchedUntil = now + HANDOVER_MS;
+      else if (now >= task.watchedUntil) task.watchedSince = now;
       if (!task.hasRole) task.startsAfter = now;
       task.assignment = assign(task, this.added.has(task));
       return task.assignment.role !== before.role || task.calendar !== before.calendar;

@@ -40,6 +40,7 @@ export interface RecordOwner extends Reported {
   readonly declaration: Declaration;
   readonly calendar: Calendar;
   readonly isWatched: boolean;
+  readonly watchedSince: number;
   readonly record: TaskRecord;
   conditions(now?: number): Conditions;
 }
@@ -132,7 +133,7 @@ export class TaskRecord implements RecordKind<TaskState> {
     return state.mode === 'paused' ? FOREVER_MS : this.retentionMs(state, now);
   }
 
-  repair(stored: TaskState | undefined, known: TaskState, now: number): TaskState | undefined {
+  repair(stored: TaskState | undefined, known: TaskState, now: number, knownAt: number): TaskState | undefined {
     const { task } = this;
     // The record of a parallel run is meant to vanish, and only its own process can tell if it should.
     // Once the lease has lapsed it cannot either, since another may have resumed and ended the run.
@@ -141,7 +142,9 @@ export class TaskRecord implements RecordKind<TaskState> {
     );
     if (this.scope === 'run' && !isOursToKeep) return stored;
     const { leaseMs = task.cluster.runtime.settings.leaseMs } = task.declaration.rules;
-    return repair(stored, { known, isCurrent: task.isWatched, leaseMs }, now);
+    // A loss of data changes the roles too, and what a replica saw as a spare may be long out of date.
+    const isCurrent = task.isWatched && knownAt >= task.watchedSince;
+    return repair(stored, { known, isCurrent, leaseMs }, now);
   }
 
   protected historyOf(_run: OpenRun): RunHistory {

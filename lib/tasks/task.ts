@@ -89,6 +89,9 @@ export class Task implements RecordOwner {
     return role !== 'idle' && role !== 'standing-back';
   }
 
+  /** Since when `isWatched` has held, if it does. */
+  watchedSince = 0;
+
   /** Whether this replica looks at each of its occurrences. */
   get isWatched(): boolean {
     const { role } = this.assignment;

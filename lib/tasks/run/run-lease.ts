@@ -159,9 +159,12 @@ export class RunLease extends Lease implements LocalRun {
     this.letGo();
     return cluster.pendingWrites.send(async () => {
       const { state } = await this.record.apply(command);
-      // A parallel run that is to be resumed, or has been meanwhile, must stay listed.
-      const hasEnded = this.record.scope === 'run' && command.type === 'finish';
-      if (hasEnded && state.open.length === 0) await ownRecord.apply(command);
+      if (this.record.scope === 'run') {
+        // A parallel run that is to be resumed, or has been meanwhile, must stay listed.
+        const stays = { type: 'keep-listed', number: this.holder.number } as const;
+        if (state.open.length > 0) await ownRecord.apply(stays);
+        else if (command.type === 'finish') await ownRecord.apply(command);
+      }
       cluster.leases.owners.delete(this.holder.owner);
     });
   }

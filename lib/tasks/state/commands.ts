@@ -24,6 +24,7 @@ export type Command =
   /** Notes that a parallel run has moved to a record of its own, or back, or that such runs are gone. */
   | { readonly type: 'move-out'; readonly owner: string }
   | { readonly type: 'move-back'; readonly run: OpenRun }
+  | { readonly type: 'keep-listed'; readonly number: number }
   | { readonly type: 'close'; readonly numbers: readonly number[] }
   | { readonly type: 'backfill'; readonly backfill: Backfill }
   | { readonly type: 'cancel-backfills' }

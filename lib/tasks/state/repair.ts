@@ -51,6 +51,8 @@ function restored(stored: TaskState | undefined, memory: Memory, now: number): T
 function withoutAssumption(stored: TaskState, { known, isCurrent }: Memory): TaskState {
   const { assumed, accounted } = stored;
   if (!isCurrent || assumed !== accounted || assumed === known.assumed) return stored;
+  // One that began to follow it after the loss knows even less.
+  if (known.fence < stored.fence) return stored;
   const { health, noSuccessSince } = known;
   return { ...stored, accounted: known.accounted, assumed: undefined, health, noSuccessSince };
 }

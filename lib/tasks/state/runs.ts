@@ -2,7 +2,7 @@ import { floorFence, nextFence } from '../../coordination/lease.js';
 import { countBackfillFailure } from './backfills.js';
 import type { ClaimCommand, FinishCommand, InterruptCommand, RenewCommand } from './commands.js';
 import type { Draft } from './draft.js';
-import { withNumber, withoutNumber } from './ranges.js';
+import { includes, withNumber, withoutNumber } from './ranges.js';
 import {
   type AbandonCause,
   holdsLock,
@@ -129,6 +129,12 @@ export function moveBack(draft: Draft, run: OpenRun): void {
   const { parallel, open } = draft.state;
   const rest = withoutNumber(parallel, run.number);
   if (rest !== parallel) draft.set({ parallel: rest, open: [...open, run] });
+}
+
+/** After a loss of data, a replica that looks before the run's record is back takes it off the list. */
+export function keepListed(draft: Draft, number: number): void {
+  const { parallel } = draft.state;
+  if (!includes(parallel, number)) draft.set({ parallel: withNumber(parallel, number) });
 }
 
 export function close(draft: Draft, numbers: readonly number[]): void {

@@ -6,6 +6,7 @@ import { Draft } from './draft.js';
 import { settleHolds } from './holds.js';
 import {
   close,
+  keepListed,
   evict,
   expire,
   finish,
@@ -58,6 +59,8 @@ export function apply(draft: Draft, command: Command): void {
       return moveOut(draft, command.owner);
     case 'move-back':
       return moveBack(draft, command.run);
+    case 'keep-listed':
+      return keepListed(draft, command.number);
     case 'close':
       return close(draft, command.numbers);
     case 'backfill':

@@ -34,6 +34,65 @@ it('does not resume a parallel run again that another replica has finished', asy
   expect(handedOver).toEqual([]);
 });
 
+it('resumes a parallel run that another replica took for ended when the store lost its data', async () => {
+  const finished = [];
+  const { cluster, join, loseData, replicas, starts } = createFleet((schedule, { work }) =>
+    schedule
+      .call('bill', async ({ resumed, signal }) => {
+        if (resumed === 0) await work('10m', signal).catch(() => {});
+        signal.throwIfAborted();
+        finished.push(resumed);
+      })
+      .dailyAt('12:00')
+      .allowOverlapping()
+      .resumable(),
+  );
+  await join();
+  await join();
+  await cluster.advance('35s');
+  const { faults } = replicas[starts[0].replica].store;
+
+  faults.isDown = true;
+  loseData();
+  await cluster.advance('6s');
+  faults.isDown = false;
+  await cluster.advance('2m');
+
+  expect(finished).toEqual([1]);
+});
+
+it('ends a wait for a lock on time although a call is under way, and frees a late grant', async () => {
+  const { join, advance } = createFleet();
+  const [holder, waiter] = [await join(), await join()];
+  const held = await holder.locks.acquire('ledger');
+  const answers = [];
+  void waiter.locks.acquire('ledger', { wait: '1s' }).then((lock) => answers.push(lock));
+  await advance('500ms');
+
+  waiter.store.faults.roundTripMs = 2000;
+  await held.release();
+  await advance('510ms');
+  expect(answers).toEqual([undefined]);
+
+  await advance('10s');
+  expect(await holder.locks.acquire('ledger')).toBeDefined();
+});
+
+it('does not call runs missed that it never followed, when a loss of data changes its role', async () => {
+  const { cluster, joinMany, loseData, missed } = createFleet((schedule) => {
+    for (let n = 0; n < 12; n++) schedule.call(`poll-${n}`, () => {}).every('5m');
+  });
+  await joinMany(7);
+  await cluster.advance('6m');
+
+  // Those that join the empty store shift the roles, before the others have read any task again.
+  loseData();
+  await joinMany(2);
+  await cluster.advance('1m');
+
+  expect(missed()).toBe(0);
+});
+
 it('does not start an occurrence that has been reported as missed', async () => {
   const { cluster, join } = createFleet((schedule, { work }) =>
     schedule
