@@ -133,7 +133,12 @@ export class TaskRecord implements RecordKind<TaskState> {
     return state.mode === 'paused' ? FOREVER_MS : this.retentionMs(state, now);
   }
 
-  repair(stored: TaskState | undefined, known: TaskState, now: number, knownAt: number): TaskState | undefined {
+  repair(
+    stored: TaskState | undefined,
+    known: TaskState,
+    now: number,
+    knownAt: number,
+  ): TaskState | undefined {
     const { task } = this;
     // The record of a parallel run is meant to vanish, and only its own process can tell if it should.
     // Once the lease has lapsed it cannot either, since another may have resumed and ended the run.

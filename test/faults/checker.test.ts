@@ -27,7 +27,8 @@ function resumable(
   return [first, saved, { ...last, signal }];
 }
 
-const cutShort = (resumed) => resumable(resumed, { signal: 'SHUTTING_DOWN' });
+const cutShort = (resumed) => resumable(resumed, { signal: 'LOCK_LOST' });
+const handedOver = (resumed) => resumable(resumed, { signal: 'SHUTTING_DOWN' });
 const backfill = { type: 'backfill', key: 'task', from: -200, to: -100, step: 'accepted', at: 1 };
 
 function report(what, from, to = from, count = (to - from) / 100 + 1) {
@@ -44,12 +45,13 @@ function processed(job, payload, at) {
   return [start(`job-${at}`, at, { key: `${job}/1`, payload }), end(`job-${at}`, at + 1)];
 }
 
-/** A version of a timer, stored at `at`. With no `instant` it is a delete. */
-function edited(version, at, instant = undefined) {
-  const edit = { type: 'edit', key: 'timer', version, times: { at: instant }, at };
+/** A version of a stored schedule, set at `at`: a timer for an instant, a period, or a delete. */
+function edited(version, at, when = undefined) {
+  const times = when?.periodMs ? when : { at: when };
+  const edit = { type: 'edit', key: 'timer', version, times, at, storeTime: at };
   return [
     { ...edit, step: 'asked' },
-    { ...edit, step: 'done', storeTime: at },
+    { ...edit, step: 'done' },
   ];
 }
 
@@ -57,6 +59,11 @@ function fired(version, scheduledAt, at) {
   const details = { key: 'timer', token: at * 1000, stored: { version, scheduledAt, resumed: 0 } };
   return [start(`timer-${at}`, at, details), end(`timer-${at}`, at + 1)];
 }
+
+const PERIOD = { periodMs: 20, startAt: 0 };
+const storedReport = (what, at) => ({ ...report(what, at), key: 'timer' });
+/** A replica that has been well since long before. */
+const booted = { type: 'boot', role: 'scheduler', environment: 'production', pid: 1, at: -9000 };
 
 const probed = [added('unique', 'probe', 90, { isProbe: true }), processed('unique', 'probe', 95)];
 
@@ -88,6 +95,12 @@ const WRONG = {
   'no overlap without a lost lease and a signal': {
     'an older run that was never signalled': [start('a', 1), start('b', 2), end('a', 3)],
     'a late signal': [start('a', 1), start('b', 2), look('a', 3), end('a', 4, 'LOCK_LOST')],
+    'an overlap long after a loss of data': [
+      { type: 'data-lost', at: -1000 },
+      start('a', 1),
+      start('b', 2),
+      end('a', 3),
+    ],
     'another signal': [start('a', 1), start('b', 2), end('a', 3, 'SHUTTING_DOWN')],
     'an older run that was killed later': [start('a', 1), start('b', 2), look('a', 3)],
   },
@@ -159,6 +172,7 @@ const WRONG = {
   },
   'no stored schedule ran an older version': {
     'a run after a delete': [edited(1, 1, 50), edited(2, 20), fired(1, 50, 50)],
+    'an instant from before the edit': [edited(1, 50, PERIOD), fired(1, 40, 51)],
     'an instant of the version before': [
       edited(1, 1, 50),
       edited(2, 2, 60),
@@ -170,11 +184,46 @@ const WRONG = {
     'a second start': [edited(1, 1, 50), fired(1, 50, 50), fired(1, 50, 60)],
     'a start before its instant': [edited(1, 1, 50), fired(1, 50, 30)],
   },
+  'no edit caused a miss for an earlier time': {
+    'a miss from before the edit': [
+      edited(1, 50, PERIOD),
+      storedReport('missed', 40),
+      fired(1, 60, 60),
+    ],
+  },
+  'no stored occurrence vanished unreported': {
+    'a hole': [booted, edited(1, 1, PERIOD), fired(1, 20, 20), fired(1, 60, 60)],
+  },
   'no stored schedule or timer was lost': { 'a timer that never ran': [edited(1, 1, 50)] },
   'no process crashed': { 'an exit': [{ type: 'crash', log: 'app.log', at: 1 }] },
 };
 
 const RIGHT = {
+  'a run that shutdowns passed on beyond its max': [
+    handedOver(0),
+    handedOver(1),
+    resumable(2),
+    ran(300),
+  ],
+  'a hole in a stored schedule that was reported': [
+    booted,
+    edited(1, 1, PERIOD),
+    fired(1, 20, 20),
+    storedReport('overlap', 40),
+    fired(1, 60, 60),
+  ],
+  'an occurrence that was due before an edit, and after it too': [
+    edited(1, 1, PERIOD),
+    edited(2, 45, PERIOD),
+    fired(2, 40, 46),
+  ],
+  'a lock that was taken again after a loss of data': [
+    start('a', 1),
+    { type: 'data-lost', at: 2 },
+    start('b', 3),
+    look('a', 4),
+    end('a', 5, 'LOCK_LOST'),
+  ],
   'a run that was resumed': [cutShort(0), resumable(1), ran(300)],
   'a run that was given up': [cutShort(0), cutShort(1), report('given-up', 200), ran(300)],
   'a backfill beside the schedule': [backfill, ran(-200, { at: 90 }), ran(-100, { at: 110 })],

@@ -20,6 +20,7 @@ export type Fact =
       payload?: string;
       /** For a lock or a run by hand, the call that asked for it. */
       call?: string;
+      isByHand?: boolean;
       /** Set under `allowOverlapping()`, where a run does not hold its key alone. */
       mayOverlap?: boolean;
       /** Set for a resumable task alone. Such a run has finished if it ends with no signal. */
@@ -72,9 +73,7 @@ export type Fact =
   /** A caller asked for a lock, or for a run by hand. */
   | { type: 'call'; call: string; kind: 'lock' | 'run'; key: string; waitMs: number }
   /** That call settled. `outcome` is `succeeded`, the code of an error, or the reason for a skip. */
-  | { type: 'answer'; call: string; outcome: string }
-  /** A step in pausing one task, or with the key `*` all. No call that failed can land after `resumed`. */
-  | { type: 'pause'; key: string; step: 'pausing' | 'paused' | 'resuming' | 'resumed' };
+  | { type: 'answer'; call: string; outcome: string };
 
 /** Every instant that lies `offsetMs` after a multiple of `periodMs`. */
 export interface Instants {

@@ -1,5 +1,5 @@
 // The stored schedules of the simulation and the fault suite, and whoever keeps editing them.
-import type { SchedulingEvents, StoredContext, StoredSchedules } from '../../lib/index.js';
+import type { StoredContext, StoredSchedules } from '../../lib/index.js';
 
 /** One version of a schedule: a timer, a period from some instant, or with neither a deletion. */
 export interface Times {
@@ -18,8 +18,8 @@ export type StoredFact =
       step: 'asked' | 'done';
       storeTime: number;
     }
-  /** A run of a stored schedule failed for good, or was given up. */
-  | { type: 'gave-up'; key: string; scheduledAt: number };
+  /** A step in pausing one schedule or task, or with the key `*` all. No call that failed can land after `resumed`. */
+  | { type: 'pause'; key: string; step: 'pausing' | 'paused' | 'resuming' | 'resumed' };
 
 /** What the start of a stored schedule's run adds to that of any run. */
 export interface StoredStart {
@@ -45,19 +45,13 @@ export const HANDLERS = ['skip', 'queue', 'replace'] as const;
 const IDS_OF_EACH = 2;
 const PERIODS_MS = [1000, 2000, 5000];
 
-export const keyOf = ({ name, id }: { name: string; id?: string }) => `${name}/${id}`;
+/** The key in the history of a task, or with an `id` of a stored schedule. */
+export const keyOf = ({ name, id }: { name: string; id?: string }) =>
+  id === undefined ? name : `${name}/${id}`;
 
 export function startOf(context: StoredContext<number>) {
   const { data: version, scheduledAt, resumed, fencingToken: token } = context;
   return { key: keyOf(context), token, stored: { version, scheduledAt: +scheduledAt, resumed } };
-}
-
-export function recordGivenUp(events: SchedulingEvents, record: (fact: StoredFact) => void) {
-  for (const event of ['TaskFailed', 'TaskAbandoned'] as const) {
-    events.on(event, (run) => {
-      if (run.id) record({ type: 'gave-up', key: keyOf(run), scheduledAt: +run.scheduledAt });
-    });
-  }
 }
 
 /** Edits each of a few schedules about as often as it runs, and sets timers that it then leaves alone. */
@@ -76,12 +70,21 @@ async function keepEditing(world: Surroundings, name: string, id: string): Promi
     if (world.between(1, 5) > 1) times = drawTimes(world);
     await edit(world, { name, id }, version, times);
     if ((times.at ?? times.periodMs) && world.between(1, 5) === 1) {
-      await world.order((schedules) => schedules.pause(name, id));
-      await world.sleep(world.between(0, 4000));
-      while (!(await world.order((schedules) => schedules.resume(name, id).catch(unlessLost))));
+      await pauseAWhile(world, name, id);
     }
     await world.sleep(nextPauseMs(world, times));
   }
+}
+
+async function pauseAWhile(world: Surroundings, name: string, id: string): Promise<void> {
+  const key = keyOf({ name, id });
+  world.record({ type: 'pause', key, step: 'pausing' });
+  const isPaused = await world.order((schedules) => schedules.pause(name, id));
+  if (isPaused) world.record({ type: 'pause', key, step: 'paused' });
+  await world.sleep(world.between(0, 4000));
+  world.record({ type: 'pause', key, step: 'resuming' });
+  while (!(await world.order((schedules) => schedules.resume(name, id).catch(unlessLost))));
+  world.record({ type: 'pause', key, step: 'resumed' });
 }
 
 async function keepSettingTimers(world: Surroundings, name: string): Promise<void> {

@@ -1,3 +1,4 @@
+import type { Lock } from '../../lib/coordination/held-lock.js';
 import type { LockService } from '../../lib/coordination/lock-service.js';
 import type { Runtime } from '../../lib/coordination/runtime.js';
 import type { Schedule } from '../../lib/tasks/definition/schedule.js';
@@ -5,8 +6,9 @@ import type { ScheduleRegistry } from '../../lib/tasks/registry/schedule-registr
 import type { TaskContext } from '../../lib/tasks/run/task-context.js';
 import type { Scheduler } from '../../lib/tasks/scheduler.js';
 import type { StoredSchedules } from '../../lib/tasks/stored/stored-schedules.js';
+import { LEADER } from '../faults/checker/leaders.js';
 import { LIMITS } from '../faults/checker/limits.js';
-import { recordGivenUp } from '../faults/stored-edits.js';
+import { watchReports } from '../faults/reports.js';
 import type { Library } from './library.js';
 import { Link } from './link.js';
 import type { Process } from './process.js';
@@ -23,6 +25,8 @@ export interface Options {
   concurrency: number;
   /** Whether replicas have handlers, whose stored schedules are edited throughout. */
   storesSchedules?: boolean;
+  /** Whether the production replicas elect a leader. */
+  electsLeader: boolean;
 }
 
 export interface AppSettings extends Options {
@@ -59,7 +63,7 @@ export class App {
   private readonly scheduler: Scheduler;
 
   constructor(
-    library: Library,
+    private readonly library: Library,
     readonly process: Process,
     readonly settings: AppSettings,
   ) {
@@ -97,7 +101,6 @@ export class App {
     this.schedules = new library.StoredSchedules(this.scheduler);
     if (settings.storesSchedules && settings.kind === 'production') {
       this.scheduler.add(handlerDrafts(library, this.work));
-      recordGivenUp(this.runtime.events, (fact) => process.record(fact));
     }
     this.recordEvents();
   }
@@ -112,6 +115,13 @@ export class App {
     const schedules = kind === 'api' ? undefined : release;
     this.process.record({ type: 'boot', role, environment: this.environment, schedules });
     void this.scheduler.join(role);
+    if (kind !== 'production' || !this.settings.electsLeader) return;
+    const lead = (lock: Lock) => this.work.lead(lock);
+    void new this.library.Candidate(this.runtime, {
+      name: LEADER,
+      lead,
+      mayLead: () => true,
+    }).run();
   }
 
   /** Shuts down as on SIGTERM, which a stalled process sees only afterwards. */
@@ -153,7 +163,7 @@ export class App {
     }
     schedule
       .call(MANUAL_TASK, ({ name, fencingToken, signal }) =>
-        this.work.take({ key: name, token: fencingToken }, 3000, signal),
+        this.work.take({ key: name, token: fencingToken, isByHand: true }, 3000, signal),
       )
       .yearly();
   }
@@ -162,7 +172,8 @@ export class App {
     const { name, longestMs, mayOverlap, allows } = task;
     const builder = schedule.call(name, (context) => {
       const start = this.startOf(context);
-      if (this.runsByHand.delete(context.runId)) start.scheduledAt = undefined;
+      if (this.runsByHand.delete(context.runId))
+        Object.assign(start, { scheduledAt: undefined, isByHand: true });
       if (mayOverlap) Object.assign(start, { mayOverlap, token: undefined });
       if (task.maxResumes) return this.work.takeInSteps(start, longestMs, context);
       return this.work.take(start, longestMs, context.signal);
@@ -185,38 +196,20 @@ export class App {
     const [, , kind, name] = storeKey.split(':');
     if (kind === 'server') return this.keyOf(name.slice(ID_LENGTH + 1), parseInt(name));
     if (kind === 'parallel') return storeKey.split(':').at(-1);
-    return kind === 'task' || kind === 'lock' ? name : undefined;
+    return ['task', 'lock', 'leader', 'stored'].includes(kind) ? name : undefined;
   }
 
   private recordEvents(): void {
     const { events } = this.runtime;
-    const report = (key: string, what: string, from: Date, to = from, count = 1) =>
-      this.process.record({
-        type: 'report',
-        source: 'event',
-        key,
-        what,
-        from: +from,
-        to: +to,
-        count,
-      });
-
     events.on('TaskStarted', ({ name, runId, trigger }) => {
       if (trigger === 'manual' && name !== MANUAL_TASK) this.runsByHand.add(runId);
     });
-    events.on('TaskMissed', ({ name, from, to, count }) =>
-      report(this.keyOf(name), 'missed', from, to, count),
-    );
-    events.on('TaskFailed', ({ name, scheduledAt }) =>
-      report(this.keyOf(name), 'failed', scheduledAt),
-    );
-    events.on('TaskAbandoned', ({ name, runId, scheduledAt }) =>
-      report(this.keyOf(name, parseInt(runId)), 'abandoned', scheduledAt),
-    );
-    events.on('TaskSkipped', ({ name, scheduledAt, reason }) => {
+    watchReports(events, (report, runId) => {
+      const { key, what } = report;
       // A run by hand that is skipped tells nothing of an occurrence at the same instant.
-      if (TASKS.some((task) => task.name === name && task.isRunByHand)) return;
-      if (reason !== 'already-claimed') report(this.keyOf(name), reason, scheduledAt);
+      const isSkip = !['missed', 'failed', 'abandoned'].includes(what);
+      if (isSkip && TASKS.some((task) => task.name === key && task.isRunByHand)) return;
+      this.process.record({ ...report, key: this.keyOf(key, runId ? parseInt(runId) : undefined) });
     });
   }
 

@@ -4,6 +4,13 @@ import { Process } from './process.js';
 import { type Release, RELEASES, type SimulatedTask } from './tasks.js';
 import type { World } from './world.js';
 
+/** What a story may settle in place of the seed. */
+export interface Layout {
+  replicas: number;
+  hasStaging: boolean;
+  distancesMs: number[];
+}
+
 /** The processes of one simulation, and the supervisor that replaces those that end. */
 export class Deployment {
   /** Every process that there has been, in order of boot. */
@@ -18,12 +25,14 @@ export class Deployment {
     private readonly library: Library,
     readonly tasks: SimulatedTask[],
     options: Partial<Options> = {},
+    private readonly layout: Partial<Layout> = {},
   ) {
-    this.distancesMs = world.random.pick([[1], [1, 5], [1, 5, 25], [1, 50]]);
+    this.distancesMs = layout.distancesMs ?? world.random.pick([[1], [1, 5], [1, 5, 25], [1, 50]]);
     this.options = {
       leaseMs: world.random.pick([3000, 10_000, 30_000]),
       maxStallMs: world.random.pick([0, 30_000, 600_000, 600_000]),
       concurrency: world.random.pick([3, 6, Infinity, Infinity, Infinity, Infinity]),
+      electsLeader: true,
       ...options,
     };
   }
@@ -31,10 +40,10 @@ export class Deployment {
   /** Boots production, an API process and, in every other simulation, staging. */
   start(): void {
     const { random } = this.world;
-    const replicas = random.between(1, 7);
+    const { replicas = random.between(1, 7), hasStaging = random.chance(0.5) } = this.layout;
     for (let count = 0; count < replicas; count++) this.boot('production');
     this.boot('api');
-    if (random.chance(0.5)) this.boot('staging');
+    if (hasStaging) this.boot('staging');
   }
 
   up(kind?: AppSettings['kind']): App[] {

@@ -7,6 +7,7 @@ import { build, type Plugin } from 'esbuild';
 
 const LIB = join(import.meta.dirname, '../../lib');
 const ENTRY = `
+  export { Candidate } from './coordination/candidate.js';
   export { LockService } from './coordination/lock-service.js';
   export { Runtime } from './coordination/runtime.js';
   export { StallWatch } from './coordination/stall/stall-watch.js';
@@ -16,7 +17,8 @@ const ENTRY = `
   export { StoredSchedules } from './tasks/stored/stored-schedules.js';
 `;
 
-type Parts = typeof import('../../lib/coordination/lock-service.js') &
+type Parts = typeof import('../../lib/coordination/candidate.js') &
+  typeof import('../../lib/coordination/lock-service.js') &
   typeof import('../../lib/coordination/runtime.js') &
   typeof import('../../lib/coordination/stall/stall-watch.js') &
   typeof import('../../lib/tasks/registry/schedule-registry.js') &

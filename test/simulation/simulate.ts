@@ -1,10 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import * as checker from '../faults/checker/index.js';
+import { LEADER } from '../faults/checker/leaders.js';
 import type { Workload } from '../faults/checker/plan.js';
 import type { Entry } from '../faults/history.js';
 import type { Options } from './app.js';
 import { Callers } from './callers.js';
-import { Deployment } from './deployment.js';
+import { Deployment, type Layout } from './deployment.js';
 import { FAULTS, inflictFaults } from './faults.js';
 import type { Library } from './library.js';
 import { LOCKS, MANUAL_TASK, TASKS } from './tasks.js';
@@ -27,6 +28,9 @@ export interface Story {
   meetsLimits: boolean;
   /** These replace what the seed would decide. */
   options?: Partial<Options>;
+  layout?: Partial<Layout>;
+  /** Strikes in place of the random faults, for a case that chance would seldom bring about. */
+  script?(deployment: Deployment): Promise<void>;
 }
 
 export type Outcome = checker.Verdict & { history: Entry[] };
@@ -39,7 +43,7 @@ export async function simulate(
 ): Promise<Outcome> {
   const world = new World(seed, trace);
   const tasks = TASKS.filter(({ name }) => changes.tasks?.includes(name) ?? true);
-  const deployment = new Deployment(world, library, tasks, changes.options);
+  const deployment = new Deployment(world, library, tasks, changes.options, changes.layout);
   const { storesSchedules, concurrency } = deployment.options;
   const story = {
     faults: drawFaults(world),
@@ -62,12 +66,10 @@ export async function simulate(
   await nextTurn();
   process.off('unhandledRejection', noteCrash);
 
-  const checks = story.faults.includes('data-loss')
-    ? { ...checker.CHECKS_WITHOUT_DATA, ...checker.FLEET_CHECKS_WITHOUT_DATA }
-    : { ...checker.CHECKS, ...checker.FLEET_CHECKS };
   const { history } = world;
   const verdict = checker.check(history, workloadOf(deployment), {
-    ...checks,
+    ...checker.CHECKS,
+    ...checker.FLEET_CHECKS,
     ...checker.SIMULATION_CHECKS,
   });
   return { ...verdict, history };
@@ -85,13 +87,13 @@ async function play(deployment: Deployment, story: Story): Promise<void> {
   const { world } = deployment;
   const callers = new Callers(deployment);
   deployment.start();
-  const lookAtHistory = callers.watchHistory();
+  const lookAtHistory = (world.beforeLoss = callers.watchHistory());
   await world.sleep(WARM_UP_MS);
   if (takesLocks) void callers.takeLocks();
   if (story.meetsLimits) void callers.meetLimits();
   void callers.runByHand();
   await Promise.all([
-    inflictFaults(deployment, story),
+    story.script?.(deployment) ?? inflictFaults(deployment, story),
     callers.pause(world.now + faultsMs),
     callers.backfill(world.now + faultsMs),
     callers.editSchedules(world.now + faultsMs),
@@ -116,7 +118,7 @@ function workloadOf({ all, tasks, options, distancesMs }: Deployment): Workload 
   );
   return {
     tasks: plans,
-    locks: [...LOCKS, MANUAL_TASK],
+    locks: [...LOCKS, MANUAL_TASK, ...(options.electsLeader ? [LEADER] : [])],
     ...options,
     roundTripMs: 2 * Math.max(...distancesMs),
   };

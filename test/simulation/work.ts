@@ -1,10 +1,13 @@
+import type { Lock } from '../../lib/coordination/held-lock.js';
 import type { TaskContext } from '../../lib/tasks/run/task-context.js';
+import { LEADER } from '../faults/checker/leaders.js';
 import type { Fact } from '../faults/history.js';
 import type { Process } from './process.js';
 
 export type Start = Omit<Extract<Fact, { type: 'start' }>, 'type' | 'run'>;
 
 const LOOK_EVERY_MS = 1000;
+const TERM = { longestMs: 60_000, lookEveryMs: 200, lingersMs: 1000 };
 
 export const codeOf = (error: unknown) => (error as { code?: string })?.code ?? String(error);
 
@@ -48,6 +51,34 @@ export class Work {
       process.record({ type: 'end', run, signal: look(signal) ?? codeOf(error) });
       throw error;
     }
+  }
+
+  /** Half of the leaders return at once, and lead on. The others take a moment to stop. */
+  async lead(lock: Lock): Promise<void> {
+    const lingers = this.process.world.random.chance(0.5);
+    const term = this.serve(lock, lingers);
+    if (lingers) await term;
+  }
+
+  private async serve({ fencingToken: token, signal, release }: Lock, lingers: boolean) {
+    const { process } = this;
+    const { random } = process.world;
+    const run = this.begin({ key: LEADER, token }, signal);
+    let wake = () => {};
+    signal.addEventListener('abort', () => wake());
+    for (
+      let leftMs = random.between(0, TERM.longestMs);
+      leftMs > 0 && !signal.aborted;
+      leftMs -= TERM.lookEveryMs
+    ) {
+      await new Promise<void>((resolve) =>
+        process.main.setTimer((wake = resolve), TERM.lookEveryMs),
+      );
+      process.record({ type: 'look', run, signal: look(signal) });
+    }
+    if (lingers) await process.main.sleep(random.between(0, TERM.lingersMs));
+    process.record({ type: 'end', run, signal: look(signal) });
+    if (!signal.aborted) await release();
   }
 
   private begin(start: Start, signal: AbortSignal): string {

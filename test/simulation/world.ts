@@ -18,6 +18,8 @@ export class World {
   data = this.emptyStore();
   /** No call reaches the store before this time. */
   outageUntil = 0;
+  /** Lets whoever copies the tasks' histories have a last look. */
+  beforeLoss: (() => Promise<unknown>) | undefined;
 
   /** `trace` is told of every entry, store call and line of a log. */
   constructor(
@@ -44,7 +46,8 @@ export class World {
     return this.clock.advance(`${durationMs}ms`, promisesSettled);
   }
 
-  loseData(): void {
+  async loseData(): Promise<void> {
+    if (this.beforeLoss) await this.beforeLoss();
     this.record({ type: 'data-lost' });
     this.data = this.emptyStore();
   }

@@ -1,6 +1,7 @@
 import { type Entry, type EntryOf, ofType } from '../history.js';
-import { type Fleet, meets } from './fleet.js';
+import type { Fleet } from './fleet.js';
 import { byKey, type Run } from './runs.js';
+import { gapsIn, meets } from './spans.js';
 
 /** One request for a lock or for a run by hand. */
 export type Call = EntryOf<'call'> & {
@@ -15,6 +16,8 @@ type Evidence = { calls: Call[]; runs: Run[]; fleet: Fleet };
 
 /** A waiter that dies holds up the line for two seconds, and the next may be asleep for a moment. */
 const LONGEST_IDLE_MS = 2200;
+/** After a loss of data, a holder and its waiters have found out within this time. */
+const NOTICE_MS = 3000;
 const REQUEST_MS = 5000;
 
 export function callsIn(history: Entry[], runs: Run[]): Call[] {
@@ -35,7 +38,7 @@ function undisturbed({ calls, fleet }: Evidence, until: (call: Call) => number):
       call.kind === 'lock' &&
       until(call) <= fleet.endAt &&
       fleet.isWell(call.pid, call.at, until(call)) &&
-      !fleet.hasLostData(call.at, until(call)),
+      !fleet.lostDataIn(call.at - NOTICE_MS, until(call)),
   );
 }
 
@@ -57,11 +60,13 @@ export function passedOver(evidence: Evidence) {
 
 export function waitedWrongly(evidence: Evidence) {
   const { fleet } = evidence;
-  // One attempt can be a guess, three reads of the line, a look at a lapsed holder, and the grant.
-  const limitOf = ({ at, waitMs }: Call) => at + waitMs + 6 * fleet.roundTripMs + 5;
+  // However short the wait, there is one attempt: a guess, two reads of the line, a look at a
+  // lapsed holder, and the grant. After that, the wait is honoured to within a round trip.
+  const limitOf = ({ at, waitMs }: Call) =>
+    at + Math.max(5 * fleet.roundTripMs, waitMs + fleet.roundTripMs) + 5;
   const faultOf = (call: Call) => {
     const { at, waitMs, waitedUntil, outcome, hasStarted } = call;
-    if (waitedUntil > limitOf(call)) return `waited beyond its ${waitMs} ms`;
+    if (waitedUntil > limitOf(call)) return `waited ${waitedUntil - at} ms, beyond its ${waitMs}`;
     if (!hasStarted && outcome !== 'LOCK_TIMEOUT') return `ended with ${outcome}`;
     if (!hasStarted && waitedUntil < at + waitMs - 5) return `gave up before its ${waitMs} ms`;
     return wasLeftWaiting(evidence, call) ? 'was left waiting for a free lock' : undefined;
@@ -85,20 +90,15 @@ function wasLeftWaiting({ calls, fleet }: Evidence, { key, at, waitedUntil }: Ca
       from,
       to: Math.min(until, from + waitMs, fleet.processOf(pid)!.diedAt),
     }));
-  const busy = [...fleet.holdsOn(key), ...slowAhead].sort((a, b) => a.from - b.from);
-  let freeSince = at;
-  for (const { from, to } of [...busy, { from: waitedUntil, to: Infinity }]) {
-    if (Math.min(from, waitedUntil) - freeSince > longestMs) return true;
-    freeSince = Math.max(freeSince, to);
-  }
-  return false;
+  const gaps = gapsIn([...fleet.holdsOn(key), ...slowAhead], at, waitedUntil);
+  return gaps.some(({ from, to }) => to - from > longestMs);
 }
 
 export function starvedHolders({ runs, fleet }: Evidence) {
   return runs
     .filter(({ end }) => end?.signal === 'LOCK_LOST')
     .filter(({ pid, at, end }) => fleet.isWell(pid, at, end!.at))
-    .filter(({ key, at, end }) => !fleet.hasLostData(at, end!.at, key))
+    .filter(({ at, end }) => !fleet.lostDataIn(at, end!.at))
     .map(({ key, run, at }) => `${key} at ${at}: run ${run} lost its lease for no reason`);
 }
 
@@ -108,12 +108,13 @@ export function ignoredRequests({ calls, runs, fleet }: Evidence) {
   return calls
     .filter(({ kind, pid, at }) => {
       const [from, to] = [at - REQUEST_MS, at + REQUEST_MS];
-      if (kind !== 'run' || to > fleet.endAt || fleet.hasLostData(from, to)) return false;
+      if (kind !== 'run' || to > fleet.endAt || fleet.wasRepairing(from, to)) return false;
       const isCalm = fleet.unwellSchedulers(at, to).length === 0;
       return isCalm && fleet.isWell(pid, at, to) && fleet.wellSchedulers(from, to).length > 0;
     })
     .filter(({ key, at, outcome }) => {
-      if (outcome === 'overlap') return !meets(fleet.holdsOn(key), at, at + REQUEST_MS);
+      const locked = [...fleet.holdsOn(key), ...fleet.afterLosses(key)];
+      if (outcome === 'overlap') return !meets(locked, at, at + REQUEST_MS);
       return !runsOf.get(key)?.some((run) => at <= run.at && run.at <= at + REQUEST_MS);
     })
     .map(

@@ -2,6 +2,7 @@ import { ofType } from '../history.js';
 import { overlaps } from './exclusion.js';
 import type { Evidence } from './index.js';
 import { identities } from './jobs.js';
+import { LEADER } from './leaders.js';
 import { resumableIn } from './resumptions.js';
 import { groupBy } from './runs.js';
 
@@ -38,6 +39,7 @@ export function figuresOf(evidence: Evidence) {
     'resumable occurrences given up': ofType(history, 'report').filter(
       ({ what }) => what === 'given-up',
     ).length,
+    'terms of a leader': runs.filter(({ key }) => key === LEADER).length,
     'backfilled runs': runs.filter((run) => run.backfill).length,
     overlaps: overlaps(runs).length,
     dispatches: dispatches.length,

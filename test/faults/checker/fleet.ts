@@ -1,11 +1,7 @@
 import { type Entry, type EntryOf, ofType } from '../history.js';
 import type { TaskPlan, Workload } from './plan.js';
-import { byKey, isResumable, type Run } from './runs.js';
-
-export interface Span {
-  from: number;
-  to: number;
-}
+import { byKey, type Run } from './runs.js';
+import { endOfStretch, meets, type Span } from './spans.js';
 
 /** A process, from its boot to its exit. */
 export type Process = EntryOf<'boot'> & {
@@ -26,14 +22,13 @@ export type Pause = Span & { key: string; sure: Span };
 type Hold = Span & { scheduledAt?: number | undefined };
 
 /** A call that was lost fails after five seconds, and is repeated a second later. */
-const RECOVERY_MS = 7000;
+const RECOVERY_MS = 6000;
 /** A heartbeat lasts 15 s, an outage adds 8 s of grace, and the others look every 4 s. */
 export const DETECTION_MS = 27_000;
+/** Every replica that is well has read the store within this time. */
+export const HEARTBEAT_MS = 5000;
 /** How many round trips a process may take to join. */
 const JOIN_TRIPS = 12;
-
-export const meets = (spans: Span[], from: number, to: number) =>
-  spans.some((span) => span.from <= to && from <= span.to);
 
 /** The circumstances of a history: who was alive and well, what was paused, and what was locked. */
 export class Fleet {
@@ -41,6 +36,9 @@ export class Fleet {
   /** The production replicas that have their timers on. */
   readonly schedulers: Process[];
   readonly pauses: Pause[];
+  /** When some scheduler that the others may have counted on was not well. */
+  readonly unrest: Span[];
+  /** When the store lost its data. */
   readonly losses: number[];
   readonly concurrency: number;
   readonly roundTripMs: number;
@@ -51,6 +49,7 @@ export class Fleet {
   private readonly keepsLocksInStall: boolean;
   private readonly plans: Map<string, TaskPlan>;
   private readonly byPid: Map<number, Process>;
+  private readonly repairs: Span[];
   private readonly holds: Map<string, Hold[]>;
 
   constructor(history: Entry[], runs: Run[], workload: Workload) {
@@ -68,6 +67,13 @@ export class Fleet {
     this.schedulers = this.processes.filter(
       ({ role, environment }) => role === 'scheduler' && environment === 'production',
     );
+    this.unrest = this.schedulers.flatMap(({ at, exitAt, forgottenAt, unwell }) => [
+      ...unwell
+        .filter(({ from }) => from < exitAt)
+        .map(({ from, to }) => ({ from: Math.max(from, at), to: Math.min(to, forgottenAt) })),
+      { from: exitAt, to: forgottenAt },
+    ]);
+    this.repairs = this.losses.map((at) => ({ from: at, to: this.repairedBy(at) }));
     this.pauses = pausesIn(history);
     this.holds = this.holdsIn(history, runs);
   }
@@ -112,6 +118,11 @@ export class Fleet {
     );
   }
 
+  /** Whether there were schedulers, and all were well. */
+  isCalm(from: number, to: number): boolean {
+    return !meets(this.unrest, from, to) && this.wellSchedulers(from, to).length > 0;
+  }
+
   mayBePaused({ name }: { name: string }, from: number, to: number): boolean {
     return meets(this.pausesOf(name), from - this.roundTripMs, to);
   }
@@ -125,30 +136,40 @@ export class Fleet {
     return this.holds.get(key) ?? [];
   }
 
-  /** Whether anything but the runs for `from` and later occurrences may have held the task's lock. */
-  mayBeLocked(key: string, from: number, to: number): boolean {
+  /** Whether anything but the runs for `instant` and later ones may have held the task's lock. */
+  mayBeLocked(key: string, from: number, to: number, instant = from): boolean {
     return this.holdsOn(key).some(
-      (hold) => hold.from <= to && from <= hold.to && (hold.scheduledAt ?? 0) < from,
+      (hold) => hold.from <= to && from <= hold.to && (hold.scheduledAt ?? 0) < instant,
     );
   }
 
-  /** Whether the store lost its data then, or so shortly before that a restored lock could be left. */
-  hasLostData(from: number, to: number, key = ''): boolean {
-    return this.losses.some((at) => {
-      // A replica that is in trouble at the loss puts back what it knows only afterwards.
-      const restoredBy = () =>
-        Math.max(at + RECOVERY_MS, ...this.processes.map(({ unwell }) => endOfStretch(unwell, at)));
-      return at <= to && from <= restoredBy() + this.leaseOf(key);
-    });
+  /** Whether the store lost its data in that time, or just before, while a grant was on its way. */
+  lostDataIn(from: number, to: number): boolean {
+    return this.losses.some((at) => from - this.slackMs <= at && at <= to);
   }
 
-  /** Whether the store had lost its data by then, with no scheduler there since to define the tasks anew. */
-  knowsNoTaskAt(time: number): boolean {
-    return this.losses.some(
-      (loss) =>
-        loss <= time &&
-        this.schedulers.every(({ at, exitAt }) => exitAt <= loss + RECOVERY_MS || at > time),
-    );
+  /** Whether, in that time, replicas were still putting back what the store had lost. */
+  wasRepairing(from: number, to: number): boolean {
+    return meets(this.repairs, from, to);
+  }
+
+  /** From each loss of data until a lock of that task, if one was put back, has lapsed. */
+  afterLosses(key: string): Span[] {
+    return this.repairs.map(({ from, to }) => ({ from, to: to + this.leaseOf(key) }));
+  }
+
+  mayHaveRestoredLock(key: string, from: number, to: number): boolean {
+    return meets(this.afterLosses(key), from, to);
+  }
+
+  /** A replica that is in trouble at the loss puts back what it knows only afterwards. */
+  private repairedBy(lostAt: number): number {
+    const wellAt = ({ at, unwell }: Process) => endOfStretch(unwell, Math.max(at, lostAt));
+    const survivors = this.processes.filter(({ at, diedAt }) => at <= lostAt && lostAt < diedAt);
+    const stayers = this.schedulers.filter((one) => wellAt(one) + HEARTBEAT_MS < one.exitAt);
+    const firstAt = Math.min(this.endAt, ...stayers.map(wellAt));
+    const lastAt = Math.max(...survivors.map((one) => Math.min(wellAt(one), one.diedAt)));
+    return Math.max(firstAt, lastAt) + HEARTBEAT_MS;
   }
 
   private holdsIn(history: Entry[], runs: Run[]) {
@@ -170,11 +191,11 @@ export class Fleet {
 
   /** A run that is to be resumed keeps its lock until it is. */
   private holdOf(run: Run, next: Run | undefined) {
-    const { key, pid, at, end, scheduledAt } = run;
+    const { key, pid, at, end, stored, scheduledAt = stored?.scheduledAt } = run;
     const endAt = end?.at ?? this.byPid.get(pid)?.diedAt ?? Infinity;
     const isReleased = this.isWell(pid, endAt, endAt + this.slackMs);
     const freeAt = isReleased ? endAt + this.slackMs : this.lapseAfter(key, pid, endAt);
-    const resumedAt = isResumable(run) && next?.resumed ? next.at : 0;
+    const resumedAt = next?.resumed || next?.stored?.resumed ? next.at : 0;
     return { key, scheduledAt, from: at - this.slackMs, to: Math.max(freeAt, resumedAt) };
   }
 
@@ -187,12 +208,6 @@ export class Fleet {
   }
 }
 
-/** The first time from `at` on that none of the spans covers. */
-export function endOfStretch(spans: Span[], at: number): number {
-  const inOrder = spans.toSorted((a, b) => a.from - b.from);
-  return inOrder.reduce((end, { from, to }) => (from <= end ? Math.max(end, to) : end), at);
-}
-
 function processesIn(history: Entry[], roundTripMs: number, maxStallMs: number): Process[] {
   const [troubles, blocks] = [ofType(history, 'trouble'), ofType(history, 'blocked')];
   const exits = ofType(history, 'exit');
@@ -200,7 +215,7 @@ function processesIn(history: Entry[], roundTripMs: number, maxStallMs: number):
     const spansOf = (entries: EntryOf<'trouble' | 'blocked'>[]) =>
       entries
         .filter(({ of, at, lastsMs }) => [boot.pid, 'all'].includes(of) && at + lastsMs >= boot.at)
-        .map(({ at, lastsMs }) => ({ from: at, to: at + lastsMs + RECOVERY_MS }));
+        .map(({ at, lastsMs }) => ({ from: at, to: at + lastsMs + RECOVERY_MS + 3 * roundTripMs }));
     const joining = { from: boot.at, to: boot.at + JOIN_TRIPS * roundTripMs };
     const [troubled, blocked] = [[joining, ...spansOf(troubles)], spansOf(blocks)];
     const unwell = [...troubled, ...blocked];

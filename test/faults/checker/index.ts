@@ -1,5 +1,5 @@
 import { type Entry, ofType } from '../history.js';
-import { backfilledInPart, backfilledOutOfOrder } from './backfills.js';
+import { backfilledInPart, backfilledOutOfOrder, backfillStalled } from './backfills.js';
 import {
   callsIn,
   type Call,
@@ -10,6 +10,7 @@ import {
 } from './calls.js';
 import {
   lostToBlockedLoop,
+  outlivedLoss,
   overlappedItself,
   overlappedUnsignalled,
   startedOnLostLease,
@@ -27,9 +28,11 @@ import {
   ranOutOfOrder,
   stuckClaims,
 } from './jobs.js';
+import { ledTogether, leftLeaderless } from './leaders.js';
 import { exceededLimit, exceededRate, passedEarlierJob } from './limits.js';
 import {
   diedUnreported,
+  missedDespiteCatchUp,
   type Occurrence,
   occurrencesIn,
   reportedFalsely,
@@ -52,9 +55,20 @@ import {
   resumedLate,
   resumedWrongly,
 } from './resumptions.js';
+import { Room } from './room.js';
 import { type Run, runsIn } from './runs.js';
-import { ranOldVersion, storedFigures, storedLeftUndone, storedStartedWrongly } from './stored.js';
-import { exceededCap, neverReplaced, queuedInVain } from './waiting.js';
+import {
+  missedBeforeEdit,
+  ranOldVersion,
+  storedFigures,
+  storedLeftUndone,
+  storedNotOnTime,
+  storedStartedWrongly,
+  storedVanished,
+  type Version,
+  versionsIn,
+} from './stored.js';
+import { exceededCap, neverReplaced, queuedInVain, waitedBesideRoom } from './waiting.js';
 
 export interface Evidence {
   workload: Workload;
@@ -63,6 +77,8 @@ export interface Evidence {
   occurrences: Occurrence[];
   dispatches: Dispatch[];
   fleet: Fleet;
+  room: Room;
+  versions: Map<string, Version[]>;
   duties: Duty[];
   calls: Call[];
 }
@@ -77,7 +93,7 @@ export interface Verdict {
 
 type Checks = Record<string, (evidence: Evidence) => string[]>;
 
-/** What must hold even if the store loses its data, and with it its leases, jobs and history. */
+/** What must hold even if a real server loses its data, and with it the queue, at times unknown. */
 export const CHECKS_WITHOUT_DATA = {
   'no occurrence started twice': startedTwice,
   'no occurrence started early': startedEarly,
@@ -109,11 +125,13 @@ export const CHECKS = {
   'backfills ran oldest first': backfilledOutOfOrder,
   'no stored schedule ran an older version': ranOldVersion,
   'no stored occurrence started twice or early': storedStartedWrongly,
+  'no edit caused a miss for an earlier time': missedBeforeEdit,
+  'no stored occurrence vanished unreported': storedVanished,
   'no stored schedule or timer was lost': storedLeftUndone,
 } satisfies Checks;
 
 /** These need the entries that say which process was well at what time, and find nothing without. */
-export const FLEET_CHECKS_WITHOUT_DATA = {
+export const FLEET_CHECKS = {
   'an occurrence that could have run did run': neverStarted,
   'an occurrence started within a second': startedLate,
   'the schedule declared last was in force': followedOldSchedule,
@@ -127,10 +145,13 @@ export const FLEET_CHECKS_WITHOUT_DATA = {
   'no occurrence was lost for waiting under a cap': lostForWaiting,
   'a queued occurrence followed the run in its way': queuedInVain,
   'a run that was replaced was told to stop': neverReplaced,
-} satisfies Checks;
-
-export const FLEET_CHECKS = {
-  ...FLEET_CHECKS_WITHOUT_DATA,
+  'what waited for room started once there was some': waitedBesideRoom,
+  'a backfill went on whenever it could': backfillStalled,
+  'a task that catches up missed nothing': missedDespiteCatchUp,
+  'a stored occurrence that could have run did, within a second': storedNotOnTime,
+  'a holder learnt of a loss of data within three seconds': outlivedLoss,
+  'two never led at once with live signals': ledTogether,
+  'a replica led whenever one could': leftLeaderless,
   'no change of schedule lost a run': stretchedWaits,
   'a run that was cut short went on within five seconds': resumedLate,
 } satisfies Checks;
@@ -154,6 +175,7 @@ const RECOVERY_CHECKS: Checks[string][] = [
 export function check(history: Entry[], workload: Workload, checks: Checks): Verdict {
   const runs = runsIn(history);
   const fleet = new Fleet(history, runs, workload);
+  const room = new Room(fleet, runs);
   const occurrences = occurrencesIn(history, runs, workload, fleet);
   const evidence = {
     workload,
@@ -162,7 +184,9 @@ export function check(history: Entry[], workload: Workload, checks: Checks): Ver
     occurrences,
     dispatches: dispatchesIn(history, runs),
     fleet,
-    duties: dutiesIn(fleet, runs, workload),
+    room,
+    versions: versionsIn(history),
+    duties: dutiesIn(fleet, room, runs, workload),
     calls: callsIn(history, runs),
   };
   const found = Object.entries(checks).map(([name, find]) => [name, find(evidence)]);

@@ -10,14 +10,20 @@ const runsOf = (runs: Run[], kind: string) => [
 ];
 
 /** A run counts for as long as it is known to have found its signal not aborted. */
-export function exceededLimit({ runs }: { runs: Run[] }) {
+export function exceededLimit({ runs, fleet }: { runs: Run[]; fleet: Fleet }) {
+  const holdersAt = (all: Run[], at: number) =>
+    all.filter((run) => run.at <= at && at <= run.heldUntil! && !predatesLoss(fleet, run, at));
   return runsOf(runs.filter(startedHolding), 'limited').flatMap((all) =>
     all
-      .filter(
-        ({ at }) =>
-          all.filter((run) => run.at <= at && at <= run.heldUntil!).length > LIMITS.atOnce,
-      )
+      .filter(({ at }) => holdersAt(all, at).length > LIMITS.atOnce)
       .map(({ key, at, run }) => `${key} at ${at}: run ${run} was one too many at once`),
+  );
+}
+
+/** Whether the store had forgotten the run's grant by then. In trouble, a grant can arrive late. */
+function predatesLoss(fleet: Fleet, { pid, at }: Run, time: number): boolean {
+  return (
+    fleet.lostDataIn(at, time) || (fleet.wasInTrouble(pid, at, at) && fleet.wasRepairing(at, at))
   );
 }
 
@@ -27,6 +33,7 @@ export function exceededRate({ runs, fleet }: { runs: Run[]; fleet: Fleet }) {
   return runsOf(prompt, 'rated').flatMap((all) =>
     all
       .filter(({ at }, index) => at - all[index - LIMITS.starts]?.at < LIMITS.perMs)
+      .filter(({ at }) => !fleet.lostDataIn(at - LIMITS.perMs, at))
       .map(({ key, at, run }) => `${key} at ${at}: run ${run} was one too many in its span`),
   );
 }

@@ -1,7 +1,9 @@
 import { type Entry, type EntryOf, ofType } from '../history.js';
-import type { Fleet } from './fleet.js';
+import { type Fleet, HEARTBEAT_MS } from './fleet.js';
+import type { Evidence } from './index.js';
 import type { TaskPlan, Workload } from './plan.js';
 import { byKey, groupBy, isResumable, isScheduled, type Run } from './runs.js';
+import { endOfStretch } from './spans.js';
 
 type Report = EntryOf<'report'>;
 
@@ -102,23 +104,77 @@ export function startedEarly({ runs }: { runs: Run[] }) {
     .map((run) => `${label(run)} started ${-run.lateMs!} ms early`);
 }
 
+/**
+ * Whether the occurrence fell due between the task's last start before a loss of data and the
+ * repair. The replicas that are left cannot always tell what became of such a one.
+ */
+function isInDoubt(one: Occurrence, { runs, fleet }: Evidence): boolean {
+  return (
+    fleet.losses.length > 0 &&
+    fleet.wasRepairing(one.scheduledAt, nextStartAfter(one, runs) + fleet.slackMs)
+  );
+}
+
+function nextStartAfter({ key, scheduledAt }: Occurrence, runs: Run[]): number {
+  const isLater = (run: Run) => run.key === key && run.scheduledAt! > scheduledAt && !run.resumed;
+  return runs.find(isLater)?.at ?? Infinity;
+}
+
 /** A pause accounts for what falls in it. The history does not say which server a skip was on. */
-export function vanished({ occurrences, fleet }: { occurrences: Occurrence[]; fleet: Fleet }) {
+export function vanished(evidence: Evidence) {
+  const { occurrences, fleet } = evidence;
+  // Where every replica is well, one that has followed the task outlives a loss and reports it.
+  const isForgotten = (one: Occurrence) =>
+    isInDoubt(one, evidence) &&
+    !fleet.losses.every((at) => fleet.isCalm(at - one.task.periodMs, at + HEARTBEAT_MS));
   return occurrences
     .filter((occurrence) => isUnaccounted(occurrence) && occurrence.task.onlyOn === undefined)
-    .filter((occurrence) => !mayBePaused(occurrence, fleet))
+    .filter((occurrence) => !mayBePaused(occurrence, fleet) && !isForgotten(occurrence))
     .map((occurrence) => `${label(occurrence)} neither started nor was reported`);
 }
 
-export function diedUnreported({ occurrences }: { occurrences: Occurrence[] }) {
+/** A run that is put back after a loss of data may have ended well, so nobody calls it abandoned. */
+export function diedUnreported({ occurrences, fleet }: Evidence) {
+  const wasLost = ({ key, pid, at }: Run) => {
+    const lapsedAt = (fleet.processOf(pid)?.diedAt ?? at) + fleet.leaseOf(key);
+    return fleet.wasRepairing(at, endOfStretch(fleet.unrest, lapsedAt) + HEARTBEAT_MS);
+  };
   return occurrences
-    .filter(({ runs }) => runs.some((run) => !run.end && !isResumable(run)))
+    .filter(({ runs }) => runs.some((run) => !run.end && !isResumable(run) && !wasLost(run)))
     .filter(({ reports }) => !reports.has('abandoned'))
     .map((occurrence) => `${label(occurrence)} never ended, and was not reported as abandoned`);
 }
 
-export function reportedFalsely({ occurrences }: { occurrences: Occurrence[] }) {
+/** After a loss of data, a replica reports as missed what may have started since it last looked. */
+export function reportedFalsely(evidence: Evidence) {
+  const { occurrences, fleet } = evidence;
+  const isGuess = (one: Occurrence) =>
+    isInDoubt(one, evidence) ||
+    fleet.wasRepairing(
+      one.scheduledAt,
+      endOfStretch(fleet.unrest, one.scheduledAt + one.task.periodMs),
+    );
   return occurrences
     .filter(({ runs, reports }) => runs.length > 0 && NEVER_RAN.some((what) => reports.has(what)))
+    .filter((occurrence) => !isGuess(occurrence))
     .map((occurrence) => `${label(occurrence)} ran, yet was reported as skipped or missed`);
+}
+
+/** Only a claim that is taken back, a pause, which ends a backlog, or a loss of data may cost such a task an occurrence. */
+export function missedDespiteCatchUp(evidence: Evidence) {
+  const { occurrences, history, fleet } = evidence;
+  const unanswered = byKey(ofType(history, 'unanswered'));
+  const mayBeWithdrawn = ({ key, scheduledAt }: Occurrence) =>
+    unanswered
+      .get(key)
+      ?.some(({ at }) => scheduledAt <= at && at <= endOfStretch(fleet.unrest, scheduledAt));
+  return occurrences
+    .filter(
+      ({ task, runs, reports }) => task.catchesUp && runs.length === 0 && reports.has('missed'),
+    )
+    .filter(
+      (one) => !fleet.mayBePaused(one.task, one.scheduledAt, nextStartAfter(one, evidence.runs)),
+    )
+    .filter((one) => !isInDoubt(one, evidence) && !mayBeWithdrawn(one))
+    .map((occurrence) => `${label(occurrence)} was missed, and not caught up`);
 }

@@ -1,6 +1,7 @@
 import { DETECTION_MS, type Fleet, type Process } from './fleet.js';
 import { label, steps } from './occurrences.js';
 import type { TaskPlan, Workload } from './plan.js';
+import type { Room } from './room.js';
 import { byKey, isScheduled, type Run } from './runs.js';
 
 /** An occurrence that nothing kept from running. */
@@ -14,33 +15,40 @@ export interface Duty {
 }
 
 /** So many replicas can fail unnoticed without delaying a run. */
-const BACKUPS = 2;
+export const BACKUPS = 2;
 const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+
+/** How long after it is due an occurrence has started, on its preferred replica or on a backup. */
+export const promptMsIn = ({ roundTripMs }: Fleet) => 1000 + 4 * roundTripMs;
+
+const latenessOf = (periodMs: number) =>
+  Math.min(Math.max(periodMs / 2, MINUTE), Math.max(HOUR, periodMs / 24));
 
 /** What was bound to start, from each task's first run on. */
-export function dutiesIn(fleet: Fleet, runs: Run[], { tasks }: Workload): Duty[] {
+export function dutiesIn(fleet: Fleet, room: Room, runs: Run[], { tasks }: Workload): Duty[] {
   const runsOf = byKey(runs.filter(isScheduled));
   return tasks.flatMap((task) => {
     const inOrder = (runsOf.get(task.name) ?? []).sort((a, b) => a.scheduledAt! - b.scheduledAt!);
     let index = 0;
-    const instants = steps(inOrder[0]?.scheduledAt as number, fleet.endAt - MINUTE, task.periodMs);
+    const instants = steps(inOrder[0]?.scheduledAt as number, fleet.endAt, task.periodMs);
     return instants.flatMap((scheduledAt) => {
       while (index < inOrder.length && inOrder[index].scheduledAt! < scheduledAt) index++;
       const next: Run | undefined = inOrder[index];
       const run = next?.scheduledAt === scheduledAt ? next : undefined;
-      const duty = dutyAt(fleet, task, scheduledAt, next);
+      const duty = dutyAt(fleet, room, task, scheduledAt, next);
       return duty ? { key: task.name, scheduledAt, run, ...duty } : [];
     });
   });
 }
 
 /** `next` is the run for this occurrence or, failing that, for the first one after it. */
-function dutyAt(fleet: Fleet, task: TaskPlan, at: number, next: Run | undefined) {
+function dutyAt(fleet: Fleet, room: Room, task: TaskPlan, at: number, next: Run | undefined) {
   const { periodMs, jitterMs = 0 } = task;
-  const promptMs = 1000 + 4 * fleet.roundTripMs;
+  const promptMs = promptMsIn(fleet);
   const isFree = (to: number) =>
     !fleet.mayBePaused(task, at, to) &&
-    !fleet.hasLostData(at, to, task.name) &&
+    !fleet.mayHaveRestoredLock(task.name, at, to) &&
     !fleet.mayBeLocked(task.name, at, to);
   const able = (from: number, to: number) =>
     fleet
@@ -51,21 +59,24 @@ function dutyAt(fleet: Fleet, task: TaskPlan, at: number, next: Run | undefined)
     (task.onlyOn !== undefined || fleet.unwellSchedulers(from, to).length <= BACKUPS);
 
   const startBy = at + jitterMs + promptMs;
-  const lastChance = at + Math.min(periodMs, Math.max(periodMs / 2, MINUTE));
+  const lastChance = at + Math.min(periodMs, latenessOf(periodMs));
   if (!isFree(startBy)) return undefined;
   // A run that may overlap takes three writes to start, and a replica in trouble may land only one.
   const isAlive = ({ diedAt }: Process) => diedAt >= at;
   if (task.mayOverlap && fleet.unwellSchedulers(at, startBy).some(isAlive)) return undefined;
-  if (fleet.concurrency < Infinity) {
+  if (!room.isAmple(at - promptMs, startBy)) {
     const isBound = next && isServed(at, startBy) && isFree(next.at);
     return isBound ? ({ when: 'given room', startBy: Infinity } as const) : undefined;
   }
-  if (!task.catchesUp && isServed(at, startBy)) return { when: 'at once', startBy } as const;
+  // A task that catches up first works off its backlog, of which there is none after a calm period.
+  const hasBacklog = task.catchesUp && !fleet.isCalm(at - periodMs, at);
+  if (!hasBacklog && isServed(at, startBy)) return { when: 'at once', startBy } as const;
 
   const hasLastChance =
     (lastChance - promptMs >= at + jitterMs && isServed(lastChance - promptMs, lastChance)) ||
     (lastChance - DETECTION_MS >= at && able(lastChance - DETECTION_MS, lastChance).length > 0);
-  const isBound = hasLastChance && !task.allows && isFree(lastChance) && !fleet.knowsNoTaskAt(at);
+  const isBound =
+    hasLastChance && !task.allows && isFree(lastChance) && room.isAmple(at, lastChance);
   return isBound ? ({ when: 'in the end', startBy: Infinity } as const) : undefined;
 }
 

@@ -1,19 +1,11 @@
 import { type Entry, type Instants, ofType } from '../history.js';
-import {
-  DETECTION_MS,
-  endOfStretch,
-  type Fleet,
-  meets,
-  type Pause,
-  type Process,
-} from './fleet.js';
+import { DETECTION_MS, type Fleet, HEARTBEAT_MS, type Pause, type Process } from './fleet.js';
 import { label } from './occurrences.js';
 import { byKey, isScheduled, type Run } from './runs.js';
+import { endOfStretch, meets } from './spans.js';
 
 type Evidence = { history: Entry[]; runs: Run[]; fleet: Fleet };
 
-/** Every replica that is well has read the store within this time. */
-const HEARTBEAT_MS = 5000;
 /** A change of schedule may lengthen the wait between two runs by this factor. */
 const LONGEST_STRETCH = 1.5;
 
@@ -35,7 +27,7 @@ export function followedOldSchedule({ runs, fleet }: Evidence) {
     .filter(({ key, at, scheduledAt }) => {
       const from = scheduledAt! - HEARTBEAT_MS;
       const latest = fleet.wellSchedulers(from, at).at(-1);
-      if (!latest || fleet.hasLostData(from, at)) return false;
+      if (!latest || fleet.wasRepairing(from, at)) return false;
       return !aliveIn(fleet, from, at)
         .filter((process) => fleet.schedulers.includes(process) && declaredBy(process) >= latest.at)
         .some(({ schedules }) => includes(schedules![key], scheduledAt!));
@@ -61,6 +53,7 @@ export function stretchedWaits({ history, runs, fleet }: Evidence) {
       const isStretched = from - previous > LONGEST_STRETCH * Math.max(...periods);
       if (!isStretched || periods.length === 0) return [];
       if (fleet.mayBePaused({ name: key }, previous, from)) return [];
+      if (fleet.wasRepairing(previous, from) && !fleet.isCalm(previous, from)) return [];
       return `${label({ key, scheduledAt: previous })} was followed by nothing for ${from - previous} ms`;
     });
   });
@@ -77,10 +70,10 @@ export function robbedProduction({ runs, fleet }: Evidence) {
 }
 
 export function ranWhilePaused({ runs, fleet }: Evidence) {
-  const isWithin = ({ sure }: Pause, { scheduledAt, at }: Run) =>
-    sure.from < scheduledAt! && at < sure.to;
+  const isWithin = ({ sure }: Pause, { scheduledAt, stored, at }: Run) =>
+    sure.from < (scheduledAt ?? stored!.scheduledAt) && at < sure.to;
   return runs
-    .filter((run) => isScheduled(run) && !hasBootedIntoLoss(fleet, run.pid, run.at))
+    .filter((run) => (isScheduled(run) || run.stored) && !hasBootedIntoLoss(fleet, run.pid, run.at))
     .filter((run) =>
       fleet.pausesOf(run.key).some((pause) => isWithin(pause, run) && isKept(fleet, pause, run)),
     )
@@ -88,7 +81,8 @@ export function ranWhilePaused({ runs, fleet }: Evidence) {
 }
 
 /** A pause outlives a loss of data if a replica knew of it and was there to put it back. */
-function isKept(fleet: Fleet, { from, sure }: Pause, run: Run): boolean {
+function isKept(fleet: Fleet, { key, from, sure }: Pause, run: Run): boolean {
+  if (run.stored && key === run.key) return !fleet.lostDataIn(from, run.at);
   return fleet.losses
     .filter((at) => from <= at && at <= run.at)
     .every((at) => {

@@ -5,17 +5,18 @@ import { ConsoleLogger, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { Queue } from 'bullmq';
 import { ScheduleRegistry, SchedulingEvents, SchedulingModule } from '../../../lib/index.js';
+import { watchReports } from '../reports.js';
 import { TRY_AGAIN } from '../workload.js';
 import { bullModules, dispatch, dispatchAny, drain, Jobs, QUEUE } from './jobs.js';
 import { obey, record, repeat, settings, watchForDelays } from './process.js';
 import { Handlers } from './stored.js';
-import { backfillAny, options, recordEvents, store, Tasks } from './tasks.js';
+import { backfillAny, options, store, Tasks } from './tasks.js';
 import { Turns } from './turns.js';
 
 // A provider, so that it listens before the first task can start.
 class Listeners {
   constructor(events: SchedulingEvents, queue: Queue) {
-    recordEvents(events);
+    watchReports(events, (report) => record(report));
     queue.on('error', (error) => console.error(`BullMQ: ${error.message}`));
   }
 }

@@ -4,13 +4,11 @@ import {
   DefineSchedule,
   type Schedule,
   type ScheduleRegistry,
-  type SchedulingEvents,
   type SchedulingOptions,
   type TaskContext,
 } from '../../../lib/index.js';
 import { postgresStore } from '../../../lib/stores/postgres/index.js';
 import { redisStore } from '../../../lib/stores/redis/index.js';
-import { recordGivenUp } from '../stored-edits.js';
 import { LEASE_MS, MANUAL_TASK, type TaskPlan } from '../workload.js';
 import { begin, record, settings, trueNow, work } from './process.js';
 
@@ -37,7 +35,7 @@ export class Tasks {
     for (const plan of tasks) define(schedule, plan);
     schedule
       .call(MANUAL_TASK, ({ name, fencingToken, signal }) =>
-        work({ key: name, token: fencingToken }, 300, signal),
+        work({ key: name, token: fencingToken, isByHand: true }, 300, signal),
       )
       .yearly()
       .when(() => false);
@@ -89,18 +87,4 @@ export async function backfillAny(registry: ScheduleRegistry) {
   record({ type: 'backfill', key, from, to, step: 'asked' });
   await registry.backfill(key, { from: new Date(from), to: new Date(to) });
   record({ type: 'backfill', key, from, to, step: 'accepted' });
-}
-
-export function recordEvents(events: SchedulingEvents) {
-  recordGivenUp(events, record);
-  const report = (key: string, what: string, from: Date, to = from, count = 1) =>
-    record({ type: 'report', source: 'event', key, what, from: +from, to: +to, count });
-
-  events.on('TaskMissed', ({ name, from, to, count }) => report(name, 'missed', from, to, count));
-  events.on('TaskAbandoned', ({ name, scheduledAt }) => report(name, 'abandoned', scheduledAt));
-  events.on('TaskFailed', ({ name, scheduledAt }) => report(name, 'failed', scheduledAt));
-  events.on('TaskSkipped', ({ name, scheduledAt, reason }) => {
-    // Every replica but one says this of every occurrence, and it accounts for nothing.
-    if (reason !== 'already-claimed') report(name, reason, scheduledAt);
-  });
 }
