@@ -12,7 +12,7 @@ export interface Versioned<Version extends number = number> {
   readonly v: Version;
 }
 
-/** How one kind of record is stored. By default it is its own JSON. See docs/stored-data.md. */
+/** How one kind of record is stored. By default it is its own JSON. See docs/internals/stored-data.md. */
 export interface RecordFormat<T extends Versioned> {
   /** The newest version of this kind. */
   readonly version: T['v'];

@@ -13,7 +13,7 @@ import type { Ranges } from './ranges.js';
 
 // Every time in this file is in epoch milliseconds on the store's clock.
 
-/** All that the cluster must agree on about one task. See docs/architecture.md. */
+/** All that the cluster must agree on about one task. See docs/internals/architecture.md. */
 export interface TaskState extends Versioned<2> {
   /** The schedule in force. A task that has only been paused or run by hand has none. */
   readonly schedule?: StoredSchedule | undefined;
