@@ -39,10 +39,10 @@ export const outbox: Scenario = {
   tables: ['ratios'],
   cases(bench) {
     const newPlace = placesFor(bench);
-    const orders = bench.size(5000, 200);
+    const orders = bench.size(4000, 200);
     return [
       raceOf('16 connections', [{ ...RATE, targets: [{ ratio: 2 }] }, CPU_EACH], newPlace, async (shop) => {
-        await shop.placeMany(orders / 2);
+        await shop.placeMany(orders);
         return () => sampleOf(bench, () => shop.placeMany(orders));
       }),
       raceOf('commit to start, idle', [WAIT], newPlace, async (shop) => {
