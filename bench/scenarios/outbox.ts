@@ -34,7 +34,7 @@ export const outbox: Scenario = {
     'Each transaction inserts an order into Postgres and dispatches a job. It is timed until the ' +
     `handler is called, in the same process, with ${CONCURRENCY} jobs at a time, or for pg-boss ` +
     'four batches of as many. Our jobs go on to BullMQ on Redis, and those of the peers stay in ' +
-    'Postgres, which keeps its default durability. Graphile Worker has its batching on. The wait ' +
+    'Postgres, which keeps its default durability. Graphile Worker has its batching on, and pg-boss polls. The wait ' +
     'on an idle system counts from the moment that the commit is sent.',
   tables: ['ratios'],
   cases(bench) {

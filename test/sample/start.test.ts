@@ -95,6 +95,17 @@ describe.each(setups)('npm start $name', ({ store, startServer, stopBy, stop }) 
     expect(await (await fetch(tenant)).json()).toEqual({ digest: null, trialReminder: null });
   });
 
+  if (store === 'memory') {
+    it('sends a receipt for an order that is committed, and none for one that is not', async () => {
+      const order = (card) => fetch(`${url}/orders`, { method: 'POST', body: new URLSearchParams({ card }) });
+
+      expect((await order('declined')).status).toBe(402);
+      expect(await (await order('good')).json()).toEqual({ orderId: 2 });
+      await logs('Receipt sent for order 2');
+      expect(shop.output()).not.toContain('Receipt sent for order 1');
+    });
+  }
+
   it('answers 404 for an unknown task, naming the nearest one', async () => {
     const response = await post('/tasks/stock-sinc/run');
 
