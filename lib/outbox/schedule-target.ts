@@ -1,4 +1,4 @@
-import { readHandlerName } from '../tasks/stored/handler.js';
+import { currentTrace, inTrace } from '../support/trace.js';
 import { readId, type ScheduleId, type ScheduleSpec } from '../tasks/stored/spec.js';
 import type { StoredSchedules } from '../tasks/stored/stored-schedules.js';
 import {
@@ -27,29 +27,36 @@ export class ScheduleTarget implements Target<ScheduleDispatch> {
 
   /** Throws what `set` would refuse. */
   prepareSet(handler: string, id: ScheduleId, spec: ScheduleSpec): ScheduleDispatch {
-    return { ...this.prepareDelete(handler, id), spec: this.schedules.prepare(spec) };
+    return { ...this.prepareDelete(handler, id), spec: this.schedules.prepare(spec), trace: currentTrace() };
   }
 
   prepareDelete(handler: string, id: ScheduleId): ScheduleDispatch {
-    return { ...newDispatch(), handler: readHandlerName(handler), scheduleId: readId(id) };
+    return { ...newDispatch(), handler: this.schedules.checkHandler(handler), scheduleId: readId(id) };
   }
 
   /** The changes of one schedule take turns. Those of different ones go side by side. */
   async handOver(entries: readonly Entry<ScheduleDispatch>[], handover: Handover): Promise<void> {
-    const lastChanges = new Map<string, Promise<void>>();
+    const bySchedule = new Map<string, Entry<ScheduleDispatch>[]>();
     for (const entry of entries) {
       const key = JSON.stringify([entry.dispatch.handler, entry.dispatch.scheduleId]);
-      const change = (): Promise<void> => this.change(entry, handover);
-      lastChanges.set(key, lastChanges.get(key)?.then(change) ?? change());
+      bySchedule.set(key, [...(bySchedule.get(key) ?? []), entry]);
     }
-    await allEnded([...lastChanges.values()]);
+    await allEnded([...bySchedule.values()].map((changes) => this.changeInTurn(changes, handover)));
+  }
+
+  /** A spec that is replaced or deleted is passed over, since a timer that is due would run at once. */
+  private async changeInTurn(changes: Entry<ScheduleDispatch>[], handover: Handover): Promise<void> {
+    for (const entry of changes) {
+      if (entry.dispatch.spec && entry !== changes.at(-1)) handover.sent.push(entry);
+      else await this.change(entry, handover);
+    }
   }
 
   private async change(entry: Entry<ScheduleDispatch>, handover: Handover): Promise<void> {
-    const { handler, scheduleId, spec } = entry.dispatch;
+    const { handler, scheduleId, spec, trace } = entry.dispatch;
     handover.checkLock();
     try {
-      if (spec) await this.schedules.set(handler, scheduleId, spec);
+      if (spec) await inTrace(trace, () => this.schedules.set(handler, scheduleId, spec));
       else await this.schedules.delete(handler, scheduleId);
       handover.sent.push(entry);
     } catch (error) {

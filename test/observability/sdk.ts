@@ -1,4 +1,5 @@
-import { metrics, trace } from '@opentelemetry/api';
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { context, metrics, ROOT_CONTEXT, trace } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import {
   BasicTracerProvider,
@@ -25,3 +26,15 @@ export function startSdk() {
   };
   return { spans, points };
 }
+
+/** Has the active span follow async calls, until the test ends. */
+export function keepContexts() {
+  const storage = new AsyncLocalStorage();
+  context.setGlobalContextManager({
+    active: () => storage.getStore() ?? ROOT_CONTEXT,
+    with: (active, work, _self, ...args) => storage.run(active, work, ...args),
+    disable: () => storage.disable(),
+  });
+  onTestFinished(() => context.disable());
+}
+

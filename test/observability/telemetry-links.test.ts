@@ -1,23 +1,12 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
-import { context, ROOT_CONTEXT, trace } from '@opentelemetry/api';
-import { expect, it, onTestFinished } from 'vitest';
+import { trace } from '@opentelemetry/api';
+import { expect, it } from 'vitest';
 import { OnSchedule, StoredSchedules } from '../../lib/index.js';
 import { boot, createCluster } from '../support/app.js';
-import { startSdk } from './sdk.js';
+import { keepContexts, startSdk } from './sdk.js';
 
 class Reminders {
   @OnSchedule('remind')
   remind(): void {}
-}
-
-function keepContexts() {
-  const storage = new AsyncLocalStorage();
-  context.setGlobalContextManager({
-    active: () => storage.getStore() ?? ROOT_CONTEXT,
-    with: (active, work, _self, ...args) => storage.run(active, work, ...args),
-    disable: () => storage.disable(),
-  });
-  onTestFinished(() => context.disable());
 }
 
 it("links a timer's span to the request that last set it, on whichever replica", async () => {

@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { BullModule, Processor, WorkerHost } from '@nestjs/bullmq';
+import { trace } from '@opentelemetry/api';
 import * as bullmq from 'bullmq';
 import * as oldest from 'bullmq-oldest';
 import { Redis } from 'ioredis';
@@ -13,7 +14,7 @@ import { SchedulingHealthIndicator } from '../../lib/health/index.js';
 import { DebounceFor, memoryStore, OnSchedule, ShouldBeUnique, WithoutOverlapping } from '../../lib/index.js';
 import { postgresStore } from '../../lib/stores/postgres/index.js';
 import { BIN, createProject } from '../cli/project.js';
-import { startSdk } from '../observability/sdk.js';
+import { keepContexts, startSdk } from '../observability/sdk.js';
 import { eventually } from '../support/eventually.js';
 import { startPostgres } from '../support/postgres-server.js';
 import { startRedis } from '../support/redis-server.js';
@@ -176,7 +177,7 @@ describe.each(Object.entries(BACKENDS))('under %s', (backend, open) => {
     await dispatch(['plain', 1], ['plain', 2, { parent }], ['plain', 3]);
 
     expect(await waitingIn(invoices)).toEqual([1, 3]);
-    await eventually(() => expect(errors).toMatchObject([{ error: { message: /set aside.*parent/ } }]));
+    await eventually(() => expect(errors).toMatchObject([{ error: { message: expect.stringMatching(/set aside.*parent/) } }]));
   });
 
   if (backend === 'BullMQ on Postgres') {
@@ -305,6 +306,15 @@ describe('a job', () => {
 });
 
 describe('a stored schedule', () => {
+  class Reminders {
+    readonly runs: string[] = [];
+
+    @OnSchedule('remind')
+    remind({ scheduledAt }) {
+      this.runs.push(scheduledAt.toISOString());
+    }
+  }
+
   it('is set and deleted in the order of the calls, and only by a commit', async () => {
     const { outbox, schedules } = await shopWith();
     const at = new Date('2099-01-01T09:00:00Z');
@@ -323,15 +333,44 @@ describe('a stored schedule', () => {
     expect(rows).toMatchObject([{ id: '7', data: 2, nextRunAt: at.toISOString() }]);
   });
 
+  it('is never stored with a spec that waits together with its deletion', async () => {
+    const { outbox, schedules } = await shopWith();
+    const set = vi.spyOn(schedules, 'set');
+
+    await commit(async (tx) => {
+      await outbox.setSchedule(tx, 'remind', 1, { at: 'now' });
+      await outbox.deleteSchedule(tx, 'remind', 1);
+    });
+    await outbox.flush();
+
+    expect(set).not.toHaveBeenCalled();
+  });
+
+  it('is refused in the call by a store that cannot hold it', async () => {
+    const store = Object.assign(memoryStore(), { index: undefined });
+    const { outbox } = await shopWith({ store });
+
+    const refused = commit((tx) => outbox.setSchedule(tx, 'remind', 1, { at: 'now' }));
+
+    await expect(refused).rejects.toMatchObject({ code: 'STORE_UNSUPPORTED' });
+  });
+
+  it("links a timer's span to the request that set it", async () => {
+    const { spans } = startSdk();
+    keepContexts();
+    const { outbox } = await shopWith({ providers: [Reminders] });
+
+    const { spanId } = await trace.getTracer('shop').startActiveSpan('request', async (span) => {
+      await commit((tx) => outbox.setSchedule(tx, 'remind', 1, { at: 'now' }));
+      return span.spanContext();
+    });
+
+    await eventually(() => expect(spans.getFinishedSpans()).toMatchObject([{ links: [{ context: { spanId } }] }]));
+  });
+
   it('runs once for "now", although it is replayed', async () => {
-    const runs = [];
-    class Reminders {
-      @OnSchedule('remind')
-      remind({ scheduledAt }) {
-        runs.push(scheduledAt.toISOString());
-      }
-    }
     const shop = await shopWith({ providers: [Reminders] });
+    const { runs } = shop.app.get(Reminders);
     const replay = await replayable(shop, (tx) => shop.outbox.setSchedule(tx, 'remind', 1, { at: 'now' }));
     await eventually(() => expect(runs).toHaveLength(1));
 
@@ -404,7 +443,8 @@ it('lists, retries and discards from the command line', async () => {
   const [first] = await table.readSetAside({});
   await invoices.add('parent', {}, { jobId: 'parent', delay: HOUR });
 
-  const { stdout } = await cli('list');
+  const { stdout, stderr } = await cli('list');
+  expect(stderr).toBe('');
   expect(stdout).toMatch(/bull:removed +│ 2 +│ \d+m?s? +│ 0/);
   expect(stdout).toMatch(new RegExp(`${first.id} .* child .* Missing key for parent job`));
 

@@ -42,8 +42,13 @@ export function isProductions(
 
 /** For before a pause, an edit or the like. Staging has tenants of its own, whose ids would overwrite production's. */
 export async function refuseIfProductions(cluster: Cluster, work?: Work): Promise<void> {
-  const { profile, replica, runtime } = cluster;
-  await replica.firstView();
+  await cluster.replica.firstView();
+  refuseIfKnownProductions(cluster, work);
+}
+
+/** The same by what this process knows already, for a caller that must not wait for the store. */
+export function refuseIfKnownProductions(cluster: Cluster, work?: Work): void {
+  const { profile, runtime } = cluster;
   if (!isProductions(cluster, work)) return;
   const what = !work
     ? 'its tasks'

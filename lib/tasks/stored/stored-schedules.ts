@@ -3,7 +3,7 @@ import { checkOptions, checkValue } from '../../support/options.js';
 import { inSlices } from '../../support/slices.js';
 import { show } from '../../support/text.js';
 import type { Cluster } from '../cluster.js';
-import { refuseIfProductions } from '../disagreements/production.js';
+import { refuseIfKnownProductions, refuseIfProductions } from '../disagreements/production.js';
 import { type HistoryOptions, readHistory } from '../registry/history-rows.js';
 import type { HistoryRow } from '../registry/row-types.js';
 import { iso } from '../reports.js';
@@ -196,6 +196,14 @@ export class StoredSchedules {
     firstRunOf(checked, this.cluster.session.now());
     const data: unknown = checked.data === undefined ? undefined : JSON.parse(checked.data);
     return { ...plainSpec(checked.calendar, checked), data };
+  }
+
+  /** @internal For the outbox: throws if this process can change none of its schedules. Returns its name. */
+  checkHandler(handler: string): string {
+    const name = readHandlerName(handler);
+    this.cluster.session.requireIndex();
+    refuseIfKnownProductions(this.cluster, { handler: name });
+    return name;
   }
 
   /** @internal For the CLI. */
