@@ -6,7 +6,8 @@ import { Cron, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
 import { Test } from '@nestjs/testing';
 import { Queue, Worker } from 'bullmq';
 import { CronJob } from 'cron';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import pg from 'pg';
+import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import {
   DebounceFor,
   OnSchedule,
@@ -14,12 +15,15 @@ import {
   StoredSchedules,
   WithoutOverlapping,
 } from '../lib/index.js';
+import { postgresStore } from '../lib/stores/postgres/index.js';
 import { decorated } from './cron/support.js';
 import { useRedis } from './jobs/support/backends.js';
 import { byId, drained, dueAt, gate, queueWith, useDate } from './jobs/support/queue-app.js';
+import { bootShop, inTransaction, waitingIn } from './outbox/shop.js';
 import { START, times } from './support/app.js';
 import { eventually } from './support/eventually.js';
 import { createFleet } from './support/fleet.js';
+import { startPostgres } from './support/postgres-server.js';
 
 const redis = useRedis();
 const rows: string[] = [];
@@ -392,5 +396,32 @@ row('A rate or limit for each key', () => {
       }),
     );
     expect(stepsOf(started)).toContain('b1');
+  });
+});
+
+row('A job that is dispatched in a transaction', () => {
+  let pool;
+  beforeAll(async () => {
+    const postgres = await startPostgres();
+    pool = new pg.Pool({ connectionString: postgres.url }).on('error', () => {});
+    return () => pool.end().finally(postgres.stop);
+  });
+
+  it('outlasts a rollback under BullMQ', async () => {
+    const { queue } = plainQueue();
+
+    await inTransaction(pool, () => queue.add('send', 'undone'), 'ROLLBACK');
+
+    expect(await waitingIn(queue)).toEqual(['undone']);
+  });
+
+  it('is queued only by a commit here', async () => {
+    const { outbox, invoices } = await bootShop(redis.connection, { outbox: postgresStore(pool) });
+
+    await inTransaction(pool, (tx) => outbox.add(tx, invoices, 'send', 'undone'), 'ROLLBACK');
+    await inTransaction(pool, (tx) => outbox.add(tx, invoices, 'send', 'committed'));
+    await outbox.flush();
+
+    expect(await waitingIn(invoices)).toEqual(['committed']);
   });
 });

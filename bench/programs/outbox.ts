@@ -23,7 +23,9 @@ async function open({ library, ...place }: Place & { library: Library }) {
   await pool.query('CREATE TABLE orders (id bigint PRIMARY KEY, email text, cents integer)');
   const unhandled = new Set<number>();
   let [orders, doubled, lastAt] = [0, 0, 0];
-  const dispatch = await (await LIBRARIES[library]()).open(place, ({ orderId }) => {
+  const dispatch = await (
+    await LIBRARIES[library]()
+  ).open(place, ({ orderId }) => {
     if (unhandled.delete(orderId)) lastAt = performance.now();
     else doubled++;
   });

@@ -41,10 +41,15 @@ export const outbox: Scenario = {
     const newPlace = placesFor(bench);
     const orders = bench.size(4000, 200);
     return [
-      raceOf('16 connections', [{ ...RATE, targets: [{ ratio: 2 }] }, CPU_EACH], newPlace, async (shop) => {
-        await shop.placeMany(orders);
-        return () => sampleOf(bench, () => shop.placeMany(orders));
-      }),
+      raceOf(
+        '16 connections',
+        [{ ...RATE, targets: [{ ratio: 2 }] }, CPU_EACH],
+        newPlace,
+        async (shop) => {
+          await shop.placeMany(orders);
+          return () => sampleOf(bench, () => shop.placeMany(orders));
+        },
+      ),
       raceOf('commit to start, idle', [WAIT], newPlace, async (shop) => {
         await shop.placeMany(orders / 10);
         return async () => {
@@ -93,7 +98,11 @@ async function prepareBacklog(newPlace: NewPlace, rows: number): Promise<Measure
   await drain(Math.min(rows, 10_000));
   return async () => {
     const { perSecond, cpuMicros, megabytes, mistakes } = await drain(rows);
-    const values = { [RATE.key]: perSecond, [CPU_EACH.key]: cpuMicros / rows, [MEMORY.key]: megabytes };
+    const values = {
+      [RATE.key]: perSecond,
+      [CPU_EACH.key]: cpuMicros / rows,
+      [MEMORY.key]: megabytes,
+    };
     return { values, faults: faultsOf(mistakes) };
   };
 }

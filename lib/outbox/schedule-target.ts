@@ -27,11 +27,19 @@ export class ScheduleTarget implements Target<ScheduleDispatch> {
 
   /** Throws what `set` would refuse. */
   prepareSet(handler: string, id: ScheduleId, spec: ScheduleSpec): ScheduleDispatch {
-    return { ...this.prepareDelete(handler, id), spec: this.schedules.prepare(spec), trace: currentTrace() };
+    return {
+      ...this.prepareDelete(handler, id),
+      spec: this.schedules.prepare(spec),
+      trace: currentTrace(),
+    };
   }
 
   prepareDelete(handler: string, id: ScheduleId): ScheduleDispatch {
-    return { ...newDispatch(), handler: this.schedules.checkHandler(handler), scheduleId: readId(id) };
+    return {
+      ...newDispatch(),
+      handler: this.schedules.checkHandler(handler),
+      scheduleId: readId(id),
+    };
   }
 
   /** The changes of one schedule take turns. Those of different ones go side by side. */
@@ -45,7 +53,10 @@ export class ScheduleTarget implements Target<ScheduleDispatch> {
   }
 
   /** A spec that is replaced or deleted is passed over, since a timer that is due would run at once. */
-  private async changeInTurn(changes: Entry<ScheduleDispatch>[], handover: Handover): Promise<void> {
+  private async changeInTurn(
+    changes: Entry<ScheduleDispatch>[],
+    handover: Handover,
+  ): Promise<void> {
     for (const entry of changes) {
       if (entry.dispatch.spec && entry !== changes.at(-1)) handover.sent.push(entry);
       else await this.change(entry, handover);

@@ -1,9 +1,13 @@
-import { expect, it } from 'vitest';
+import pg from 'pg';
+import { expect, it, onTestFinished } from 'vitest';
 import { OnSchedule, RateLimited, StoredSchedules } from '../../lib/index.js';
+import { OUTBOX_TABLE } from '../../lib/nest/tokens.js';
+import { postgresStore } from '../../lib/stores/postgres/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
 import { useRedis } from '../jobs/support/backends.js';
 import { byId, gate, queueWith } from '../jobs/support/queue-app.js';
 import { boot } from '../support/app.js';
+import { startPostgres } from '../support/postgres-server.js';
 import { button, expectAccessible, sees, useBrowser } from './browser.js';
 import { noTasks, serve, untilAborted } from './serve.js';
 
@@ -290,5 +294,30 @@ it("shows the longest lines of a worker's limits", async () => {
   await sees(page.getByRole('heading'), '@RateLimited on Handler');
   expect(await page.getByRole('rowheader').allInnerTexts()).toEqual([MARKUP, 'acme']);
   expect(await page.getByRole('row').nth(1).innerText()).toMatch(/12\s+The rate limit\s+Opens in/);
+  await expectAccessible(page);
+});
+
+it('shows how many dispatches wait in the outbox, and for how long', async () => {
+  const postgres = await startPostgres();
+  onTestFinished(postgres.stop);
+  const { app, url } = await serve(noTasks, { outbox: postgresStore(postgres.url) });
+  const client = new pg.Client(postgres.url);
+  await client.connect();
+  await client.query('BEGIN');
+  await app.get(OUTBOX_TABLE).insert(client, MARKUP, ['{}', '{}']);
+  await client.query(
+    `UPDATE scheduling_store_outbox SET created_at = now() - interval '3 hours'; COMMIT`,
+  );
+  await client.end();
+
+  const page = await open(url);
+  await page.getByRole('link', { name: 'Outbox' }).click();
+
+  await sees(page, MARKUP);
+  expect(await page.locator('tbody td').allTextContents()).toEqual([
+    '2',
+    expect.stringMatching(/^3 ?h/),
+    '0',
+  ]);
   await expectAccessible(page);
 });

@@ -37,4 +37,3 @@ export function keepContexts() {
   });
   onTestFinished(() => context.disable());
 }
-

@@ -14,7 +14,7 @@ it('loses, doubles and reorders nothing as three replicas die at every step, amo
   let [isDying, outages] = [true, 0];
 
   async function dieAgainAndAgain() {
-    for (let death; (death = deaths.shift()); ) {
+    for (let death; (death = deaths.shift());) {
       expect(await shop.startReplica(death).ended).toBe('SIGKILL');
     }
   }

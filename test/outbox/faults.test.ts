@@ -5,7 +5,7 @@ it('loses, doubles and reorders nothing when processes die and servers stop', as
   const shop = await openShop('1s');
 
   // One at a time, so that each must first deal with what the last has left.
-  for (const step of ['before commit', 'after commit', 'before add', 'before delete']) {
+  for (const step of ['before commit', 'after commit', 'after add', 'before delete']) {
     expect(await shop.startReplica({ step, time: 5 }).ended).toBe('SIGKILL');
   }
   const survivor = shop.startReplica();

@@ -1,15 +1,13 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdir, mkdtemp, rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import { Queue, Worker } from 'bullmq';
-import { build } from 'esbuild';
 import { Redis } from 'ioredis';
 import pg from 'pg';
 import { expect, onTestFinished } from 'vitest';
 import { StoredSchedules } from '../../lib/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
 import { boot } from '../support/app.js';
+import { compile } from '../support/compile.js';
 import { eventually } from '../support/eventually.js';
 import { startPostgres } from '../support/postgres-server.js';
 import { startRedis } from '../support/redis-server.js';
@@ -23,22 +21,12 @@ export const STEPS = ['commit', 'lock', 'read', 'add', 'debounce', 'delete'].fla
 
 const ignore = () => {};
 
-async function buildReplica() {
-  const scratch = join(import.meta.dirname, '../../.tmp');
-  await mkdir(scratch, { recursive: true });
-  const directory = await mkdtemp(join(scratch, 'outbox-'));
-  onTestFinished(() => rm(directory, { recursive: true }));
-  const [entry, outfile] = [join(import.meta.dirname, 'replica.ts'), join(directory, 'replica.js')];
-  await build({ entryPoints: [entry], outfile, bundle: true, packages: 'external', format: 'esm', platform: 'node' });
-  return outfile;
-}
-
 /** Servers that keep their data, a worker that removes each job as it completes, and a judge. */
 export async function openShop(lease: string) {
-  const [postgres, redis, program] = await Promise.all([
+  const [postgres, redis, [program]] = await Promise.all([
     startPostgres(),
     startRedis({ persistent: true }),
-    buildReplica(),
+    compile(new URL('replica.ts', import.meta.url)),
   ]);
   onTestFinished(() => Promise.all([postgres.stop(), redis.stop()]));
   const connection = { ...redis.connection };
@@ -52,7 +40,10 @@ export async function openShop(lease: string) {
     const { rowCount } = await pool.query('SELECT FROM orders WHERE id = $1', [id]);
     if (rowCount === 0) early.push(id);
   };
-  const worker = new Worker('invoices', checkCommitted, { connection, concurrency: 10 }).on('error', ignore);
+  const worker = new Worker('invoices', checkCommitted, { connection, concurrency: 10 }).on(
+    'error',
+    ignore,
+  );
   onTestFinished(() => worker.close(true));
   let replicas = 0;
 
@@ -61,14 +52,22 @@ export async function openShop(lease: string) {
   /** The id of the order of each job that Redis has stored, in the order in which it did. */
   async function added() {
     const client = new Redis(redis.url);
-    const events = await client.xrange('bull:invoices:events', '-', '+').finally(() => client.disconnect());
-    return events.filter(([, fields]) => fields[1] === 'added').map(([, fields]) => Number(fields[5]));
+    const events = await client
+      .xrange('bull:invoices:events', '-', '+')
+      .finally(() => client.disconnect());
+    return events
+      .filter(([, fields]) => fields[1] === 'added')
+      .map(([, fields]) => Number(fields[5]));
   }
 
   async function latest() {
     const search = new Queue('search', { connection });
     const jobs = await search.getJobs().finally(() => search.close());
-    const { app } = await boot([], { store: redisStore(redis.url), namespace: 'shop', enabled: false });
+    const { app } = await boot([], {
+      store: redisStore(redis.url),
+      namespace: 'shop',
+      enabled: false,
+    });
     const { rows } = await app.get(StoredSchedules).list('reminder', { limit: 1000 });
     await app.close();
     return [jobs, rows].map((all) => all.map(({ data }) => data.id).sort((a, b) => a - b));
@@ -93,7 +92,8 @@ export async function openShop(lease: string) {
     },
 
     async commitsGoOn(count = 10) {
-      const total = async () => (await pool.query('SELECT count(*)::int FROM orders')).rows[0].count;
+      const total = async () =>
+        (await pool.query('SELECT count(*)::int FROM orders')).rows[0].count;
       const before = await eventually(total);
       await eventually(async () => expect(await total()).toBeGreaterThanOrEqual(before + count));
     },
@@ -108,7 +108,9 @@ export async function openShop(lease: string) {
         return all;
       };
       const expected = byCustomer([...customerOf.keys()]);
-      const lastIds = Object.values(expected).map((ids) => ids.at(-1)!).sort((a, b) => a - b);
+      const lastIds = Object.values(expected)
+        .map((ids) => ids.at(-1)!)
+        .sort((a, b) => a - b);
 
       // One comparison finds a job that is lost, doubled, out of order or of no committed order.
       expect(byCustomer(jobs)).toEqual(expected);

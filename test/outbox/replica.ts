@@ -18,7 +18,9 @@ export interface ReplicaPlan {
   readonly death?: { readonly step: string; readonly time: number } | undefined;
 }
 
-const { postgresUrl, connection, lease, customers, death }: ReplicaPlan = JSON.parse(process.argv[2]);
+const { postgresUrl, connection, lease, customers, death }: ReplicaPlan = JSON.parse(
+  process.argv[2],
+);
 const RELAY_STEPS = { lock: /INTO \S+store" /, read: /AS sized/, delete: /DELETE FROM \S+outbox/ };
 let times = 0;
 
@@ -40,7 +42,8 @@ const newPool = () =>
 const pool = newPool();
 const relayPool = newPool().on('connect', (client) => {
   const query = client.query.bind(client);
-  const stepOf = (text: string) => Object.keys(RELAY_STEPS).find((step) => RELAY_STEPS[step].test(text));
+  const stepOf = (text: string) =>
+    Object.keys(RELAY_STEPS).find((step) => RELAY_STEPS[step].test(text));
   client.query = (config) => around(stepOf(config.text), () => query(config));
 });
 
@@ -54,18 +57,32 @@ class Search {
   imports: [
     BullModule.forRoot({ connection }),
     BullModule.registerQueue(
-      { name: 'invoices', defaultJobOptions: { removeOnComplete: true }, streams: { events: { maxLen: 1e7 } } },
+      {
+        name: 'invoices',
+        defaultJobOptions: { removeOnComplete: true },
+        streams: { events: { maxLen: 1e7 } },
+      },
       { name: 'search' },
     ),
-    SchedulingModule.forRoot({ outbox: postgresStore(relayPool), namespace: 'shop', lease, enabled: false }),
+    SchedulingModule.forRoot({
+      outbox: postgresStore(relayPool),
+      namespace: 'shop',
+      lease,
+      enabled: false,
+    }),
     SchedulingModule.forFeature([Search]),
   ],
 })
 class Shop {}
 
-const app = await NestFactory.createApplicationContext(Shop, { logger: false, abortOnError: false });
+const app = await NestFactory.createApplicationContext(Shop, {
+  logger: false,
+  abortOnError: false,
+});
 const outbox = app.get(Outbox);
-const [invoices, search] = ['invoices', 'search'].map((name) => app.get(getQueueToken(name)).on('error', () => {}));
+const [invoices, search] = ['invoices', 'search'].map((name) =>
+  app.get(getQueueToken(name)).on('error', () => {}),
+);
 for (const [queue, method, step] of [
   [invoices, 'addBulk', 'add'],
   [search, 'add', 'debounce'],
@@ -78,7 +95,9 @@ async function placeOrder(customer: string) {
   const tx = await pool.connect();
   try {
     await tx.query('BEGIN');
-    const { rows } = await tx.query('INSERT INTO orders (customer) VALUES ($1) RETURNING id', [customer]);
+    const { rows } = await tx.query('INSERT INTO orders (customer) VALUES ($1) RETURNING id', [
+      customer,
+    ]);
     const order = { customer, id: rows[0].id };
     await outbox.add(tx, invoices, String(order.id), order);
     await outbox.add(tx, search, 'index', order);

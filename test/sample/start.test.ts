@@ -97,7 +97,8 @@ describe.each(setups)('npm start $name', ({ store, startServer, stopBy, stop }) 
 
   if (store === 'memory') {
     it('sends a receipt for an order that is committed, and none for one that is not', async () => {
-      const order = (card) => fetch(`${url}/orders`, { method: 'POST', body: new URLSearchParams({ card }) });
+      const order = (card) =>
+        fetch(`${url}/orders`, { method: 'POST', body: new URLSearchParams({ card }) });
 
       expect((await order('declined')).status).toBe(402);
       expect(await (await order('good')).json()).toEqual({ orderId: 2 });

@@ -4,7 +4,9 @@ import { EmbeddedPool } from '../embedded/embedded-pool.js';
 import { CheckoutController, ReceiptsProcessor } from './checkout.js';
 
 @Module({
-  imports: [BullModule.registerQueue({ name: 'receipts', defaultJobOptions: { removeOnComplete: true } })],
+  imports: [
+    BullModule.registerQueue({ name: 'receipts', defaultJobOptions: { removeOnComplete: true } }),
+  ],
   controllers: [CheckoutController],
   providers: [ReceiptsProcessor],
 })

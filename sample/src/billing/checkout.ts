@@ -1,5 +1,13 @@
 import { InjectQueue, Processor, WorkerHost } from '@nestjs/bullmq';
-import { Body, Controller, HttpException, HttpStatus, Logger, type OnModuleInit, Post } from '@nestjs/common';
+import {
+  Body,
+  Controller,
+  HttpException,
+  HttpStatus,
+  Logger,
+  type OnModuleInit,
+  Post,
+} from '@nestjs/common';
 import type { Job, Queue } from 'bullmq';
 import { Outbox } from 'nestjs-scheduling';
 import { EmbeddedPool } from '../embedded/embedded-pool.js';
@@ -24,7 +32,9 @@ export class CheckoutController implements OnModuleInit {
   @Post()
   place(@Body() body?: { card?: string }): Promise<Receipt> {
     return this.pool.database.transaction(async (tx) => {
-      const { rows } = await tx.query<{ id: number }>('INSERT INTO public.orders DEFAULT VALUES RETURNING id');
+      const { rows } = await tx.query<{ id: number }>(
+        'INSERT INTO public.orders DEFAULT VALUES RETURNING id',
+      );
       const receipt = { orderId: rows[0]!.id };
       // The transaction of an ORM is passed as it is. That of any other library takes a function.
       await this.outbox.add((sql) => tx.exec(sql), this.receipts, 'send', receipt);
