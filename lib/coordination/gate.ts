@@ -13,7 +13,7 @@ import { freed, granted, isTaken, type LockRecord, UNUSED_LOCK } from './lock-re
 import type { OwnerIds } from './owner-ids.js';
 import type { PendingWrites } from './pending-writes.js';
 import type { NamespaceStalls } from './stall/stalls.js';
-import type { StoredRecord } from './stored-record.js';
+import type { Decision, StoredRecord } from './stored-record.js';
 
 export interface WaitOptions {
   /** How long to wait in line. Without it there is one attempt. */
@@ -174,16 +174,23 @@ export class Gate {
     }
   }
 
-  /** Applies a holder's release. It never rejects: at worst the lease lapses by itself. */
+  /** Applies a holder's release. It never rejects: it is tried again, and at worst the lease lapses by itself. */
   async leave(held: HeldLock): Promise<void> {
     const now = this.monotonic();
-    const released = this.tidyUp(now + held.terms.leaseMs, (record) => {
+    const release = (record: LockRecord | undefined): Decision<LockRecord, void> => {
       const isOurs = record?.holder?.owner === held.owner;
-      return (this.left = isOurs ? freed(record, held.fencingToken) : undefined);
-    });
+      this.left = isOurs ? freed(record, held.fencingToken) : undefined;
+      return { next: this.left, result: undefined };
+    };
+    const released = this.record.update(release);
     // Whoever has begun to wait meanwhile must be seen before this process takes the lock again.
-    if (now - this.lookedAt! >= LOOK_AGAIN_MS) await this.look().catch(ignore);
-    await released;
+    const looked = now - this.lookedAt! >= LOOK_AGAIN_MS ? this.look().catch(ignore) : undefined;
+    try {
+      await released;
+    } catch {
+      void this.pendingWrites.send(() => this.record.update(release), now + held.terms.leaseMs);
+    }
+    if (looked) await looked;
     if (this.held === held) this.held = undefined;
     this.firstWaiter?.alarm.ring();
     this.onRelease?.();
@@ -336,18 +343,14 @@ export class Gate {
 
   /** Takes back a grant whose reply was lost. Any write will stop one that is still on its way. */
   private withdraw(owner: string, terms: LeaseTerms): Promise<void> {
-    return this.tidyUp(this.monotonic() + terms.leaseMs, (record = UNUSED_LOCK) => {
+    const edit = (record = UNUSED_LOCK): LockRecord | undefined => {
       const isOthers = record.holder !== undefined && record.holder.owner !== owner;
       return isOthers ? undefined : freed(record, record.fence + 1);
-    });
-  }
-
-  /** Repeats a change through an outage, until the lease that it ends has lapsed anyway. */
-  private tidyUp(
-    lapsesAt: number,
-    edit: (record: LockRecord | undefined) => LockRecord | undefined,
-  ): Promise<void> {
-    return this.pendingWrites.send(() => this.record.change(edit), lapsesAt);
+    };
+    return this.pendingWrites.send(
+      () => this.record.change(edit),
+      this.monotonic() + terms.leaseMs,
+    );
   }
 
   private monotonic(): number {

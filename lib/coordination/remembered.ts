@@ -1,7 +1,7 @@
 /** Remembering a record that nobody uses saves round trips when it is next needed. */
 const MOST_UNUSED = 4096;
 /** Many keys are never needed again. Forgetting those soon spares the garbage collector. */
-const MOST_USED_ONCE = 256;
+const MOST_USED_ONCE = 64;
 
 interface Item {
   readonly isInUse: boolean;

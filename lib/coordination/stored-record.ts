@@ -143,15 +143,15 @@ export class StoredRecord<T extends Versioned> {
 
   private async compareAndSwap<Result>(
     decide: Decide<T, Result>,
-    { readsFirst = false, predict }: UpdateOptions<T> = {},
+    options: UpdateOptions<T> | undefined,
   ): Promise<Result> {
     const { session, kind } = this;
     this.updates++;
     try {
       if (this.lastUpdate) await this.lastUpdate;
-      let isFresh = readsFirst || !session.knowsTime;
+      let isFresh = options?.readsFirst || !session.knowsTime;
       if (isFresh) await this.fetch();
-      else if (predict && this.value) this.assume(predict(this.value));
+      else if (options?.predict && this.value) this.assume(options.predict(this.value));
       for (let deadline: number | undefined; ; isFresh = true) {
         const askedAt = session.clock.monotonic();
         const now = session.now(askedAt);
