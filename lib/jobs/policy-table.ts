@@ -3,6 +3,7 @@ import { SchedulingError } from '../support/errors.js';
 import {
   type CollapsePolicy,
   isLimit,
+  isOrdered,
   KINDS,
   type LimitPolicy,
   type LinePolicy,
@@ -56,7 +57,7 @@ export class PolicyTable {
     this.namesWithLines = this.general?.lines.size ? undefined : Object.fromEntries(names);
     const shape = lined.map((policy) => [
       this.lineKeyOf(policy),
-      'isOrdered' in policy && policy.isOrdered,
+      isOrdered(policy),
     ]);
     this.signature = digest(JSON.stringify([shape, [...(routes ?? [])].sort()])).slice(0, 6);
   }

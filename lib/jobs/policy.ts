@@ -103,6 +103,10 @@ export function makesWait(policy: Policy): policy is WaitingPolicy {
   return policy.mode === 'without-overlapping' || isLimit(policy);
 }
 
+export function isOrdered(policy: Policy): boolean {
+  return policy.mode === 'without-overlapping' && policy.isOrdered;
+}
+
 /** Whether a job that has its place must also ask a store. */
 export function isAsked(policy: LinePolicy): policy is WaitingPolicy {
   if (policy.mode === 'debounce') return false;

@@ -164,6 +164,25 @@ describe('JobPolicies.wrap', () => {
     expect(worker.isRunning()).toBe(false);
   });
 
+  it('stops a worker that it cannot reach, before that runs any job', async () => {
+    const errors = [];
+    const jobs = queueWith(backend, [WithoutOverlapping()], { onError: (error) => errors.push(error) });
+    const { app, queue } = await jobs.producer();
+    const ran = [];
+    const processor = app.get(JobPolicies).wrap(jobs.name, (job) => ran.push(job.id));
+    const worker = new Worker(jobs.name, (job, token) => processor(job, token), {
+      connection: backend.connection,
+    });
+    onTestFinished(() => worker.close());
+
+    await queue.add('sync', {});
+    await eventually(() => expect(worker.isPaused()).toBe(true));
+
+    await eventually(async () => expect(await queue.getWaitingCount()).toBe(1));
+    expect(errors[0].message).toMatch(/straight to new Worker/);
+    expect(ran).toEqual([]);
+  });
+
   it('refuses a queue whose policies the app does not know', async () => {
     @Processor('payments')
     class Payments extends WorkerHost {

@@ -2,7 +2,7 @@
 // space, a letter, a number, a colon and the line's name. See docs/internals/job-formats.md.
 import { digest } from '../../coordination/keys.js';
 import { debounceKey, idOfJob, type JobFacts } from '../identity.js';
-import type { LinePolicy } from '../policy.js';
+import { isOrdered, type LinePolicy } from '../policy.js';
 import type { PolicyTable } from '../policy-table.js';
 
 /** So many jobs of one line may be on their way to ask a rate or a breaker. */
@@ -47,7 +47,7 @@ export function readLineName(name: string): { policyKey: string; id: string } {
 
 /** Whether a policy's line has a size of its own, which a grant then tells. */
 export function hasSize(policy: LinePolicy): boolean {
-  return policy.mode !== 'debounce' && !(policy.mode === 'without-overlapping' && policy.isOrdered);
+  return policy.mode !== 'debounce' && !isOrdered(policy);
 }
 
 function escaped(text: string): string {

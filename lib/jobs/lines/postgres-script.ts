@@ -18,9 +18,9 @@ CREATE TABLE IF NOT EXISTS scheduling_entry (
   queue text, line text COLLATE "C", job_id text, added_at bigint NOT NULL, position numeric, PRIMARY KEY (queue, line, job_id));
 CREATE INDEX IF NOT EXISTS scheduling_entry_position ON scheduling_entry (queue, line, position);
 
--- A worker's label names its job, since BullMQ copies a job's options to the next of its scheduler.
+-- A worker's label names its job, since options get copied to other jobs.
 CREATE OR REPLACE FUNCTION scheduling_label(j job) RETURNS text LANGUAGE sql IMMUTABLE AS $$
-  SELECT coalesce(j.opts -> 'lines' ->> j.id, j.opts -> 'scheduling' ->> 'lines', '') $$;
+  SELECT coalesce(j.opts -> 'lines' ->> (j.added_at_ms::text || ':' || j.id), j.opts -> 'scheduling' ->> 'lines', '') $$;
 
 CREATE OR REPLACE FUNCTION scheduling_places(label text) RETURNS TABLE (kind text, name text, number bigint)
 LANGUAGE plpgsql IMMUTABLE AS $$
@@ -185,7 +185,7 @@ BEGIN
   IF step ->> 'kind' IN ('set', 'pause') THEN INSERT INTO scheduling_line (queue, name) VALUES (q, l) ON CONFLICT DO NOTHING; END IF;
   CASE step ->> 'kind'
   WHEN 'label' THEN
-    UPDATE job SET opts = opts || jsonb_build_object('lines', jsonb_build_object(id, step -> 'label')) WHERE queue = q AND id = j.id;
+    UPDATE job SET opts = opts || jsonb_build_object('lines', jsonb_build_object(added_at_ms || ':' || id, step -> 'label')) WHERE queue = q AND id = j.id;
   WHEN 'review' THEN
     FOR e IN SELECT s.* FROM scheduling_places(step ->> 'label') p, LATERAL (SELECT * FROM scheduling_entry WHERE queue = q AND line = p.name AND job_id = step ->> 'id' LIMIT 1) s LOOP
       pauses := pauses || scheduling_review(e);
@@ -296,7 +296,7 @@ BEGIN
     ELSIF due_at IS NULL THEN EXIT;
     ELSE
       UPDATE job SET state = 'delayed', delay_ms = due_at - added_at_ms, process_at_ms = due_at,
-        opts = opts || jsonb_build_object('lines', jsonb_build_object(id, regexp_replace(scheduling_label(j), ' o[0-9]+', ' o0'))) WHERE queue = q AND id = j.id;
+        opts = opts || jsonb_build_object('lines', jsonb_build_object(added_at_ms || ':' || id, regexp_replace(scheduling_label(j), ' o[0-9]+', ' o0'))) WHERE queue = q AND id = j.id;
     END IF;
     budget := budget - 1;
   END LOOP;

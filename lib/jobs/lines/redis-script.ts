@@ -264,9 +264,10 @@ local function enrol(job, isFirst)
   add(freed, lines[place.name])
 end
 
+-- Some hosts do not let scripts call TIME.
 local function microseconds()
-  local time = call('TIME')
-  return time[1] * 1000000 + time[2]
+  local time = redis.pcall('TIME')
+  return time.err and request.now * 1000 or time[1] * 1000000 + time[2]
 end
 
 local steps = {}

@@ -1,5 +1,6 @@
-import type { Job, Queue } from 'bullmq';
+import type { Job, JobType, Queue } from 'bullmq';
 import { DAY, HOUR, MINUTE } from '../../support/duration.js';
+import { isOrdered } from '../policy.js';
 import type { PolicyTable } from '../policy-table.js';
 import type { StampedOptions } from '../stamp.js';
 import { labelOrNone } from './labels.js';
@@ -15,22 +16,23 @@ interface Found extends JobEntry {
 const OLD_PARKING_MS = 3653 * DAY + 7 * HOUR + 31 * MINUTE;
 const TOLERANCE_MS = 15 * MINUTE;
 const PAGE_SIZE = 250;
+const STATES: readonly JobType[] = ['active', 'delayed', 'waiting', 'prioritized'];
 
 function isOldParking(delayMs: number): boolean {
   return Math.abs(delayMs - OLD_PARKING_MS) < TOLERANCE_MS;
 }
 
 /**
- * Puts the jobs that release 0.2 left waiting in line, in the order of adding. The jobs ahead of
- * them can be anywhere in the queue, so those take their places too. It is safe to repeat.
+ * Puts the jobs that an earlier release left in line, in the order of adding. One that it had started
+ * or parked can be anywhere in the queue, so all take their places now. It is safe to repeat.
  */
-export async function adoptOldJobs(
-  queue: Queue,
-  table: PolicyTable,
-  store: LineStore,
-): Promise<void> {
-  if (!(await hasOldJobs(queue))) return;
-  const found = await findUnfinished(queue, table);
+export async function adoptOldJobs(queue: Queue, table: PolicyTable, store: LineStore): Promise<void> {
+  const hasParked = await hasOldJobs(queue);
+  const isFirstWorker = (await store.run('summary', {})).policies === undefined;
+  if (!hasParked && !(isFirstWorker && table.all.some(isOrdered))) return;
+  const [front] = await queue.getJobs('waiting', 0, 0, true);
+  const isBacklogNew = !hasParked && (front?.opts as StampedOptions | undefined)?.scheduling?.lines;
+  const found = await findUnfinished(queue, table, isBacklogNew ? STATES.slice(0, 2) : STATES);
   await inPages(found, ({ id, timestamp, label }) =>
     Promise.all([store.run('label', { id, timestamp, label }), store.run('enrol', { id })]),
   );
@@ -47,11 +49,12 @@ async function hasOldJobs(queue: Queue): Promise<boolean> {
   }
 }
 
-async function findUnfinished(queue: Queue, table: PolicyTable): Promise<Found[]> {
+async function findUnfinished(queue: Queue, table: PolicyTable, states: readonly JobType[]): Promise<Found[]> {
   const found = new Map<string, Found>();
-  for (const state of ['active', 'delayed', 'waiting', 'prioritized'] as const) {
+  for (const state of states) {
     for (let from = 0, page: Job[] = []; from === 0 || page.length > 0; from += PAGE_SIZE) {
-      page = await queue.getJobs(state, from, from + PAGE_SIZE - 1, true);
+      // Counted from the back, no job slips to an earlier page while workers take from the front.
+      page = await queue.getJobs(state, from, from + PAGE_SIZE - 1, false);
       for (const job of page.filter(Boolean)) {
         const { id, delay, attemptsStarted, timestamp } = job as Job & { id: string };
         // A job that is delayed for a reason of its own takes its place when it comes up.

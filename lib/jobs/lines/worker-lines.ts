@@ -1,7 +1,7 @@
-import { once } from 'node:events';
 import type { Job, Queue, Worker } from 'bullmq';
 import type { Runtime } from '../../coordination/runtime.js';
 import { realClock, sleep, type Timer } from '../../support/clock.js';
+import { ignore } from '../../support/contain.js';
 import { SECOND } from '../../support/duration.js';
 import { messageOf } from '../../support/text.js';
 import type { JobFacts } from '../identity.js';
@@ -40,9 +40,11 @@ export class WorkerLines implements Fetcher {
   private readonly granted = new Map<string, Taken>();
   /** By the job's key, what to do if the store can finish it and review it in one step. */
   private readonly finishes = new Map<unknown, () => Review>();
+  private readonly closing: Promise<unknown>;
   private runtime: Runtime | undefined;
   /** Set while fetches must wait for jobs of an earlier release to be put in line. */
   private preparing: Promise<unknown> | undefined;
+  private sweeping: Promise<void> | undefined;
   private isPrepared = false;
   private hasMore = false;
   private opening: { readonly at: number; readonly timer: Timer } | undefined;
@@ -56,7 +58,8 @@ export class WorkerLines implements Fetcher {
     this.takeOverJobs();
     this.takeOverFetches();
     this.store.serve(this);
-    worker.once('closing', () => this.opening?.timer.cancel());
+    this.closing = new Promise((resolve) => worker.once('closing', resolve));
+    void this.closing.then(() => this.opening?.timer.cancel());
   }
 
   terms(): ReturnType<Fetcher['terms']> {
@@ -131,8 +134,10 @@ export class WorkerLines implements Fetcher {
       return false;
     });
     this.finishes.delete(key);
-    if (!next || !job.finishedOn) store.send('review', review);
-    return next ?? this.fetchNext(token, wantsNext);
+    if (next && job.finishedOn) return next;
+    // A worker that is closing waits for the review, and so for every step before it.
+    const reviewed = store.run('review', review).catch(ignore);
+    return (await Promise.all([next ?? this.fetchNext(token, wantsNext), reviewed]))[0];
   }
 
   private async fetchNext(token: string, isWanted: () => boolean): Promise<Fetched | undefined> {
@@ -185,22 +190,20 @@ export class WorkerLines implements Fetcher {
     if (!jobs.some((job) => (job as JobFacts).opts.scheduling?.batch)) return send();
     // A producer of release 0.2 has parked the rest of this job's batch.
     this.isPrepared = false;
-    this.prepare().then(send, () => undefined);
+    this.prepare().then(send, ignore);
   }
 
   private prepare(): Promise<unknown> {
-    const done = new AbortController();
-    const closing = this.worker.closing ? undefined : once(this.worker, 'closing', done);
-    return Promise.race([(this.preparing ??= this.adopt()), closing]).finally(() => done.abort());
+    return Promise.race([(this.preparing ??= this.adopt()), this.closing]);
   }
 
   private async adopt(): Promise<void> {
     const { runtime, queue } = await this.surroundings;
-    if (!this.runtime) queueMicrotask(() => void this.keepSweeping());
     this.runtime = runtime;
     try {
       if (queue) await adoptOldJobs(queue, this.table, this.store);
       this.isPrepared = true;
+      this.sweeping ??= this.keepSweeping();
     } catch (error) {
       // BullMQ fetches again at once after an error.
       await sleep(realClock, SECOND);

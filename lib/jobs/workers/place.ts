@@ -40,10 +40,6 @@ export class Place {
     return this.policy.mode !== 'rate-limited' && this.policy.mode !== 'throttles-exceptions';
   }
 
-  get isOrder(): boolean {
-    return this.policy.mode === 'without-overlapping' && this.policy.isOrdered;
-  }
-
   leave(): void {
     this.taken.store.send('leave', { id: this.job.id!, token: this.job.token!, name: this.name });
   }

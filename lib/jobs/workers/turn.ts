@@ -13,7 +13,7 @@ import type { Closure } from '../lines/line-store.js';
 import type { Taken } from '../lines/worker-lines.js';
 import { holding } from '../methods/reentry.js';
 import { type Need, needOfJob, settle } from '../needs.js';
-import { isAsked } from '../policy.js';
+import { isAsked, isOrdered } from '../policy.js';
 import type { Policies } from '../policy-table.js';
 import { askLimit, hasLimitFunction, readSize } from '../sizes.js';
 import { JobLock } from './job-lock.js';
@@ -197,7 +197,7 @@ export class Turn {
     this.expiresAt = this.taken.askedAt + capMs;
     const terms = this.keepers.termsOf(this.taken, `${this.job.queueName}/${first.name}`, capMs);
     // An ordered job ends before the next begins, however long it takes.
-    const leave = (): void => places.forEach((place) => place.isOrder || place.leave());
+    const leave = (): void => places.forEach((place) => isOrdered(place.policy) || place.leave());
     this.lock = new JobLock(this.job, this.taken, terms, leave);
     const granted = this.admission?.locks ?? [];
     this.locks.addFirst(first.need ? [...granted, this.lock] : [this.lock, ...granted]);

@@ -60,16 +60,14 @@ async function checkModel(backend, via) {
     const { id, round, runMs, mishap } = job.data;
     const model = models.get(id);
     model.start(job.data);
-    try {
-      const stalls = mishap === 'stalls' && !stalled.has(job.id) && stalled.add(job.id);
-      if (stalls) await job.moveToWait(token);
-      await sleep(runMs);
-      if (stalls) throw Object.assign(new Error('stalled'), { name: 'WaitingError' });
-      if (mishap.startsWith('fails') && job.attemptsMade === 0) throw new Error('first attempt');
-      model.lastSucceeded = round;
-    } finally {
-      model.running--;
+    await sleep(runMs);
+    model.running--;
+    if (mishap === 'stalls' && !stalled.has(job.id) && stalled.add(job.id)) {
+      await job.moveToWait(token);
+      throw Object.assign(new Error('stalled'), { name: 'WaitingError' });
     }
+    if (mishap.startsWith('fails') && job.attemptsMade === 0) throw new Error('first attempt');
+    model.lastSucceeded = round;
   };
   const { url } = backend.server;
   const store = url.startsWith('redis') ? redisStore(url) : memoryStore();

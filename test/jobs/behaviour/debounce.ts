@@ -162,7 +162,8 @@ export function debounceBehaviour(backend, via) {
       await eventually(() => expect(jobs.started).toHaveLength(1));
 
       const { id } = (await Promise.all([1, 2, 3].map((version) => send(queue, version)))).at(-1);
-      await eventually(async () => expect((await queue.getJob(id)).attemptsStarted).toBeTruthy());
+      // A job has no delay of its own once it has come up.
+      await eventually(async () => expect((await queue.getJob(id)).delay).toBeFalsy());
       expect(versions(jobs.started)).toEqual([0]);
       hold.open();
       await drained(queue);

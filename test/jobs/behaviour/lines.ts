@@ -131,6 +131,23 @@ export function lineBehaviour(backend) {
     });
   });
 
+  it('keeps a job that was retrying before there were lines ahead of later ones', async () => {
+    const jobs = ordered();
+    const { queue } = await jobs.producer();
+    const first = await queue.add('sync', { id: 'a', n: 0 }, { attempts: 2, backoff: 3_600_000 });
+    const earlier = new backend.Worker(jobs.name, null, { connection: backend.connection });
+    await (await earlier.getNextJob('token')).moveToFailed(new Error('Down'), 'token', false);
+    await earlier.close();
+    await queue.add('sync', { id: 'a', n: 1 });
+
+    await jobs.worker();
+    await parked(queue, 2);
+    await first.promote();
+    await drained(queue);
+
+    expect(numbersOf(jobs.started, 'a')).toEqual([0, 1]);
+  });
+
   it('stores nothing of a bulk that BullMQ refuses', async () => {
     const { queue } = await ordered().producer();
 
