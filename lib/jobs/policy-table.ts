@@ -55,10 +55,7 @@ export class PolicyTable {
     this.linePolicies = lined.map((policy) => ({ ...policy, lineKey: this.lineKeyOf(policy) }));
     const names = lined.map(({ job }) => [job, true]);
     this.namesWithLines = this.general?.lines.size ? undefined : Object.fromEntries(names);
-    const shape = lined.map((policy) => [
-      this.lineKeyOf(policy),
-      isOrdered(policy),
-    ]);
+    const shape = lined.map((policy) => [this.lineKeyOf(policy), isOrdered(policy)]);
     this.signature = digest(JSON.stringify([shape, [...(routes ?? [])].sort()])).slice(0, 6);
   }
 

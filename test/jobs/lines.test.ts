@@ -76,7 +76,7 @@ it('serves another id beside a flood, with no word of a drained queue', async ()
   void worker.run();
 
   await eventually(() => expect(jobs.finished).toHaveLength(1));
-  expect(seen.slice(0, 2)).toEqual(['flood', 'other']);
+  expect([seen.slice(0, 2), jobs.errors]).toEqual([['flood', 'other'], []]);
   await queue.drain(true);
 });
 

@@ -166,7 +166,9 @@ describe('JobPolicies.wrap', () => {
 
   it('stops a worker that it cannot reach, before that runs any job', async () => {
     const errors = [];
-    const jobs = queueWith(backend, [WithoutOverlapping()], { onError: (error) => errors.push(error) });
+    const jobs = queueWith(backend, [WithoutOverlapping()], {
+      onError: (error) => errors.push(error),
+    });
     const { app, queue } = await jobs.producer();
     const ran = [];
     const processor = app.get(JobPolicies).wrap(jobs.name, (job) => ran.push(job.id));

@@ -407,7 +407,7 @@ local function save()
   end
   local packed = cmsgpack.pack(state)
   if packed ~= storedState then add(written, ':state', packed) end
-  for _, batch in ipairs({ parked, opening, written, deleted, listed, unlisted }) do flush(batch) end
+  for _, batch in ipairs({ parked, unreadied, readied, opening, written, deleted, listed, unlisted }) do flush(batch) end
 end
 
 local function openDueLines()
@@ -486,7 +486,7 @@ local function pickFront()
   local entry = budget.lines >= 0 and peek(ready, loadReady)
   local front = budget.queue >= 0 and (peek(queued, loadQueued) and queued or peek(prioritized, loadPrioritized) and prioritized)
   local woken = entry and jobAt(entry)
-  if not (front and woken) then return entry and ready or front end
+  if not (front and woken) then return entry and ready or front or nil end
   local job = front == prioritized and jobs[front[#front]]
   local lead = (job and job.priority or 0) - woken.priority
   return (lead > 0 or lead == 0 and not state.wasWoken) and ready or front
@@ -600,19 +600,25 @@ local function fetchAll(isFlood)
   end
 end
 
-for index, finish in ipairs(request.finishes) do
-  reply.finishes[index] = runBull(argumentsOf(bull.finish, finish.changes))
-  if reply.finishes[index] == 0 then jobs[finish.review.id] = false end
+local function exchange()
+  for index, finish in ipairs(request.finishes) do
+    reply.finishes[index] = runBull(argumentsOf(bull.finish, finish.changes))
+    if reply.finishes[index] == 0 then jobs[finish.review.id] = false end
+  end
+  local isFlood = #request.fetches > 0 and promoteDueJobs()
+  for index, step in ipairs(request.steps) do reply.steps[index] = steps[step.kind](step) or false end
+  for _, finish in ipairs(request.finishes) do steps.review(finish.review) end
+  openDueLines()
+  advanceAll()
+  flush(parked)
+  if #request.fetches > 0 then fetchAll(isFlood) end
+  advanceAll()
 end
-local isFlood = #request.fetches > 0 and promoteDueJobs()
-for index, step in ipairs(request.steps) do reply.steps[index] = steps[step.kind](step) or false end
-for _, finish in ipairs(request.finishes) do steps.review(finish.review) end
-openDueLines()
-advanceAll()
-flush(parked)
-if #request.fetches > 0 then fetchAll(isFlood) end
-advanceAll()
+
+-- Redis undoes nothing after an error, so the lines are saved whatever happens.
+local isOk, failure = pcall(exchange)
 save()
+if not isOk then error(failure, 0) end
 if not isRefused and call('EXISTS', READY) == 1 then call('ZADD', prefix .. 'marker', '0', '0') end
 reply.opensAt = tonumber(call('ZRANGE', OPENS, '0', '0', 'WITHSCORES')[2])
 for name, value in pairs(reply) do reply[name] = orNil(value) end

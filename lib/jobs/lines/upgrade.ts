@@ -26,7 +26,11 @@ function isOldParking(delayMs: number): boolean {
  * Puts the jobs that an earlier release left in line, in the order of adding. One that it had started
  * or parked can be anywhere in the queue, so all take their places now. It is safe to repeat.
  */
-export async function adoptOldJobs(queue: Queue, table: PolicyTable, store: LineStore): Promise<void> {
+export async function adoptOldJobs(
+  queue: Queue,
+  table: PolicyTable,
+  store: LineStore,
+): Promise<void> {
   const hasParked = await hasOldJobs(queue);
   const isFirstWorker = (await store.run('summary', {})).policies === undefined;
   if (!hasParked && !(isFirstWorker && table.all.some(isOrdered))) return;
@@ -49,7 +53,11 @@ async function hasOldJobs(queue: Queue): Promise<boolean> {
   }
 }
 
-async function findUnfinished(queue: Queue, table: PolicyTable, states: readonly JobType[]): Promise<Found[]> {
+async function findUnfinished(
+  queue: Queue,
+  table: PolicyTable,
+  states: readonly JobType[],
+): Promise<Found[]> {
   const found = new Map<string, Found>();
   for (const state of states) {
     for (let from = 0, page: Job[] = []; from === 0 || page.length > 0; from += PAGE_SIZE) {

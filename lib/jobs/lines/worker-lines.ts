@@ -147,8 +147,8 @@ export class WorkerLines implements Fetcher {
         const fetched = await fetchFor(worker, token);
         if (fetched[0] || !this.hasMore) return fetched;
       }
-    } catch {
-      // The worker's own next fetch meets the same trouble, and reports it.
+    } catch (error) {
+      if (!worker.closing) worker.emit('error', error as Error);
     }
     return undefined;
   }

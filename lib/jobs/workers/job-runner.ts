@@ -26,6 +26,8 @@ export interface Attempt {
   readonly signal: AbortSignal | undefined;
   /** The instance of the `@Processor` class, unless the worker is the app's own. */
   readonly processor: object | undefined;
+  /** False if the handler has no parameter for one. Making a signal costs as much as a small job. */
+  readonly takesSignal: boolean;
   handle(signal: AbortSignal | undefined): unknown;
 }
 
@@ -78,7 +80,10 @@ export class JobRunner {
     try {
       await this.prepare(turn, attempt, policies, stamp);
       while (turn.isStale) await turn.renew().catch((error) => this.putBackAfter(error, attempt));
-      const result = await turn.run(() => attempt.handle(signal()), attempt.signal);
+      const result = await turn.run(
+        () => attempt.handle(attempt.takesSignal ? signal() : undefined),
+        attempt.signal,
+      );
       if (collapse?.via) this.retire(job, collapse);
       // The next job of the line must find the stores as this one leaves them.
       await turn.end({ status: 'succeeded' });

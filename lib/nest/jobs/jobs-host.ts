@@ -198,7 +198,9 @@ export class JobsHost
       if (!job || token === undefined) return method.apply(instance, args);
       const handle = (given?: AbortSignal): unknown => method.call(instance, job, token, given);
       const policies = this.control.queues.policiesOf(queueName, job.name);
-      return this.control.runJob({ job, token, signal, handle, processor: instance }, policies);
+      const takesSignal = method.length === 0 || method.length > 2;
+      const attempt = { job, token, signal, handle, takesSignal, processor: instance };
+      return this.control.runJob(attempt, policies);
     };
   }
 

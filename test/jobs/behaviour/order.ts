@@ -55,6 +55,20 @@ export function orderBehaviour(backend) {
       },
     );
 
+    it('keeps the order of backlogs that take many steps to set aside', async () => {
+      const jobs = ordered({ worker: { concurrency: 20 } });
+      const { queue } = await jobs.producer();
+      await queue.addBulk([...jobsOf('a', 700), ...jobsOf('b', 700), ...jobsOf('c', 1)]);
+
+      const { worker } = await jobs.worker();
+      await eventually(() => expect(numbersOf(jobs.finished, 'c')).toEqual([0]));
+      await worker.close();
+
+      const started = [...'ab'].map((id) => numbersOf(jobs.started, id));
+      expect(started).toEqual(started.map(({ length }) => range(length)));
+      expect(jobs.errors).toEqual([]);
+    });
+
     it('gives each job a higher token and a signal of its own', async () => {
       const locks = [];
       const jobs = ordered({ handle: () => void locks.push(currentLock()) });
