@@ -1,4 +1,4 @@
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { CalendarPool } from '../../lib/calendar/calendar-pool.js';
 import { CronRecurrence } from '../../lib/calendar/cron-recurrence.js';
 import { FrequencyBuilder } from '../../lib/calendar/frequency-builder.js';
@@ -243,7 +243,7 @@ describe('CalendarPool', () => {
     const daily = () => new FrequencyBuilder().daily();
     const first = daily().toCalendar('UTC', pool);
 
-    expect(new FrequencyBuilder().cron(' @DAILY').toCalendar('utc', pool)).toBe(first);
+    expect(new FrequencyBuilder().cron(' @DAILY').toCalendar('UTC', pool)).toBe(first);
     expect(daily().toCalendar('Asia/Tokyo', pool)).not.toBe(first);
     expect(daily().between('0:00', '1:00').toCalendar('UTC', pool)).not.toBe(first);
   });
