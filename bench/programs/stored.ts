@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { cpuMicros, keepCalling, sleepUntil } from './shared/meters.js';
+import { cpuMicros, keepCalling, liveMegabytes, sleepUntil } from './shared/meters.js';
 import { serve } from './shared/serve.js';
-import type { Place } from './stored/keeper.js';
+import type { Place, Spec } from './stored/keeper.js';
+import { ruleOf } from './stored/rules.js';
 import { specOf } from './stored/tenants.js';
 
 const LIBRARIES = {
@@ -19,27 +20,31 @@ const PATIENCE_MS = 30_000;
 export type Library = keyof typeof LIBRARIES;
 export type StoredProgram = typeof open;
 
-async function open({ library, ...place }: Place & { library: Library }) {
+async function open({ library, hasRules, ...place }: Place & { library: Library; hasRules?: boolean }) {
   const keeper = await (await LIBRARIES[library]()).open(place);
   let tenants = 0;
+  const inAnHour = new Date(Date.now() + 3_600_000);
+  const specAt = (tenant: number, at: Date, { cron, ...rest }: Spec) =>
+    (hasRules ? { ...ruleOf(tenant, at), ...rest } : { cron, ...rest }) as Spec;
+  const setNew = () =>
+    keeper.set(`tenant-${++tenants}`, specAt(tenants, inAnHour, specOf(tenants, 'weekdays')));
 
   return {
     /** Each call sets the schedule of a new tenant. */
     set: (ms: number) =>
-      keepCalling({ callers: CALLERS, ms }, () =>
-        keeper.set(`tenant-${++tenants}`, specOf(tenants, 'weekdays')),
-      ),
+      keepCalling({ callers: CALLERS, ms }, setNew),
+
+    /** The live heap once `count` more have been set. */
+    weighAfter: (count: number) =>
+      keepCalling({ callers: CALLERS, limit: count }, setNew).then(liveMegabytes),
 
     /** Sets daily schedules for a moment from now, and resolves once all of them are due. */
     async makeDue(count: number) {
       await keepCalling({ callers: CALLERS, limit: count }, (_, tenant) => {
         const at = new Date(Date.now() + LEAD_MS + 1000);
         const cron = `${at.getUTCSeconds()} ${at.getUTCMinutes()} ${at.getUTCHours()} * * *`;
-        return keeper.set(`tenant-${tenant}`, {
-          cron,
-          timezone: 'UTC',
-          data: { tenant, plan: 'pro' },
-        });
+        const spec = { cron, timezone: 'UTC', data: { tenant, plan: 'pro' } };
+        return keeper.set(`tenant-${tenant}`, specAt(tenant, at, spec));
       });
       await sleepUntil(Date.now() + LEAD_MS + 1000);
     },

@@ -20,13 +20,16 @@ export function readExcept(what: string, lists: readonly unknown[], today: numbe
     }
     count += dates.length;
   }
-  if (count > MOST_DATES) {
-    throw invalidSchedule(`${what} has ${count} dates, and the most is ${MOST_DATES}.`);
-  }
+  checkNumberOfDates(what, count);
   // A form sends a row that was left empty.
   const given = lists.flat().filter((date) => typeof date !== 'string' || /\S/.test(date));
   const days = given.map((date) => readDay(`A date in ${what}`, date, today) / DAY);
   return [...new Set(days)].sort((a, b) => a - b);
+}
+
+export function checkNumberOfDates(what: string, count: number): void {
+  if (count <= MOST_DATES) return;
+  throw invalidSchedule(`${what} has ${count} dates, and the most is ${MOST_DATES}.`);
 }
 
 export function formatDays(days: readonly number[]): string[] {

@@ -2,6 +2,7 @@
 import { DAY, MINUTE, SECOND } from '../support/duration.js';
 import { show, tidyText } from '../support/text.js';
 import type { RuleSpec } from './calendar-spec.js';
+import { checkNumberOfDates } from './excepted-dates.js';
 import { invalidSchedule } from './invalid-schedule.js';
 import { RuleRecurrence } from './rule-recurrence.js';
 import { parseRule, type Rule, timesADay } from './rule-syntax.js';
@@ -53,6 +54,7 @@ export function readRule(typed: unknown, settings: RuleSettings): TypedRule {
   );
   const recurrence = { rrule: text, start, until: untilOf(rule, start, zone) };
   const exdates = dates.filter(({ name }) => name === 'EXDATE');
+  checkNumberOfDates("The rule's EXDATE", exdates.length);
   return {
     recurrence,
     zone,

@@ -40,6 +40,8 @@ const FREQUENCIES = new Map<string, CalendarUnit>([
 const MOST_INTERVAL = 10_000;
 const MOST_COUNT = 1000;
 const MOST_TIMES_A_DAY = 288;
+const MOST_NUMBERED_DAYS = 10;
+const MOST_DAYS_BY_WEEK = 60;
 
 /** Reads a rule in its clean form: upper case, with no spaces and no prefix. */
 export function parseRule(text: string): Rule {
@@ -130,9 +132,19 @@ function conflictIn(rule: Rule): string | undefined {
 
 /** What would take too long to work out, or to find that it never occurs. */
 function excessIn(rule: Rule): string | undefined {
-  const { BYYEARDAY, BYWEEKNO, BYMONTH, BYMONTHDAY, BYSETPOS } = rule;
+  const { FREQ, BYDAY = [], BYYEARDAY, BYWEEKNO, BYMONTH, BYMONTHDAY, BYSETPOS } = rule;
   if (timesADay(rule) > MOST_TIMES_A_DAY) {
     return `names ${timesADay(rule)} times a day, and the most is ${MOST_TIMES_A_DAY}.`;
+  }
+  if (BYDAY.filter(({ nth }) => nth !== 0).length > MOST_NUMBERED_DAYS) {
+    return `is too complex. BYDAY takes at most ${MOST_NUMBERED_DAYS} days with a number.`;
+  }
+  if (BYWEEKNO && BYWEEKNO.length * BYDAY.length > MOST_DAYS_BY_WEEK) {
+    return `is too complex. BYWEEKNO and BYDAY together take at most ${MOST_DAYS_BY_WEEK} days a year.`;
+  }
+  const most = timesADay(rule) * { day: 1, week: BYDAY.length || 1, month: 31, year: 366 }[FREQ];
+  if (BYSETPOS?.some((position) => Math.abs(position) > most)) {
+    return `has a BYSETPOS that never occurs, since a ${FREQ} has at most ${most} to choose from.`;
   }
   const dateParts = [BYYEARDAY, BYWEEKNO, BYMONTH, BYMONTHDAY, BYSETPOS].filter(Boolean);
   if ((BYYEARDAY ?? BYWEEKNO) && dateParts.length > 1) {

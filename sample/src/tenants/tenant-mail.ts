@@ -1,5 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
-import { OnSchedule, type StoredContext } from 'nestjs-scheduling';
+import { OnSchedule, scheduleType, type StoredContext } from 'nestjs-scheduling';
+
+export const TrialReminder = scheduleType<{ plan: string }>('trial-reminder');
 
 /** The code is the same for all tenants. When it runs, and for whom, is in the store. */
 @Injectable()
@@ -12,7 +14,7 @@ export class TenantMail {
   }
 
   /** A timer is resumed after a crash, so a real mailer would get `runId` as an idempotency key. */
-  @OnSchedule('trial-reminder')
+  @OnSchedule(TrialReminder)
   remindOfTrial({ id, data }: StoredContext<{ plan: string }>): void {
     this.logger.log(`Reminded ${id} that the trial of the ${data.plan} plan is ending`);
   }

@@ -10,9 +10,10 @@ import {
   UseFilters,
   UseGuards,
 } from '@nestjs/common';
-import { type SchedulePreview, StoredSchedules } from 'nestjs-scheduling';
+import { type SchedulePreview, type ScheduleSpec, StoredSchedules } from 'nestjs-scheduling';
 import { LoopbackGuard } from '../operations/loopback.guard.js';
 import { InvalidScheduleFilter } from './invalid-schedule.filter.js';
+import { TrialReminder } from './tenant-mail.js';
 
 @Controller('tenants/:id')
 @UseGuards(LoopbackGuard)
@@ -24,18 +25,18 @@ export class TenantsController {
   async show(@Param('id') id: string) {
     return {
       digest: (await this.schedules.get('digest', id)) ?? null,
-      trialReminder: (await this.schedules.get('trial-reminder', id)) ?? null,
+      trialReminder: (await this.schedules.get(TrialReminder, id)) ?? null,
     };
   }
 
+  /** The body has a `cron`, or a rule such as `{ "rrule": "FREQ=WEEKLY;INTERVAL=2", "startAt": "2027-03-02 9:00" }`. */
   @Put('digest')
   async setDigest(
     @Param('id') id: string,
-    @Body('cron') cron: string,
-    @Body('timezone') timezone?: string,
+    @Body() { cron, rrule, startAt, except, timezone }: ScheduleSpec = {},
   ): Promise<SchedulePreview> {
-    await this.schedules.set('digest', id, { cron, timezone });
-    return this.schedules.preview({ cron, timezone }, { count: 3 });
+    const row = await this.schedules.set('digest', id, { cron, rrule, startAt, except, timezone });
+    return this.schedules.preview(row, { count: 3 });
   }
 
   @Put('trial-reminder')
@@ -45,7 +46,7 @@ export class TenantsController {
     @Body('timezone') timezone?: string,
     @Body('plan') plan = 'basic',
   ): Promise<SchedulePreview> {
-    await this.schedules.set('trial-reminder', id, { at, timezone, data: { plan } });
+    await this.schedules.set(TrialReminder, id, { at, timezone, data: { plan } });
     return this.schedules.preview({ at, timezone });
   }
 
@@ -53,7 +54,6 @@ export class TenantsController {
   @Delete()
   @HttpCode(HttpStatus.NO_CONTENT)
   async remove(@Param('id') id: string): Promise<void> {
-    await this.schedules.delete('digest', id);
-    await this.schedules.delete('trial-reminder', id);
+    await this.schedules.deleteMany({ id });
   }
 }
