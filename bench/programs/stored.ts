@@ -20,7 +20,11 @@ const PATIENCE_MS = 30_000;
 export type Library = keyof typeof LIBRARIES;
 export type StoredProgram = typeof open;
 
-async function open({ library, hasRules, ...place }: Place & { library: Library; hasRules?: boolean }) {
+async function open({
+  library,
+  hasRules,
+  ...place
+}: Place & { library: Library; hasRules?: boolean }) {
   const keeper = await (await LIBRARIES[library]()).open(place);
   let tenants = 0;
   const inAnHour = new Date(Date.now() + 3_600_000);
@@ -31,8 +35,7 @@ async function open({ library, hasRules, ...place }: Place & { library: Library;
 
   return {
     /** Each call sets the schedule of a new tenant. */
-    set: (ms: number) =>
-      keepCalling({ callers: CALLERS, ms }, setNew),
+    set: (ms: number) => keepCalling({ callers: CALLERS, ms }, setNew),
 
     /** The live heap once `count` more have been set. */
     weighAfter: (count: number) =>

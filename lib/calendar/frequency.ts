@@ -122,6 +122,9 @@ export function checkIsDue(calendar: Calendar, pool: CalendarPool): void {
 }
 
 function adviceFor(spec: CalendarSpec, pool: CalendarPool): string {
+  if ('rrule' in spec && !isEverDue(pool.fromSpec({ ...spec, windows: [] }))) {
+    return 'No date from its start on fits all the parts of the rule.';
+  }
   if ('every' in spec) {
     return (
       'every() counts from Thursday 1 January 1970, 00:00 UTC. Shorten the period, allow more ' +

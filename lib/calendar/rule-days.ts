@@ -8,6 +8,7 @@ import { countsInYear, DAY_CODES, type Rule } from './rule-syntax.js';
 const LAST_YEAR = 9998;
 
 const shared = new Cache<RuleDays>();
+const newYears: number[] = new Array<number>(LAST_YEAR + 3);
 let library: typeof Library | undefined;
 
 /**
@@ -18,6 +19,7 @@ let library: typeof Library | undefined;
 export class RuleDays {
   /** The days since 1 January. */
   private readonly byKindOfYear: Uint16Array[] = [];
+  private readonly hasWeekNumbers: boolean;
 
   static of(rule: Rule): RuleDays {
     const text = datesOf(rule);
@@ -25,7 +27,9 @@ export class RuleDays {
   }
 
   /** `key` is a rule that has only those parts. */
-  private constructor(readonly key: string) {}
+  private constructor(readonly key: string) {
+    this.hasWeekNumbers = key.includes('BYWEEKNO');
+  }
 
   /** The first from `first` to `last`, or `Infinity`. */
   firstFrom(first: number, last: number): number {
@@ -53,7 +57,7 @@ export class RuleDays {
   /** Two years have the same dates if they begin on one weekday, and their leap days lie alike. */
   private daysIn(year: number): Uint16Array {
     // The numbers of a year's first and last week depend on the years around it.
-    const bearing = this.key.includes('BYWEEKNO') ? [year - 1, year, year + 1] : [year];
+    const bearing = this.hasWeekNumbers ? [year - 1, year, year + 1] : [year];
     const kind = 7 * (bearing.findIndex(isLeapYear) + 1) + ((newYear(year) + 700) % 7);
     return (this.byKindOfYear[kind] ??= this.expand(year, bearing[0]!, bearing.at(-1)!));
   }
@@ -96,11 +100,12 @@ function datesOf(rule: Rule): string {
 }
 
 function yearOf(day: number): number {
-  return new Date(day * DAY).getUTCFullYear();
+  const estimate = 1970 + Math.floor((day + 2) / 365.2425);
+  return day < newYear(estimate) ? estimate - 1 : estimate;
 }
 
 function newYear(year: number): number {
-  return Date.UTC(year, 0) / DAY;
+  return (newYears[year] ??= Date.UTC(year, 0) / DAY);
 }
 
 function isLeapYear(year: number): boolean {

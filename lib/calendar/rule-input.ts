@@ -9,7 +9,7 @@ import { parseRule, type Rule, timesADay } from './rule-syntax.js';
 import { formatDate, formatTimeOfDay } from './time-of-day.js';
 import { type Period, readInstant } from './typed-dates.js';
 import type { Zone } from './zone-offsets.js';
-import { readTimezone, readZone } from './zone.js';
+import { readTypedZone } from './zone.js';
 
 /** What is given beside a rule. */
 interface RuleSettings {
@@ -37,12 +37,14 @@ interface LineDate {
 const LONGEST_RULE = 500;
 /** With room for as many EXDATE lines as a schedule may have dates. */
 const LONGEST_TEXT = 60_000;
+const CLEAN = /^FREQ=[A-Z\d]+(?:;(?:UNTIL=[A-Z\d]+|(?!UNTIL)[A-Z\d]+=[A-Z\d,-]+))*$/;
 const BEFORE_LINE = /(?:^|\s)(?=(?:DTSTART|RRULE|EXDATE) ?[;:])/gi;
 const LINE = /^([A-Z-]+)((?:;[^:]*)?):(.*)$/;
 const DATE = /^(\d{4})-?(\d\d)-?(\d\d)(?:T(\d\d):?(\d\d)(?::?(\d\d))?(?:\.0+)?(Z)?)?$/;
 
 export function readRule(typed: unknown, settings: RuleSettings): TypedRule {
   const { text, dates } = splitLines(typed);
+  checkLength('The rule', text, LONGEST_RULE);
   const rule = parseRule(text);
   const [dtstart, again] = dates.filter(({ name }) => name === 'DTSTART');
   if (again) throw invalidSchedule('The rule has DTSTART twice. Keep one.');
@@ -69,6 +71,7 @@ function splitLines(typed: unknown): { text: string; dates: LineDate[] } {
     throw invalidSchedule(`The rule is ${show(typed)}. It must be text, such as FREQ=WEEKLY.`);
   }
   checkLength('The rule with its dates', typed, LONGEST_TEXT);
+  if (CLEAN.test(typed)) return { text: typed, dates: [] };
   // A calendar file breaks a long line anywhere, and begins the rest with a space.
   const unfolded = typed
     .replace(/\\r|\\n/g, '\n')
@@ -87,7 +90,6 @@ function splitLines(typed: unknown): { text: string; dates: LineDate[] } {
   const text = parts
     .join(';')
     .replace(/(?<=UNTIL=)[^;]*/, (date) => date.replace(/[-:]|\.0+/g, ''));
-  checkLength('The rule', text, LONGEST_RULE);
   return { text, dates };
 }
 
@@ -98,16 +100,14 @@ function datesOfLine(name: string, parameters: string, value: string): LineDate[
     );
   }
   const [, tzid] = /;TZID="?([^;"]*)/.exec(parameters) ?? [];
-  const zone = tzid === undefined ? undefined : readZone(readTimezone(tzid));
+  const zone = tzid === undefined ? undefined : readTypedZone(tzid);
   const texts = value.split(',').filter((text, index) => text || index === 0);
   return texts.map((text) => ({ name, text, zone }));
 }
 
 function zoneOf(dtstart: LineDate | undefined, { timezone, defaultTimezone }: RuleSettings): Zone {
   if (timezone === undefined && dtstart?.zone) return dtstart.zone;
-  const zone = readZone(
-    readTimezone(timezone ?? (dtstart?.text.endsWith('Z') ? 'UTC' : defaultTimezone)),
-  );
+  const zone = readTypedZone(timezone ?? (dtstart?.text.endsWith('Z') ? 'UTC' : defaultTimezone));
   if (!dtstart?.zone || dtstart.zone.canonicalName === zone.canonicalName) return zone;
   throw invalidSchedule(
     `The rule's DTSTART is in ${dtstart.zone.name}, but the timezone is ${zone.name}. Keep one.`,
@@ -132,18 +132,13 @@ function startOf(
 
 /** The last wall time that COUNT or UNTIL allows, so that no later search has to count. */
 function untilOf(rule: Rule, start: number, zone: Zone): number | undefined {
-  const until = rule.UNTIL === undefined ? undefined : lastWallTime(rule.UNTIL, zone);
-  const recurrence = new RuleRecurrence(rule, start, until);
-  let last = recurrence.firstFrom(start, 0);
-  if (last === Infinity) {
-    throw invalidSchedule(
-      `The rule ${show(rule.text)} never occurs: no date from ${formatDate(start)} on fits all its parts.`,
-    );
-  }
-  if (rule.COUNT === undefined) return until;
-  for (let count = 1; count < rule.COUNT; count++) {
+  if (rule.UNTIL !== undefined) return lastWallTime(rule.UNTIL, zone);
+  if (rule.COUNT === undefined) return undefined;
+  const recurrence = new RuleRecurrence(rule, start);
+  let last = start - 1;
+  for (let count = 0; count < rule.COUNT; count++) {
     const next = recurrence.firstFrom(last + 1, 0);
-    if (next === Infinity) break;
+    if (next === Infinity) return undefined;
     last = next;
   }
   return last;

@@ -16,7 +16,7 @@ const FIRST_WEEKDAY = 4;
  */
 export class RuleRecurrence implements Recurrence {
   readonly isFixedTime: boolean;
-  private readonly rule: Required<Pick<Rule, 'BYHOUR' | 'BYMINUTE' | 'BYSECOND'>> & Rule;
+  private readonly rule: Rule;
   private readonly days: RuleDays;
   /** Since midnight, in order. */
   private readonly times: number[] = [];
@@ -30,7 +30,7 @@ export class RuleRecurrence implements Recurrence {
     this.rule = withDefaults(rule, new Date(start));
     this.days = RuleDays.of(this.rule);
     this.firstPeriod = this.periodOf(Math.floor(start / DAY));
-    const { BYHOUR, BYMINUTE, BYSECOND } = this.rule;
+    const { BYHOUR = [], BYMINUTE = [], BYSECOND = [] } = this.rule;
     // Without the milliseconds of a `Date`, the first occurrence would be just before the start.
     const fraction = rule.BYSECOND ? 0 : start % SECOND;
     for (const hour of BYHOUR) {
@@ -112,14 +112,12 @@ export class RuleRecurrence implements Recurrence {
 }
 
 /** What a rule leaves open is taken from its start. */
-function withDefaults(rule: Rule, start: Date): RuleRecurrence['rule'] {
+function withDefaults(rule: Rule, start: Date): Rule {
   const { FREQ, BYDAY, BYMONTH, BYMONTHDAY, BYYEARDAY, BYWEEKNO } = rule;
-  const full = {
-    ...rule,
-    BYHOUR: rule.BYHOUR ?? [start.getUTCHours()],
-    BYMINUTE: rule.BYMINUTE ?? [start.getUTCMinutes()],
-    BYSECOND: rule.BYSECOND ?? [start.getUTCSeconds()],
-  };
+  const full = { ...rule };
+  full.BYHOUR ??= [start.getUTCHours()];
+  full.BYMINUTE ??= [start.getUTCMinutes()];
+  full.BYSECOND ??= [start.getUTCSeconds()];
   if (FREQ === 'day' || (BYDAY ?? BYMONTHDAY ?? BYYEARDAY)) return full;
   if (FREQ === 'week' || BYWEEKNO) full.BYDAY = [{ nth: 0, weekday: start.getUTCDay() }];
   else full.BYMONTHDAY = [start.getUTCDate()];

@@ -1,5 +1,6 @@
 // rrule-temporal drops a part that it cannot use, in silence. So a rule is checked here in full.
 import { didYouMean, show } from '../support/text.js';
+import { Cache } from './cache.js';
 import type { CalendarUnit } from './calendar-spec.js';
 import { invalidSchedule } from './invalid-schedule.js';
 
@@ -31,6 +32,7 @@ const LISTS = {
   BYSETPOS: [-366, 366],
 } as const;
 const PARTS = ['FREQ', 'INTERVAL', 'COUNT', 'UNTIL', 'WKST', 'BYDAY', ...Object.keys(LISTS)];
+const NO_PARTS = Object.fromEntries(['text', ...PARTS].map((name) => [name, undefined]));
 const FREQUENCIES = new Map<string, CalendarUnit>([
   ['DAILY', 'day'],
   ['WEEKLY', 'week'],
@@ -43,14 +45,20 @@ const MOST_TIMES_A_DAY = 288;
 const MOST_NUMBERED_DAYS = 10;
 const MOST_DAYS_BY_WEEK = 60;
 
+const readParts = new Cache<readonly [name: string, value: unknown]>();
+
 /** Reads a rule in its clean form: upper case, with no spaces and no prefix. */
 export function parseRule(text: string): Rule {
-  const parts: Record<string, unknown> = { text };
+  // Every rule gets every field, since objects of one shape are several times as fast.
+  const parts: Record<string, unknown> = { ...NO_PARTS };
+  parts.text = text;
   for (const part of text.split(';').filter(Boolean)) {
-    const [name = '', value = '', ...more] = part.split('=');
-    if (!PARTS.includes(name) || more.length > 0) throw unknownPart(part, name);
-    if (name in parts) throw invalidSchedule(`The rule has ${name} twice. Keep one.`);
-    parts[name] = readPart(name, value);
+    // Rules differ as wholes, but their parts recur, apart from a date.
+    const [name, value] = part.startsWith('UNTIL')
+      ? readPart(part)
+      : readParts.get(part, () => readPart(part));
+    if (parts[name] !== undefined) throw invalidSchedule(`The rule has ${name} twice. Keep one.`);
+    parts[name] = value;
   }
   parts.INTERVAL ??= 1;
   parts.WKST ??= 1;
@@ -69,7 +77,13 @@ export function countsInYear({ FREQ, BYMONTH }: Rule): boolean {
   return FREQ === 'year' && !BYMONTH;
 }
 
-function readPart(name: string, value: string): unknown {
+function readPart(part: string): [name: string, value: unknown] {
+  const [name = '', value = '', ...more] = part.split('=');
+  if (!PARTS.includes(name) || more.length > 0) throw unknownPart(part, name);
+  return [name, name === 'UNTIL' ? value : readValue(name, value)];
+}
+
+function readValue(name: string, value: string): unknown {
   const refuse = (expected: string): never => {
     throw invalidSchedule(`The rule has ${show(`${name}=${value}`)}. ${name} takes ${expected}.`);
   };
@@ -92,8 +106,6 @@ function readPart(name: string, value: string): unknown {
       return readNumber(value, 1, MOST_INTERVAL);
     case 'COUNT':
       return readNumber(value, 1, MOST_COUNT);
-    case 'UNTIL':
-      return value;
     case 'WKST':
       return readWeekday(value);
     case 'BYDAY':

@@ -23,7 +23,10 @@ function fromTwelveHourClock(hour: number, half: string): number {
 
 /** `08:05`, or `08:05:30` when the seconds matter. */
 export function formatTimeOfDay(time: number): string {
-  return new Date(time).toISOString().slice(11, time % MINUTE === 0 ? 16 : 19);
+  const twoDigits = (unit: number, most: number): string =>
+    String(Math.floor(time / unit) % most).padStart(2, '0');
+  const minutes = `${twoDigits(HOUR, 24)}:${twoDigits(MINUTE, 60)}`;
+  return time % MINUTE === 0 ? minutes : `${minutes}:${twoDigits(SECOND, 60)}`;
 }
 
 /** Such as `2027-03-01`. */

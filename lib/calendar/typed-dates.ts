@@ -6,7 +6,7 @@ import { invalidSchedule } from './invalid-schedule.js';
 import { readTimeOfDay, startOfDay } from './time-of-day.js';
 import { MONTHS } from './words.js';
 import type { Zone } from './zone-offsets.js';
-import { readTimezone, readZone } from './zone.js';
+import { readTypedZone } from './zone.js';
 
 /** A `Date`, or text such as `'2027-03-01 9:00'`, which is read in the schedule's zone. */
 export type Instant = Date | string;
@@ -18,6 +18,9 @@ export interface Period {
   /** The time that was typed for `first`, if the clocks skip it. */
   readonly wallTime?: number;
 }
+
+/** The start of a message about the value. It is costly, and so made only for a refusal. */
+type Subject = () => string;
 
 /** The same on the wall clock: instants plus their zone's offset. */
 type WallPeriod = Period;
@@ -47,11 +50,9 @@ export function readPeriod(option: string, typed: string, zone: Zone, now: numbe
     return instant(now - parseDuration(option, text.slice(0, -' ago'.length)));
   }
 
-  const subject = `${option} is ${show(typed)}`;
+  const subject = (): string => `${option} is ${show(typed)}`;
   const parts: Partial<Record<string, string>> = WITH_TIME.exec(text.toLowerCase())?.groups ?? {};
-  const ownZone = parts.zone
-    ? readZone(parts.zone === 'z' ? 'UTC' : readTimezone(parts.zone))
-    : zone;
+  const ownZone = parts.zone ? readTypedZone(parts.zone === 'z' ? 'UTC' : parts.zone) : zone;
   const today = startOfDay(ownZone.wallTimeOf(now));
   const { first, last } = readDate(subject, parts.date ?? text.toLowerCase(), today);
   if (parts.time === undefined) {
@@ -76,12 +77,12 @@ export function readInstant(what: string, value: unknown, zone: Zone, now: numbe
 
 /** The midnight that begins one date, as a wall time. An instant is refused: its date depends on the zone. */
 export function readDay(what: string, value: unknown, today: number): number {
-  const subject = `${what} is ${show(value)}`;
+  const subject = (): string => `${what} is ${show(value)}`;
   const isText = typeof value === 'string' && value.length <= LONGEST_TEXT;
   const text = isText ? tidyText(value).toLowerCase() : '';
   const date = text && !WITH_TIME.test(text) && readDate(subject, text, startOfDay(today));
   if (date && date.first >= 0 && date.last - date.first < DAY) return date.first;
-  throw invalidSchedule(`${subject}. Write one day as text with no time, such as '2027-12-24'.`);
+  throw invalidSchedule(`${subject()}. Write one day as text with no time, such as '2027-12-24'.`);
 }
 
 /** From the start of one period to the end of another. One that is under way counts as far as it has got. */
@@ -95,10 +96,10 @@ export function formatInZone(at: number, zone: Zone): string {
   return new Date(zone.wallTimeOf(at)).toISOString().slice(0, 19).replace('T', ' ');
 }
 
-function readDate(subject: string, text: string, today: number): WallPeriod {
+function readDate(subject: Subject, text: string, today: number): WallPeriod {
   if (text === 'today') return wholeDay(today);
   if (text === 'yesterday') return wholeDay(today - DAY);
-  const fields = DATE_FORMS.map((form) => form.exec(text)?.groups).find(Boolean);
+  const fields = DATE_FORMS.find((form) => form.test(text))?.exec(text)?.groups;
   const { year, month = '', day } = fields ?? readEitherOrder(subject, text);
   const monthIndex = /^\d/.test(month)
     ? Number(month) - 1
@@ -113,7 +114,7 @@ function readDate(subject: string, text: string, today: number): WallPeriod {
 }
 
 /** Takes `25/03/2027` and `03/25/2027`, which each have one meaning. */
-function readEitherOrder(subject: string, text: string): Partial<Record<string, string>> {
+function readEitherOrder(subject: Subject, text: string): Partial<Record<string, string>> {
   const [, one, other, year] = DAY_OR_MONTH_FIRST.exec(text) ?? [];
   if (!one || !other) throw notADate(subject);
   if (Number(one) > 12) return { year, month: other, day: one };
@@ -121,14 +122,14 @@ function readEitherOrder(subject: string, text: string): Partial<Record<string, 
   const [a, b] = [one.padStart(2, '0'), other.padStart(2, '0')];
   throw new SchedulingError(
     'INVALID_OPTION',
-    `${subject}, where the day or the month could come first. ` +
+    `${subject()}, where the day or the month could come first. ` +
       `Write ${year}-${b}-${a} or ${year}-${a}-${b}.`,
   );
 }
 
-function readTime(subject: string, text: string): number {
+function readTime(subject: Subject, text: string): number {
   try {
-    return readTimeOfDay(subject, text);
+    return readTimeOfDay('', text);
   } catch {
     throw notADate(subject);
   }
@@ -156,10 +157,10 @@ function wholeDay(first: number): WallPeriod {
   return { first, last: first + DAY - 1 };
 }
 
-function notADate(subject: string): SchedulingError {
+function notADate(subject: Subject): SchedulingError {
   return new SchedulingError(
     'INVALID_OPTION',
-    `${subject}, which is not a date. Write one such as 2027-03-01, '2027-03-01 14:30', ` +
+    `${subject()}, which is not a date. Write one such as 2027-03-01, '2027-03-01 14:30', ` +
       `'1 March 2027', yesterday or '3 days ago'.`,
   );
 }

@@ -1,5 +1,6 @@
 import { HOUR } from '../support/duration.js';
 import { didYouMean, show, tidyText } from '../support/text.js';
+import { Cache } from './cache.js';
 import { invalidSchedule } from './invalid-schedule.js';
 import { canonicalName } from './zone-aliases.js';
 import { parseOffset, Zone } from './zone-offsets.js';
@@ -17,11 +18,21 @@ const ADVICE = `Write an IANA name such as 'Europe/Berlin', or an offset such as
 /** By lower-case spelling. Only real zones get in, so it cannot grow without limit. */
 const zones = new Map<string, Zone>();
 
-/** The proper spelling of a zone that a user wrote. Throws if it is unknown or ambiguous. */
+const typedZones = new Cache<Zone>();
+
+/** A zone that a user wrote. Throws if it is unknown or ambiguous. */
+export function readTypedZone(value: unknown): Zone {
+  if (typeof value !== 'string') return readZone(value);
+  return typedZones.get(value, () => {
+    const ambiguity = ambiguityOf(spellingOf(value));
+    if (ambiguity) throw invalidSchedule(`The timezone ${show(value)} ${ambiguity} ${ADVICE}`);
+    return readZone(value);
+  });
+}
+
+/** The proper spelling of such a zone. */
 export function readTimezone(value: unknown): string {
-  const ambiguity = typeof value === 'string' ? ambiguityOf(spellingOf(value)) : undefined;
-  if (ambiguity) throw invalidSchedule(`The timezone ${show(value)} ${ambiguity} ${ADVICE}`);
-  return readZone(value).name;
+  return readTypedZone(value).name;
 }
 
 /** The zone that `Date` uses in this process. */

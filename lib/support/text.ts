@@ -36,6 +36,7 @@ export function counted(count: number, noun: string): string {
 
 /** Undoes what typing and pasting do: wide characters, long dashes and stray spaces. */
 export function tidyText(text: string): string {
+  if (/^[!-~]+(?: [!-~]+)?$/.test(text)) return text;
   return text
     .normalize('NFKC')
     .replace(/\p{Dash}/gu, '-')

@@ -77,14 +77,10 @@ it.each([
     `FREQ=DAILY;${['HOUR', 'MINUTE', 'SECOND'].map((part) => `BY${part}=1,2,3,4,5,6,7`).join(';')}`,
     '343 times a day',
   ],
-  ['FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30', 'never occurs'],
-  ['FREQ=DAILY;INTERVAL=7;BYDAY=MO', 'never occurs'],
   ['FREQ=DAILY;BYHOUR=9;BYSETPOS=2', 'never occurs'],
-  ['FREQ=MONTHLY;BYDAY=MO;BYSETPOS=6', 'never occurs'],
   ['FREQ=YEARLY;BYDAY=1MO,2MO,3MO,4MO,5MO,6MO,7MO,8MO,9MO,10MO,11MO', 'at most 10 days'],
   ['FREQ=YEARLY;BYWEEKNO=1,2,3,4,5,6,7,8,9;BYDAY=MO,TU,WE,TH,FR,SA,SU', 'at most 60 days'],
   [`FREQ=DAILY\nEXDATE:${'20280101,'.repeat(1001)}`, 'has 1001 dates'],
-  ['FREQ=DAILY;UNTIL=20270301', 'never occurs'],
   [`FREQ=DAILY;BYHOUR=${'1,'.repeat(250)}1`, 'the most is 500'],
   [' '.repeat(1e6) + 'FREQ=DAILY', 'the most is 60000'],
   [{ freq: 'DAILY' }, 'must be text'],
@@ -92,6 +88,19 @@ it.each([
   const refusal = { code: 'INVALID_SCHEDULE', message: expect.stringContaining(cause) };
 
   expect(() => calendarOfSpec({ rrule, ...FROM_MARCH })).toThrow(expect.objectContaining(refusal));
+});
+
+it.each([
+  'FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30',
+  'FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30;COUNT=3',
+  'FREQ=DAILY;INTERVAL=7;BYDAY=MO',
+  'FREQ=MONTHLY;BYDAY=MO;BYSETPOS=6',
+  'FREQ=DAILY;UNTIL=20270301',
+])('finds that %s never occurs', (rrule) => {
+  const { startAt } = FROM_MARCH;
+
+  expect(calendarOfSpec({ rrule, startAt }).nextAfter(0)).toBe(Infinity);
+  expect(() => calendarOf((s) => s.rrule(rrule, { startAt }))).toThrow('No date from its start on');
 });
 
 it.each([

@@ -35,7 +35,7 @@ describe('a spec', () => {
     [{ every: '3 months' }, 'For months, give a "startAt"'],
     [{ every: '1.5 months', startAt: '2027-04-01' }, 'a whole number'],
     [{ at: '2027-04-01', except: ['2027-04-01'] }, 'takes no "except"'],
-    [{ rrule: 'FREQ=DAILY;COUNT=2', startAt: '2027-01-01' }, 'has no date left'],
+    [{ rrule: 'FREQ=DAILY;COUNT=2', startAt: '2027-01-01' }, 'no date from now on fits it'],
     [{ rrule: 'FREQ=HOURLY', startAt: '2027-01-01' }, 'FREQ takes DAILY'],
     [{ at: new Date(NaN) }, 'Invalid Date'],
     [{ at: 1_800_000_000 }, 'must be a date'],

@@ -111,7 +111,7 @@ export function firstRunOf(spec: CheckedSpec, now: number): number {
  * need one that gets an end: an edit may well be meant to stop a schedule.
  */
 export function needsFirstRun(old: Calendar | undefined, spec: CheckedSpec): boolean {
-  return spec.calendar.identity !== old?.identity;
+  return !old || spec.calendar.identity !== old.identity;
 }
 
 /** Version 0.2 stored days as a fixed period. The spec that it did so for is still the same spec. */
@@ -181,5 +181,5 @@ function neverDue({ calendar, endAt }: CheckedSpec, first: number): SchedulingEr
   }
   return 'cron' in calendar.spec
     ? invalidSchedule(`${never}: no such date exists. For the last day of a month, write L.`)
-    : invalidSchedule(`${never}: it has no date left.`);
+    : invalidSchedule(`${never}: no date from now on fits it.`);
 }

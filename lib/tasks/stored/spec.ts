@@ -10,7 +10,7 @@ import { invalidSchedule } from '../../calendar/invalid-schedule.js';
 import { readRule } from '../../calendar/rule-input.js';
 import { type Instant, type Period, readInstant } from '../../calendar/typed-dates.js';
 import type { Zone } from '../../calendar/zone-offsets.js';
-import { readTimezone, readZone } from '../../calendar/zone.js';
+import { readTypedZone, readZone } from '../../calendar/zone.js';
 import { DAY, type Duration, HOUR, parseDuration, SECOND } from '../../support/duration.js';
 import { SchedulingError } from '../../support/errors.js';
 import { toJson } from '../../support/json.js';
@@ -91,9 +91,8 @@ const LONGEST_TEXT = 200;
 const MONTHS = /[Mm][Oo]|^[\d\s]*M\s*$/;
 const BUILDER_CALL = /\b(when|jitter|monthly|onApplicationBootstrap)\(\)|\.(every|days)\(/;
 
-// These spare parsing, since most tenants choose among the same few times and zones.
+/** Spares parsing, since most tenants choose among the same few times. */
 const expressions = new Cache<string>();
-const zones = new Cache<Zone>();
 
 /** Checks specs, which may be anybody's input. Each refusal is worded for whoever typed it. */
 export class SpecReader {
@@ -132,7 +131,7 @@ export class SpecReader {
     if (isGiven(spec.rrule))
       return readRule(spec.rrule, { startAt, timezone, defaultTimezone, now });
 
-    const zone = cached(zones, timezone ?? defaultTimezone, (name) => readZone(readTimezone(name)));
+    const zone = readTypedZone(timezone ?? defaultTimezone);
     const start = startAt === undefined ? undefined : readInstant('"startAt"', startAt, zone, now);
     return { recurrence: readRecurrence(spec, zone, start, now), zone, startAt: start?.first };
   }
@@ -169,11 +168,6 @@ function withoutCodeAdvice(message: string): string {
   return sentences.filter((sentence) => !BUILDER_CALL.test(sentence)).join(' ');
 }
 
-/** `read` refuses whatever is not text. */
-function cached<T>(cache: Cache<T>, value: unknown, read: (value: unknown) => T): T {
-  return typeof value === 'string' ? cache.get(value, () => read(value)) : read(value);
-}
-
 /** A form sends a field that was left empty, and a database row has it as null. */
 function isGiven<T>(value: T | null | undefined): value is T {
   if (typeof value === 'string') return /\S/.test(value);
@@ -208,7 +202,8 @@ function readRecurrence(
 ): RecurrenceSpec {
   if (isGiven(at)) return { at: readInstant('"at"', at, zone, now).first };
   if (isGiven(every)) return readInterval(every, zone, start);
-  return { cron: cached(expressions, cron, (text) => joinCron(readExpression(text))) };
+  const read = (): string => joinCron(readExpression(cron));
+  return { cron: typeof cron === 'string' ? expressions.get(cron, read) : read() };
 }
 
 function readInterval(value: unknown, zone: Zone, start: Period | undefined): RecurrenceSpec {
@@ -231,7 +226,7 @@ function readInterval(value: unknown, zone: Zone, start: Period | undefined): Re
 
 function calendarSpecOf(times: Times, dates: unknown, now: number): CalendarSpec {
   const { recurrence, zone, except: own = [] } = times;
-  const spec = { ...recurrence, timezone: zone.name };
+  const spec = Object.assign(recurrence, { timezone: zone.name });
   if (!isGiven(dates) && own.length === 0) return spec;
   const lists = isGiven(dates) ? [own, dates] : [own];
   return { ...spec, except: readExcept('"except"', lists, zone.wallTimeOf(now)) };

@@ -86,17 +86,16 @@ export function withoutStatus(spec: ScheduleSpec): ScheduleSpec {
 }
 
 function rowOf(task: StoredTask, status: TaskStatus): StoredRow {
-  return {
-    handler: task.name,
-    id: task.id,
-    ...plainSpec(task.calendar, task.state),
-    schedule: task.calendar.describe(),
+  const { name: handler, id, calendar, state } = task;
+  const own = {
+    schedule: calendar.describe(),
     data: task.details.data ?? null,
-    runs: task.state.counted ?? 0,
+    runs: state.counted ?? 0,
     nextRunAt: isoOrNull(nextRunOf(task)),
-    ...status,
-    scheduled: isScheduled(task.name, task.cluster),
+    scheduled: isScheduled(handler, task.cluster),
   };
+  // Each `set` makes a row, and spreads of this many fields are slow.
+  return Object.assign(Object.assign({ handler, id }, plainSpec(calendar, state)), status, own);
 }
 
 function unreadableRow({ name, id, cluster }: StoredTask, error: unknown): StoredRow {
