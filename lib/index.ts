@@ -97,6 +97,8 @@ export type { CronValues } from './calendar/frequency-builder.js';
 export { currentLock } from './jobs/current-lock.js';
 export { type DispatchOutcome, dispatchOutcome } from './support/dispatch-outcome.js';
 export { RetryAfter } from './jobs/retry-after.js';
+export { JobLines } from './steering/job-lines.js';
+export type { FirstJob, LinePage, LineRow, WaitsFor } from './steering/line-row.js';
 export { JobPolicies } from './nest/jobs/job-policies.js';
 export { JobRouter, OnJob } from './nest/jobs/job-router.js';
 export type {

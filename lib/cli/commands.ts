@@ -13,6 +13,7 @@ export interface CommandSpec {
 }
 
 const JSON_OPTION = new Option('--json', 'print JSON instead of a table');
+const YES_OPTION = new Option('--yes', 'do not ask first');
 const OUTPUT_OPTIONS = [
   new Option('--timezone <zone>', 'show times in this zone (default: UTC)').conflicts('json'),
   JSON_OPTION,
@@ -49,9 +50,9 @@ export const COMMANDS: readonly CommandSpec[] = [
   },
   {
     usage: 'limits',
-    description: 'show the longest lines of jobs that wait for a limit',
-    options: [JSON_OPTION],
-    perform: onDemand('limits'),
+    description: 'the same as "lines list"',
+    options: OUTPUT_OPTIONS,
+    perform: onDemand('listLines'),
   },
   {
     usage: 'backfills',
@@ -127,7 +128,7 @@ export const STORED_COMMANDS: readonly CommandSpec[] = [
       new Option('--id <id>', 'those with this id').conflicts('prefix'),
       new Option('--prefix <text>', 'those whose ids start with this'),
       new Option('--handler <name>', 'only those of this handler'),
-      new Option('--yes', 'do not ask first'),
+      YES_OPTION,
     ],
     perform: onSchedules(onDemand('deleteSchedules')),
   },
@@ -141,6 +142,49 @@ export const STORED_COMMANDS: readonly CommandSpec[] = [
     usage: 'import <file>',
     description: 'set the schedules of a file of JSON Lines',
     perform: onSchedules(onDemand('importSchedules')),
+  },
+];
+
+/** The commands under `lines`. */
+export const LINE_COMMANDS: readonly CommandSpec[] = [
+  {
+    usage: 'list [queue]',
+    description: 'show the longest lines of jobs, and what each waits for',
+    options: [
+      new Option('--after <next>', "a queue's next page"),
+      new Option('--limit <rows>', 'the size of the page (default: 25)').argParser(readNumber),
+      ...OUTPUT_OPTIONS,
+    ],
+    perform: onDemand('listLines'),
+  },
+  {
+    usage: 'show <queue> <id>',
+    description: "show the lines of one id, with the first job's error",
+    options: OUTPUT_OPTIONS,
+    perform: onDemand('showLine'),
+  },
+  {
+    usage: 'pause <queue> <id>',
+    description: 'start no job of the id until resumed',
+    perform: onDemand('pauseLine'),
+  },
+  { usage: 'resume <queue> <id>', description: 'end a pause', perform: onDemand('resumeLine') },
+  {
+    usage: 'reset <queue> <id>',
+    description: "end a breaker's pause and the hold of a RetryAfter",
+    perform: onDemand('resetLine'),
+  },
+  {
+    usage: 'skip <queue> <id>',
+    description: 'fail the first job for good, unless it is running',
+    options: [new Option('--job <id>', 'only if this job is first'), YES_OPTION],
+    perform: onDemand('skipLine'),
+  },
+  {
+    usage: 'purge <queue> <id>',
+    description: 'remove all jobs of the id that are neither running nor finished',
+    options: [YES_OPTION],
+    perform: onDemand('purgeLine'),
   },
 ];
 

@@ -21,6 +21,7 @@ export interface Flags {
   readonly yes?: boolean;
   readonly all?: boolean;
   readonly target?: string;
+  readonly job?: string;
 }
 
 /** A booted app, and what the command line asks of it. */

@@ -2,7 +2,13 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Command, CommanderError } from 'commander';
 import { announceCliCommand } from '../support/passive.js';
 import { type CliOptions, controlsOf, loadModule, startApp } from './application.js';
-import { type CommandSpec, COMMANDS, OUTBOX_COMMANDS, STORED_COMMANDS } from './commands.js';
+import {
+  type CommandSpec,
+  COMMANDS,
+  LINE_COMMANDS,
+  OUTBOX_COMMANDS,
+  STORED_COMMANDS,
+} from './commands.js';
 import type { Flags } from './invocation.js';
 import { Terminal } from './terminal.js';
 
@@ -49,6 +55,8 @@ function createProgram(
     .command('schedules')
     .description('list, show, delete, export and import stored schedules');
   for (const spec of STORED_COMMANDS) add(schedules, spec);
+  const lines = program.command('lines').description('see and steer the jobs of one id');
+  for (const spec of LINE_COMMANDS) add(lines, spec);
   const outbox = program.command('outbox').description('list, retry and discard its dispatches');
   for (const spec of OUTBOX_COMMANDS) add(outbox, spec);
   return program;

@@ -1,5 +1,4 @@
 import type { Zone } from '../calendar/zone-offsets.js';
-import { type LineRow, readLines } from '../jobs/lines/line-report.js';
 import { formatDuration } from '../support/duration.js';
 import { counted } from '../support/text.js';
 import { hasScheduler } from '../tasks/registry/replica-rows.js';
@@ -11,14 +10,6 @@ import { requireReach } from './reach.js';
 import { type Cell, drawTable, lines, printable, printRows, timeIn, zoneOf } from './table.js';
 
 // The commands that show what the app's other processes are doing.
-
-const WAITS_FOR: Readonly<Record<LineRow['waitsFor'], string>> = {
-  slot: 'a running job to end',
-  rate: 'the rate',
-  pause: 'the pause after failures',
-  delay: 'its own delay or retry',
-  worker: 'a free worker',
-};
 
 export async function replicas(invocation: Invocation): Promise<boolean> {
   const { registry, scheduler, terminal, flags } = invocation;
@@ -34,19 +25,6 @@ export async function replicas(invocation: Invocation): Promise<boolean> {
     return lines(await drawTable(head, cells), ...disagreements);
   });
   if (!hasScheduler(scheduler.clusters)) terminal.warn('warning: Nothing is scheduling.');
-  return true;
-}
-
-export async function limits(invocation: Invocation): Promise<boolean> {
-  await requireReach(invocation);
-  const rows = await readLines(invocation.scheduler.runtime);
-  const head = ['Queue', 'Policy', 'Identity', 'In line', 'The first waits for', 'For'];
-  await printRows(invocation, rows, 'No worker reports a job that waits for a limit.', () =>
-    drawTable(
-      head,
-      rows.map((row) => lineCells(row, nowOf(invocation))),
-    ),
-  );
   return true;
 }
 
@@ -82,13 +60,6 @@ function replicaCells(row: ReplicaRow, zone: Zone, now: number): Cell[] {
       row.activeJobs > 0 && counted(row.activeJobs, 'queue job'),
     ),
   ];
-}
-
-function lineCells(row: LineRow, now: number): Cell[] {
-  const { queue, policy, id, length, waitsFor, opensAt, waitingSince } = row;
-  const opening = opensAt !== null && opensAt > now && `opens in ${timeBetween(now, opensAt)}`;
-  const obstacle = lines(WAITS_FOR[waitsFor], opening);
-  return [queue, policy, printable(id), length, obstacle, timeBetween(waitingSince, now)];
 }
 
 function timeBetween(from: number, to: number): string {

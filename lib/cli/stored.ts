@@ -1,4 +1,3 @@
-import { createInterface } from 'node:readline';
 import type { StoredRow } from '../tasks/stored/stored-rows.js';
 import { UnknownTaskError } from '../support/errors.js';
 import { counted, show } from '../support/text.js';
@@ -84,7 +83,7 @@ export async function deleteSchedules(invocation: Invocation): Promise<boolean> 
     const matches = await describeMatches(invocation, handler ? [handler] : await catalog.names());
     terminal.print(matches.join('\n') || 'No schedules match.');
     if (matches.length === 0) return true;
-    if (!(await confirm('Delete these for good?'))) {
+    if (!(await terminal.confirm('Delete these for good?'))) {
       terminal.warn('Nothing was deleted. To delete without being asked, add --yes.');
       return false;
     }
@@ -106,15 +105,6 @@ async function describeMatches(
     if (ids.length > 0) lines.push(`${handler}: ${ids.map(show).join(', ')}${more}`);
   }
   return lines;
-}
-
-/** Where nobody can answer, that is a no. */
-async function confirm(question: string): Promise<boolean> {
-  const { stdin: input, stdout: output } = process;
-  if (!input.isTTY || !output.isTTY) return false;
-  output.write(`${question} [y/N] `);
-  for await (const answer of createInterface({ input })) return /^\s*y(es)?\s*$/i.test(answer);
-  return false;
 }
 
 function storedHandler({ scheduler, args }: Invocation): Promise<string> {

@@ -1,3 +1,4 @@
+import { createInterface } from 'node:readline';
 import { inspect } from 'node:util';
 import { ignore } from '../support/contain.js';
 import { messageOf } from '../support/text.js';
@@ -36,6 +37,15 @@ export class Terminal {
   warn(text: string): void {
     this.clearStatus();
     process.stderr.write(`${text}\n`);
+  }
+
+  /** With no person at the other end, the answer is no. */
+  async confirm(question: string): Promise<boolean> {
+    const { stdin: input, stdout } = process;
+    if (!input.isTTY || !stdout.isTTY) return false;
+    this.writeOut(`${question} [y/N] `);
+    for await (const answer of createInterface({ input })) return /^\s*y(es)?\s*$/i.test(answer);
+    return false;
   }
 
   /** Our own errors say all in their message. The app's need their stack. */

@@ -1,8 +1,8 @@
 // What the server and the page say to each other. Instants are epoch milliseconds unless a row
 // of the registry carries them.
 import type { JobPolicyRow } from '../jobs/collapse-reporter.js';
-import type { LineRow, WaitingRow } from '../jobs/lines/line-report.js';
 import type { OutboxBacklog } from '../outbox/table.js';
+import type { LinePage, LineRow } from '../steering/line-row.js';
 import type {
   BackfillRow,
   HistoryRow,
@@ -148,9 +148,19 @@ export interface PoliciesView {
   readonly policies: readonly JobPolicyRow[];
 }
 
+export interface QueueLines extends LinePage {
+  readonly name: string;
+  /** All of its jobs that are due and not running, in a line or not. */
+  readonly backlog: number;
+}
+
 export interface LimitsView {
-  readonly lines: readonly LineRow[];
-  readonly queues: readonly WaitingRow[];
+  readonly queues: readonly QueueLines[];
+}
+
+export interface LineView {
+  readonly rows: readonly LineRow[];
+  readonly canPurge: boolean;
 }
 
 export interface OutboxView {
@@ -162,7 +172,11 @@ export interface Unavailable {
   readonly isUnavailable: true;
 }
 
+export type LineActionName =
+  'pause-line' | 'resume-line' | 'reset-line' | 'purge-line' | 'skip-job';
+
 export type ActionName =
+  | LineActionName
   | 'run'
   | 'pause'
   | 'resume'

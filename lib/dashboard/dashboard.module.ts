@@ -1,8 +1,9 @@
 import { type DynamicModule, Inject, Module, type NestModule, type Type } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { JOB_REPORTS, type JobReports } from '../nest/jobs/index.js';
-import { OUTBOX_TABLE, SCHEDULER } from '../nest/tokens.js';
+import { OUTBOX_TABLE, SCHEDULER, STEERED_QUEUES } from '../nest/tokens.js';
 import type { OutboxTable } from '../outbox/table.js';
+import type { SteeredQueues } from '../steering/queues.js';
 import type { Scheduler } from '../tasks/scheduler.js';
 import { SchedulingError } from '../support/errors.js';
 import { createController, routeFor } from './http/controller.js';
@@ -18,7 +19,7 @@ export class SchedulingDashboardModule implements NestModule {
   static forRoot<Request = DashboardRequest>(options: DashboardOptions<Request>): DynamicModule {
     const settings = readOptions(options);
     const controller = createController(settings);
-    const inject = [SCHEDULER, JOB_REPORTS, OUTBOX_TABLE].map((token) => ({
+    const inject = [SCHEDULER, JOB_REPORTS, STEERED_QUEUES, OUTBOX_TABLE].map((token) => ({
       token,
       optional: true,
     }));
@@ -48,9 +49,10 @@ export class SchedulingDashboardModule implements NestModule {
 function createEndpoint(
   scheduler?: Scheduler,
   policies?: JobReports,
+  queues?: SteeredQueues,
   outbox?: OutboxTable,
 ): Endpoint {
-  if (scheduler && policies) return new Endpoint(scheduler, policies, outbox);
+  if (scheduler && policies && queues) return new Endpoint(scheduler, policies, queues, outbox);
   throw new SchedulingError(
     'INVALID_OPTION',
     'SchedulingDashboardModule has nothing to show. Import SchedulingModule.forRoot() as well.',

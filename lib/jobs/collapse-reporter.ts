@@ -28,6 +28,9 @@ export type Scope =
   | { readonly queue: string; readonly qualifiedName: string; readonly method?: undefined }
   | { readonly queue?: undefined; readonly method: string };
 
+/** It keeps all that a row needs when it is sent as JSON. */
+export type ListedPolicy = [Scope, CollapsePolicy | OverlapPolicy];
+
 /** Tells of one dispatch that will never run. */
 export type ReportCollapse = (name: string, id: string, jobId?: string) => void;
 
@@ -48,9 +51,7 @@ export class CollapseReporter {
     };
   }
 
-  async rows(
-    policies: readonly (readonly [Scope, CollapsePolicy | OverlapPolicy])[],
-  ): Promise<JobPolicyRow[]> {
+  async rows(policies: readonly ListedPolicy[]): Promise<JobPolicyRow[]> {
     const counts = await this.counts.read(policies.map((entry) => this.countKey(...entry)));
     return policies.map(([scope, policy], index) => ({
       queue: scope.queue ?? null,

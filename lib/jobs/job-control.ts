@@ -2,18 +2,11 @@ import type { Worker } from 'bullmq';
 import type { Runtime } from '../coordination/runtime.js';
 import { naming, SchedulingError } from '../support/errors.js';
 import type { BullInternals } from './bull-internals.js';
-import type { JobPolicyRow, Scope } from './collapse-reporter.js';
+import type { JobPolicyRow, ListedPolicy, Scope } from './collapse-reporter.js';
 import { scopeOf } from './lines/bull-layout.js';
-import { type LineRow, queuesWithLines, readLines } from './lines/line-report.js';
 import { WorkerLines } from './lines/worker-lines.js';
 import { MethodGuard } from './methods/method-guard.js';
-import {
-  type CollapsePolicy,
-  isLimit,
-  makesWait,
-  type OverlapPolicy,
-  type Policy,
-} from './policy.js';
+import { isLimit, makesWait, type Policy } from './policy.js';
 import { checkSharedKeys } from './policy-mixes.js';
 import type { Policies, PolicyTable } from './policy-table.js';
 import { QueueCatalog } from './queues/queue-catalog.js';
@@ -38,9 +31,6 @@ export class JobControl {
 
   /** Until this is called, guarded work waits. */
   start(runtime: Runtime): void {
-    queuesWithLines.set(runtime, () =>
-      this.queues.declared().flatMap(({ table, queues }) => (table.hasLines ? queues : [])),
-    );
     this.services.provide(runtime);
   }
 
@@ -92,16 +82,17 @@ export class JobControl {
     );
   }
 
-  /** Each unique, debounce and overlap policy, with how much the cluster has collapsed under it. */
-  list(): Promise<JobPolicyRow[]> {
-    const listed = this.policies().filter(
-      (entry): entry is [Scope, CollapsePolicy | OverlapPolicy] => !isLimit(entry[1]),
-    );
-    return this.services.use(({ collapses }) => collapses.rows(listed));
+  /** Each unique, debounce and overlap policy. */
+  listed(): ListedPolicy[] {
+    return this.policies().filter((entry): entry is ListedPolicy => !isLimit(entry[1]));
   }
 
-  lines(): Promise<LineRow[]> {
-    return this.services.use(({ runtime }) => readLines(runtime));
+  /** Those, and the ones that only other replicas have, with how much each has collapsed. */
+  list(ofOthers: readonly ListedPolicy[] = []): Promise<JobPolicyRow[]> {
+    const keyOf = ([{ queue, method }, { mode, job }]: ListedPolicy): string =>
+      JSON.stringify([queue, method, mode, job]);
+    const byKey = new Map([...ofOthers, ...this.listed()].map((entry) => [keyOf(entry), entry]));
+    return this.services.use(({ collapses }) => collapses.rows([...byKey.values()]));
   }
 
   private createRunner(services: JobServices): JobRunner {

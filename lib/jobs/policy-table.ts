@@ -24,7 +24,7 @@ export interface Policies {
 }
 
 /** What a queue's workers tell processes that do not know its policies. It is JSON. */
-export type PublishedPolicy = { readonly lineKey: string } & Pick<
+export type PublishedPolicy = { readonly lineKey: string; readonly isOrdered?: boolean } & Pick<
   LinePolicy,
   'label' | 'mode' | 'job' | 'via'
 >;

@@ -25,6 +25,7 @@ import { SchedulingEvents } from '../support/events.js';
 import { ModuleWatch } from './compat/lazy-modules.js';
 import { treatUnknownTaskAsNotFound } from './compat/not-found.js';
 import { controlsProvider } from './controls.js';
+import { steeringProviders } from './job-lines.js';
 import { jobProviders } from './jobs/index.js';
 import { SchedulingLifecycleModule } from './lifecycle.module.js';
 import { chooseNamespace } from './namespace.js';
@@ -89,6 +90,7 @@ const providers = [
   { provide: SchedulingEvents, useFactory: ({ events }: Runtime) => events, inject: [RUNTIME] },
   controlsProvider,
   ...jobProviders,
+  ...steeringProviders,
   ...outboxProviders,
 ] satisfies Provider[];
 

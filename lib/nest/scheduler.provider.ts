@@ -2,8 +2,8 @@ import { relative } from 'node:path';
 import type { FactoryProvider } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import type { Runtime } from '../coordination/runtime.js';
-import { readWaiting } from '../jobs/lines/line-report.js';
 import type { OutboxTable } from '../outbox/table.js';
+import type { SteeredQueues } from '../steering/queues.js';
 import { Scheduler } from '../tasks/scheduler.js';
 import { readStoredBacklog } from '../tasks/stored-backlog.js';
 import { type Backlog, startTelemetry } from '../tasks/telemetry.js';
@@ -11,22 +11,30 @@ import { cliCommand, isPassive } from '../support/passive.js';
 import { queueFinder } from './queue-finder.js';
 import type { Settings } from './settings.js';
 import type { StoreChoice } from './store-choice.js';
-import { OUTBOX_TABLE, RUNTIME, SCHEDULER, SETTINGS, STORE_CHOICE } from './tokens.js';
+import {
+  OUTBOX_TABLE,
+  RUNTIME,
+  SCHEDULER,
+  SETTINGS,
+  STEERED_QUEUES,
+  STORE_CHOICE,
+} from './tokens.js';
 
 export const schedulerProvider: FactoryProvider<Scheduler> = {
   provide: SCHEDULER,
-  inject: [RUNTIME, SETTINGS, ModulesContainer, STORE_CHOICE, OUTBOX_TABLE],
+  inject: [RUNTIME, SETTINGS, ModulesContainer, STORE_CHOICE, OUTBOX_TABLE, STEERED_QUEUES],
   async useFactory(
     runtime: Runtime,
     settings: Settings,
     modules: ModulesContainer,
     choice: StoreChoice,
     outbox: OutboxTable | undefined,
+    queues: SteeredQueues,
   ) {
     const tracing = await startTelemetry(runtime, {
       stored: () => readStoredBacklog(scheduler.stores[0]!),
       outbox: () => readOutboxBacklog(outbox),
-      job: () => readJobBacklog(runtime),
+      job: () => queues.backlogs(),
     });
     const host = {
       mail: settings.mail,
@@ -45,14 +53,6 @@ export const schedulerProvider: FactoryProvider<Scheduler> = {
     return scheduler;
   },
 };
-
-async function readJobBacklog(runtime: Runtime): Promise<Backlog[]> {
-  const rows = await readWaiting(runtime);
-  const now = runtime.backend().session.now();
-  return rows.map(({ queue, jobs, waitingSince }) => {
-    return { name: queue, count: jobs, longestWaitMs: Math.max(now - (waitingSince ?? now), 0) };
-  });
-}
 
 async function readOutboxBacklog(table: OutboxTable | undefined): Promise<Backlog[]> {
   const rows = (await table?.backlog()) ?? [];

@@ -12,5 +12,7 @@ export const OPTIONS = 'nestjs-scheduling:options';
 export const STORE_CHOICE = 'nestjs-scheduling:store-choice';
 /** The CLI's `Controls`. */
 export const CONTROLS = 'nestjs-scheduling:controls';
+/** The `SteeredQueues`. */
+export const STEERED_QUEUES = 'nestjs-scheduling:steered-queues';
 /** The `OutboxTable`, if the app has a database for one. */
 export const OUTBOX_TABLE = 'nestjs-scheduling:outbox-table';

@@ -6,6 +6,7 @@ export type SchedulingErrorCode =
   | 'INVALID_DECORATOR'
   | 'DUPLICATE_TASK_NAME'
   | 'UNKNOWN_TASK'
+  | 'UNKNOWN_QUEUE'
   | 'UNHANDLED_SCHEDULE'
   | 'TASK_TIMEOUT'
   | 'RUN_ABANDONED'

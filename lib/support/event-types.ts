@@ -113,6 +113,7 @@ export interface SchedulingEventMap {
   BreakerClosed: LineEvent;
   /** `jobId` is the job whose failure paused it, under `onFailure: 'pause'`. */
   LinePaused: LineEvent & { readonly jobId?: string | undefined };
+  LineResumed: LineEvent;
 }
 
 /** The names that `SchedulingEvents.on` takes. */

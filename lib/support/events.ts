@@ -23,6 +23,7 @@ export class SchedulingEvents {
     BreakerOpened: [],
     BreakerClosed: [],
     LinePaused: [],
+    LineResumed: [],
   };
   private readonly report: ReportError;
 

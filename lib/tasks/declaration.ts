@@ -5,6 +5,8 @@ import type { TaskRules } from './state/task-state.js';
 
 /** What a replica tells the others about itself. */
 export interface Profile {
+  /** Only the dashboard reads them. */
+  readonly jobPolicies?: readonly unknown[];
   /** An `observer` has its timers off. A `crontab` command starts anew each minute. */
   readonly role: 'scheduler' | 'crontab' | 'observer';
   readonly environment: string;

@@ -1,7 +1,6 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { RateLimited, StoredSchedules } from '../../lib/index.js';
+import { StoredSchedules } from '../../lib/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
-import { byId, queueWith } from '../jobs/support/queue-app.js';
 import { boot } from '../support/app.js';
 import { startRedis } from '../support/redis-server.js';
 import { createProject } from './project.js';
@@ -88,17 +87,4 @@ it("shows a stored schedule's history, and warns that nothing is scheduling", as
   expect(history.stdout).toMatch(/rescheduled {2}from 0 0 29 2 \* \(UTC\) to 0 9 29 2 \*/);
   expect(JSON.parse(replicas.stdout)).toMatchObject([{ role: 'observer' }]);
   expect(replicas.stderr).toContain('Nothing is scheduling.');
-}, 180_000);
-
-it('shows the longest lines from a process that has no queue', async () => {
-  const { cli, options } = sharing('limits');
-  const { queue } = await queueWith(redis, [RateLimited(1, '1h', { id: byId })], options).worker();
-
-  await queue.addBulk(
-    Array.from({ length: 8 }, () => ({ name: 'mail', data: { id: 'ac\x1bme' } })),
-  );
-
-  await expect
-    .poll(async () => (await cli('limits')).stdout, PATIENCE)
-    .toMatch(/@RateLimited on Handler .* ac\\x1bme .* 7 .* the rate [^]*opens in /);
 }, 180_000);

@@ -1,11 +1,11 @@
 import pg from 'pg';
 import { expect, it, onTestFinished } from 'vitest';
-import { OnSchedule, RateLimited, StoredSchedules } from '../../lib/index.js';
+import { OnSchedule, StoredSchedules } from '../../lib/index.js';
 import { OUTBOX_TABLE } from '../../lib/nest/tokens.js';
 import { postgresStore } from '../../lib/stores/postgres/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
 import { useRedis } from '../jobs/support/backends.js';
-import { byId, gate, queueWith } from '../jobs/support/queue-app.js';
+import { gate, queueWith } from '../jobs/support/queue-app.js';
 import { boot } from '../support/app.js';
 import { startPostgres } from '../support/postgres-server.js';
 import { button, expectAccessible, sees, useBrowser } from './browser.js';
@@ -279,22 +279,6 @@ it("counts a worker's active jobs, and says that it has nothing to schedule", as
   const page = await open(`${url}#view=replicas`);
 
   await sees(page.getByRole('row').filter({ hasText: 'Nothing to schedule' }), '5 queue jobs');
-});
-
-it("shows the longest lines of a worker's limits", async () => {
-  const jobs = queueWith(redis, [RateLimited(1, '1h', { id: byId })], { namespace: 'shop' });
-  const { queue } = await jobs.worker();
-  const backlog = (id, length) => Array.from({ length }, () => ({ name: 'mail', data: { id } }));
-  await queue.addBulk([...backlog('acme', 4), ...backlog(MARKUP, 13)]);
-  const { url } = await serve(noTasks, { store: jobs.store, clock: undefined });
-
-  const page = await open(`${url}#view=limits`);
-
-  await sees(page, `In line are 15 jobs on ${jobs.name}.`);
-  await sees(page.getByRole('heading'), '@RateLimited on Handler');
-  expect(await page.getByRole('rowheader').allInnerTexts()).toEqual([MARKUP, 'acme']);
-  expect(await page.getByRole('row').nth(1).innerText()).toMatch(/12\s+The rate limit\s+Opens in/);
-  await expectAccessible(page);
 });
 
 it('shows how many dispatches wait in the outbox, and for how long', async () => {

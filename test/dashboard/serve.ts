@@ -14,6 +14,7 @@ export async function serve(
     adapter = platform === 'fastify' ? new FastifyAdapter() : undefined,
     setUp = (_app) => {},
     path = '/scheduling',
+    imports = [],
     providers = [],
     controllers = [],
     namespace = 'shop',
@@ -24,6 +25,7 @@ export async function serve(
     imports: [
       SchedulingModule.forRoot({ timezone: 'UTC', namespace }),
       SchedulingDashboardModule.forRoot({ guard: () => true, ...dashboard }),
+      ...imports,
     ],
     providers: [defining(tasks), ...providers],
     controllers,

@@ -103,7 +103,7 @@ describe('the list', () => {
 
     store.faults.isDown = true;
     expect((await view('tasks', { filter: 'failing' })).counts).toMatchObject({ unknown: 1 });
-    for (const screen of ['replicas', 'handlers', 'policies', 'limits']) {
+    for (const screen of ['replicas', 'handlers', 'policies']) {
       expect(await view(screen)).toMatchObject({
         isUnavailable: true,
         cluster: { isIdle: false, outages: [expect.stringContaining('is unavailable')] },

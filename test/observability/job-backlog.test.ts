@@ -1,26 +1,29 @@
 import { expect, it } from 'vitest';
-import { MaxConcurrent } from '../../lib/index.js';
+import { RateLimited } from '../../lib/index.js';
 import { useRedis } from '../jobs/support/backends.js';
 import { jobsOf } from '../jobs/support/measures.js';
-import { byId, gate, queueWith } from '../jobs/support/queue-app.js';
+import { byId, parked, queueWith } from '../jobs/support/queue-app.js';
+import { apiServer } from '../steering/webhooks.js';
 import { startSdk } from './sdk.js';
-
-const PATIENCE = { timeout: 40_000, interval: 100 };
 
 const backend = useRedis();
 
-it('reports the jobs that wait for a limit by queue, not by tenant, and zero once they have run', async () => {
+it('reports the backlog by queue, not by tenant, and keeps it when the last worker stops', async () => {
   const { points } = startSdk();
-  const hold = gate();
-  const jobs = queueWith(backend, [MaxConcurrent(1, { id: byId })], { handle: () => hold.opened });
-  const { queue } = await jobs.worker();
+  const jobs = queueWith(backend, [RateLimited(1, '1h', { id: byId })]);
+  const worker = await jobs.worker();
+  const { queue } = await apiServer(backend, jobs);
   const gauge = async (name) =>
     (await points())[`scheduling.job.${name}`]?.map(({ attributes, value }) => [attributes, value]);
+  expect(await gauge('backlog')).toEqual([[{ 'job.queue': jobs.name }, 0]]);
+  await queue.addBulk([
+    ...jobsOf('acme', 5, 0, { timestamp: Date.now() - 60_000 }),
+    ...jobsOf('zeta', 3),
+  ]);
+  await parked(queue, 6);
 
-  await queue.addBulk([...jobsOf('acme', 5), ...jobsOf('zeta', 3)]);
+  await worker.app.close();
 
-  await expect.poll(() => gauge('backlog'), PATIENCE).toEqual([[{ 'job.queue': jobs.name }, 6]]);
-  expect((await gauge('longest_wait'))[0][1]).toBeGreaterThan(0);
-  hold.open();
-  await expect.poll(() => gauge('backlog'), PATIENCE).toEqual([[{ 'job.queue': jobs.name }, 0]]);
-}, 120_000);
+  expect(await gauge('backlog')).toEqual([[{ 'job.queue': jobs.name }, 6]]);
+  expect((await gauge('longest_wait'))[0][1]).toBeGreaterThanOrEqual(60);
+});

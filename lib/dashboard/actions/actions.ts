@@ -1,3 +1,4 @@
+import type { JobLines } from '../../steering/job-lines.js';
 import { releaseLock, ScheduleRegistry } from '../../tasks/registry/schedule-registry.js';
 import type { Scheduler } from '../../tasks/scheduler.js';
 import { readId } from '../../tasks/stored/spec.js';
@@ -8,13 +9,14 @@ import { counted } from '../../support/text.js';
 import type { ActionName, Outcome } from '../api-types.js';
 import { typedRange } from '../data/backfills.js';
 import { Refusal } from '../http/reply.js';
+import { createLineActions } from './lines.js';
 import { runOutcome } from './run-outcome.js';
 
 type Action = (query: URLSearchParams) => Promise<Outcome>;
 
 export type Actions = Record<ActionName, Action>;
 
-export function createActions(scheduler: Scheduler): Actions {
+export function createActions(scheduler: Scheduler, lines: JobLines): Actions {
   const registry = new ScheduleRegistry(scheduler);
   const stored = new StoredSchedules(scheduler);
 
@@ -33,6 +35,8 @@ export function createActions(scheduler: Scheduler): Actions {
     };
 
   return {
+    ...createLineActions(lines),
+
     run: onTask((task) => runOutcome(task.name, (onStart) => scheduler.run(task, onStart))),
     pause: onTask(({ name }) => done(registry.pause(name), `Paused ${name}.`)),
     resume: onTask((task) => done(registry.resume(task.name), describeResume(task.name, task))),

@@ -14,7 +14,9 @@ export interface Action {
   readonly task?: string;
   readonly run?: string;
   readonly handler?: string;
+  readonly queue?: string;
   readonly id?: string;
+  readonly job?: string;
   readonly from?: string;
   readonly to?: string;
 }

@@ -8,6 +8,7 @@ import { type Route, screenOf, toQuery, useRoute } from './route.js';
 import { type Live, useLive } from './use-live.js';
 import { Handlers } from './views/handlers.js';
 import { Limits } from './views/limits.js';
+import { Line } from './views/line.js';
 import { Outbox } from './views/outbox.js';
 import { Policies } from './views/policies.js';
 import { Replicas } from './views/replicas.js';
@@ -27,6 +28,7 @@ const SCREENS = {
   replicas: { title: 'Replicas', View: Replicas },
   policies: { title: 'Queue policies', View: Policies },
   limits: { title: 'Limits', View: Limits },
+  line: { title: 'Line', View: Line },
   outbox: { title: 'Outbox', View: Outbox },
 };
 

@@ -13,7 +13,8 @@ const VIEWS = {
   schedule: { takes: ['handler', 'id'], filters: ['failed'] },
   replicas: { takes: [], filters: [] },
   policies: { takes: [], filters: [] },
-  limits: { takes: [], filters: [] },
+  limits: { takes: ['search', 'queue', 'after'], filters: [] },
+  line: { takes: ['queue', 'id'], filters: [] },
   outbox: { takes: [], filters: [] },
 } satisfies Record<string, { takes: string[]; filters: string[] }>;
 
@@ -22,6 +23,7 @@ export interface Route {
   readonly view: keyof typeof VIEWS;
   readonly task?: string;
   readonly handler?: string;
+  readonly queue?: string;
   readonly id?: string;
   readonly search?: string;
   readonly filter?: string;

@@ -1,6 +1,7 @@
-import { readWaiting } from '../../jobs/lines/line-report.js';
+import type { ListedPolicy } from '../../jobs/collapse-reporter.js';
 import type { JobReports } from '../../nest/jobs/index.js';
 import type { OutboxTable } from '../../outbox/table.js';
+import type { SteeredQueues } from '../../steering/queues.js';
 import { hasRunner } from '../../tasks/dispatch/assignment.js';
 import { ScheduleRegistry } from '../../tasks/registry/schedule-registry.js';
 import { taskRows } from '../../tasks/registry/task-rows.js';
@@ -8,7 +9,6 @@ import type { Failures, Scheduler } from '../../tasks/scheduler.js';
 import type { Task } from '../../tasks/task.js';
 import { show } from '../../support/text.js';
 import type {
-  LimitsView,
   OutboxView,
   PoliciesView,
   ReplicasView,
@@ -19,6 +19,7 @@ import type {
 import { Refusal } from '../http/reply.js';
 import { planBackfill } from './backfills.js';
 import { describeCluster, storeTime } from './cluster.js';
+import { LineViews } from './lines.js';
 import { historyView, recentRuns } from './recent-runs.js';
 import { StoredViews } from './stored.js';
 import { stateOf, TaskPages } from './task-pages.js';
@@ -34,11 +35,13 @@ const MOST_RUNS_SHOWN = 20;
 export function createViews(
   scheduler: Scheduler,
   policies: JobReports,
+  queues: SteeredQueues,
   outbox?: OutboxTable,
 ): Views {
   const registry = new ScheduleRegistry(scheduler);
   const pages = new TaskPages(scheduler);
   const stored = new StoredViews(scheduler);
+  const lines = new LineViews(queues);
   let latest: Timeline | undefined;
 
   function currentTimeline(): Timeline {
@@ -113,13 +116,13 @@ export function createViews(
 
     outbox: async (): Promise<OutboxView> => ({ backlog: (await outbox?.backlog()) ?? [] }),
 
-    policies: inDefaultStore(async (): Promise<PoliciesView> => ({
-      policies: await policies.list(),
-    })),
-
-    limits: inDefaultStore(async (): Promise<LimitsView> => {
-      const [lines, queues] = await Promise.all([policies.lines(), readWaiting(scheduler.runtime)]);
-      return { lines, queues };
+    policies: inDefaultStore(async (): Promise<PoliciesView> => {
+      const { members } = scheduler.clusters[0]!.replica.view;
+      const ofReplicas = members.flatMap(({ profile }) => profile.jobPolicies ?? []);
+      return { policies: await policies.list(ofReplicas as ListedPolicy[]) };
     }),
+
+    limits: (query) => lines.list(query),
+    line: (query) => lines.one(query),
   };
 }

@@ -1,5 +1,7 @@
 import type { JobReports } from '../../nest/jobs/index.js';
 import type { OutboxTable } from '../../outbox/table.js';
+import { JobLines } from '../../steering/job-lines.js';
+import type { SteeredQueues } from '../../steering/queues.js';
 import type { Scheduler } from '../../tasks/scheduler.js';
 import { isOutage, SchedulingError, type SchedulingErrorCode } from '../../support/errors.js';
 import { messageOf } from '../../support/text.js';
@@ -18,6 +20,7 @@ const STATUSES: Partial<Record<SchedulingErrorCode, number>> = {
   INVALID_DURATION: 400,
   INVALID_SCHEDULE: 400,
   UNKNOWN_TASK: 404,
+  UNKNOWN_QUEUE: 404,
   NAMESPACE_CONFLICT: 409,
   SHUTTING_DOWN: 503,
 };
@@ -30,10 +33,11 @@ export class Endpoint {
   constructor(
     private readonly scheduler: Scheduler,
     policies: JobReports,
+    queues: SteeredQueues,
     private readonly outbox?: OutboxTable,
   ) {
-    this.views = createViews(scheduler, policies, outbox);
-    this.actions = createActions(scheduler);
+    this.views = createViews(scheduler, policies, queues, outbox);
+    this.actions = createActions(scheduler, new JobLines(queues));
   }
 
   /** Expected failures are answered here, where the app's exception filters cannot reshape them. */

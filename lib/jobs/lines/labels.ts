@@ -7,7 +7,7 @@ import type { PolicyTable } from '../policy-table.js';
 
 /** So many jobs of one line may be on their way to ask a rate or a breaker. */
 export const MOST_ASKING = 200;
-const LONGEST_NAME = 400;
+const LONGEST_ID = 400;
 
 export function labelOf(table: PolicyTable, job: JobFacts): string {
   let label = table.signature;
@@ -34,11 +34,13 @@ export function namesIn(label: string): string[] {
 
 /** The line of `id` under the policy with this key. It needs no escape in JSON, Lua or a Redis key. */
 export function lineName(policyKey: string, id: string): string {
-  const name = `${escaped(policyKey)}:${escaped(id)}`;
-  return name.length <= LONGEST_NAME ? name : `${name.slice(0, LONGEST_NAME - 44)}~${digest(name)}`;
+  const whole = escaped(id);
+  if (whole.length <= LONGEST_ID) return `${escaped(policyKey)}:${whole}`;
+  const start = whole.slice(0, LONGEST_ID - 44).replace(/%\w*$/, '');
+  return `${escaped(policyKey)}:${start}~${digest(whole)}`;
 }
 
-/** The reverse of `lineName`. An id of hundreds of characters ends in a hash. */
+/** The reverse of `lineName`. An id of hundreds of characters ends in a hash, and names the same line. */
 export function readLineName(name: string): { policyKey: string; id: string } {
   const character = (_: string, code: string): string => String.fromCharCode(parseInt(code, 16));
   const [policyKey, id] = name.split(':').map((part) => part.replace(/%(\w+);/g, character));
@@ -51,7 +53,7 @@ export function hasSize(policy: LinePolicy): boolean {
 }
 
 function escaped(text: string): string {
-  return text.replace(/[^\w.*@-]/g, (character) => `%${character.charCodeAt(0).toString(16)};`);
+  return text.replace(/[^\w.*@~-]/g, (character) => `%${character.charCodeAt(0).toString(16)};`);
 }
 
 function idOf(policy: LinePolicy, job: JobFacts): string {

@@ -20,7 +20,7 @@ export interface Review extends JobEntry {
 }
 
 /** What a line is closed for. `limit` is a limit function that failed, and `store` an outage. */
-export type Closure = 'rate' | 'breaker' | 'slots' | 'limit' | 'store';
+export type Closure = 'rate' | 'breaker' | 'slots' | 'limit' | 'store' | 'purge';
 
 /** A line's number of places, and whether it is closed. Times are on the default store's clock. */
 export interface Room {

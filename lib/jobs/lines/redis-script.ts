@@ -279,6 +279,7 @@ function steps.label(step)
 end
 
 function steps.review(step)
+  if step.isRemoved and not jobAt(entryOf(step)) then add(unreadied, entryOf(step)) end
   for _, place in ipairs(placesIn[step.label]) do
     local line = lines[place.name]
     if line.holders[step.id] then

@@ -53,7 +53,7 @@ export class Removals {
 
   /** Resolves to whether this very call removed the job. */
   async remove(jobId: string): Promise<boolean> {
-    return (await (this.removing ?? commandsOf(this.queue)).remove(jobId, true)) === 1;
+    return (await (this.removing ?? commandsOf(this.queue)).remove(jobId, true)) > 0;
   }
 
   private watch(

@@ -74,6 +74,11 @@ export class QueueCatalog {
     return undefined;
   }
 
+  /** Every queue of the app, with or without policies. */
+  all(): Queue[] {
+    return [...this.entries.values()].flatMap(({ queues }) => [...queues.keys()]);
+  }
+
   /** Each queue name that a processor declared, with the queues that the app has for it. */
   declared(): { name: string; table: PolicyTable; queues: Queue[] }[] {
     return [...this.entries].flatMap(([name, { declared, queues }]) =>

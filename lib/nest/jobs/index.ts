@@ -1,7 +1,6 @@
 import type { DynamicModule, Provider, Type } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import type { JobPolicyRow } from '../../jobs/collapse-reporter.js';
-import type { LineRow } from '../../jobs/lines/line-report.js';
+import type { JobPolicyRow, ListedPolicy } from '../../jobs/collapse-reporter.js';
 import type { Runtime } from '../../coordination/runtime.js';
 import { RUNTIME } from '../tokens.js';
 import { GUARDS, type Guards } from './interception.js';
@@ -10,16 +9,12 @@ import { makeRoutersWorkerHosts } from './job-router.js';
 import { JobsHost } from './jobs-host.js';
 import { ProducerOnlyHost } from './producer-only.js';
 
-export type { JobPolicyRow, LineRow };
-
 /** The token of the app's `JobReports`. */
 export const JOB_REPORTS = 'nestjs-scheduling:job-reports';
 
 export interface JobReports {
   /** Rejects with `STORE_UNAVAILABLE` if the counts cannot be read. */
-  list(): Promise<JobPolicyRow[]>;
-  /** The longest lines of each policy, in any process of the app. It costs two reads of the store. */
-  lines(): Promise<LineRow[]>;
+  list(ofOthers?: readonly ListedPolicy[]): Promise<JobPolicyRow[]>;
 }
 
 const FEATURE = 'nestjs-scheduling:feature';
@@ -40,7 +35,7 @@ export const jobProviders: Provider[] = [
     useFactory: async (host: JobsHost, runtime: Runtime): Promise<JobReports> => {
       host.start(runtime);
       await makeRoutersWorkerHosts();
-      return { list: () => host.control.list(), lines: () => host.control.lines() };
+      return { list: (ofOthers) => host.control.list(ofOthers) };
     },
   },
   {

@@ -17,6 +17,7 @@ const PARENTS: Partial<Record<Route['view'], Route['view']>> = {
   task: 'tasks',
   schedules: 'handlers',
   schedule: 'handlers',
+  line: 'limits',
 };
 
 const UPDATES = {

@@ -1,81 +1,72 @@
-import type { LimitsView, LineRow, Reading } from '../../api-types.js';
-import { count, elapsed, legible, moment, plural, relative } from '../format.js';
-import { HeadRow } from '../parts/lists.js';
+import type { LimitsView, QueueLines } from '../../api-types.js';
+import { legible, plural } from '../format.js';
+import { LineTable } from '../parts/line-table.js';
+import { Step } from '../parts/lists.js';
 import { PageHead } from '../parts/page-head.js';
+import { SearchBox } from '../parts/search-box.js';
+import type { ListProps } from '../parts/task-list.js';
+import { href, type Route } from '../route.js';
 
-const WAITS_FOR: Record<LineRow['waitsFor'], string> = {
-  slot: 'A running job to end',
-  rate: 'The rate limit',
-  pause: 'The pause after failures',
-  delay: 'Its delay or next attempt',
-  worker: 'A free worker',
-};
-
-export function Limits({ lines, queues, cluster: { now } }: Reading<LimitsView>) {
-  const totals = queues
-    .filter(({ jobs }) => jobs > 0)
-    .map(({ queue, jobs }) => `${plural(jobs, 'job')} on ${queue}`);
+export function Limits({ queues, route, cluster: { now } }: ListProps<LimitsView>) {
   return (
     <>
-      <PageHead
-        title="Limits"
-        about={`The longest lines of each policy.${totals.length > 0 ? ` In line are ${totals.join(', ')}.` : ''}`}
-      />
-      {lines.length === 0 && (
+      <PageHead title="Limits" about="The jobs that wait under a policy, longest line first." />
+      {queues.length === 0 ? (
         <p class="card empty">
-          No worker has reported a line in the last few seconds. A queue that has no live worker
-          reports nothing.
+          This app registers no queue whose jobs can wait in a line. To see a worker’s queue here,
+          import <code>BullModule.registerQueue()</code> for it.
         </p>
+      ) : (
+        <div class="toolbar">
+          <SearchBox label="Find by id, such as a customer’s" search={route.search} />
+        </div>
       )}
-      {[...Map.groupBy(lines, ({ queue, policy }) => `${queue} ${policy}`)].map(([key, rows]) => (
-        <Policy key={key} lines={rows} now={now} />
+      {queues.map((queue) => (
+        <Queue key={queue.name} {...{ queue, route, now }} />
       ))}
     </>
   );
 }
 
-function Policy({ lines, now }: { lines: LineRow[]; now: number }) {
-  const { policy, queue, seenAt } = lines[0]!;
+function Queue({ queue, route, now }: { queue: QueueLines; route: Route; now: number }) {
+  const { name, backlog, rows, next } = queue;
+  const isLaterPage = route.queue === name && route.after !== undefined;
   return (
     <section class="card">
       <div class="card-head">
-        <h2>{policy}</h2>
-        <small>
-          Queue {queue}, as seen {relative(Math.min(seenAt, now), now)}
-        </small>
+        <h2>{name}</h2>
+        <small>{plural(backlog, 'job')} waiting in all</small>
       </div>
-      <table class="plain limits">
-        <HeadRow columns={['Identity', 'In line', 'Waits for', 'First job has waited']} />
-        <tbody>
-          {lines.map((line) => (
-            <Line line={line} now={now} />
-          ))}
-        </tbody>
-      </table>
+      {rows.length > 0 && <LineTable queue={name} rows={rows} now={now} />}
+      {rows.length === 0 && <NoRows queue={name} id={route.search?.trim()} {...{ isLaterPage }} />}
+      {(next || isLaterPage) && (
+        <div class="card-foot">
+          <nav class="pager" aria-label={`Pages of ${name}`}>
+            <Step
+              to={isLaterPage ? { view: 'limits' } : undefined}
+              label="First page"
+              icon="first"
+            />
+            <Step
+              to={next ? { view: 'limits', queue: name, after: next } : undefined}
+              label="Next page"
+              icon="forward"
+            />
+          </nav>
+        </div>
+      )}
     </section>
   );
 }
 
-function Line({ line, now }: { line: LineRow; now: number }) {
-  const { id, length, waitsFor, opensAt, waitingSince, firstJobId } = line;
+function NoRows(props: { queue: string; id: string | undefined; isLaterPage: boolean }) {
+  const { queue, id, isLaterPage } = props;
+  if (!id)
+    return <p class="empty">{isLaterPage ? 'There are no more.' : 'No job is in a line.'}</p>;
   return (
-    <tr>
-      <th scope="row" class="name">
-        {id === '*' ? 'All jobs' : legible(id)}
-      </th>
-      <td data-label="In line">{count(length)}</td>
-      <td data-label="Waits for">
-        {WAITS_FOR[waitsFor]}
-        {opensAt !== null && opensAt > now && (
-          <small class="lines">
-            Opens {relative(opensAt, now)}, at {moment(opensAt, now)}
-          </small>
-        )}
-      </td>
-      <td data-label="First job has waited">
-        {elapsed(waitingSince, now)}
-        <small class="lines">Job {legible(firstJobId)}</small>
-      </td>
-    </tr>
+    <p class="empty">
+      No line has this id. It must be whole, and capitals count. You can still{' '}
+      <a href={href({ view: 'line', queue, id })}>pause or purge “{legible(id)}”</a>.
+    </p>
   );
 }

@@ -20,7 +20,7 @@ export function Policies({ policies, cluster: { now } }: Reading<PoliciesView>) 
       <section class="card">
         {policies.length === 0 && (
           <p class="empty">
-            No processor or method of this process has <code>@ShouldBeUnique</code>,{' '}
+            No processor or method of a live replica has <code>@ShouldBeUnique</code>,{' '}
             <code>@DebounceFor</code> or <code>@WithoutOverlapping</code>.
           </p>
         )}
