@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { getQueueToken } from '@nestjs/bullmq';
 import type { Queue } from 'bullmq';
 import { Outbox } from 'nestjs-scheduling';
@@ -17,6 +18,23 @@ async function open(place: Place) {
   const client = new pg.Client(place.postgresUrl);
   await client.connect();
 
+  let draining: ReturnType<typeof commitAndDrain> | undefined;
+
+  /** From the commit until every job is in the queue. */
+  async function commitAndDrain(calls: number) {
+    let megabytes = liveMegabytes();
+    const meter = setInterval(() => (megabytes = Math.max(megabytes, liveMegabytes())), 5000);
+    await client.query('COMMIT');
+    const [startedAt, cpuBefore] = [performance.now(), cpuMicros()];
+    await outbox.flush();
+    const perSecond = (1000 * calls) / (performance.now() - startedAt);
+    const cpu = cpuMicros() - cpuBefore;
+    clearInterval(meter);
+    megabytes = Math.max(megabytes, liveMegabytes());
+    const mistakes = { 'jobs too many or too few': Math.abs(calls - (await queue.count())) };
+    return { calls, perSecond, cpuMicros: cpu, megabytes, mistakes };
+  }
+
   return {
     /** Dispatches one job and copies its row, each time with a new id, but does not commit. */
     async fill(count: number) {
@@ -29,19 +47,11 @@ async function open(place: Place) {
         ) FROM (SELECT * FROM ${TABLE} LIMIT 1) AS first, generate_series(2, ${count}) AS n`);
     },
 
-    /** From the commit until every job is in the queue. */
+    /** Resolves to nothing if it has yet to end, since the harness limits each call. Then call it again. */
     async drain(calls: number) {
-      let megabytes = liveMegabytes();
-      const meter = setInterval(() => (megabytes = Math.max(megabytes, liveMegabytes())), 5000);
-      await client.query('COMMIT');
-      const [startedAt, cpuBefore] = [performance.now(), cpuMicros()];
-      await outbox.flush();
-      const perSecond = (1000 * calls) / (performance.now() - startedAt);
-      const cpu = cpuMicros() - cpuBefore;
-      clearInterval(meter);
-      megabytes = Math.max(megabytes, liveMegabytes());
-      const mistakes = { 'jobs too many or too few': Math.abs(calls - (await queue.count())) };
-      return { calls, perSecond, cpuMicros: cpu, megabytes, mistakes };
+      const result = await Promise.race([(draining ??= commitAndDrain(calls)), sleep(30_000)]);
+      if (result) draining = undefined;
+      return result;
     },
   };
 }

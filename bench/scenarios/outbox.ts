@@ -94,7 +94,13 @@ function raceOf(
 
 async function prepareBacklog(newPlace: NewPlace, rows: number): Promise<Measure> {
   const relay = await startProgram<OutboxBacklogProgram>('outbox-backlog', await newPlace());
-  const drain = (count: number) => relay.fill(count).then(() => relay.drain(count));
+  async function drain(count: number) {
+    await relay.fill(count);
+    for (;;) {
+      const result = await relay.drain(count);
+      if (result) return result;
+    }
+  }
   await drain(Math.min(rows, 10_000));
   return async () => {
     const { perSecond, cpuMicros, megabytes, mistakes } = await drain(rows);

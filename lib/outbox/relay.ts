@@ -13,7 +13,7 @@ import type { OutboxTransaction } from './transaction.js';
 
 /** How soon the rows of a process that has died are found. */
 const WATCH_EVERY_MS = SECOND;
-const LONGEST_FLUSH_PAUSE_MS = 250;
+const LONGEST_FLUSH_PAUSE_MS = 50;
 /** What shutdown has not handed over by then is left to the other replicas, or to the next start. */
 const LAST_FLUSH_MS = 2 * SECOND;
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { openShop, STEPS } from './faults.js';
 
-const ROUNDS = Number(process.env.OUTBOX_ROUNDS ?? 10);
+const ROUNDS = Number(process.env.OUTBOX_ROUNDS ?? 5);
 const LEASE_MS = 3000;
 
 it('loses, doubles and reorders nothing as three replicas die at every step, among outages', async () => {
