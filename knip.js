@@ -18,7 +18,8 @@ export default {
     'test/**/fixtures/*.{ts,js}',
     'test/faults/replica/{app,observer,recipe}.ts',
     '{bench,sample/src,test/*}/main.ts',
-    'bench/programs/*.ts',
+    'test/cli/stored-app.ts',
+    'bench/{programs,scenarios}/*.ts',
     'scripts/cluster/{main,replica}.js',
     ...programs,
   ],
@@ -37,9 +38,13 @@ export default {
   ignoreDependencies: [
     // The test of the tarball runs its executable.
     '@arethetypeswrong/cli',
+    // A sample in the docs imports it, and the tests compile those.
+    '@nestjs/config',
     // The app's own node-redis brings it.
     '@redis/client',
   ],
+  // These come with the servers that scripts/shared/programs.js installs.
+  ignoreBinaries: ['pg_dump', 'redis-cli'],
   nest: false,
   // Its configuration bundles every test to find out what the test needs.
   vitest: { config: [], entry: ['vitest.config.ts', 'test/support/scratch-setup.ts'] },

@@ -10,7 +10,7 @@ async function setup(settings, { persistent = false, skews = [0, 0, 0] } = {}) {
   return { redis, replicas };
 }
 
-describe('three processes on one Redis', { timeout: 120_000 }, () => {
+describe('three processes on one Redis', () => {
   it('run no occurrence twice or early when their clocks disagree', async () => {
     const { replicas } = await setup({ runMs: 5 }, { skews: [300, -3000, 86_400_000] });
 

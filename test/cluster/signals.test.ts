@@ -10,7 +10,7 @@ afterAll(() => redis.stop());
 // The lease outlasts the test, so a successor can start only if the lock was released.
 const slowTask = () => replicasOn(redis.url, { period: '200ms', runMs: 1000, lease: '1h' });
 
-describe('a process in the middle of a run', { timeout: 120_000 }, () => {
+describe('a process in the middle of a run', () => {
   it.each([
     ['SIGTERM', undefined],
     ['SIGINT', undefined],

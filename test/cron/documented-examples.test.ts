@@ -7,8 +7,6 @@ import { createCluster } from '../support/app.js';
 import { startRedis } from '../support/redis-server.js';
 import { decorated, replica } from './support.js';
 
-const PATIENT = { timeout: 20_000 };
-
 async function guarded(decorator, handler = vi.fn()) {
   const cluster = createCluster('2027-03-01T08:59:59.500');
   const booted = await replica([decorated([decorator], handler)], { cluster, guardCron: true });
@@ -53,14 +51,14 @@ describe("@nestjs/schedule's documented examples", () => {
 
   it('declare an interval, which stays as it is', async () => {
     const { timers, handler, registry } = await guarded(Interval('notifications', 10));
-    await expect.poll(() => handler.mock.calls.length, PATIENT).toBeGreaterThan(1);
+    await expect.poll(() => handler.mock.calls.length).toBeGreaterThan(1);
     timers.deleteInterval('notifications');
     expect([timers.getIntervals(), await registry.list()]).toEqual([[], []]);
   });
 
   it('declare a timeout, which stays as it is', async () => {
     const { timers, handler } = await guarded(Timeout('notifications', 10));
-    await expect.poll(() => handler.mock.calls.length, PATIENT).toBe(1);
+    await expect.poll(() => handler.mock.calls.length).toBe(1);
     expect(timers.getTimeouts()).toEqual(['notifications']);
   });
 
@@ -70,7 +68,7 @@ describe("@nestjs/schedule's documented examples", () => {
     const job = new CronJob('* * * * * *', onTick);
     timers.addCronJob('dynamic', job);
     job.start();
-    await expect.poll(() => onTick.mock.calls.length, PATIENT).toBeGreaterThan(0);
+    await expect.poll(() => onTick.mock.calls.length).toBeGreaterThan(0);
   });
 
   it('run once per second among three apps on a real Redis', async () => {
@@ -85,7 +83,7 @@ describe("@nestjs/schedule's documented examples", () => {
     };
     const join = () => replica([Tasks], { store: redisStore(redis.url), guardCron: true, wrapRun });
     await Promise.all([join(), join(), join()]);
-    await expect.poll(() => seconds.length, PATIENT).toBeGreaterThan(3);
+    await expect.poll(() => seconds.length).toBeGreaterThan(3);
     expect(new Set(seconds).size).toBe(seconds.length);
     expect(handler).toHaveBeenCalledTimes(seconds.length);
   });

@@ -61,7 +61,7 @@ describe('a guarded @Cron', () => {
     OnOneServer()(Guarded.prototype, 'handle', { value: Base.prototype.handle });
     await replica([Base], { cluster: createCluster(), guardCron: true });
     await replica([Plain, Guarded], { cluster: createCluster() });
-    await expect.poll(() => ran.size, { timeout: 20_000 }).toBeGreaterThan(0);
+    await expect.poll(() => ran.size).toBeGreaterThan(0);
     await settleRealTimers();
     expect([...ran]).toEqual(['Plain']);
   });

@@ -121,7 +121,7 @@ describe('enabled: false', () => {
 
     await redis.restart();
     await expect
-      .poll(() => registry.run('tick'), { timeout: 20_000 })
+      .poll(() => registry.run('tick'))
       .toEqual({ status: 'succeeded' });
   });
 });

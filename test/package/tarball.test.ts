@@ -41,11 +41,18 @@ it('holds no module that neither an entry point nor the executable leads to', ()
   expect(modules.filter((file) => !program.getSourceFile(sourceOf(file)))).toEqual([]);
 });
 
+/** What a file imports, and what it requires on first use. */
+function modulesLoadedBy(source: string) {
+  const required = [...source.matchAll(/createRequire\(import\.meta\.url\)\("([^"]+)"\)/g)];
+  const imported = ts.preProcessFile(source).importedFiles;
+  return [...imported.map(({ fileName }) => fileName), ...required.map(([, name]) => name)];
+}
+
 it('imports every dependency that it declares, and no package that it does not', () => {
   const imported = files
     .filter((file) => file.startsWith('dist/esm/'))
-    .flatMap((file) => ts.preProcessFile(readFileSync(join(root, file), 'utf8')).importedFiles)
-    .flatMap(({ fileName }) => fileName.match(/^(?!\.|node:)(@[^/]+\/)?[^/]+/)?.[0] ?? []);
+    .flatMap((file) => modulesLoadedBy(readFileSync(join(root, file), 'utf8')))
+    .flatMap((module) => module.match(/^(?!\.|node:)(@[^/]+\/)?[^/]+/)?.[0] ?? []);
   const undeclared = imported.filter((name) => !(name in manifest.peerDependencies));
 
   expect(new Set(undeclared)).toEqual(new Set(Object.keys(manifest.dependencies)));
@@ -66,4 +73,4 @@ it('passes arethetypeswrong', async () => {
   expect(await run(['npx', 'attw', '--no-definitely-typed', tarball])).toContain(
     'No problems found',
   );
-}, 180_000);
+});

@@ -1,10 +1,8 @@
 import { get } from 'node:http';
-import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { start } from '../package/commands.js';
 import { freePort } from '../support/free-port.js';
 import { startRedis } from '../support/redis-server.js';
-
-const PATIENCE = { timeout: 50_000, interval: 100 };
 
 const setups = [
   {
@@ -28,7 +26,7 @@ describe.each(setups)('npm start $name', ({ store, startServer, stopBy, stop }) 
   let redis, shop, url;
   let hasEnded = false;
 
-  const logs = (text) => vi.waitFor(() => expect(shop.output()).toMatch(text), PATIENCE);
+  const logs = (text) => expect.poll(shop.output).toMatch(text);
   const post = (path, headers = {}) => fetch(url + path, { method: 'POST', headers });
 
   beforeAll(async () => {

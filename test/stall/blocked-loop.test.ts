@@ -75,7 +75,7 @@ async function contest({ url }, { client, command = 'lock', ...settings } = {}) 
   const holder = await startHolder({ url, client, namespace, ...settings });
   holder.child.send(command);
   await holder.started;
-  return { ...holder, takenAt: locks.run('billing', () => Date.now(), { wait: '40s' }) };
+  return { ...holder, namespace, takenAt: locks.run('billing', () => Date.now(), { wait: '40s' }) };
 }
 
 describe('a blocked event loop', () => {
@@ -107,12 +107,15 @@ describe('a blocked event loop', () => {
   it("loses it within the lock's own lease once it is suspended", async () => {
     // The rival gives up long before the app's usual lease would end.
     const settings = { lease: '5m', lockOptions: { lease: `${LEASE_MS}ms` }, blockMs: 300_000 };
-    const { child, takenAt } = await contest(redis, settings);
+    const { child, namespace, takenAt } = await contest(redis, settings);
     await sleep(LEASE_MS + 1000);
 
     const stoppedAt = Date.now();
     child.kill('SIGSTOP');
 
+    const keys = await ask(redis, 'KEYS', `*${namespace}:stall:*`);
+    expect(keys).toHaveLength(1);
+    expect(await ask(redis, 'PTTL', keys[0])).toBeLessThanOrEqual(LEASE_MS);
     expect(await takenAt).toBeGreaterThan(stoppedAt);
   });
 
