@@ -120,9 +120,7 @@ describe('enabled: false', () => {
     expect(await registry.list()).toMatchObject([{ name: 'tick', storeError: expect.any(String) }]);
 
     await redis.restart();
-    await expect
-      .poll(() => registry.run('tick'))
-      .toEqual({ status: 'succeeded' });
+    await expect.poll(() => registry.run('tick')).toEqual({ status: 'succeeded' });
   });
 });
 

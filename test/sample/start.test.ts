@@ -1,6 +1,7 @@
 import { get } from 'node:http';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { start } from '../package/commands.js';
+import { eventually } from '../support/eventually.js';
 import { freePort } from '../support/free-port.js';
 import { startRedis } from '../support/redis-server.js';
 
@@ -26,7 +27,7 @@ describe.each(setups)('npm start $name', ({ store, startServer, stopBy, stop }) 
   let redis, shop, url;
   let hasEnded = false;
 
-  const logs = (text) => expect.poll(shop.output).toMatch(text);
+  const logs = (text) => eventually(() => expect(shop.output()).toMatch(text));
   const post = (path, headers = {}) => fetch(url + path, { method: 'POST', headers });
 
   beforeAll(async () => {

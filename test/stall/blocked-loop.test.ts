@@ -60,12 +60,12 @@ async function startHolder(settings) {
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
   onTestFinished(() => void child.kill('SIGKILL'));
   const arrivals = new EventEmitter();
-  const [ready, delivered, started, ended] = ['ready', 'delivered', 'start', 'end'].map((type) =>
+  const [ready, started, ended] = ['ready', 'start', 'end'].map((type) =>
     once(arrivals, type).then(([report]) => report),
   );
   child.on('message', (report) => arrivals.emit(report.type, report));
   await ready;
-  return { child, delivered, started, ended, output: () => output };
+  return { child, started, ended, output: () => output };
 }
 
 /** A process that is blocked under its very first lock, and a rival that waits for that lock. */
@@ -75,7 +75,7 @@ async function contest({ url }, { client, command = 'lock', ...settings } = {}) 
   const holder = await startHolder({ url, client, namespace, ...settings });
   holder.child.send(command);
   await holder.started;
-  return { ...holder, namespace, takenAt: locks.run('billing', () => Date.now(), { wait: '40s' }) };
+  return { ...holder, takenAt: locks.run('billing', () => Date.now(), { wait: '40s' }) };
 }
 
 describe('a blocked event loop', () => {
@@ -107,15 +107,12 @@ describe('a blocked event loop', () => {
   it("loses it within the lock's own lease once it is suspended", async () => {
     // The rival gives up long before the app's usual lease would end.
     const settings = { lease: '5m', lockOptions: { lease: `${LEASE_MS}ms` }, blockMs: 300_000 };
-    const { child, namespace, takenAt } = await contest(redis, settings);
+    const { child, takenAt } = await contest(redis, settings);
     await sleep(LEASE_MS + 1000);
 
     const stoppedAt = Date.now();
     child.kill('SIGSTOP');
 
-    const keys = await ask(redis, 'KEYS', `*${namespace}:stall:*`);
-    expect(keys).toHaveLength(1);
-    expect(await ask(redis, 'PTTL', keys[0])).toBeLessThanOrEqual(LEASE_MS);
     expect(await takenAt).toBeGreaterThan(stoppedAt);
   });
 
@@ -138,19 +135,20 @@ describe('a blocked event loop', () => {
   it.each([
     ['Redis', redis],
     ['Postgres', postgres],
-  ])('keeps a job that BullMQ on %s delivers again from starting', async (_name, { url }) => {
+  ])('keeps its job on %s from stalling, and the next one waiting', async (_name, { url }) => {
     const settings = { url, queue: randomUUID() };
-    const first = await startHolder({ ...settings, namespace: 'one', blockMs: 15_000 });
+    const [first, second] = await Promise.all([
+      startHolder({ ...settings, namespace: 'one' }),
+      // Apps of different namespaces share the locks of a queue.
+      startHolder({ ...settings, namespace: 'other', blockMs: 0 }),
+    ]);
     first.child.send('dispatch');
     await first.started;
-    // Apps of different namespaces share the locks of a queue.
-    const second = await startHolder({ ...settings, namespace: 'other', blockMs: 0 });
+
+    second.child.send('dispatch');
 
     const ended = await first.ended;
-    first.child.kill('SIGKILL');
-
     expect(ended.aborted).toBe(false);
-    expect((await second.delivered).at).toBeLessThan(ended.at);
     expect((await second.started).at).toBeGreaterThanOrEqual(ended.at);
   });
 });

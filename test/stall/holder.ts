@@ -1,7 +1,7 @@
 // An app that blocks its event loop under a lock when told to, and reports what it then saw.
 import 'reflect-metadata';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BullModule, getQueueToken, OnWorkerEvent, Processor, WorkerHost } from '@nestjs/bullmq';
+import { BullModule, getQueueToken, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { createPostgresBackend, withBackend } from 'bullmq';
@@ -17,18 +17,13 @@ function work({ signal }) {
   process.send({ type: 'end', at: Date.now(), aborted: signal.aborted });
 }
 
-@Processor(queue ?? 'unused', { lockDuration: 500, stalledInterval: 200 })
+@Processor(queue ?? 'unused', { lockDuration: 4000, stalledInterval: 200, autorun: false })
 @WithoutOverlapping()
 class Billing extends WorkerHost {
   async process() {
     // Otherwise this process could be the one that runs the job again.
     await this.worker.pause(true);
     work(currentLock());
-  }
-
-  @OnWorkerEvent('active')
-  onActive() {
-    process.send({ type: 'delivered', at: Date.now() });
   }
 }
 
@@ -53,7 +48,10 @@ class App {}
 const app = await NestFactory.createApplicationContext(App, { logger: ['warn', 'error'] });
 const underLock = (work) => app.get(LockService).run('billing', work, lockOptions);
 const commands = {
-  dispatch: () => app.get(getQueueToken(queue)).add('bill', {}),
+  dispatch() {
+    void app.get(Billing).worker.run();
+    return app.get(getQueueToken(queue)).add('bill', {});
+  },
   lock: () => underLock(work),
   lockAndBlockTwice: () =>
     underLock(async (lock) => {

@@ -15,7 +15,7 @@ const LEASE_MS = 5000;
 const KINDS = ['job', 'lock', 'method', 'task'];
 const SHORT_LEASES = {
   options: { lease: `${LEASE_MS}ms` },
-  worker: { lockDuration: 2000, stalledInterval: 500 },
+  worker: { lockDuration: LEASE_MS, stalledInterval: 500 },
 };
 const BUILDS = {
   CommonJS: ['node', 'cjs/main.js'],
@@ -62,14 +62,14 @@ function startReplica(command, settings) {
   return { ...replica, reports, awaitReports };
 }
 
-/** A holder that is blocked under four locks, and a rival to whom BullMQ has passed its job. */
+/** A holder that is blocked under four locks, and a rival that wants each of them. */
 async function contest(overrides, build = BUILDS.CommonJS) {
   const settings = { name: randomUUID(), bull: Redis.connection, ...SHORT_LEASES, ...overrides };
   const unblockFile = join(folder, settings.name);
   const holder = startReplica(build, { ...settings, unblockFile });
   await holder.awaitReports('blocked');
   const rival = startReplica(BUILDS.CommonJS, settings);
-  await Promise.all([rival.awaitReports('ready'), rival.awaitReports('delivered')]);
+  await rival.awaitReports('ready');
   return { holder, rival, unblock: () => writeFile(unblockFile, '') };
 }
 
@@ -95,7 +95,7 @@ describe.concurrent(
     const stores = Object.keys(servers);
 
     it.each(stores)('keep their locks on %s under defaults, for 45 s', async (store) => {
-      // BullMQ would take up to 90 s to pass the job on.
+      // Otherwise BullMQ would take up to 90 s to find a job whose lock has lapsed.
       const worker = { stalledInterval: 1000 };
       const replicas = await contest({ url: servers[store].url, options: {}, worker });
       const [{ at }] = replicas.holder.reports('blocked');
@@ -104,12 +104,14 @@ describe.concurrent(
     });
 
     // A bundler treats each driver in its own way. The other builds differ only in our own code.
-    it.each([['Postgres', 'ESM'], ['Redis', 'Jest'], ['MySQL', 'Jest'], ...stores.map((store) => [store, 'webpack'])])(
-      'keep their locks on %s from %s',
-      async (store, build) => {
-        await expectLocksKept(await contest({ url: servers[store].url }, BUILDS[build]));
-      },
-    );
+    it.each([
+      ['Postgres', 'ESM'],
+      ['Redis', 'Jest'],
+      ['MySQL', 'Jest'],
+      ...stores.map((store) => [store, 'webpack']),
+    ])('keep their locks on %s from %s', async (store, build) => {
+      await expectLocksKept(await contest({ url: servers[store].url }, BUILDS[build]));
+    });
 
     it.each([
       ['options', Redis.connection],

@@ -2,7 +2,7 @@
 // holder, it blocks its event loop once it has them all. It prints what happens as lines of JSON.
 import 'reflect-metadata';
 import { existsSync, writeSync } from 'node:fs';
-import { BullModule, getQueueToken, OnWorkerEvent, Processor, WorkerHost } from '@nestjs/bullmq';
+import { BullModule, getQueueToken, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Injectable, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Redis } from 'ioredis';
@@ -70,11 +70,6 @@ class Invoices extends WorkerHost {
     if (isHolder) await this.worker.pause(true);
     await work('job', currentLock()!);
   }
-
-  @OnWorkerEvent('active')
-  onActive() {
-    report('delivered');
-  }
 }
 
 function createStore() {
@@ -101,7 +96,7 @@ export async function runReplica() {
   await Promise.all([
     app.get(Billing).method(),
     app.get(LockService).run('billing', (lock) => work('lock', lock), { wait: '5m' }),
-    isHolder && app.get(getQueueToken(name)).add('bill', {}),
+    app.get(getQueueToken(name)).add('bill', {}),
     finished,
   ]);
   await app.close();
