@@ -143,3 +143,21 @@ describe('catchUp', () => {
     expect(cluster.missed()).toEqual([]);
   });
 });
+
+it('catches up an occurrence whose filter answers after the next one has fallen due', async () => {
+  const cluster = createCluster();
+  const slowOnce = ({ scheduledAt }) =>
+    scheduledAt.getUTCSeconds() !== 40 || cluster.clock.sleep('15s').then(() => true);
+  const tasks = (s) =>
+    s
+      .call('task', () => {})
+      .everyTenSeconds()
+      .catchUp('all')
+      .when(slowOnce);
+  await boot(tasks, { cluster });
+
+  await cluster.advance('31s');
+
+  expect(times(cluster.runs())).toEqual(['11:59:40', '11:59:50', '12:00:00']);
+  expect(cluster.missed()).toEqual([]);
+});

@@ -7,7 +7,7 @@ import { inSlices } from '../../support/slices.js';
 import type { Cluster } from '../cluster.js';
 import { isResult } from '../run/attempt.js';
 import type { Slot } from '../run/slots.js';
-import { isAtRest, isLatest, nextCheckAt } from '../state/due.js';
+import { isAtRest, nextCheckAt } from '../state/due.js';
 import { calendarOf } from '../state/schedule.js';
 import type { Occurrence, TaskState } from '../state/task-state.js';
 import type { LocalTask } from '../task.js';
@@ -15,7 +15,7 @@ import { Agenda } from './agenda.js';
 import { hasSpares } from './assignment.js';
 import { FinishedRuns } from './finished-runs.js';
 import { followUp, hasRunsElsewhere } from './follow-up.js';
-import { awaitRoom, visit } from './visit.js';
+import { awaitRoom, mayBeOvertaken, visit } from './visit.js';
 
 /** How long a backup leaves an occurrence to the preferred replica. */
 export const BACKUP_DELAY_MS = 500;
@@ -133,7 +133,7 @@ export class Dispatcher {
     try {
       const next = task.nextOccurrence(now);
       const due = next && turnAt(task, next) <= now ? next : undefined;
-      const isLive = due !== undefined && isLatest(due);
+      const isLive = due !== undefined && mayBeOvertaken(task, due);
       const isRoutine = isLive && this.isRoutine(task);
       // Later occurrences must come even if this run hangs, so their visit is planned first.
       const onStart = isLive ? undefined : () => this.plan(task, now);

@@ -17,8 +17,7 @@ export async function visit(
   const before = ownRecord.state;
   let outcome: Outcome;
   if (!due) options.slot?.release();
-  // The next occurrence need not wait for this one's filters, unless they are part of a backlog.
-  else if (isLatest(due)) task.triedThrough = Math.max(triedThrough, due.scheduledAt);
+  else if (mayBeOvertaken(task, due)) task.triedThrough = Math.max(triedThrough, due.scheduledAt);
   try {
     outcome = due && (await attempt(task, due, options));
   } finally {
@@ -30,6 +29,11 @@ export async function visit(
   const checking = ownRecord.applyIfNeeded({ type: 'check' });
   if (checking) await task.runtime.workload.chore(checking);
   return outcome;
+}
+
+/** The next occurrence need not wait for this one's filters and claim, unless the task would then lose one that it catches up. */
+export function mayBeOvertaken({ definition }: LocalTask, occurrence: Occurrence): boolean {
+  return isLatest(occurrence) && definition.catchUpMs === 0;
 }
 
 /**
