@@ -101,7 +101,7 @@ export class OutboxTable {
    * it always starts from the lowest.
    */
   async read(target: string, except: readonly Row[] = []): Promise<Row[]> {
-    const others = except.length > 0 ? `AND id NOT IN (${idsOf(except)})` : '';
+    const others = except.length > 0 ? `AND id NOT IN (${except.map(({ id }) => id)})` : '';
     const rows = await this.run(`${this.dialect.settings}
       SELECT ${this.rowColumns()} FROM (
         SELECT id, created_at, payload,
@@ -202,8 +202,11 @@ export class OutboxTable {
       WHERE ${this.where(false, target)} ${condition} ORDER BY id LIMIT ${limit}`;
   }
 
+  // Without the range, Postgres tests the list on the whole backlog until it has statistics.
   private whereIds(isSetAside: boolean, target: string, rows: readonly Row[]): string {
-    return `WHERE ${this.where(isSetAside, target)} AND id IN (${idsOf(rows)})`;
+    const ids = rows.map(({ id }) => id);
+    const range = `id BETWEEN ${Math.min(...ids)} AND ${Math.max(...ids)}`;
+    return `WHERE ${this.where(isSetAside, target)} AND ${range} AND id IN (${ids})`;
   }
 
   private where(isSetAside: boolean, target?: string): string {
@@ -227,10 +230,6 @@ export class OutboxTable {
 
 function rowOf([id, ageMs, payload]: string[]): Row {
   return { id: Number(id), calledAt: Date.now() - Number(ageMs), payload: fromHex(payload!) };
-}
-
-function idsOf(rows: readonly Row[]): string {
-  return rows.map(({ id }) => id).join();
 }
 
 function idsByTarget(rows: string[][]): Map<string, number> {

@@ -12,8 +12,10 @@ import { ClsModule } from 'nestjs-cls';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { memoryStore, Outbox } from '../../lib/index.js';
+import { OutboxTable } from '../../lib/outbox/table.js';
 import { mysqlStore } from '../../lib/stores/mysql/index.js';
 import { postgresStore } from '../../lib/stores/postgres/index.js';
+import { databaseOf } from '../../lib/stores/sql/database.js';
 import { eventually } from '../support/eventually.js';
 import { startMysql } from '../support/mysql-server.js';
 import { startPgBouncer } from '../support/pgbouncer-server.js';
@@ -126,7 +128,9 @@ describe.each(['postgres', 'mysql'])('on %s', (kind) => {
 
     expect(await waitingIn(invoices)).toEqual(['later']);
     expect(await table.backlog()).toEqual([{ target, waiting: 0, longestWaitMs: 0, setAside: 2 }]);
-    expect(errors).toMatchObject(Array(2).fill({ source: 'outbox', name: target }));
+    await eventually(() =>
+      expect(errors).toMatchObject(Array(2).fill({ source: 'outbox', name: target })),
+    );
 
     const [first, second] = await table.readSetAside({});
     expect(first.error).toContain('Missing key for parent job');
@@ -164,7 +168,9 @@ describe.each(['postgres', 'mysql'])('on %s', (kind) => {
     await outbox.flush();
 
     expect(await waitingIn(invoices)).toEqual([1]);
-    await expect(unmigrated.outbox.flush()).rejects.toThrow(/missing_outbox.* docs\/outbox.md/);
+    // MySQL does not tell a user without rights that the table is missing.
+    const why = kind === 'postgres' ? /missing_outbox.* docs\/outbox.md/ : /denied.*missing_outbox/;
+    await expect(unmigrated.outbox.flush()).rejects.toThrow(why);
   });
 });
 
@@ -255,6 +261,26 @@ describe('on Postgres', () => {
     await outbox.flush();
 
     expect(await waitingIn(invoices)).toEqual([1]);
+  });
+
+  it('reads no more rows for a batch because the backlog is long and has no statistics yet', async () => {
+    const pool = poolAt(servers.postgres.url, { max: 1 });
+    const table = new OutboxTable(databaseOf(postgresStore(pool, { table: 'long' })), 'shop');
+    await table.open();
+    // Postgres counts for one transaction, and the pool has only this connection.
+    await pool.query(`BEGIN; INSERT INTO long_outbox (namespace, target, created_at, payload)
+      SELECT 'shop', 'invoices', now(), '{}' FROM generate_series(1, 30000)`);
+
+    const batch = await table.read('invoices');
+    await table.read('invoices', batch);
+    await table.delete('invoices', batch);
+    await table.setAside('invoices', (await table.read('invoices'))[0], 'Refused');
+
+    const { rows } =
+      await pool.query(`SELECT n_tup_del::int AS deleted, (seq_tup_read + idx_tup_fetch)::int AS read
+      FROM pg_stat_xact_user_tables WHERE relname = 'long_outbox'`);
+    expect(rows[0].deleted).toBe(500);
+    expect(rows[0].read).toBeLessThan(5000);
   });
 
   it("uses the module's store, and makes its table at boot only if the Outbox is injected", async () => {

@@ -302,17 +302,16 @@ describe('a job', () => {
   });
 
   it('is handed over by a shutdown that follows its commit at once', async () => {
-    const { app, outbox, invoices, namespace } = await shopWith();
-    const relayed = vi.spyOn(invoices, 'addBulk');
+    const { app, outbox, invoices, namespace, dispatch } = await shopWith();
+    const plain = new bullmq.Queue('invoices', { connection: redis.connection, prefix: namespace });
+    onTestFinished(() => plain.close());
+    await dispatch(['send', 1]);
 
-    await commit((tx) => outbox.add(tx, invoices, 'send', 1));
+    await commit((tx) => outbox.add(tx, invoices, 'send', 2));
     await app.close();
 
-    expect(relayed).toHaveBeenCalledOnce();
+    expect(await waitingIn(plain)).toEqual([1, 2]);
     await expect(outbox.flush()).rejects.toMatchObject({ code: 'SHUTTING_DOWN' });
-    await eventually(async () =>
-      expect(await waitingIn((await shopWith({ namespace })).invoices)).toEqual([1]),
-    );
   });
 
   it("carries the trace of its own request under BullMQ's telemetry", async () => {
