@@ -30,6 +30,7 @@ const LONGEST = [
   'test/package/floors.',
   'test/faults/faults.',
   'test/jobs/crashes-',
+  'test/outbox/databases.',
   'test/stored/real-stores.',
 ];
 

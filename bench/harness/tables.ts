@@ -8,7 +8,7 @@ export type Rows = string[][];
 
 const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
 
-export function formatNumber(value: number | undefined): string {
+function formatNumber(value: number | undefined): string {
   return Number.isFinite(value) ? threeDigits.format(value!) : 'n/a';
 }
 

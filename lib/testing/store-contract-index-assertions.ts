@@ -60,7 +60,7 @@ export async function create(
 }
 
 /** In the order of the ids' bytes, and without any field that a store may have added. */
-export function inIdOrder(entries: readonly IndexEntry[]): IndexEntry[] {
+function inIdOrder(entries: readonly IndexEntry[]): IndexEntry[] {
   return plain(entries).sort((a, b) => Buffer.compare(Buffer.from(a.id), Buffer.from(b.id)));
 }
 

@@ -58,7 +58,7 @@ export async function loadLibrary(edit?: Edit): Promise<Library> {
 }
 
 /** Each call of the result makes a copy of what `entry` exports, on its own modules and `Date`. */
-export async function compile<Exports>(entry: string, edit?: Edit) {
+async function compile<Exports>(entry: string, edit?: Edit) {
   const { outputFiles } = await build({
     stdin: { contents: entry, resolveDir: LIB },
     bundle: true,

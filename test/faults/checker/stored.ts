@@ -154,7 +154,7 @@ function instantsOf({ times, doneAt, offsetMs }: Version, next: Version | undefi
 }
 
 /** Each occurrence that nothing kept from starting, with its run if it had one. */
-export function storedDutiesIn({
+function storedDutiesIn({
   versions,
   runs,
   fleet,
