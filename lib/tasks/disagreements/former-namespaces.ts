@@ -78,8 +78,9 @@ export class FormerNamespaces {
       conflicts.push(this.report(former, counts[index]!));
     }
     this.conflicts = conflicts;
-    if (counts.some(Boolean))
+    if (counts.some(Boolean)) {
       this.after(MINUTE, () => this.look(candidates).catch(() => this.watch()));
+    }
   }
 
   private async count({ namespace, handler }: Former): Promise<number> {

@@ -26,10 +26,11 @@ export function surround(extras: TaskExtras, limitMs: number): Interceptor {
     if (status !== 'interrupted') {
       const ending = status === 'failed' ? { status, error } : { status };
       const outcome = Object.freeze({ ...ending, output: tail.text(), isOutputCut: tail.isCut });
-      for (const step of extras.after)
+      for (const step of extras.after) {
         await quietly(run, () =>
           withinLimit(run.runtime.clock, limitMs, completionOf(step(run, outcome))),
         );
+      }
     }
 
     if (extras.storesOutput) run.storedOutput = tail.excerpt(STORED_BYTES) || undefined;

@@ -34,8 +34,9 @@ export async function askFilters(
       const ask = (): unknown =>
         allows({ name, scheduledAt: new Date(scheduledAt), ...task.details });
       const answer = outsideContext(() => completionOf(ask()));
-      if (!(await withinLimit(runtime.clock, FILTER_LIMIT_MS, answer)))
+      if (!(await withinLimit(runtime.clock, FILTER_LIMIT_MS, answer))) {
         return { reason: 'filter', version };
+      }
     }
     return { isApproved: true, version };
   } catch (error) {

@@ -190,8 +190,9 @@ function declineScheduled(draft: Draft, { occurrence, reason, failure }: Decline
 function declineQueued(draft: Draft, { occurrence, reason }: DeclineCommand): void {
   if (draft.state.queued?.scheduledAt !== occurrence.scheduledAt) return;
   dropQueued(draft, reason);
-  if (reason === 'filter' && draft.state.noSuccessSince === occurrence.scheduledAt)
+  if (reason === 'filter' && draft.state.noSuccessSince === occurrence.scheduledAt) {
     draft.settleDebt();
+  }
 }
 
 function skipForGood(draft: Draft, at: number, reason: SkipReason, blocker?: OpenRun): void {

@@ -127,8 +127,9 @@ export class Handler {
     const kept = after.wakeAt === undefined ? undefined : after;
     const next = kept && { value, score: kept.wakeAt! };
     const { failing, deleted } = this;
-    if (!failing.isMoved(before, kept) && !deleted.isMoved(before, kept))
+    if (!failing.isMoved(before, kept) && !deleted.isMoved(before, kept)) {
       return this.swap(id, expected, next);
+    }
     const moved = [failing, deleted].filter((marks) => marks.isMoved(before, kept));
     return withMarks(moved, id, before, kept, () => this.swap(id, expected, next));
   }
