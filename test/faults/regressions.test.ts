@@ -1,8 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it, vi } from 'vitest';
-import { DebounceFor, WithoutOverlapping } from '../../lib/index.js';
+import { DebounceFor, ShouldBeUniqueUntilProcessing } from '../../lib/index.js';
 import { repair } from '../../lib/tasks/state/repair.js';
 import { NEW_STATE, withGap } from '../../lib/tasks/state/task-state.js';
+import { systemClock } from '../../lib/support/clock.js';
 import { useRedis } from '../jobs/support/backends.js';
 import { byId, drained, queueWith } from '../jobs/support/queue-app.js';
 import { boot, createCluster, times } from '../support/app.js';
@@ -352,18 +353,18 @@ describe('a job whose queue fails before its handler starts', () => {
   });
 
   it('is left to come back as stalled if it cannot even be put back', async () => {
-    const store = unreliableStore(undefined).link();
+    const store = unreliableStore(systemClock).link();
     const worker = { lockDuration: 500, stalledInterval: 250, maxStalledCount: 100 };
-    const jobs = queueWith(backend, [WithoutOverlapping({ id: byId })], { store, worker });
-    const { queue } = await jobs.worker();
+    const policy = ShouldBeUniqueUntilProcessing({ id: byId, via: 'side' });
+    const jobs = queueWith(backend, [policy], { stores: { side: store }, worker });
+    await (await jobs.producer()).queue.add('sync', { id: 1 });
     const putBack = vi.spyOn(backend.Job.prototype, 'moveToDelayed').mockImplementationOnce(() => {
       store.faults.isDown = false;
       return Promise.reject(broken);
     });
 
     store.faults.isDown = true;
-    await queue.add('sync', { id: 1 });
-    await drained(queue);
+    await drained((await jobs.worker()).queue);
 
     expect(putBack).toHaveBeenCalled();
     expect(jobs.failed).toEqual([]);

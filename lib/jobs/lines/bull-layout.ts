@@ -72,10 +72,10 @@ export function insideOf(worker: Worker): WorkerInside {
 }
 
 /** Fetches a job for a worker, and leaves the rest of what its own fetch does to the caller. */
-export async function fetchFor(worker: Worker, token: string): Promise<Fetched> {
+export function fetchFor(worker: Worker, token: string): Promise<Fetched> {
   const { backend, scripts } = worker as unknown as Owner;
   if (backend) return backend.moveToActive(token, worker.opts.name);
-  return scripts!.moveToActive(await connectionOf(worker).client, token, worker.opts.name);
+  return connectionOf(worker).client.then((client) => scripts!.moveToActive(client, token, worker.opts.name));
 }
 
 /** In early releases of version 5 each job has commands of its own, which nobody could watch. */

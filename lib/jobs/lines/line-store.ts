@@ -182,9 +182,16 @@ export abstract class LineStore<Call = unknown> {
     try {
       const reply = await this.exchange(terms, { steps, finishes, fetches } as Batch<Call>);
       this.fetcher?.hear(reply, sentAt);
-      PARTS.forEach((part, at) => taken[at]!.forEach((it, n) => it.resolve(reply[part]![n])));
+      PARTS.forEach((part, at) => taken[at]!.forEach((it, n) => settle(it, reply[part]![n])));
     } catch (error) {
       for (const { reject } of taken.flat()) reject(error);
     }
   }
+}
+
+/** One of BullMQ's commands can fail alone. */
+function settle({ resolve, reject }: Waiting, result: unknown): void {
+  const { error } = result as { error?: string };
+  if (error === undefined) resolve(result);
+  else reject(new Error(error));
 }

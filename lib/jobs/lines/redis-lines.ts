@@ -73,10 +73,10 @@ export class RedisLines extends LineStore<Call> {
     const exec = commands.execCommand.bind(commands);
     this.fetcher = fetcher;
     commands.execCommand = (client, name, call) => {
-      if (name === 'moveToActive') return this.ask('fetches', call).then(orThrow);
+      if (name === 'moveToActive') return this.ask('fetches', call);
       const review = name === 'moveToFinished' ? fetcher.finishing(call) : undefined;
       return review
-        ? this.ask('finishes', { call, review }).then(orThrow)
+        ? this.ask('finishes', { call, review })
         : exec(client, name, call);
     };
   }
@@ -129,10 +129,4 @@ function changesOf(call: Call, before: Call = [], args: unknown[]): number[] {
     changes.push(index + 1, args.push(call[index] ?? '') - 1);
   }
   return changes;
-}
-
-function orThrow(result: unknown): unknown {
-  const { error } = result as { error?: string };
-  if (error !== undefined) throw new Error(error);
-  return result;
 }

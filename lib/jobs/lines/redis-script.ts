@@ -8,7 +8,7 @@ local prefix = request.prefix
 local WAIT, ACTIVE, DELAYED = prefix .. 'wait', prefix .. 'active', prefix .. 'delayed'
 local PRIORITIZED, META, OURS = prefix .. 'prioritized', prefix .. 'meta', prefix .. 'scheduling:'
 local LINES, READY, OPENS, LENGTHS = OURS .. 'lines', OURS .. 'ready', OURS .. 'opens', OURS .. 'lengths'
-local SLICE = 500
+local MARKER, SLICE = prefix .. 'marker', 500
 local reply = { steps = {}, finishes = {}, fetches = {}, grants = {}, unknown = {}, paused = {} }
 local budget = { queue = SLICE, lines = SLICE }
 
@@ -519,8 +519,8 @@ end
 local function beginDelay(job)
   call('HSET', prefix .. job.id, 'delay', text(job.places[1].delay), 'lines', (string.gsub(job.label, ' o%d+', ' o0', 1)))
   call('ZADD', DELAYED, text(dueAt(job) * 4096), job.id)
-  call('ZADD', prefix .. 'marker', '0', '0')
-  jobs[job.id] = nil
+  call('ZADD', MARKER, '0', '0')
+  jobs[job.id], reply.hasDelayed = nil, true
 end
 
 -- Sets aside the jobs that must wait, and returns the first that may start, with where it is.
@@ -620,7 +620,13 @@ end
 local isOk, failure = pcall(exchange)
 save()
 if not isOk then error(failure, 0) end
-if not isRefused and call('EXISTS', READY) == 1 then call('ZADD', prefix .. 'marker', '0', '0') end
+
+-- Each fetch has BullMQ wake an idle worker, which is needless if busy ones took all that there was.
+if call('EXISTS', READY) == 1 then
+  if not isRefused then call('ZADD', MARKER, '0', '0') end
+elseif #reply.grants > 0 and #reply.grants == #request.finishes and not reply.hasDelayed and call('EXISTS', WAIT, PRIORITIZED) == 0 then
+  call('ZREM', MARKER, '0')
+end
 reply.opensAt = tonumber(call('ZRANGE', OPENS, '0', '0', 'WITHSCORES')[2])
 for name, value in pairs(reply) do reply[name] = orNil(value) end
 return cjson.encode(reply)
