@@ -225,9 +225,11 @@ BEGIN
     SELECT * INTO state FROM scheduling_queue WHERE queue = q;
     now_ms := extract(epoch FROM clock_timestamp()) * 1000;
     result := to_jsonb(state.swept_to <> '');
-    IF abs(now_ms - state.swept_at) < (step -> 'restMs')::bigint THEN RETURN; END IF;
+    IF now_ms - state.swept_at BETWEEN -60000 AND (step -> 'restMs')::bigint - 1 THEN RETURN; END IF;
     names := ARRAY(SELECT name FROM scheduling_line WHERE queue = q AND name > state.swept_to COLLATE "C" ORDER BY name LIMIT 200);
     FOREACH l IN ARRAY names LOOP pauses := pauses || scheduling_tidy(q, l); END LOOP;
+    -- A long pass leaves the queue's lock to the fetches for four fifths of the time.
+    IF names[200] IS NOT NULL THEN now_ms := now_ms + 5 * (extract(epoch FROM clock_timestamp()) * 1000 - now_ms); END IF;
     UPDATE scheduling_queue SET policies = step ->> 'policies', swept_at = now_ms, swept_to = coalesce(names[200], '') WHERE queue = q;
     result := to_jsonb(names[200] IS NOT NULL);
   WHEN 'read' THEN

@@ -360,7 +360,7 @@ function steps.sweep(step)
   call('HSET', LINES, ':policies', step.policies)
   local now = microseconds() / 1000
   if math.abs(now - (state.sweptAt or 0)) < step.restMs then return state.cursor ~= nil end
-  local page = call('HSCAN', LINES, state.cursor or '0', 'COUNT', SLICE)
+  local page = call('HSCAN', LINES, state.cursor or '0', 'COUNT', SLICE / 2)
   for index = 1, #page[2], 2 do
     if string.sub(page[2][index], 1, 1) ~= ':' then tidy(lines[page[2][index]]) end
   end

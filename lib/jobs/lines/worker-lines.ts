@@ -229,7 +229,7 @@ export class WorkerLines implements Fetcher {
     const { withinPass, betweenPasses } = SWEEP_GAP_MS;
     const policies = JSON.stringify(this.table.linePolicies);
     for (let gapMs = withinPass; !this.worker.closing;) {
-      const step = { policies, restMs: gapMs / 2 };
+      const step = { policies, restMs: gapMs - 5 };
       gapMs = (await this.store.run('sweep', step).catch(() => false)) ? withinPass : betweenPasses;
       await new Promise<void>((resume) => realClock.setTimer(resume, gapMs));
     }
