@@ -75,7 +75,9 @@ export function insideOf(worker: Worker): WorkerInside {
 export function fetchFor(worker: Worker, token: string): Promise<Fetched> {
   const { backend, scripts } = worker as unknown as Owner;
   if (backend) return backend.moveToActive(token, worker.opts.name);
-  return connectionOf(worker).client.then((client) => scripts!.moveToActive(client, token, worker.opts.name));
+  return connectionOf(worker).client.then((client) =>
+    scripts!.moveToActive(client, token, worker.opts.name),
+  );
 }
 
 /** In early releases of version 5 each job has commands of its own, which nobody could watch. */

@@ -75,9 +75,7 @@ export class RedisLines extends LineStore<Call> {
     commands.execCommand = (client, name, call) => {
       if (name === 'moveToActive') return this.ask('fetches', call);
       const review = name === 'moveToFinished' ? fetcher.finishing(call) : undefined;
-      return review
-        ? this.ask('finishes', { call, review })
-        : exec(client, name, call);
+      return review ? this.ask('finishes', { call, review }) : exec(client, name, call);
     };
   }
 

@@ -43,32 +43,38 @@ if state.v ~= 1 then return redis.error_reply('A newer nestjs-scheduling wrote t
 
 local function memoized(load)
   return setmetatable({}, { __index = function(known, key)
-    known[key] = load(key)
-    return rawget(known, key)
+    local value = load(key)
+    known[key] = value
+    return value
   end })
 end
 
 -- Jobs with the same lines ahead of them pass a group of one place first. So when one of those lines
 -- has room and another has none, one job moves between them and not the whole backlog.
 local placesIn = memoized(function(label)
-  local places, names, listed = {}, {}, {}
-  for kind, number, name in string.gmatch(label, ' (%a)(%d+):(%S+)') do
-    add(names, name)
-    add(listed, { kind = kind, name = name, size = kind == 'n' and tonumber(number) or 1, delay = kind == 'o' and tonumber(number) })
-  end
-  for index, place in ipairs(listed) do
-    if place.kind ~= 'o' and index < #listed then
-      add(places, { kind = 'group', name = table.concat(names, ' ', index), size = 1 })
+  local places = {}
+  for kind, number, name, rest in string.gmatch(label, ' (%a)(%d+):([^ ]+)()') do
+    if kind ~= 'o' and rest <= #label then
+      add(places, { kind = 'group', name = name .. string.gsub(string.sub(label, rest), ' %a%d+:', ' '), size = 1 })
     end
-    add(places, place)
+    add(places, { kind = kind, name = name, size = kind == 'n' and tonumber(number) or 1, delay = kind == 'o' and tonumber(number) })
   end
   return places
 end)
 
+-- A plain search is several times quicker than a pattern.
+local function stampedLabel(opts)
+  local _, before = string.find(opts, '"lines":"', 1, true)
+  return before and string.sub(opts, before + 1, string.find(opts, '"', before + 1, true) - 1) or ''
+end
+
+-- An entry has the job's timestamp, since an id can be used again.
+local function entryOf(job) return job.timestamp .. ':' .. job.id end
+
 local jobs = memoized(function(id)
   local found = call('HMGET', prefix .. id, 'timestamp', 'name', 'opts', 'lines', 'priority', 'delay', 'processedOn', 'finishedOn')
   if not found[1] or found[8] then return false end
-  local label = found[4] or string.match(found[3] or '', '"lines":"([^"]*)"') or ''
+  local label = found[4] or stampedLabel(found[3] or '')
   return {
     id = id, timestamp = found[1], name = found[2], opts = found[3], label = label, places = placesIn[label],
     priority = tonumber(found[5]) or 0, delay = tonumber(found[6]) or 0, isReturning = found[7],
@@ -90,14 +96,17 @@ end)
 
 local function isRunning(id) return call('EXISTS', prefix .. id .. ':lock') == 1 or active.all[id] == true end
 local function isLockedBy(step) return call('GET', prefix .. step.id .. ':lock') == step.token end
-local function waitersOf(line) return OURS .. 'line:' .. line.name end
+local waiters = memoized(function(line) return OURS .. 'line:' .. line.name end)
 
--- An entry has the job's timestamp, since an id can be used again.
-local function entryOf(job) return job.timestamp .. ':' .. job.id end
+local partsOf = memoized(function(entry)
+  local colon = string.find(entry, ':', 1, true)
+  return { timestamp = string.sub(entry, 1, colon - 1), id = string.sub(entry, colon + 1) }
+end)
 
 local function jobAt(entry)
-  local timestamp, id = string.match(entry, '^(.-):(.*)$')
-  return jobs[id] and jobs[id].timestamp == timestamp and jobs[id]
+  local parts = partsOf[entry]
+  local job = jobs[parts.id]
+  return job and job.timestamp == parts.timestamp and job
 end
 
 local function placeIn(line, job)
@@ -122,7 +131,8 @@ end
 -- Those who wait in a group count towards the first of its lines.
 local function count(line, change)
   if change == 0 then return end
-  local first = lines[string.match(line.name, '%S+')]
+  local space = string.find(line.name, ' ', 1, true)
+  local first = space and lines[string.sub(line.name, 1, space - 1)] or line
   if first ~= line then first.group = line.name end
   line.waiting, state.waiting = line.waiting + change, state.waiting + change
   first.length = first.length + change
@@ -138,7 +148,7 @@ end
 
 local function enqueue(job, place, isFirst)
   local line = lines[place.name]
-  count(line, call('ZADD', waitersOf(line), 'NX', scoreOf(job, place, isFirst), entryOf(job)))
+  count(line, call('ZADD', waiters[line], 'NX', scoreOf(job, place, isFirst), entryOf(job)))
 end
 
 -- A parked job has no delay of its own, which tells it from one that the app delayed.
@@ -193,7 +203,7 @@ local function arrive(job)
     local line = lines[place.name]
     if line.holders[job.id] then
       add(unreadied, entryOf(job))
-    elseif #job.places > 1 and line.waiting > 0 and call('ZSCORE', waitersOf(line), entryOf(job)) then
+    elseif #job.places > 1 and line.waiting > 0 and call('ZSCORE', waiters[line], entryOf(job)) then
       return false
     end
   end
@@ -208,7 +218,7 @@ end
 local function advance(line)
   while line.waiting > 0 and not (line.paused or line.closed) and line.held < (line.size or 1) do
     if not spend('lines') then return add(opening, '0', line.name) end
-    local entry = call('ZPOPMIN', waitersOf(line))[1]
+    local entry = call('ZPOPMIN', waiters[line])[1]
     count(line, entry and -1 or -line.waiting)
     local job = entry and jobAt(entry)
     local place = placeIn(line, job)
@@ -249,9 +259,9 @@ local function tidy(line)
     if not keepsPlace(line, id) then release(line, id) end
   end
   while line.waiting > 0 do
-    local entry = call('ZRANGE', waitersOf(line), 0, 0)[1]
+    local entry = call('ZRANGE', waiters[line], 0, 0)[1]
     if entry and placeIn(line, jobAt(entry)) or not spend('lines') then break end
-    count(line, entry and -call('ZREM', waitersOf(line), entry) or -line.waiting)
+    count(line, entry and -call('ZREM', waiters[line], entry) or -line.waiting)
   end
   add(freed, line)
 end
@@ -285,7 +295,7 @@ function steps.review(step)
     if line.holders[step.id] then
       if not keepsPlace(line, step.id) then release(line, step.id) end
     elseif line.waiting > 0 and step.isRemoved and not jobAt(entryOf(step)) then
-      count(line, -call('ZREM', waitersOf(line), entryOf(step)))
+      count(line, -call('ZREM', waiters[line], entryOf(step)))
     end
   end
   local parent = step.parentId and jobs[step.parentId]
@@ -374,7 +384,7 @@ function steps.read(step)
     local score = jobs[id] and jobs[id].delay > 0 and call('ZSCORE', DELAYED, id)
     add(holders, { id = id, isRunning = isRunning(id), dueAt = score and math.floor(score / 4096) or nil })
   end
-  local entry = line.waiting > 0 and call('ZRANGE', waitersOf(line), 0, 0)[1]
+  local entry = line.waiting > 0 and call('ZRANGE', waiters[line], 0, 0)[1]
   local nextId = entry and string.match(entry, ':(.*)') or line.length > 0 and line.group and next(lines[line.group].holders)
   return {
     name = line.name, length = line.length, holders = orNil(holders), nextId = nextId or nil, isPaused = line.paused == true,
@@ -495,7 +505,7 @@ end
 
 local function isLabelled(job)
   if request.names and not request.names[job.name] then job.label, job.places = '', {} return true end
-  return string.match(job.label, '^%S*') == request.signature
+  return string.sub(job.label, 1, #request.signature) == request.signature
 end
 
 -- Only the worker can call the policies' functions, so it gets the data of the next few jobs.

@@ -10,6 +10,7 @@ interface Found extends JobEntry {
   readonly label: string;
   readonly delay: number;
   readonly sequence: number;
+  readonly attemptsStarted: number;
 }
 
 /** Release 0.2 had a job wait by delaying it for this long, give or take a few minutes. */
@@ -36,7 +37,9 @@ export async function adoptOldJobs(
   if (!hasParked && !(isFirstWorker && table.all.some(isOrdered))) return;
   const [front] = await queue.getJobs('waiting', 0, 0, true);
   const isBacklogNew = !hasParked && (front?.opts as StampedOptions | undefined)?.scheduling?.lines;
-  const found = await findUnfinished(queue, table, isBacklogNew ? STATES.slice(0, 2) : STATES);
+  const all = await findUnfinished(queue, table, isBacklogNew ? STATES.slice(0, 2) : STATES);
+  // Unless jobs are parked among them, those that never started come up in their order.
+  const found = hasParked ? all : all.filter(({ attemptsStarted }) => attemptsStarted > 0);
   await inPages(found, ({ id, timestamp, label }) =>
     Promise.all([store.run('label', { id, timestamp, label }), store.run('enrol', { id })]),
   );
@@ -59,7 +62,7 @@ async function findUnfinished(
   states: readonly JobType[],
 ): Promise<Found[]> {
   const found = new Map<string, Found>();
-  for (const state of states) {
+  for (const state of states.toReversed()) {
     for (let from = 0, page: Job[] = []; from === 0 || page.length > 0; from += PAGE_SIZE) {
       // Counted from the back, no job slips to an earlier page while workers take from the front.
       page = await queue.getJobs(state, from, from + PAGE_SIZE - 1, false);
@@ -69,20 +72,26 @@ async function findUnfinished(
         if (state === 'delayed' && delay > 0 && !isOldParking(delay) && !attemptsStarted) continue;
         const sequence = (job.opts as StampedOptions).scheduling?.sequence ?? 0;
         const label = labelOrNone(table, job);
-        found.set(id, { id, timestamp: String(timestamp), label, delay, sequence });
+        found.set(id, {
+          id,
+          timestamp: String(timestamp),
+          label,
+          delay,
+          sequence,
+          attemptsStarted,
+        });
       }
     }
   }
-  return [...found.values()].sort(byAdding);
+  return [...found.values()].reverse().sort(byAdding);
 }
 
-/** BullMQ's own numbers are exact. Other jobs have only their producers' clocks and counts. */
+/** BullMQ's own numbers are exact. Other jobs go by their producers' clocks and counts, and then by the queue. */
 function byAdding(first: Found, second: Found): number {
   return (
     Number(first.id) - Number(second.id) ||
     Number(first.timestamp) - Number(second.timestamp) ||
-    first.sequence - second.sequence ||
-    first.id.localeCompare(second.id, 'en', { numeric: true })
+    first.sequence - second.sequence
   );
 }
 
