@@ -51,8 +51,9 @@ export async function retryOutbox(invocation: Invocation): Promise<boolean> {
 export async function discardOutbox(invocation: Invocation): Promise<boolean> {
   const { args, flags, terminal } = invocation;
   const table = await tableOf(invocation);
-  if (flags.target !== undefined && args.length > 0)
+  if (flags.target !== undefined && args.length > 0) {
     throw mistake('Give ids or --target, not both.');
+  }
   const count =
     flags.target === undefined
       ? await forEachChosen(invocation, table, (row) => table.discard(row))
@@ -77,8 +78,9 @@ async function forEachChosen(
   act: (row: SetAsideRow) => Promise<void>,
 ): Promise<number> {
   const ids = args.flatMap((arg) => arg.split(',').filter(Boolean)).map(readId);
-  if (Boolean(flags.all) === ids.length > 0)
+  if (Boolean(flags.all) === ids.length > 0) {
     throw mistake('Give ids from "outbox list", or --all.');
+  }
   const chosen = new Map<number, SetAsideRow>();
   for (let page, after = 0; (page = await table.readSetAside({ after, ids })).length > 0;) {
     for (const row of page) chosen.set((after = row.id), { ...row, payload: '' });

@@ -36,8 +36,9 @@ export class OutboxQueues {
     const queue = queues.find((each) => each === given || each.name === given);
     if (!queue) throw notProvided(given, queues);
     const rivals = queues.filter((each) => each.name === given || nameOf(each) === nameOf(queue));
-    if (rivals.every((each) => addressOf(each) === addressOf(queue)))
+    if (rivals.every((each) => addressOf(each) === addressOf(queue))) {
       return this.targets.get(queue)!;
+    }
     throw new SchedulingError(
       'INVALID_DISPATCH',
       `The app has several queues named "${queue.name}", which the outbox cannot tell apart. ` +

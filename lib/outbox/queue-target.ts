@@ -99,8 +99,9 @@ export class QueueTarget implements Target<JobDispatch> {
     const policies = checkOf(this.queue)?.({ name, data, opts });
     try {
       if (Reflect.get(opts, 'repeat')) throw new Error('The outbox takes no "repeat"');
-      if (/^0(:|$)/.test(opts.jobId ?? ''))
+      if (/^0(:|$)/.test(opts.jobId ?? '')) {
         throw new Error(`JobId cannot be '0' or start with '0:'`);
+      }
       if (!Number.isFinite(Number(opts.delay ?? 0))) throw new Error('"delay" must be a number');
       const { Job } = this.queue as unknown as QueueInternals;
       const job = new Job(this.queue, name, data, opts, opts.jobId);

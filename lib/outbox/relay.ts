@@ -96,8 +96,9 @@ export class Relay {
   }
 
   private wake(names: ReadonlyMap<string, unknown>): void {
-    for (const target of this.findTargets())
+    for (const target of this.findTargets()) {
       if (names.has(target.name)) this.relayOf(target).wake();
+    }
   }
 
   private relayOf(target: Target): TargetRelay {
@@ -123,8 +124,9 @@ export class Relay {
 
   private warn(subject: string, error: unknown): void {
     const now = realClock.monotonic();
-    if (this.closed.signal.aborted || now - (this.warnedAt.get(subject) ?? -Infinity) < MINUTE)
+    if (this.closed.signal.aborted || now - (this.warnedAt.get(subject) ?? -Infinity) < MINUTE) {
       return;
+    }
     this.warnedAt.set(subject, now);
     this.runtime.log.warn(`${subject}, and will be tried again: ${messageOf(error)}`);
   }

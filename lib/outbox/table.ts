@@ -140,7 +140,8 @@ export class OutboxTable {
   }
 
   /** A page of the rows that are set aside, oldest first: of all that follow `after`, or of `ids`. */
-  async readSetAside({ after = 0, ids = [] as readonly number[] }): Promise<SetAsideRow[]> {
+  async readSetAside(page: { after?: number; ids?: readonly number[] }): Promise<SetAsideRow[]> {
+    const { after = 0, ids = [] } = page;
     const { hex } = this.dialect;
     const rows = await this.run(`
       SELECT ${this.rowColumns()}, ${hex('target')}, ${hex('error')} FROM ${this.name}

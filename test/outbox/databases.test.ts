@@ -63,8 +63,9 @@ describe.each(['postgres', 'mysql'])('on %s', (kind) => {
         await outbox.flush();
         expect(await waitingIn(invoices)).toEqual([]);
       });
-      for (const root of roots)
+      for (const root of roots) {
         await expect(add(root, 'root')).rejects.toThrow(/no open transaction/);
+      }
       await outbox.flush();
 
       expect(await waitingIn(invoices)).toEqual([AWKWARD, 'kept']);
