@@ -36,8 +36,8 @@ function report(what, from, to = from, count = (to - from) / 100 + 1) {
 }
 
 /** A call of `add()`, which resolves unless `outcome` is null. */
-function added(job, payload, at, { outcome = 'queued', until = at + 1, isProbe = false } = {}) {
-  const call = { type: 'dispatch', job, id: '1', payload, at, isProbe };
+function added(job, payload, at, { outcome = 'queued', until = at + 1, ...details } = {}) {
+  const call = { type: 'dispatch', job, id: '1', payload, at, ...details };
   return outcome ? [call, { type: 'dispatched', payload, outcome, at: until }] : [call];
 }
 
@@ -133,7 +133,14 @@ const WRONG = {
     ],
   },
   'no queued job was lost': { 'a job that never ran': [added('exclusive', 'a', 1)] },
+  'no job is stranded': { 'a job left over': [{ type: 'left-in-queue', jobs: ['a'], at: 1 }] },
   'ordered jobs ran in order': {
+    'a list that was shuffled': [
+      added('ordered', 'a', 1),
+      added('ordered', 'b', 1, { follows: 'a' }),
+      processed('ordered', 'b', 5),
+      processed('ordered', 'a', 7),
+    ],
     'a job that was passed': [
       added('ordered', 'a', 1),
       added('ordered', 'b', 3),

@@ -46,7 +46,17 @@ export type Fact =
       to: number;
       count: number;
     }
-  | { type: 'dispatch'; payload: string; job: string; id: string; isProbe?: boolean }
+  /** A call of `add()`. A job of an `addBulk()` names the one before it in the list, as `follows`. */
+  | {
+      type: 'dispatch';
+      payload: string;
+      job: string;
+      id: string;
+      isProbe?: boolean;
+      follows?: string;
+    }
+  /** What the queue still holds, once it has had time to drain. */
+  | { type: 'left-in-queue'; jobs: string[] }
   /** `add()` resolved. */
   | { type: 'dispatched'; payload: string; outcome: string }
   | { type: 'fault'; kind: string; replica: number; lastsMs: number }

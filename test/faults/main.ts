@@ -21,12 +21,21 @@ const options = program
       .default(['redis', 'postgres', 'distant-redis', 'capped-redis']),
   )
   .addOption(new Option('--only <kinds...>', 'the kinds of fault, if not all').choices(FAULT_KINDS))
+  .option('--true-clocks', 'inflict no wrong clock, so that a stranded job shows')
+  .option('--busy', 'leave out what a machine that is short of CPU would fail')
   .option('--seed <number>', 'decides the faults', wholeNumber, Date.now() % 100_000)
   .option('--occurrences <number>', 'how many to reach on each store', wholeNumber, 5000)
   .option('--faults <number>', 'how many to reach on each store', wholeNumber, 50)
   .option('--recipe', 'judge `cron` with a plain lock instead, for 20 ticks')
   .parse()
-  .opts<Omit<RunOptions, 'server'> & { store: ServerName[]; recipe?: true }>();
+  .opts<
+    Omit<RunOptions, 'server'> & {
+      store: ServerName[];
+      recipe?: true;
+      trueClocks?: true;
+      busy?: true;
+    }
+  >();
 
 async function show({ figures, violations, directory }: Outcome) {
   for (const [name, value] of Object.entries(figures)) console.log(`  ${name}: ${value}`);
@@ -46,8 +55,10 @@ if (options.recipe) {
   console.log('The usual recipe, under 300 ms of skew');
   await show(await runUsualRecipe(20));
 } else {
+  const { only: chosen = FAULT_KINDS, trueClocks, busy: isMachineBusy } = options;
+  const only = chosen.filter((kind) => !trueClocks || kind !== 'clock-step');
   for (const server of options.store) {
     console.log(`${server}, seed ${options.seed}`);
-    await show(await runUnderFaults({ ...options, server }));
+    await show(await runUnderFaults({ ...options, server, only, isMachineBusy }));
   }
 }

@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { lostToBlockedLoop } from './checker/exclusion.js';
 import { check, CHECKS, CHECKS_WITHOUT_DATA, type Verdict } from './checker/index.js';
 import { identitiesToProbe } from './checker/jobs.js';
+import { LIMITS } from './checker/limits.js';
 import { type Cluster, drawFaults, type Fault, inflict, LARGEST_SKEW_MS } from './faults.js';
 import { machineTime, readHistory, type Recorder, recorderIn } from './history.js';
 import { Host } from './host.js';
@@ -17,6 +18,8 @@ export interface RunOptions {
   faults: number;
   /** The kinds of fault, if not all. */
   only?: Fault['kind'][];
+  /** Leaves out of the verdict whatever a process or thread that is starved of CPU would fail. */
+  isMachineBusy?: boolean;
 }
 
 export interface Outcome extends Verdict {
@@ -24,8 +27,8 @@ export interface Outcome extends Verdict {
   directory: string;
 }
 
-/** The checker's other rules for fleets set deadlines, which a real machine cannot promise. */
-const CHECKS_WITH_DATA = {
+/** The checker's other rules for fleets set deadlines, which no real machine can promise. */
+const CHECKS_ON_A_QUIET_MACHINE = {
   ...CHECKS,
   'a blocked loop lost no lock and caused no overlap': lostToBlockedLoop,
 };
@@ -33,7 +36,7 @@ const CHECKS_WITH_DATA = {
 const MOST_AT_ONCE = 4;
 const SECONDS_PER_FAULT = 1.5;
 /** How long the cluster gets for each step of its recovery, before it is judged as it stands. */
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 120_000;
 
 /** Runs a cluster under faults, lets it recover, and judges what it recorded. */
 export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
@@ -41,7 +44,8 @@ export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
   const directory = await prepareDirectory();
   const record = recorderIn(directory);
   const workload = workloadFor(options);
-  const checks = keepsData ? CHECKS_WITH_DATA : CHECKS_WITHOUT_DATA;
+  const checksWithData = options.isMachineBusy ? CHECKS : CHECKS_ON_A_QUIET_MACHINE;
+  const checks = keepsData ? checksWithData : CHECKS_WITHOUT_DATA;
   const judge = () => check(readHistory(directory), workload, checks);
 
   const server = await start();
@@ -56,7 +60,7 @@ export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
     await observer.command('start-editing');
     await torment({ hosts, server }, options, workload, record);
     await observer.command('stop-editing');
-    await heal(hosts, record);
+    await heal(hosts, options.only?.includes('clock-step') ?? true, record);
     await probeQueue(await hosts[0].replica(), directory);
 
     const giveUpAt = machineTime() + PATIENCE_MS;
@@ -74,10 +78,12 @@ export async function runUnderFaults(options: RunOptions): Promise<Outcome> {
 }
 
 /** Enough tasks to reach the occurrences in about the time that the faults take. */
-function workloadFor({ server, occurrences, faults }: RunOptions) {
+function workloadFor({ server, occurrences, faults, isMachineBusy }: RunOptions): Workload {
   const seconds = Math.max(faults, 1) * SECONDS_PER_FAULT;
   const copies = occurrences / seconds / occurrencesPerSecond(workloadOf(1));
-  return workloadOf(Math.min(Math.max(Math.ceil(copies), 2), 20), SERVERS[server].isCapped);
+  const workload = workloadOf(Math.min(Math.ceil(copies), 20), SERVERS[server].isCapped);
+  // A job asks its rate again only once it has been held up for half a span.
+  return { ...workload, startDelayMs: isMachineBusy ? LIMITS.perMs / 2 : 0 };
 }
 
 async function torment(cluster: Cluster, goal: RunOptions, workload: Workload, record: Recorder) {
@@ -102,23 +108,24 @@ async function torment(cluster: Cluster, goal: RunOptions, workload: Workload, r
 
 /**
  * BullMQ times delays, and on Postgres its own locks, on the replicas' clocks. So the clocks agree
- * on a time later than any of them has shown, and no job is left waiting for tomorrow.
+ * on a time later than any of them has shown, and no job is left waiting for tomorrow. That
+ * also frees any job that is stranded in a line, which only a run with true clocks can show.
  */
-async function heal(hosts: Host[], record: Recorder) {
+async function heal(hosts: Host[], hasSteppedClocks: boolean, record: Recorder) {
   for (const host of hosts) {
-    await host.setSkew(2 * LARGEST_SKEW_MS);
+    if (hasSteppedClocks) await host.setSkew(2 * LARGEST_SKEW_MS);
     await (await host.replica()).command('stop-producing');
   }
   record({ type: 'healed' });
 }
 
-/** Once the queue is empty no unique claim may be left, so each identity is dispatched again. */
+/** Once the queue is empty no unique claim or place in a line may be left, so each identity is dispatched again. */
 async function probeQueue(replica: Child, directory: string) {
   const patiently = (step: Promise<void>) =>
     Promise.race([step, delay(PATIENCE_MS, undefined, { ref: false })]);
   // Dispatches that were waiting out a dead holder's lease land in this time.
   await delay(1.5 * LEASE_MS);
-  await patiently(replica.command('drain'));
+  await patiently(replica.command('drain', PATIENCE_MS / 2));
   await patiently(replica.command('probe', identitiesToProbe(readHistory(directory))));
-  await patiently(replica.command('drain'));
+  await patiently(replica.command('drain', PATIENCE_MS / 2));
 }

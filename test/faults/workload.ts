@@ -33,6 +33,7 @@ export const JOBS = [
   'exclusive',
   'exclusive-via',
   'ordered',
+  'ordered-and-limited',
   'limited',
   'rated',
 ];

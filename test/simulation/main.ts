@@ -18,14 +18,15 @@ function wholeNumber(text: string) {
 
 const trace =
   options.trace && ((at: number, pid: number, text: string) => console.log(at, `pid ${pid}`, text));
-const play = await playTasks();
+const library = await loadLibrary();
+const story = { trace, options: { storesSchedules: options.stored } };
 const totals: Record<string, number> = { seeds: 0, 'seeds that failed': 0 };
 let { seed } = options;
 // Ctrl-C ends the run after the seed that is under way, with the figures so far.
 let isInterrupted = false;
 process.on('SIGINT', () => (isInterrupted = true));
 do {
-  const outcome = await play(seed);
+  const outcome = await simulate(library, seed, story);
   const failure = describeFailure(seed++, outcome);
   if (failure) console.log(failure);
   const figures = { ...outcome.figures, seeds: 1, 'seeds that failed': failure ? 1 : 0 };
@@ -40,9 +41,3 @@ console.log(
   `${verdict}: seeds ${options.seed} to ${seed - 1}, in ${Math.round(process.uptime())} s`,
 );
 process.exitCode = verdict === 'pass' ? 0 : 1;
-
-async function playTasks() {
-  const library = await loadLibrary();
-  return (seed: number) =>
-    simulate(library, seed, { trace, options: { storesSchedules: options.stored } });
-}

@@ -131,7 +131,6 @@ export function describeFailure(
   mostShown = 3,
 ): string {
   const stored = figures['stored schedules, edits'] > 0 ? ' --stored' : '';
-  const mode = figures['starts of handlers'] > 0 ? ' --jobs' : stored;
   const lines = Object.entries(violations)
     .filter(([, found]) => found.length > 0)
     .flatMap(([name, found]) => [
@@ -140,7 +139,7 @@ export function describeFailure(
     ]);
   if (lines.length === 0) return '';
   return [
-    `Seed ${seed} fails. Replay it: npm run test:simulation -- --seed ${seed}${mode} --trace`,
+    `Seed ${seed} fails. Replay it: npm run test:simulation -- --seed ${seed}${stored} --trace`,
     ...lines,
   ].join('\n');
 }

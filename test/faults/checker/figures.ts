@@ -1,7 +1,7 @@
 import { ofType } from '../history.js';
 import { overlaps } from './exclusion.js';
 import type { Evidence } from './index.js';
-import { identities } from './jobs.js';
+import { type Dispatch, identities } from './jobs.js';
 import { LEADER } from './leaders.js';
 import { resumableIn } from './resumptions.js';
 import { groupBy } from './runs.js';
@@ -45,12 +45,21 @@ export function figuresOf(evidence: Evidence) {
     dispatches: dispatches.length,
     'dispatches with no answer': dispatches.filter(({ outcome }) => !outcome).length,
     'job runs': runs.filter((run) => run.payload).length,
+    'ordered jobs that waited for another': waitsIn(dispatches),
     'unique identities': identities(dispatches, 'unique').length,
     'ordered identities': identities(dispatches, 'ordered').length,
     'runs under a limit or a rate': evidence.runs.filter(({ key }) => /^(limited|rated)/.test(key))
       .length,
     'debounced identities': identities(dispatches, 'debounced').length,
   };
+}
+
+function waitsIn(dispatches: Dispatch[]): number {
+  const hasWaited = (all: Dispatch[], { resolvedAt, runs: [run] }: Dispatch) =>
+    all.some(({ runs: [other] }) => resolvedAt < other?.end?.at && other.end!.at <= run?.at);
+  return identities(dispatches, 'ordered').flatMap((all) =>
+    all.filter((one) => hasWaited(all, one)),
+  ).length;
 }
 
 function tally(labels: string[]): Record<string, number> {

@@ -26,6 +26,7 @@ import {
   lostLastPayloads,
   queuedTwice,
   ranOutOfOrder,
+  strandedJobs,
   stuckClaims,
 } from './jobs.js';
 import { ledTogether, leftLeaderless } from './leaders.js';
@@ -100,6 +101,7 @@ export const CHECKS_WITHOUT_DATA = {
   'fencing tokens rose': tokensFell,
   'no lock is stuck': stuckLocks,
   'no unique claim is stuck': stuckClaims,
+  'no job is stranded': strandedJobs,
   'no checkpoint went backwards': checkpointsFell,
   'no process ran more than its cap': exceededCap,
   'no process crashed': ({ history }) =>

@@ -30,13 +30,15 @@ export function identities(dispatches: Dispatch[], kind: Kind) {
   return [...byKey(dispatches.filter(({ job }) => job.startsWith(kind))).values()];
 }
 
+/** A probe would pass for a debounced job's last payload, so those get none. */
 export function identitiesToProbe(history: Entry[]) {
-  return identities(dispatchesIn(history, []), 'unique').map(([{ job, id }]) => ({ job, id }));
+  const dispatches = dispatchesIn(history, []).filter(({ job }) => !job.startsWith('debounced'));
+  return [...byKey(dispatches).values()].map(([{ job, id }]) => ({ job, id }));
 }
 
 const hasFinished = ({ runs }: Dispatch) => runs.some((run) => run.end);
 /** Of two calls that were under way together, either may count as the later. */
-const isBefore = (a: Dispatch, b: Dispatch) => a.resolvedAt < b.at;
+const isBefore = (a: Dispatch, b: Dispatch) => a.resolvedAt < b.at || b.follows === a.payload;
 
 export function stuckClaims({ dispatches }: Evidence) {
   return identities(dispatches, 'unique')
@@ -74,6 +76,10 @@ export function ranOutOfOrder({ dispatches }: Evidence, kind: Kind = 'debounced'
       .filter((older) => all.some((newer) => ranAfter(older, newer)))
       .map(({ key, payload }) => `${key}: ${payload} ran after a newer payload`),
   );
+}
+
+export function strandedJobs({ history }: { history: Entry[] }) {
+  return ofType(history, 'left-in-queue').flatMap(({ jobs }) => jobs);
 }
 
 export function lostJobs({ dispatches }: Evidence) {

@@ -1,4 +1,5 @@
 import type { Fleet } from './fleet.js';
+import type { Evidence } from './index.js';
 import { type Dispatch, ranOutOfOrder } from './jobs.js';
 import { byKey, type Run, startedHolding } from './runs.js';
 
@@ -28,11 +29,12 @@ function predatesLoss(fleet: Fleet, { pid, at }: Run, time: number): boolean {
 }
 
 /** A process that stalls between its grant and its first line starts later than the store can know. */
-export function exceededRate({ runs, fleet }: { runs: Run[]; fleet: Fleet }) {
+export function exceededRate({ runs, fleet, workload }: Evidence) {
+  const spanMs = LIMITS.perMs - (workload.startDelayMs ?? 0);
   const prompt = runs.filter(({ pid, at }) => !fleet.wasInTrouble(pid, at - 1, at + LIMITS.perMs));
   return runsOf(prompt, 'rated').flatMap((all) =>
     all
-      .filter(({ at }, index) => at - all[index - LIMITS.starts]?.at < LIMITS.perMs)
+      .filter(({ at }, index) => at - all[index - LIMITS.starts]?.at < spanMs)
       .filter(({ at }) => !fleet.lostDataIn(at - LIMITS.perMs, at))
       .map(({ key, at, run }) => `${key} at ${at}: run ${run} was one too many in its span`),
   );

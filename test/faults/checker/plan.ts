@@ -27,6 +27,8 @@ export interface Workload {
   maxStallMs?: number;
   /** The `concurrency` option. */
   concurrency?: number;
+  /** How long a job may be held up between its rate's answer and its first line. */
+  startDelayMs?: number;
   /** The longest that a store call of a process that is well can take. */
   roundTripMs?: number;
 }

@@ -59,7 +59,9 @@ for (const pauseMs of [300, 400]) {
 void repeat(8000, async () => isProducing && backfillAny(app.get(ScheduleRegistry)));
 
 obey('stop-producing', () => (isProducing = false));
-obey('drain', () => drain(queue));
+obey('drain', async (patienceMs) =>
+  record({ type: 'left-in-queue', jobs: await drain(queue, patienceMs) }),
+);
 obey('probe', (identities) =>
   Promise.all(identities.map((identity) => dispatch(queue, { ...identity, isProbe: true }))),
 );

@@ -1,7 +1,7 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import { BullModule, OnWorkerEvent, Processor, WorkerHost } from '@nestjs/bullmq';
-import { createPostgresBackend, type Job, type Queue, withBackend } from 'bullmq';
+import { createPostgresBackend, type Job, type JobType, type Queue, withBackend } from 'bullmq';
 import pg from 'pg';
 import {
   DebounceFor,
@@ -20,6 +20,8 @@ export const QUEUE = 'faults';
 /** All replicas move on to a new identity this often, so that many payloads are a last one. */
 const IDENTITY_MS = 1500;
 
+const BULK_SIZE = 5;
+const UNFINISHED: JobType[] = ['waiting', 'prioritized', 'delayed', 'active'];
 const MAY_OVERLAP = ['limited', 'rated'];
 
 const id = (data: { id: string }) => data.id;
@@ -37,15 +39,20 @@ const id = (data: { id: string }) => data.id;
 @WithoutOverlapping({ job: 'exclusive', id })
 @WithoutOverlapping({ job: 'exclusive-via', id, via: 'side' })
 @WithoutOverlapping({ job: 'ordered', id, ordered: true })
+@WithoutOverlapping({ job: 'ordered-and-limited', id, ordered: true })
+@MaxConcurrent(2, { job: 'ordered-and-limited' })
+@RateLimited(10, '1s', { job: 'ordered-and-limited' })
 @MaxConcurrent(LIMITS.atOnce, { job: 'limited', id })
 @RateLimited(LIMITS.starts, `${LIMITS.perMs}ms`, { job: 'rated', id })
 export class Jobs extends WorkerHost {
-  process({ name, data }: Job, _token?: string, signal?: AbortSignal) {
-    return work(
-      { key: `${name}/${data.id}`, payload: data.payload, mayOverlap: MAY_OVERLAP.includes(name) },
-      data.isProbe ? 0 : 200,
-      signal,
-    );
+  async process({ name, data, attemptsMade }: Job, _token?: string, signal?: AbortSignal) {
+    const start = {
+      key: `${name}/${data.id}`,
+      payload: data.payload,
+      mayOverlap: MAY_OVERLAP.includes(name),
+    };
+    await work(start, data.isProbe ? 0 : 200, signal);
+    if (data.failsOnce && attemptsMade === 0) throw new Error('It fails on purpose.');
   }
 
   @OnWorkerEvent('error')
@@ -57,7 +64,7 @@ export class Jobs extends WorkerHost {
 
   @OnWorkerEvent('failed')
   logFailure(job: Job | undefined, error: Error) {
-    console.error(`The job of ${job?.data.payload} failed: ${error.stack}`);
+    console.error(`The job of ${job?.data.payload} failed: ${error.message}`);
   }
 }
 
@@ -83,6 +90,7 @@ export function bullModules() {
 export function dispatchAny(queue: Queue) {
   const identity = String(Math.floor(machineTime() / IDENTITY_MS));
   const job = JOBS[randomInt(JOBS.length)];
+  if (job.startsWith('ordered') && randomInt(3) === 0) return dispatchBulk(queue, job, identity);
   // One at a time would seldom reach a limit.
   const copies = Array.from({ length: MAY_OVERLAP.includes(job) ? 3 : 1 });
   return Promise.all(copies.map(() => dispatch(queue, { job, id: identity })));
@@ -95,7 +103,31 @@ export async function dispatch(queue: Queue, what: { job: string; id: string; is
   record({ type: 'dispatched', payload, outcome: dispatchOutcome(job) });
 }
 
-export async function drain(queue: Queue) {
-  const unfinished = () => queue.getJobCountByTypes('waiting', 'prioritized', 'delayed', 'active');
-  while ((await unfinished()) > 0) await delay(200);
+/** Its second job fails once, so that the line waits for a retry. */
+async function dispatchBulk(queue: Queue, job: string, id: string) {
+  const payloads = Array.from({ length: BULK_SIZE }, () => randomUUID());
+  payloads.forEach((payload, n) =>
+    record({ type: 'dispatch', payload, job, id, follows: payloads[n - 1] }),
+  );
+  // With ids of their own, a client that sends the list again after a lost reply doubles none.
+  const jobs = payloads.map((payload, n) => ({
+    name: job,
+    data: { id, payload, failsOnce: n === 1 },
+    opts: { jobId: payload, attempts: 2, backoff: 100 },
+  }));
+  await queue.addBulk(jobs);
+  for (const payload of payloads) record({ type: 'dispatched', payload, outcome: 'queued' });
+}
+
+/** Resolves once the queue is empty, or after `patienceMs` to the jobs that are still in it. */
+export async function drain(queue: Queue, patienceMs: number): Promise<string[]> {
+  const giveUpAt = machineTime() + patienceMs;
+  while ((await queue.getJobCountByTypes(...UNFINISHED)) > 0 && machineTime() < giveUpAt) {
+    await delay(200);
+  }
+  const describe = async (state: JobType) =>
+    (await queue.getJobs(state)).map(
+      ({ name, data }) => `${name}/${data.id}: ${data.payload} is ${state}`,
+    );
+  return (await Promise.all(UNFINISHED.map(describe))).flat();
 }
