@@ -21,8 +21,8 @@ export type Pause = Span & { key: string; sure: Span };
 
 type Hold = Span & { scheduledAt?: number | undefined };
 
-/** A call that was lost fails after five seconds, and is repeated a second later. */
-const RECOVERY_MS = 6000;
+/** A call that was lost fails after five seconds. It is repeated a second later, and so is what it held up. */
+const RECOVERY_MS = 7000;
 /** A heartbeat lasts 15 s, an outage adds 8 s of grace, and the others look every 4 s. */
 export const DETECTION_MS = 27_000;
 /** Every replica that is well has read the store within this time. */
@@ -215,7 +215,7 @@ function processesIn(history: Entry[], roundTripMs: number, maxStallMs: number):
     const spansOf = (entries: EntryOf<'trouble' | 'blocked'>[]) =>
       entries
         .filter(({ of, at, lastsMs }) => [boot.pid, 'all'].includes(of) && at + lastsMs >= boot.at)
-        .map(({ at, lastsMs }) => ({ from: at, to: at + lastsMs + RECOVERY_MS + 3 * roundTripMs }));
+        .map(({ at, lastsMs }) => ({ from: at, to: at + lastsMs + RECOVERY_MS }));
     const joining = { from: boot.at, to: boot.at + JOIN_TRIPS * roundTripMs };
     const [troubled, blocked] = [[joining, ...spansOf(troubles)], spansOf(blocks)];
     const unwell = [...troubled, ...blocked];
