@@ -12,11 +12,13 @@ const LIBRARIES = {
 };
 
 const CALLERS = 64;
+const RULES = 100_000;
 /** Time for a schedule to reach the store before its instant. */
 const LEAD_MS = 2000;
 /** A drain that makes no progress for this long has left the rest undone. */
 const PATIENCE_MS = 30_000;
 
+type Rule = ReturnType<typeof ruleOf>;
 export type Library = keyof typeof LIBRARIES;
 export type StoredProgram = typeof open;
 
@@ -28,14 +30,21 @@ async function open({
   const keeper = await (await LIBRARIES[library]()).open(place);
   let tenants = 0;
   const inAnHour = new Date(Date.now() + 3_600_000);
-  const specAt = (tenant: number, at: Date, { cron, ...rest }: Spec) =>
-    (hasRules ? { ...ruleOf(tenant, at), ...rest } : { cron, ...rest }) as Spec;
-  const setNew = () =>
-    keeper.set(`tenant-${++tenants}`, specAt(tenants, inAnHour, specOf(tenants, 'weekdays')));
+  let rules: Rule[] = [];
+  const setNew = () => {
+    const spec = specOf(++tenants, 'weekdays');
+    const rule = hasRules && (rules[tenants % RULES] ?? ruleOf(tenants, inAnHour));
+    return keeper.set(`tenant-${tenants}`, rule ? withRule(spec, rule) : spec);
+  };
 
   return {
     /** Each call sets the schedule of a new tenant. */
-    set: (ms: number) => keepCalling({ callers: CALLERS, ms }, setNew),
+    set(ms: number) {
+      // Made beforehand, so that only the library is timed.
+      if (hasRules && rules.length === 0)
+        rules = Array.from({ length: RULES }, (_, n) => ruleOf(n, inAnHour));
+      return keepCalling({ callers: CALLERS, ms }, setNew);
+    },
 
     /** The live heap once `count` more have been set. */
     weighAfter: (count: number) =>
@@ -47,7 +56,7 @@ async function open({
         const at = new Date(Date.now() + LEAD_MS + 1000);
         const cron = `${at.getUTCSeconds()} ${at.getUTCMinutes()} ${at.getUTCHours()} * * *`;
         const spec = { cron, timezone: 'UTC', data: { tenant, plan: 'pro' } };
-        return keeper.set(`tenant-${tenant}`, specAt(tenant, at, spec));
+        return keeper.set(`tenant-${tenant}`, hasRules ? withRule(spec, ruleOf(tenant, at)) : spec);
       });
       await sleepUntil(Date.now() + LEAD_MS + 1000);
     },
@@ -68,6 +77,11 @@ async function open({
       return { calls, perSecond, cpuMicros: cpu || cpuMicros() - cpuBefore, mistakes };
     },
   };
+}
+
+/** Only our own keeper takes this. */
+function withRule({ timezone, data }: Spec, { rrule, startAt }: Rule): Spec {
+  return { rrule, startAt, timezone, data } as unknown as Spec;
 }
 
 serve(open);

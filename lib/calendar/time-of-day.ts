@@ -23,15 +23,18 @@ function fromTwelveHourClock(hour: number, half: string): number {
 
 /** `08:05`, or `08:05:30` when the seconds matter. */
 export function formatTimeOfDay(time: number): string {
-  const twoDigits = (unit: number, most: number): string =>
-    String(Math.floor(time / unit) % most).padStart(2, '0');
-  const minutes = `${twoDigits(HOUR, 24)}:${twoDigits(MINUTE, 60)}`;
-  return time % MINUTE === 0 ? minutes : `${minutes}:${twoDigits(SECOND, 60)}`;
+  const minutes = `${twoDigits((time / HOUR) % 24)}:${twoDigits((time / MINUTE) % 60)}`;
+  return time % MINUTE < SECOND ? minutes : `${minutes}:${twoDigits((time / SECOND) % 60)}`;
 }
 
 /** Such as `2027-03-01`. */
 export function formatDate(wallTime: number): string {
-  return new Date(wallTime).toISOString().slice(0, 10);
+  const date = new Date(wallTime);
+  return `${date.getUTCFullYear()}-${twoDigits(date.getUTCMonth() + 1)}-${twoDigits(date.getUTCDate())}`;
+}
+
+function twoDigits(number: number): string {
+  return String(Math.floor(number)).padStart(2, '0');
 }
 
 /** The months since January 1970. */

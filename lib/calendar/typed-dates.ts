@@ -1,5 +1,5 @@
 import { isDate } from 'node:util/types';
-import { DAY, HOUR, parseDuration, SECOND } from '../support/duration.js';
+import { DAY, HOUR, MINUTE, parseDuration, SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
 import { show, tidyText } from '../support/text.js';
 import { invalidSchedule } from './invalid-schedule.js';
@@ -40,10 +40,14 @@ const DATE_FORMS = [
   /^(?:(?<day>\d\d?)(?:st|nd|rd|th|\.)?[ -])?(?<month>[a-z]{3,})[.,]?[ -](?<year>\d{4})$/,
   /^(?<month>[a-z]{3,})\.? (?<day>\d\d?)(?:st|nd|rd|th)?,? (?<year>\d{4})$/,
 ];
+const PLAIN =
+  /^([2-9]\d{3})-(0[1-9]|1[0-2])-(\d\d)(?:[T ]([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{3}))?)?(Z)?)?$/;
 const DAY_OR_MONTH_FIRST = /^(\d\d?)[-/](\d\d?)[-/](\d{4})$/;
 
 /** Reads the value of an option. A date or time that names no zone of its own is in `zone`. */
 export function readPeriod(option: string, typed: string, zone: Zone, now: number): Period {
+  const plain = readPlain(typed, zone);
+  if (plain) return plain;
   const text = tidyText(typed);
   if (/^now$/i.test(text)) return instant(now);
   if (/ ago$/i.test(text)) {
@@ -55,9 +59,7 @@ export function readPeriod(option: string, typed: string, zone: Zone, now: numbe
   const ownZone = parts.zone ? readTypedZone(parts.zone === 'z' ? 'UTC' : parts.zone) : zone;
   const today = startOfDay(ownZone.wallTimeOf(now));
   const { first, last } = readDate(subject, parts.date ?? text.toLowerCase(), today);
-  if (parts.time === undefined) {
-    return { ...periodAt(first, zone), last: instantOf(last + 1, zone) - 1 };
-  }
+  if (parts.time === undefined) return periodOf({ first, last }, zone);
   if (last - first >= DAY) throw notADate(subject);
   const fraction = Math.floor(Number(parts.fraction?.replace(',', '.') ?? 0) * SECOND);
   return periodAt(first + readTime(subject, parts.time) + fraction, ownZone, ownZone === zone);
@@ -94,6 +96,16 @@ export function rangeOver(start: Period, end: Period, now: number): { from: Date
 /** Such as `2027-03-01 02:00:00`. */
 export function formatInZone(at: number, zone: Zone): string {
   return new Date(zone.wallTimeOf(at)).toISOString().slice(0, 19).replace('T', ' ');
+}
+
+/** The usual forms, `2027-03-01 9:00` and ISO 8601 in UTC, in a fraction of the time that the others take. */
+function readPlain(text: string, zone: Zone): Period | undefined {
+  const [, year, month, day, hour, minute, second = 0, ms = 0, utc] = PLAIN.exec(text) ?? [];
+  const date = Date.UTC(Number(year), Number(month) - 1, Number(day));
+  if (new Date(date).getUTCDate() !== Number(day)) return undefined;
+  if (hour === undefined) return periodOf(wholeDay(date), zone);
+  const time = Number(hour) * HOUR + Number(minute) * MINUTE + Number(second) * SECOND + Number(ms);
+  return utc ? instant(date + time) : periodAt(date + time, zone);
 }
 
 function readDate(subject: Subject, text: string, today: number): WallPeriod {
@@ -141,6 +153,10 @@ function instantOf(wallTime: number, zone: Zone): number {
   // The offsets hold for a day back, so this covers a change on either side of the estimate.
   const { before, changeAt, after } = zone.offsetsAround(estimate + 12 * HOUR);
   return wallTime - before < changeAt ? wallTime - before : Math.max(wallTime - after, changeAt);
+}
+
+function periodOf({ first, last }: WallPeriod, zone: Zone): Period {
+  return Object.assign(periodAt(first, zone), { last: instantOf(last + 1, zone) - 1 });
 }
 
 function periodAt(wallTime: number, zone: Zone, isOwnZone = true): Period {

@@ -180,6 +180,17 @@ it('ends at an UNTIL in the repeated hour, after the run on its first pass', () 
   ]);
 });
 
+it('reads the usual forms of a date as it does the others', () => {
+  const instant = integer(1, 2e9).map((seconds) => new Date(1e12 + seconds * 1000).toISOString());
+  const property = fc.property(instant, fc.constantFrom(10, 16, 19, 24), (iso, length) => {
+    const specAt = (at: string) => calendarOfSpec({ at, ...BERLIN }).spec;
+
+    expect(specAt(iso.slice(0, length))).toEqual(specAt(` ${iso.slice(0, length)}`));
+  });
+
+  fc.assert(property, { seed: 1 });
+});
+
 it('agrees with the library on whole rules, although it asks it only for dates', () => {
   const some = (item: fc.Arbitrary<unknown>) =>
     fc.uniqueArray(item, { minLength: 1, maxLength: 3 });

@@ -17,10 +17,12 @@ export function ruleOf(tenant: number, at: Date): { rrule: string; startAt: stri
     `MONTHLY;BYDAY=${weekday};BYSETPOS=${nth},-${interval}`,
     `YEARLY;BYMONTH=${month},${1 + (choice % 12)};BYMONTHDAY=${day},${1 + (choice % 31)}`,
   ][tenant % 6];
-  const until = new Date(at.getTime() + (400 + choice) * DAY).toISOString().slice(0, 10);
+  const until = new Date(
+    at.getTime() + (400 + (choice % 1000)) * DAY + tenant * 1000,
+  ).toISOString();
   const weeks = Math.ceil(TEN_YEARS_IN_WEEKS / interval) * interval;
   return {
-    rrule: `FREQ=${rule};UNTIL=${until.replaceAll('-', '')}`,
+    rrule: `FREQ=${rule};UNTIL=${until.replace(/[-:]|\.\d+/g, '')}`,
     startAt: new Date(at.getTime() - weeks * 7 * DAY).toISOString().slice(0, 19),
   };
 }

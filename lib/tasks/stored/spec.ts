@@ -170,7 +170,7 @@ function withoutCodeAdvice(message: string): string {
 
 /** A form sends a field that was left empty, and a database row has it as null. */
 function isGiven<T>(value: T | null | undefined): value is T {
-  if (typeof value === 'string') return /\S/.test(value);
+  if (typeof value === 'string') return value.trim() !== '';
   return value !== undefined && value !== null && !(Array.isArray(value) && value.length === 0);
 }
 
