@@ -326,7 +326,7 @@ BEGIN
     done := scheduling_step(q, item, request - 'steps' - 'fetches');
     steps := steps || jsonb_build_array(done.result); pauses := pauses || done.pauses;
   END LOOP;
-  has_more := scheduling_advance(q, request);
+  PERFORM scheduling_advance(q, request);
   is_over := request -> 'fetches' = '[]' OR EXISTS (SELECT FROM meta WHERE queue = q AND field = 'paused' AND value = '1');
   FOR due IN UPDATE job SET state = 'waiting', delay_ms = 0 WHERE NOT is_over AND queue = q AND state = 'delayed' AND process_at_ms <= (request -> 'now')::bigint RETURNING id LOOP
     PERFORM publish_event(q, 'waiting', jsonb_build_object('jobId', due, 'prev', 'delayed'));
@@ -339,7 +339,9 @@ BEGIN
     IF is_over THEN fetches := fetches || '[[]]';
     ELSE fetches := fetches || jsonb_build_array(jsonb_build_array(done.taken)); grants := grants || done.granted; END IF;
   END LOOP;
-  has_more := scheduling_advance(q, request) OR budget < 0;
+  -- A job that had to wait after all may have left its places to others.
+  has_more := budget < 200 AND EXISTS (SELECT FROM scheduling_line WHERE queue = q AND opens_at = 0);
+  has_more := scheduling_advance(q, request) OR has_more OR budget < 0;
   RETURN jsonb_build_object('steps', steps, 'fetches', fetches, 'grants', grants, 'paused', pauses, 'hasMore', has_more)
     || jsonb_strip_nulls(jsonb_build_object('unknown', unknown, 'opensAt', (SELECT min(opens_at) FROM scheduling_line WHERE queue = q AND opens_at IS NOT NULL)));
 END $$;

@@ -623,6 +623,8 @@ local function exchange()
   advanceAll()
   flush(parked)
   if #request.fetches > 0 then fetchAll(isFlood) end
+  -- A job that had to wait after all may have left its places to others.
+  reply.hasMore = reply.hasMore or #freed > 0
   advanceAll()
 end
 
