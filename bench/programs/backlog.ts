@@ -75,11 +75,12 @@ async function open(options: BacklogOptions) {
     const counts = { taken: 0, calls: 0 };
     await new Promise<void>((done) => {
       setTimeout(done, TIME_LIMIT_MS).unref();
-      for (const contestant of contestants)
+      for (const contestant of contestants) {
         contestant.run(
           () => counts.taken++,
           () => ++counts.calls === jobs && done(),
         );
+      }
     });
     const perSecond = (1000 * counts.calls) / (performance.now() - startedAt);
     const mistakes = {

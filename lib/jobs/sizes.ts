@@ -24,8 +24,9 @@ export async function askLimit(
   clock: Clock,
 ): Promise<unknown> {
   const answer = callLimit(policy, args);
-  if (!(answer instanceof Promise) || (await settlesWithin(clock, ANSWER_WITHIN_MS, answer)))
+  if (!(answer instanceof Promise) || (await settlesWithin(clock, ANSWER_WITHIN_MS, answer))) {
     return answer;
+  }
   const message = `The limit of ${policy.label} gave no answer within ${formatDuration(ANSWER_WITHIN_MS)}.`;
   throw new SchedulingError('INVALID_OPTION', message);
 }

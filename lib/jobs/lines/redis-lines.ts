@@ -62,8 +62,9 @@ export class RedisLines extends LineStore<Call> {
       /^[56]\./.test(commands.version) &&
       KNOWN_KEYS.every((key) => owner.keys[key] === this.prefix + key) &&
       KNOWN_FETCH.every((text) => fetch.lua.includes(text));
-    if (!isKnown)
+    if (!isKnown) {
       throw unknownLayout(owner, `a layout of its keys that is new (${commands.version})`);
+    }
     const bull = `local bull = { fetch = ${embedded(fetch)}, finish = ${embedded(finish)} }`;
     this.script = new RedisScript(owner, bull + LINES_SCRIPT);
   }

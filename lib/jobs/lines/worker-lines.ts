@@ -73,8 +73,9 @@ export class WorkerLines implements Fetcher {
   ): void {
     this.hasMore = hasMore;
     const { store, worker, table } = this;
-    for (const grant of grants)
+    for (const grant of grants) {
       this.granted.set(grant.id, { grant, store, worker, table, askedAt });
+    }
     for (const { name, jobId } of paused) this.announcePause(name, jobId);
     if (unknown) this.label(unknown);
     if (opensAt !== undefined && opensAt < (this.opening?.at ?? Infinity)) this.openAt(opensAt);
@@ -207,7 +208,9 @@ export class WorkerLines implements Fetcher {
     } catch (error) {
       // BullMQ fetches again at once after an error.
       await sleep(realClock, SECOND);
-      throw new Error(`The lines of "${this.worker.name}" are not ready: ${messageOf(error)}`);
+      throw new Error(`The lines of "${this.worker.name}" are not ready: ${messageOf(error)}`, {
+        cause: error,
+      });
     } finally {
       this.preparing = undefined;
     }

@@ -91,8 +91,9 @@ export class QueueCatalog {
   };
 
   private entry(queueName: string): Entry {
-    if (!this.entries.has(queueName))
+    if (!this.entries.has(queueName)) {
       this.entries.set(queueName, { queues: new Map(), onQueue: [] });
+    }
     return this.entries.get(queueName)!;
   }
 

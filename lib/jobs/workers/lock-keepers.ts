@@ -64,8 +64,9 @@ export class LockKeepers {
       return undefined;
     }
     const standIn = withRecipe({ ...memoryStore(), name: 'BullMQ' }, describe);
-    if (!this.threads.has(database))
+    if (!this.threads.has(database)) {
       this.threads.set(database, new WorkerThread(standIn, realClock, this.runtime.log));
+    }
     return this.threads.get(database);
   }
 }

@@ -69,13 +69,14 @@ export class Place {
     const next = isRefused ? need : { ...need, cost: 1 };
     const [room, until] = [Math.floor(limit.room(next) / (cost || 1)), limit.opensAt(next)];
     if (until === undefined) this.resize(room);
-    else
+    else {
       this.close(
         limit.kind,
         isCertain ? until : Math.min(until, limit.session.now() + ASK_AGAIN_MS),
         room,
         until,
       );
+    }
     return until !== undefined;
   }
 

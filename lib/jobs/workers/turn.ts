@@ -192,8 +192,9 @@ export class Turn {
     const [first] = places;
     if (!first) return;
     let capMs = Infinity;
-    for (const { policy } of places)
+    for (const { policy } of places) {
       capMs = Math.min(capMs, 'expiresAtMs' in policy ? policy.expiresAtMs : capMs);
+    }
     this.expiresAt = this.taken.askedAt + capMs;
     const terms = this.keepers.termsOf(this.taken, `${this.job.queueName}/${first.name}`, capMs);
     // An ordered job ends before the next begins, however long it takes.

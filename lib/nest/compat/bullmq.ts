@@ -68,8 +68,9 @@ export function onWorkerWith(
 ): void {
   Object.defineProperty(processor, ON_RUN, { value: listener });
   for (let prototype of workerPrototypes(modules, 'find the worker of JobPolicies.wrap()')) {
-    while (Object.getPrototypeOf(prototype).run)
+    while (Object.getPrototypeOf(prototype).run) {
       prototype = Object.getPrototypeOf(prototype) as Worker;
+    }
     if (ON_RUN in prototype) continue;
     const { run } = Object.defineProperty(prototype, ON_RUN, { value: true });
     prototype.run = async function (this: Worker) {

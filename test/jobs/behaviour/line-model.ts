@@ -159,6 +159,17 @@ const KINDS = [
   ...['promoteAll', 'pause', 'close'],
 ];
 
+/** A woken job meets a paused line, and leaves its other place to the jobs behind it. */
+const FOUND = [
+  ['add', 957],
+  ['remove', 0],
+  ['fetch', 0],
+  ['putBack', 0],
+  ['pause', 733],
+  ['add', 809],
+  ['fill', 0],
+];
+
 export function lineModel(backend, numRuns = 10) {
   it('starts the jobs that the model of a line allows, and no other', async () => {
     const step = fc.tuple(fc.constantFrom(...KINDS), fc.noBias(fc.nat(999)));
@@ -175,6 +186,6 @@ export function lineModel(backend, numRuns = 10) {
       },
     );
 
-    await fc.assert(property, { seed: 21, numRuns, endOnFailure: true });
+    await fc.assert(property, { seed: 21, numRuns, endOnFailure: true, examples: [[FOUND]] });
   });
 }
