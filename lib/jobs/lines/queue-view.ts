@@ -27,6 +27,8 @@ export interface QueueView {
 
 const SLICE = 200;
 const UNDEFINED_TABLE = '42P01';
+/** A worker's label is stored under the job's time and id, since options get copied to other jobs. */
+const LABEL = `opts -> 'lines' ->> (added_at_ms::text || ':' || id)`;
 
 const VIEW_SCRIPT = `
 local call, prefix, view = redis.call, ARGV[1], {}
@@ -144,7 +146,7 @@ class PostgresView implements QueueView {
   }
 
   async labelOf(jobId: string): Promise<string | undefined> {
-    const sql = `SELECT opts -> 'lines' ->> id AS label FROM job WHERE queue = $1 AND id = $2`;
+    const sql = `SELECT ${LABEL} AS label FROM job WHERE queue = $1 AND id = $2`;
     return (await this.query<StoredJob>(sql, jobId))[0]?.label ?? undefined;
   }
 
@@ -156,7 +158,7 @@ class PostgresView implements QueueView {
   }
 
   async *findToRemove(isWanted: (job: StoredJob) => boolean): AsyncIterable<StoredJob[]> {
-    const sql = `SELECT id, added_at_ms::text AS timestamp, name, data::text, opts::text, opts -> 'lines' ->> id AS label
+    const sql = `SELECT id, added_at_ms::text AS timestamp, name, data::text, opts::text, ${LABEL} AS label
       FROM job WHERE queue = $1 AND id > $2 AND finished_at_ms IS NULL AND state <> 'active' ORDER BY id LIMIT ${SLICE}`;
     for (let after = '', jobs; (jobs = await this.query<StoredJob>(sql, after)).length > 0;) {
       yield jobs.filter(isWanted);
