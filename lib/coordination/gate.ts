@@ -31,8 +31,8 @@ interface Waiter {
   /** Its arrival on the store's clock, once others have been told of it. */
   since?: number;
   timeLeft(): number;
-  /** Whether the store has said at least once that it must wait. */
-  hasTried?: true;
+  /** Whether it has found the lock taken, or another waiter ahead of it. */
+  hasWaited?: true;
 }
 
 /**
@@ -163,6 +163,7 @@ export class Gate {
     try {
       while (this.firstWaiter !== waiter) {
         if (waiter.timeLeft() <= 0) return undefined;
+        waiter.hasWaited = true;
         await waiter.alarm.sleep(waiter.timeLeft());
       }
       const isWorthTrying = !this.isHeldHere && this.seemsUnwanted;
@@ -231,7 +232,7 @@ export class Gate {
   ): Promise<HeldLock | undefined> {
     return new Promise((resolve, reject) => {
       const giveUp = (): void => {
-        if (!waiter.hasTried) return;
+        if (!waiter.hasWaited) return;
         resolve(undefined);
         waiting.then((held) => held?.giveBack(), ignore);
       };
@@ -254,7 +255,7 @@ export class Gate {
         if (held) return held;
       }
       if (waiter.timeLeft() <= 0) return undefined;
-      waiter.hasTried = true;
+      waiter.hasWaited = true;
       const holder = this.record.value?.holder?.owner;
       if (holder !== seen.holder) seen = { holder, at: this.monotonic() };
       await waiter.alarm.sleep(Math.min(this.pauseMs(ahead, seen.at), waiter.timeLeft()));
