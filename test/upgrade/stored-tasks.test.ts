@@ -12,6 +12,8 @@ const byTask = (items) =>
 // The release that stored the data also opened it, and this one must make the same of it.
 describe.each(RELEASES)('the tasks that %s stored', (release) => {
   const expected = JSON.parse(fixture(release, 'tasks-opened.json'));
+  // Days are calendar days now, so the fixed period that 0.2 stored for '14d' is shown in hours.
+  if (release === '0.2') expected.rows['digest/fortnightly'].every = '336h';
   let opened;
   beforeAll(async () => {
     opened = await open(library, release, JSON.parse(fixture(release, 'tasks.json')));
