@@ -60,7 +60,8 @@ export async function skip(steered: SteeredQueue, id: string, jobId?: string): P
 
 export async function reset(steered: SteeredQueue, id: string): Promise<boolean> {
   const changes = await Promise.all(steered.linesOf(id).map((line) => resetLimit(steered, line)));
-  for (const { first } of await rowsOfId(steered, id)) {
+  const rows = await rowsOfId(steered, id);
+  for (const { first } of [...rows, ...rows.flatMap(({ otherLines = [] }) => otherLines)]) {
     if (first?.state === 'waiting') changes.push(await endRetryAfter(steered, first.jobId));
   }
   return changes.includes(true);

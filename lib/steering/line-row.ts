@@ -33,6 +33,11 @@ export interface LineRow {
   /** The line that `waitsFor` is about, if that is another one of the first job's. */
   readonly blockedBy?: { readonly id: string; readonly policy: string };
   readonly first?: FirstJob;
+  /**
+   * Up to 20 lines of other ids in which this id's jobs wait, such as a customer's endpoints. A line
+   * with no job of its own has the `first` of the first of them. Only `get` gives them.
+   */
+  readonly otherLines?: LineRow[];
 }
 
 /** The job at the front of a line. Of one that was removed as it failed, only the id is left. */

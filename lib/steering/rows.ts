@@ -10,11 +10,18 @@ interface Reading extends LineState {
   readonly line: Line;
 }
 
+/** With the lines that hold jobs which have yet to come to this one. */
+interface WideReading extends Reading {
+  readonly others: readonly Reading[];
+}
+
 interface Cause {
   readonly waitsFor: WaitsFor;
   readonly until?: number | undefined;
   readonly line?: Line;
 }
+
+const MOST_OTHER_LINES = 20;
 
 const CLOSED_FOR: Record<Closure, WaitsFor> = {
   rate: 'rate',
@@ -27,7 +34,7 @@ const CLOSED_FOR: Record<Closure, WaitsFor> = {
 
 export async function rowsOfId(steered: SteeredQueue, id: string): Promise<LineRow[]> {
   const readings = await shownLinesOf(steered, id);
-  return Promise.all(readings.map((reading) => rowOf(steered, reading)));
+  return Promise.all(readings.map((reading) => wideRowOf(steered, reading)));
 }
 
 export async function pageOfRows(
@@ -49,9 +56,9 @@ export async function pageOfRows(
 }
 
 /** A pause covers every line that an id could have, and most of those will never see a job. */
-async function shownLinesOf(steered: SteeredQueue, id: string): Promise<Reading[]> {
-  const all = await Promise.all(steered.linesOf(id).map((line) => read(steered, line)));
-  const inUse = all.filter(isInUse);
+async function shownLinesOf(steered: SteeredQueue, id: string): Promise<WideReading[]> {
+  const all = await Promise.all(steered.linesOf(id).map((line) => readWide(steered, line)));
+  const inUse = all.filter((reading) => isInUse(reading) || reading.others.length > 0);
   const isPauseShown = inUse.some(({ isPaused }) => isPaused);
   return isPauseShown ? inUse : [...inUse, ...all.filter(({ isPaused }) => isPaused).slice(0, 1)];
 }
@@ -60,6 +67,17 @@ async function readIfShown(steered: SteeredQueue, name: string): Promise<Reading
   const reading = await read(steered, steered.lineNamed(name));
   if (isInUse(reading)) return reading;
   return (await shownLinesOf(steered, reading.line.id)).find((shown) => shown.name === name);
+}
+
+async function readWide(steered: SteeredQueue, line: Line): Promise<WideReading> {
+  const reading = await read(steered, line);
+  const before = (await steered.view.linesBefore(line.name)).map((name) => steered.lineNamed(name));
+  const others = await Promise.all(
+    before.filter(({ id }) => id !== line.id).map((other) => read(steered, other)),
+  );
+  const worstFirst = (one: Reading, other: Reading): number =>
+    Number(isStuck(other)) - Number(isStuck(one)) || other.length - one.length;
+  return { ...reading, others: others.filter(isInUse).sort(worstFirst).slice(0, MOST_OTHER_LINES) };
 }
 
 async function read(steered: SteeredQueue, line: Line): Promise<Reading> {
@@ -71,6 +89,20 @@ async function read(steered: SteeredQueue, line: Line): Promise<Reading> {
 
 function isInUse({ length, holders, closed }: Reading): boolean {
   return length > 0 || holders !== undefined || closed !== undefined;
+}
+
+function isStuck({ isPaused, closed, holders }: Reading): boolean {
+  return isPaused || closed !== undefined || Boolean(holders?.[0]?.dueAt);
+}
+
+async function wideRowOf(steered: SteeredQueue, reading: WideReading): Promise<LineRow> {
+  const row = await rowOf(steered, reading);
+  const otherLines = await Promise.all(reading.others.map((other) => rowOf(steered, other)));
+  if (!otherLines[0]) return row;
+  if (row.first) return { ...row, otherLines };
+  const { id, policy, since, first, waitsFor, until, blockedBy = { id, policy } } = otherLines[0];
+  const cause = row.waitsFor ? {} : { waitsFor, until, blockedBy };
+  return withoutUnknown<LineRow>({ ...row, since, first, ...cause, otherLines });
 }
 
 async function rowOf(steered: SteeredQueue, reading: Reading): Promise<LineRow> {
@@ -123,7 +155,7 @@ async function causeOf(steered: SteeredQueue, own: Reading, job: Job): Promise<C
   const place = placeOf(own, job.id!);
   if (place?.isRunning) return { waitsFor: 'running-job' };
   const [others, isQueuePaused] = await Promise.all([
-    otherLinesOf(steered, own, job),
+    linesOfJob(steered, own, job),
     steered.queue.isPaused(),
   ]);
   const all = [own, ...others];
@@ -139,7 +171,8 @@ async function causeOf(steered: SteeredQueue, own: Reading, job: Job): Promise<C
   return closure ?? (busy ? { waitsFor: 'running-job', line: busy.line } : { waitsFor: 'worker' });
 }
 
-async function otherLinesOf(steered: SteeredQueue, own: Reading, job: Job): Promise<Reading[]> {
+/** Without the line that is known already. */
+async function linesOfJob(steered: SteeredQueue, own: Reading, job: Job): Promise<Reading[]> {
   const stamped = (job.opts as StampedOptions).scheduling?.lines;
   const label = (await steered.view.labelOf(job.id!)) ?? stamped ?? '';
   const names = namesIn(label).filter((name) => name !== own.name);

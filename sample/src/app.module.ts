@@ -10,6 +10,7 @@ import { OperationsModule } from './operations/operations.module.js';
 import { ReportsModule } from './reports/reports.module.js';
 import { StockModule } from './stock/stock.module.js';
 import { TenantsModule } from './tenants/tenants.module.js';
+import { WebhooksModule } from './webhooks/webhooks.module.js';
 
 const redisUrl = process.env.REDIS_URL;
 const embedded = redisUrl ? undefined : new EmbeddedPool();
@@ -32,6 +33,7 @@ const embedded = redisUrl ? undefined : new EmbeddedPool();
     StockModule,
     ReportsModule,
     TenantsModule,
+    WebhooksModule,
     OperationsModule,
   ],
 })

@@ -62,6 +62,8 @@ it('pauses and purges a customer from a phone, and asks before the purge', async
   const page = await open(`${url}#view=line&queue=${queue}&id=acme`, PHONE);
   const waiting = async () => (await view('limits')).queues[0].rows.map((row) => row.waiting);
 
+  await sees(page, 'Its jobs also wait in these lines');
+  await expectAccessible(page);
   await button(page, 'Pause').tap();
   await sees(page, 'It waits for someone to resume it.');
   await button(page, 'Purge').tap();

@@ -106,6 +106,18 @@ describe.each(setups)('npm start $name', ({ store, startServer, stopBy, stop }) 
     });
   }
 
+  it("shows why a customer's webhooks are stuck, and lets the next one go after a skip", async () => {
+    for (const type of ['order.lost', 'order.paid']) {
+      await fetch(`${url}/webhooks/acme/events`, { method: 'POST', body: new URLSearchParams({ type }) });
+    }
+    const stuck = { waitsFor: 'retry', first: { failedReason: expect.stringContaining('503') } };
+    await vi.waitFor(async () => expect(await (await fetch(`${url}/webhooks/acme`)).json()).toMatchObject([stuck]), PATIENCE);
+
+    expect(await (await post('/webhooks/acme/skip')).json()).toEqual({ result: true });
+
+    await logs('Delivered order.paid to https://acme.example/warehouse');
+  });
+
   it('answers 404 for an unknown task, naming the nearest one', async () => {
     const response = await post('/tasks/stock-sinc/run');
 

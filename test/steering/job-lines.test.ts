@@ -8,6 +8,8 @@ import {
   ShouldBeUnique,
   ThrottlesExceptions,
 } from '../../lib/index.js';
+import { lineName } from '../../lib/jobs/lines/labels.js';
+import { viewOf } from '../../lib/jobs/lines/queue-view.js';
 import { STEERED_QUEUES } from '../../lib/nest/tokens.js';
 import { useBullmq5, usePostgres, useRedis } from '../jobs/support/backends.js';
 import { jobsOf } from '../jobs/support/measures.js';
@@ -62,6 +64,9 @@ describe.each([
     ]);
     expect(Date.parse(rows[0].until)).toBeGreaterThanOrEqual(first.timestamp + RETRIES.backoff);
     expect(await lines.list(queue)).toEqual({ rows });
+    expect(await lines.get(queue, 'acme')).toMatchObject([
+      { policy: RATE, waitsFor: 'retry', blockedBy: { id: URL }, first: rows[0].first, otherLines: rows },
+    ]);
     const skip = () => lines.skip(queue, URL, { jobId: first.id });
     expect((await Promise.all([skip(), skip()])).sort()).toEqual([false, true]);
     expect(await skip()).toBe(false);
@@ -161,6 +166,19 @@ describe.each([
     await queue.addBulk(deliveries('acme', 'b', 1));
     await drained(queue);
     expect(jobs.started.map(({ endpoint }) => endpoint)).toEqual(['a', 'b']);
+  });
+
+  it("finds by the customer's id a lone job that has paused its line, until that is resumed", async () => {
+    const jobs = webhooks(backend, { onFailure: 'pause', handle: failWith('Refused') });
+    const { app, queue } = await jobs.worker();
+    const lines = app.get(JobLines);
+
+    await queue.addBulk(deliveries('acme', 'a', 1));
+
+    const otherLines = [{ id: 'a', paused: true, first: { state: 'failed' } }];
+    await shows(lines, jobs, 'acme', [{ paused: false, waitsFor: 'paused', otherLines }]);
+    await lines.resume(queue, 'a');
+    expect(await viewOf(queue).linesBefore(lineName('rate.*.each.3600000.1', 'acme'))).toEqual([]);
   });
 
   it("ends a breaker's pause from a process that knows no policy", async () => {
@@ -289,8 +307,6 @@ describe('JobLines', () => {
     await shows(lines, jobs, 'a', [{ waitsFor: 'retry' }]);
 
     expect(await lines.reset(queue, 'down')).toBe(false);
-    expect(await lines.reset(queue, 'a')).toBe(true);
-    await shows(lines, jobs, 'a', [{ waitsFor: 'rate' }]);
     expect(await lines.reset(queue, 'acme')).toBe(true);
 
     await eventually(async () => expect(await queue.getCompletedCount()).toBe(2));

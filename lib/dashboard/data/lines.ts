@@ -38,6 +38,7 @@ export class LineViews {
   /** An id is often pasted with spaces around it. */
   private async find(queue: string, typed: string): Promise<Pick<QueueLines, 'rows'>> {
     const ids = [...new Set([typed, typed.trim()])];
-    return { rows: (await Promise.all(ids.map((id) => this.lines.get(queue, id)))).flat() };
+    const found = (await Promise.all(ids.map((id) => this.lines.get(queue, id)))).flat();
+    return { rows: found.flatMap(({ otherLines = [], ...row }) => [row, ...otherLines]) };
   }
 }

@@ -17,6 +17,10 @@ CREATE INDEX IF NOT EXISTS scheduling_line_length ON scheduling_line (queue, len
 CREATE TABLE IF NOT EXISTS scheduling_entry (
   queue text, line text COLLATE "C", job_id text, added_at bigint NOT NULL, position numeric, PRIMARY KEY (queue, line, job_id));
 CREATE INDEX IF NOT EXISTS scheduling_entry_position ON scheduling_entry (queue, line, position);
+CREATE TABLE IF NOT EXISTS scheduling_link (
+  queue text, line text COLLATE "C", later text COLLATE "C", PRIMARY KEY (queue, line, later),
+  FOREIGN KEY (queue, line) REFERENCES scheduling_line ON DELETE CASCADE);
+CREATE INDEX IF NOT EXISTS scheduling_link_later ON scheduling_link (queue, later, line);
 
 -- A worker's label names its job, since options get copied to other jobs.
 CREATE OR REPLACE FUNCTION scheduling_label(j job) RETURNS text LANGUAGE sql IMMUTABLE AS $$
@@ -62,12 +66,24 @@ BEGIN
   IF was_waiting IS NOT NULL THEN PERFORM scheduling_touch(q, l); END IF;
 END $$;
 
+-- Lists a line under those that its first job has yet to pass, so that a customer's id finds an endpoint.
+CREATE OR REPLACE FUNCTION scheduling_relink(j job, l text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE rest text := split_part(scheduling_label(j), ':' || l || ' ', 2); names text[];
+BEGIN
+  IF rest = '' THEN RETURN; END IF;
+  names := ARRAY(SELECT substr(item, strpos(item, ':') + 1) FROM unnest(string_to_array(rest, ' ')) item);
+  DELETE FROM scheduling_link WHERE queue = j.queue AND line = l AND later <> ALL (names);
+  INSERT INTO scheduling_link SELECT queue, name, unnest(names) FROM scheduling_line WHERE queue = j.queue AND name = l ON CONFLICT DO NOTHING;
+END $$;
+
 -- Gives a job a place, or has it wait at the front or the back. One that waits keeps its position.
 CREATE OR REPLACE FUNCTION scheduling_join(j job, l text, kind text, spot text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
   INSERT INTO scheduling_entry VALUES (j.queue, l, j.id, j.added_at_ms, CASE WHEN spot <> 'place' THEN
     CASE WHEN kind = 'o' THEN 0 ELSE j.priority * 1e20 END + CASE WHEN spot = 'front' THEN j.added_at_ms - 1e19 ELSE nextval('scheduling_arrival') END END)
   ON CONFLICT DO NOTHING;
-  IF FOUND AND spot <> 'place' THEN PERFORM scheduling_count(j.queue, l, 1); END IF;
+  IF NOT FOUND OR spot = 'place' THEN RETURN; END IF;
+  PERFORM scheduling_count(j.queue, l, 1);
+  PERFORM scheduling_relink(j, l) FROM scheduling_line WHERE queue = j.queue AND name = l AND (length = 1 OR spot = 'front');
 END $$;
 
 CREATE OR REPLACE FUNCTION scheduling_due_at(j job, now_ms bigint) RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
@@ -154,6 +170,7 @@ BEGIN
   IF kind IS NULL OR j.state = 'waiting-children'
     OR NOT (CASE kind WHEN 'o' THEN true WHEN 'group' THEN j.delay_ms = 0 ELSE j.state = 'waiting' AND j.seq < -7e18 END) THEN
     PERFORM scheduling_drop(e.queue, e.line, e.job_id);
+  ELSIF kind = 'o' THEN PERFORM scheduling_relink(j, e.line);
   END IF;
   RETURN '[]';
 END $$;
@@ -194,6 +211,7 @@ BEGIN
     IF j.processed_at_ms IS NOT NULL THEN PERFORM scheduling_enrol(j, 'front'); END IF;
   WHEN 'leave' THEN PERFORM scheduling_drop(q, l, j.id) WHERE is_ours;
   WHEN 'fail' THEN UPDATE scheduling_line SET failing = j.id WHERE queue = q AND name = l AND is_ours;
+    PERFORM scheduling_relink(j, l) WHERE is_ours;
   WHEN 'putBack' THEN
     IF is_ours IS NOT TRUE THEN RETURN; END IF;
     UPDATE job SET lock_token = NULL, locked_until_ms = NULL, attempts_started = attempts_started - 1 WHERE queue = q AND id = j.id;

@@ -19,6 +19,8 @@ export interface QueueView {
   policies(): Promise<string | undefined>;
   /** The label that a worker gave a job. */
   labelOf(jobId: string): Promise<string | undefined>;
+  /** Some of the lines whose first job has yet to pass this one. */
+  linesBefore(name: string): Promise<string[]>;
   /** How many delayed jobs are due, and how many active ones have lost their worker. */
   unclaimed(now: number): Promise<{ due: number; stalled: number }>;
   /** Goes through the jobs that are neither running nor finished, and yields those to be removed. */
@@ -26,6 +28,7 @@ export interface QueueView {
 }
 
 const SLICE = 200;
+const MOST_LINKS = 100;
 const UNDEFINED_TABLE = '42P01';
 /** A worker's label is stored under the job's time and id, since options get copied to other jobs. */
 const LABEL = `opts -> 'lines' ->> (added_at_ms::text || ':' || id)`;
@@ -34,6 +37,11 @@ const VIEW_SCRIPT = `
 local call, prefix, view = redis.call, ARGV[1], {}
 
 function view.field(key, name) return call('HGET', prefix .. key, name) end
+
+function view.links(name)
+  local links = call('ZRANGEBYLEX', prefix .. 'scheduling:links', '[' .. name .. ' ', '(' .. name .. '!', 'LIMIT', 0, ${MOST_LINKS})
+  return #links > 0 and links
+end
 
 function view.unclaimed(now)
   local stalled = 0
@@ -96,6 +104,11 @@ class RedisView implements QueueView {
     return this.run('field', jobId, 'lines');
   }
 
+  async linesBefore(name: string): Promise<string[]> {
+    const links = await this.run<string[] | undefined>('links', name);
+    return links?.map((link) => link.slice(name.length + 1)) ?? [];
+  }
+
   unclaimed(now: number): ReturnType<QueueView['unclaimed']> {
     return this.run('unclaimed', now);
   }
@@ -148,6 +161,11 @@ class PostgresView implements QueueView {
   async labelOf(jobId: string): Promise<string | undefined> {
     const sql = `SELECT ${LABEL} AS label FROM job WHERE queue = $1 AND id = $2`;
     return (await this.query<StoredJob>(sql, jobId))[0]?.label ?? undefined;
+  }
+
+  async linesBefore(name: string): Promise<string[]> {
+    const sql = `SELECT line FROM scheduling_link WHERE queue = $1 AND later = $2 ORDER BY line LIMIT ${MOST_LINKS}`;
+    return (await this.query<{ line: string }>(sql, name)).map(({ line }) => line);
   }
 
   async unclaimed(now: number): ReturnType<QueueView['unclaimed']> {

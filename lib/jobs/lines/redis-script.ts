@@ -10,6 +10,7 @@ local PRIORITIZED, META, OURS = prefix .. 'prioritized', prefix .. 'meta', prefi
 local LINES, READY, OPENS, LENGTHS = OURS .. 'lines', OURS .. 'ready', OURS .. 'opens', OURS .. 'lengths'
 local MARKER, SLICE = prefix .. 'marker', 500
 local reply = { steps = {}, finishes = {}, fetches = {}, grants = {}, unknown = {}, paused = {} }
+local LINKS = OURS .. 'links'
 local budget = { queue = SLICE, lines = SLICE }
 
 -- Redis would format a number as a float, which is several times slower.
@@ -58,6 +59,7 @@ local placesIn = memoized(function(label)
       add(places, { kind = 'group', name = name .. string.gsub(string.sub(label, rest), ' %a%d+:', ' '), size = 1 })
     end
     add(places, { kind = kind, name = name, size = kind == 'n' and tonumber(number) or 1, delay = kind == 'o' and tonumber(number) })
+    if rest <= #label then places[#places].later = string.sub(label, rest) end
   end
   return places
 end)
@@ -146,8 +148,17 @@ local function scoreOf(job, place, isFirst)
   return text((isOrder and 0 or job.priority * 2 ^ 32) + (isFirst and job.timestamp % 2 ^ 31 - 2 ^ 31 or arrival))
 end
 
+-- Lists a line under those that its first job has yet to pass, so that a customer's id finds an endpoint.
+local function link(line, later)
+  if line.later == later then return end
+  for name in string.gmatch(line.later or '', ':(%S+:%S*)') do call('ZREM', LINKS, name .. ' ' .. line.name) end
+  for name in string.gmatch(later or '', ':(%S+:%S*)') do call('ZADD', LINKS, '0', name .. ' ' .. line.name) end
+  line.later, changed[line] = later, true
+end
+
 local function enqueue(job, place, isFirst)
   local line = lines[place.name]
+  if line.waiting == 0 then link(line, place.later) end
   count(line, call('ZADD', waiters[line], 'NX', scoreOf(job, place, isFirst), entryOf(job)))
 end
 
@@ -250,6 +261,7 @@ local function keepsPlace(line, id)
   local place = placeIn(line, job)
   if not place or call('ZSCORE', prefix .. 'waiting-children', id) then return false end
   if place.kind == 'group' then return job.delay == 0 end
+  if place.kind == 'o' then link(line, place.later) end
   return place.kind == 'o' or call('ZSCORE', READY, entryOf(job))
 end
 
@@ -308,7 +320,9 @@ end
 
 function steps.fail(step)
   local line = lines[step.name]
-  if isLockedBy(step) then line.failing, changed[line] = step.id, true end
+  if not isLockedBy(step) then return end
+  line.failing, changed[line] = step.id, true
+  link(line, (placeIn(line, jobs[step.id]) or line).later)
 end
 
 function steps.putBack(step)
@@ -412,6 +426,7 @@ local function save()
   end
   for line in pairs(changed) do
     local name = line.name
+    if line.later and isIdle(line) then link(line, nil) end
     line.name = nil
     if isIdle(line) then add(deleted, name) else add(written, name, cmsgpack.pack(line)) end
     if #written + #deleted > 4 * SLICE then flush(written); flush(deleted) end
@@ -649,7 +664,7 @@ export const CLEAR_SCRIPT = `
 local ours = ARGV[1] .. 'scheduling:'
 local page = redis.call('HSCAN', ours .. 'lines', ARGV[2], 'COUNT', 500)
 for index = 1, #page[2], 2 do redis.call('UNLINK', ours .. 'line:' .. page[2][index]) end
-if page[1] == '0' then redis.call('UNLINK', ours .. 'lines', ours .. 'ready', ours .. 'opens', ours .. 'lengths') end
+if page[1] == '0' then redis.call('UNLINK', ours .. 'lines', ours .. 'ready', ours .. 'opens', ours .. 'lengths', ours .. 'links') end
 return page[1]
 `;
 

@@ -3,7 +3,7 @@ import type { LineRow, LineView } from '../../api-types.js';
 import { ActionButton } from '../actions.js';
 import { count, legible, moment, relative } from '../format.js';
 import type { Question } from '../parts/confirm-dialog.js';
-import { lineTitle } from '../parts/line-table.js';
+import { LineTable, lineTitle } from '../parts/line-table.js';
 import { PageHead } from '../parts/page-head.js';
 import { Fact } from '../parts/task-facts.js';
 import type { ListProps } from '../parts/task-list.js';
@@ -18,8 +18,8 @@ export function Line({ rows, canPurge, route, cluster: { now } }: ListProps<Line
   const target = { queue: route.queue ?? '', id: route.id ?? '' };
   const title = legible(lineTitle(target.id));
   const isPaused = rows.some(({ paused }) => paused);
-  const failed = rows.find(({ first }) => first?.state === 'failed')?.first;
-  const canReset = rows.some(({ waitsFor }) => ['breaker', 'rate', 'retry'].includes(waitsFor!));
+  const failed = rows.find(({ first, otherLines }) => first?.state === 'failed' && !otherLines)?.first;
+  const canReset = rows.some(isHeldByOwnLimit);
   return (
     <>
       <PageHead
@@ -94,7 +94,7 @@ function Policy({ row, target, now }: { row: LineRow; target: Target; now: numbe
         )}
       </p>
       <dl class="facts">
-        <Fact term="Waiting">{count(waiting)}</Fact>
+        <Fact term={row.otherLines ? 'Waiting in this line' : 'Waiting'}>{count(waiting)}</Fact>
         {running !== undefined && <Fact term="Running">{count(running)}</Fact>}
         {first && (
           <Fact term="First job">
@@ -114,8 +114,22 @@ function Policy({ row, target, now }: { row: LineRow; target: Target; now: numbe
           {first.failedReason.split('\n').map(legible).join('\n')}
         </pre>
       )}
+      {row.otherLines && (
+        <>
+          <div class="card-head">
+            <h3>Its jobs also wait in these lines</h3>
+          </div>
+          <LineTable queue={target.queue} rows={row.otherLines} now={now} />
+        </>
+      )}
     </section>
   );
+}
+
+/** A `retry` may be a `RetryAfter`, which a reset ends in any of the id's lines. */
+function isHeldByOwnLimit({ id, waitsFor, blockedBy }: LineRow): boolean {
+  const isOwn = (blockedBy?.id ?? id) === id;
+  return waitsFor === 'retry' || (isOwn && (waitsFor === 'breaker' || waitsFor === 'rate'));
 }
 
 function aboutPurging(title: string): Question {
