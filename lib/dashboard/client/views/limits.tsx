@@ -35,7 +35,7 @@ function Queue({ queue, route, now }: { queue: QueueLines; route: Route; now: nu
     <section class="card">
       <div class="card-head">
         <h2>{name}</h2>
-        <small>{plural(backlog, 'job')} waiting in all</small>
+        <small>{plural(backlog, 'job')} due and not running</small>
       </div>
       {rows.length > 0 && <LineTable queue={name} rows={rows} now={now} />}
       {rows.length === 0 && <NoRows queue={name} id={route.search?.trim()} {...{ isLaterPage }} />}
@@ -64,7 +64,7 @@ function NoRows(props: { queue: string; id: string | undefined; isLaterPage: boo
   if (!id)
     return <p class="empty">{isLaterPage ? 'There are no more.' : 'No job is in a line.'}</p>;
   return (
-    <p class="empty">
+    <p class="empty prose">
       No line has this id. It must be whole, and capitals count. You can still{' '}
       <a href={href({ view: 'line', queue, id })}>pause or purge “{legible(id)}”</a>.
     </p>

@@ -86,7 +86,7 @@ function Policy({ row, target, now }: { row: LineRow; target: Target; now: numbe
           />
         )}
       </div>
-      <p class="cause">
+      <p class="cause prose">
         It waits for {legible(causeInWords(row))}
         {until && `, until ${moment(until, now)} (${relative(until, now)})`}.{' '}
         {blockedBy && blockedBy.id !== row.id && (
@@ -110,9 +110,14 @@ function Policy({ row, target, now }: { row: LineRow; target: Target; now: numbe
         )}
       </dl>
       {first?.failedReason && (
-        <pre class="data" tabIndex={0} aria-label="The first job’s last error" role="group">
-          {first.failedReason.split('\n').map(legible).join('\n')}
-        </pre>
+        <>
+          <div class="card-head">
+            <h3>Its last error</h3>
+          </div>
+          <pre class="data" tabIndex={0}>
+            {first.failedReason.split('\n').map(legible).join('\n')}
+          </pre>
+        </>
       )}
       {row.otherLines && (
         <>
