@@ -37,7 +37,10 @@ export async function showLine(invocation: Invocation): Promise<boolean> {
   const zone = zoneOf(invocation.flags);
   const found = await invocation.jobLines.get(queue, id);
   await printRows(invocation, found, `No job of ${title} is in a line.`, (rows) =>
-    drawRows(rows.flatMap((row) => [row, ...(row.otherLines ?? [])]), zone),
+    drawRows(
+      rows.flatMap((row) => [row, ...(row.otherLines ?? [])]),
+      zone,
+    ),
   );
   return true;
 }

@@ -108,10 +108,15 @@ describe.each(setups)('npm start $name', ({ store, startServer, stopBy, stop }) 
 
   it("shows why a customer's webhooks are stuck, and lets the next one go after a skip", async () => {
     for (const type of ['order.lost', 'order.paid']) {
-      await fetch(`${url}/webhooks/acme/events`, { method: 'POST', body: new URLSearchParams({ type }) });
+      await fetch(`${url}/webhooks/acme/events`, {
+        method: 'POST',
+        body: new URLSearchParams({ type }),
+      });
     }
     const stuck = { waitsFor: 'retry', first: { failedReason: expect.stringContaining('503') } };
-    await vi.waitFor(async () => expect(await (await fetch(`${url}/webhooks/acme`)).json()).toMatchObject([stuck]), PATIENCE);
+    await eventually(async () =>
+      expect(await (await fetch(`${url}/webhooks/acme`)).json()).toMatchObject([stuck]),
+    );
 
     expect(await (await post('/webhooks/acme/skip')).json()).toEqual({ result: true });
 

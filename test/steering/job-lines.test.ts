@@ -65,7 +65,13 @@ describe.each([
     expect(Date.parse(rows[0].until)).toBeGreaterThanOrEqual(first.timestamp + RETRIES.backoff);
     expect(await lines.list(queue)).toEqual({ rows });
     expect(await lines.get(queue, 'acme')).toMatchObject([
-      { policy: RATE, waitsFor: 'retry', blockedBy: { id: URL }, first: rows[0].first, otherLines: rows },
+      {
+        policy: RATE,
+        waitsFor: 'retry',
+        blockedBy: { id: URL },
+        first: rows[0].first,
+        otherLines: rows,
+      },
     ]);
     const skip = () => lines.skip(queue, URL, { jobId: first.id });
     expect((await Promise.all([skip(), skip()])).sort()).toEqual([false, true]);

@@ -18,7 +18,9 @@ export function Line({ rows, canPurge, route, cluster: { now } }: ListProps<Line
   const target = { queue: route.queue ?? '', id: route.id ?? '' };
   const title = legible(lineTitle(target.id));
   const isPaused = rows.some(({ paused }) => paused);
-  const failed = rows.find(({ first, otherLines }) => first?.state === 'failed' && !otherLines)?.first;
+  const failed = rows.find(
+    ({ first, otherLines }) => first?.state === 'failed' && !otherLines,
+  )?.first;
   const canReset = rows.some(isHeldByOwnLimit);
   return (
     <>
