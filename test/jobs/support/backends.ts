@@ -26,7 +26,7 @@ export const useRedisWith = (bullmq) => useBackend(bullmq, startRedis);
 export const useBullmq5 = () => useRedisWith(bullmq5);
 
 export function usePostgres(bullmq = bullmq6) {
-  const classes = bullmq.withBackend(bullmq.createPostgresBackend);
+  const classes = (bullmq.withBackend ?? withBackendOf(bullmq))(bullmq.createPostgresBackend);
   return useBackend(classes, async () => {
     const server = await startPostgres({ args: ['-c', 'fsync=off'] });
     const connection = { connectionString: server.url };
@@ -34,5 +34,26 @@ export function usePostgres(bullmq = bullmq6) {
     await migrator.waitUntilReady();
     await migrator.close();
     return { ...server, connection };
+  });
+}
+
+/** Stands in for `withBackend`, which the first releases of BullMQ 6 lack. */
+function withBackendOf({ Queue, Worker, FlowProducer }) {
+  return (factory) => ({
+    Queue: class extends Queue {
+      constructor(name, options) {
+        super(name, options, factory);
+      }
+    },
+    Worker: class extends Worker {
+      constructor(name, processor, options) {
+        super(name, processor, options, factory);
+      }
+    },
+    FlowProducer: class extends FlowProducer {
+      constructor(options) {
+        super(options, factory);
+      }
+    },
   });
 }
