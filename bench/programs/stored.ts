@@ -41,8 +41,9 @@ async function open({
     /** Each call sets the schedule of a new tenant. */
     set(ms: number) {
       // Made beforehand, so that only the library is timed.
-      if (hasRules && rules.length === 0)
+      if (hasRules && rules.length === 0) {
         rules = Array.from({ length: RULES }, (_, n) => ruleOf(n, inAnHour));
+      }
       return keepCalling({ callers: CALLERS, ms }, setNew);
     },
 

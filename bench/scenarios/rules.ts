@@ -53,8 +53,9 @@ function memoryCase(bench: Bench): Case {
   async function measure() {
     const program = await start(bench, true);
     const megabytes = [];
-    while (megabytes.length < WEIGHINGS)
+    while (megabytes.length < WEIGHINGS) {
       megabytes.push(await program.weighAfter(count / WEIGHINGS));
+    }
     await program.exit();
     return { values: heapValues(megabytes) };
   }

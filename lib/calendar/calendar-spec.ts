@@ -5,7 +5,7 @@ import { invalidSchedule } from './invalid-schedule.js';
 
 // Times are milliseconds. A wall time is an instant plus its zone's offset.
 
-export const CALENDAR_UNITS = ['day', 'week', 'month', 'year'] as const;
+const CALENDAR_UNITS = ['day', 'week', 'month', 'year'] as const;
 export type CalendarUnit = (typeof CALENDAR_UNITS)[number];
 
 export interface IntervalSpec {

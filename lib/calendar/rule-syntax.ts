@@ -44,6 +44,7 @@ const MOST_COUNT = 1000;
 const MOST_TIMES_A_DAY = 288;
 const MOST_NUMBERED_DAYS = 10;
 const MOST_DAYS_BY_WEEK = 60;
+const MOST_COUNT_BY_WEEK = 100;
 
 const readParts = new Cache<readonly [name: string, value: unknown]>();
 
@@ -153,6 +154,9 @@ function excessIn(rule: Rule): string | undefined {
   }
   if (BYWEEKNO && BYWEEKNO.length * BYDAY.length > MOST_DAYS_BY_WEEK) {
     return `is too complex. BYWEEKNO and BYDAY together take at most ${MOST_DAYS_BY_WEEK} days a year.`;
+  }
+  if (BYWEEKNO && (rule.COUNT ?? 0) > MOST_COUNT_BY_WEEK) {
+    return `is too complex. With BYWEEKNO, COUNT is at most ${MOST_COUNT_BY_WEEK}. Use UNTIL.`;
   }
   const most = timesADay(rule) * { day: 1, week: BYDAY.length || 1, month: 31, year: 366 }[FREQ];
   if (BYSETPOS?.some((position) => Math.abs(position) > most)) {

@@ -72,6 +72,7 @@ it.each([
   ['FREQ=WEEKLY;BYDAY=MON', 'BYDAY takes MO, TU'],
   ['FREQ=WEEKLY;BYDAY=2MO', 'has a number in BYDAY'],
   ['FREQ=WEEKLY;BYMONTHDAY=2', 'does not go with FREQ=WEEKLY'],
+  ['FREQ=YEARLY;BYWEEKNO=1;COUNT=101', 'COUNT is at most 100'],
   ['FREQ=YEARLY;BYWEEKNO=1;BYMONTH=6', 'too complex'],
   [
     `FREQ=DAILY;${['HOUR', 'MINUTE', 'SECOND'].map((part) => `BY${part}=1,2,3,4,5,6,7`).join(';')}`,

@@ -128,8 +128,9 @@ export class SpecReader {
     const { defaultTimezone } = this;
     const timezone = isGiven(spec.timezone) ? spec.timezone : undefined;
     const startAt = isGiven(spec.startAt) ? spec.startAt : undefined;
-    if (isGiven(spec.rrule))
+    if (isGiven(spec.rrule)) {
       return readRule(spec.rrule, { startAt, timezone, defaultTimezone, now });
+    }
 
     const zone = readTypedZone(timezone ?? defaultTimezone);
     const start = startAt === undefined ? undefined : readInstant('"startAt"', startAt, zone, now);

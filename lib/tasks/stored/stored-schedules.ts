@@ -1,4 +1,4 @@
-import { naming, SchedulingError, UnknownTaskError } from '../../support/errors.js';
+import { naming, UnknownTaskError } from '../../support/errors.js';
 import { checkOptions, checkValue } from '../../support/options.js';
 import { inSlices } from '../../support/slices.js';
 import { show } from '../../support/text.js';
