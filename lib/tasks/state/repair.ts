@@ -33,9 +33,7 @@ function restored(stored: TaskState | undefined, memory: Memory, now: number): T
   // A backfill may have come further than this process knows, and going on could repeat a run.
   const backfills = known.backfills?.map(cancelled);
   const state = { ...known, open, claimed, backfills, queued: undefined, withdrawn: undefined };
-  // A queued occurrence may have started as well, so it is reported along with those.
-  const certain = Math.min(known.accounted, (known.queued?.scheduledAt ?? Infinity) - 1);
-  const accounted = Math.max(certain, stored?.accounted ?? 0);
+  const accounted = Math.max(certainlyAccounted(known), stored?.accounted ?? 0);
   const unaware = {
     accounted: claimed,
     assumed: claimed,
@@ -54,7 +52,18 @@ function withoutAssumption(stored: TaskState, { known, isCurrent }: Memory): Tas
   // One that began to follow it after the loss knows even less.
   if (known.fence < stored.fence) return stored;
   const { health, noSuccessSince } = known;
-  return { ...stored, accounted: known.accounted, assumed: undefined, health, noSuccessSince };
+  return {
+    ...stored,
+    accounted: certainlyAccounted(known),
+    assumed: undefined,
+    health,
+    noSuccessSince,
+  };
+}
+
+/** A queued occurrence is lost with the record. It may have started, so it is reported with those in doubt. */
+function certainlyAccounted({ accounted, queued }: TaskState): number {
+  return Math.min(accounted, (queued?.scheduledAt ?? Infinity) - 1);
 }
 
 function closed({ claimed, countsAfter }: TaskState): number {
