@@ -172,8 +172,9 @@ export class App {
     const { name, longestMs, mayOverlap, allows } = task;
     const builder = schedule.call(name, (context) => {
       const start = this.startOf(context);
-      if (this.runsByHand.delete(context.runId))
+      if (this.runsByHand.delete(context.runId)) {
         Object.assign(start, { scheduledAt: undefined, isByHand: true });
+      }
       if (mayOverlap) Object.assign(start, { mayOverlap, token: undefined });
       if (task.maxResumes) return this.work.takeInSteps(start, longestMs, context);
       return this.work.take(start, longestMs, context.signal);

@@ -2,6 +2,7 @@
 import { BullModule, getQueueToken, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Test } from '@nestjs/testing';
 import type { Job } from 'bullmq';
+import type * as Library from '../../lib/index.js';
 import type { Release } from './tasks-app.js';
 
 export const QUEUE = 'orders';
@@ -10,7 +11,7 @@ const nothing = () => {};
 const id = (data) => data.id;
 
 interface Settings {
-  library: any;
+  library: typeof Library;
   release: Release;
   /** BullMQ's classes, and their `connection`. The library's store is the same database. */
   backend: { Queue; Worker; connection: object };

@@ -29,8 +29,9 @@ function ownStore(rows: Map<string, { value: string; until: number }>, now: () =
 describe('a store with only read, swap and write keeps the contract', () => {
   const rows = new Map();
   const now = () => performance.timeOrigin + performance.now();
-  for (const { name, run } of storeContract(() => ownStore(rows, now)))
+  for (const { name, run } of storeContract(() => ownStore(rows, now))) {
     it.concurrent(name, () => run());
+  }
 });
 
 it('a store that a user wrote for 0.1 serves tasks, pauses, history and locks', async () => {

@@ -1,5 +1,6 @@
 // An app with tasks of every kind, on any release of the library. It makes the fixtures and opens them.
 import { Test } from '@nestjs/testing';
+import type { HistoryRow } from '../../lib/index.js';
 import { FakeClock } from '../../lib/testing/fake-clock.js';
 
 /** What a store holds at the time `now`. */
@@ -174,7 +175,7 @@ const asJson = (value) => JSON.parse(JSON.stringify(value));
 async function fleetOn(library, release: Release, data: StoreData, isUpgraded: boolean) {
   const clock = new FakeClock(data.now);
   const { link, dump } = await storeWith(library, clock, data);
-  const [runs, errors] = [[] as any[], [] as any[]];
+  const [runs, errors] = [[] as object[], [] as object[]];
   const note = ({ name, id, scheduledAt, data, resumed, checkpoint, fencingToken }) =>
     runs.push({ name, id, scheduledAt, data, resumed, checkpoint, fencingToken });
 
@@ -252,7 +253,7 @@ export async function open(library, release: Release, data: StoreData) {
   await until('17:03:30');
   const { fencingToken: lockToken } = await replica.locks.acquire('ledger');
   const { histories } = await showAll(replica);
-  const laterOutcomes = Object.entries<any[]>(histories).map(([name, rows]) => [
+  const laterOutcomes = Object.entries<HistoryRow[]>(histories).map(([name, rows]) => [
     name,
     // 0.1 did not count what a paused task skipped while no replica was up.
     ...rows.map(

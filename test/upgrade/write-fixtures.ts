@@ -49,10 +49,11 @@ function save(release: Release, name: string, text: string) {
 }
 
 /** JSON with a line for each item that lies `depth` levels down. */
-function lines(value: any, depth: number): string {
+function lines(value, depth: number): string {
   if (depth === 0 || typeof value !== 'object') return JSON.stringify(value);
-  if (Array.isArray(value))
+  if (Array.isArray(value)) {
     return `[\n${value.map((item) => lines(item, depth - 1)).join(',\n')}\n]`;
+  }
   const fields = Object.keys(value).map(
     (key) => `${JSON.stringify(key)}: ${lines(value[key], depth - 1)}`,
   );
@@ -97,8 +98,9 @@ async function writeJobs(library, release: Release, name: keyof typeof DATABASES
     opts = {},
     via = queue,
   ) => {
-    for (const step of steps(from, to))
+    for (const step of steps(from, to)) {
       await via.add(name, { id, step }, opts).then(() => delay(2));
+    }
   };
 
   void worker.run();
@@ -159,8 +161,9 @@ for (const [release, commit] of Object.entries(COMMITS) as [Release, string][]) 
   const library = await load(commit);
   if (parts.includes('tasks')) await writeTasks(library, release);
   if (!parts.includes('jobs')) continue;
-  for (const name of ['redis', 'postgres'] as const)
+  for (const name of ['redis', 'postgres'] as const) {
     servers.push(await writeJobs(library, release, name));
+  }
 }
 // The apps are never closed, since their jobs hang, and they complain as their servers go.
 console.error = () => {};

@@ -52,8 +52,9 @@ function wasForgotten(fleet: Fleet, older: Run, newer: Run): boolean {
     ...[older, newer].map((run) => (run.token ?? Infinity) / 1000),
   );
   const mayBeOld = older.token === undefined && fleet.wasInTrouble(pid, at, at);
-  if (!fleet.lostDataIn(grantedAt, newer.at) && !(mayBeOld && fleet.wasRepairing(at, at)))
+  if (!fleet.lostDataIn(grantedAt, newer.at) && !(mayBeOld && fleet.wasRepairing(at, at))) {
     return false;
+  }
   const isSeen =
     isScheduled(older) &&
     !fleet.planOf(key)?.jitterMs &&
