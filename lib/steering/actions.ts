@@ -1,5 +1,6 @@
 // Each action resolves to whether it changed anything.
 import { randomUUID } from 'node:crypto';
+import type { Job, Queue, RepeatOptions } from 'bullmq';
 import type { Breaker } from '../coordination/limits/breaker.js';
 import type { Rate } from '../coordination/limits/rate.js';
 import { scopeOf } from '../jobs/lines/bull-layout.js';
@@ -47,6 +48,7 @@ export async function skip(steered: SteeredQueue, id: string, jobId?: string): P
   const label = (await view.labelOf(entry.id)) ?? (job.opts as StampedOptions).scheduling?.lines;
   const token = randomUUID();
   if (!(await store.run('seize', { ...entry, token, lockMs: SKIP_LOCK_MS }))) return false;
+  await scheduleNext(queue, job);
   const error = new Error(
     `Skipped by hand.${job.failedReason ? ` Its last error: ${job.failedReason}` : ''}`,
   );
@@ -65,6 +67,15 @@ export async function reset(steered: SteeredQueue, id: string): Promise<boolean>
     if (first?.state === 'waiting') changes.push(await endRetryAfter(steered, first.jobId));
   }
   return changes.includes(true);
+}
+
+/** A job scheduler makes its next job as a worker starts the last. BullMQ ignores a second request. */
+async function scheduleNext(queue: Queue, job: Job): Promise<void> {
+  const { id, name, data, opts, repeatJobKey: key } = job;
+  const { repeat } = opts as { repeat?: RepeatOptions };
+  if (!key || !repeat) return;
+  const asWorker = { override: false, producerId: id! };
+  await (await queue.jobScheduler).upsertJobScheduler(key, repeat, name, data, opts, asWorker);
 }
 
 async function setPaused(steered: SteeredQueue, id: string, isPaused: boolean): Promise<boolean> {

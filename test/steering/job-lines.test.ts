@@ -88,6 +88,20 @@ describe.each([
     expect(jobs.started.map(({ n }) => n)).toEqual([0, 1, 2, 3]);
   });
 
+  it('lets a job scheduler go on when its waiting job is skipped', async () => {
+    const jobs = webhooks(backend);
+    const { app, queue } = await jobs.worker();
+    const lines = app.get(JobLines);
+    await lines.pause(queue, 'a');
+    const data = { customer: 'acme', endpoint: 'a' };
+    await queue.upsertJobScheduler('ping', { every: 3_600_000 }, { data });
+    await shows(lines, jobs, 'a', [{ waiting: 1 }]);
+
+    expect(await lines.skip(queue, 'a')).toBe(true);
+
+    expect(await queue.getJobs(['waiting', 'delayed'])).toMatchObject([{ repeatJobKey: 'ping' }]);
+  });
+
   it("pauses all of a customer's endpoints, through a restart, and tells of it once", async () => {
     const jobs = webhooks(backend);
     const producer = await jobs.producer();
