@@ -1,4 +1,5 @@
 import type { Job, JobsOptions, Queue } from 'bullmq';
+import { DAY } from '../../support/duration.js';
 import type { BullInternals } from '../bull-internals.js';
 import type { JobServices, Services } from '../services.js';
 import { scopeOf } from '../lines/bull-layout.js';
@@ -21,6 +22,9 @@ import { StoreClaims } from './store-claims.js';
 import { debouncedJobs } from './superseded-waits.js';
 
 type BulkJob = Parameters<Queue['addBulk']>[0][number];
+
+/** As good as endless. A far longer one would overflow the integers of the lines' scripts. */
+const LONGEST_DELAY_MS = 365_000 * DAY;
 
 /** Takes over a queue's ways to add a job, so that its producers obey the policies unawares. */
 export class BoundQueue {
@@ -155,7 +159,7 @@ export class BoundQueue {
     const delay = opts.delay ?? this.queue.jobsOpts.delay;
     // A delayed job would be hidden from the workers, and later jobs would pass it.
     if (delay && delay > 0 && overlap?.isOrdered && collapse?.mode !== 'debounce') {
-      opts.scheduling.delay = delay;
+      opts.scheduling.delay = Math.min(delay, LONGEST_DELAY_MS);
       opts.delay = 0;
     }
     // A unique or debounced job is checked as it is copied.

@@ -159,6 +159,19 @@ export function lineBehaviour(backend) {
     expect(await queue.count()).toBe(0);
   });
 
+  it('lets an endless delay hold its own line, and no other', async () => {
+    const jobs = ordered();
+    const { queue } = await jobs.worker();
+    const first = await queue.add('sync', { id: 'a' }, { delay: Infinity });
+    await queue.add('sync', { id: 'b' });
+    await eventually(() => expect(jobs.started).toEqual([{ id: 'b' }]));
+
+    await first.promote();
+    await drained(queue);
+
+    expect([jobs.started, jobs.errors]).toEqual([[{ id: 'b' }, { id: 'a' }], []]);
+  });
+
   it('lets a parent wait for a child of its own id, and then go before later jobs', async () => {
     const order = [];
     const handle = async (job, { token }) => {
