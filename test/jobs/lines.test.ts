@@ -80,6 +80,34 @@ it('serves another id beside a flood, with no word of a drained queue', async ()
   await queue.drain(true);
 });
 
+it('goes on through a flood although the reply to another step comes with that to its fetch', async () => {
+  const hold = gate();
+  const jobs = queueWith(backend, POLICIES.ordered(), {
+    handle: ({ data }) => data.id === 'flood' && hold.opened,
+    worker: { autorun: false },
+  });
+  const { queue, worker } = await jobs.worker();
+  await queue.addBulk([...jobsOf('flood', 600), ...jobsOf('other', 1)]);
+  const store = openLines(worker);
+  const [exchange, both] = [store.exchange.bind(store), gate()];
+  let isHeld = false;
+  store.exchange = async (terms, batch) => {
+    const reply = await exchange(terms, batch);
+    if (isHeld) both.open();
+    else if (reply.hasMore) store.send('summary', {});
+    isHeld ||= reply.hasMore;
+    if (isHeld) await both.opened;
+    return reply;
+  };
+  const seen = [];
+  worker.on('drained', () => seen.push('drained')).on('active', ({ data }) => seen.push(data.id));
+
+  void worker.run();
+
+  await eventually(() => expect(seen.slice(0, 2)).toEqual(['flood', 'other']));
+  await queue.drain(true);
+});
+
 it('fails a job whose data gives no id, and runs it once that is mended', async () => {
   const jobs = queueWith(backend, POLICIES.ordered());
   const { queue } = await jobs.worker();

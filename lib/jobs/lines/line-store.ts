@@ -103,7 +103,7 @@ export interface Fetcher {
   /** `names` are the job names that have lines, unless all do. */
   terms(): { clock: number; signature: string; names: Record<string, true> | undefined };
   /** `sentAt` is real monotonic time. */
-  hear(news: News, sentAt: number): void;
+  hear(reply: Reply, sentAt: number): void;
   /** Called as BullMQ is about to finish a job. It gives what to review in the same step, if it can. */
   finishing(args: readonly unknown[]): Review | undefined;
 }

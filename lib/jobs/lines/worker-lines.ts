@@ -8,7 +8,7 @@ import type { JobFacts } from '../identity.js';
 import type { PolicyTable } from '../policy-table.js';
 import { commandsOf, type Fetched, fetchFor, insideOf, shareCommands } from './bull-layout.js';
 import { labelOrNone, namesIn, readLineName } from './labels.js';
-import type { Fetcher, Grant, LineStore, News, Review } from './line-store.js';
+import type { Fetcher, Grant, LineStore, News, Reply, Review } from './line-store.js';
 import { openLines } from './open-lines.js';
 import { adoptOldJobs } from './upgrade.js';
 
@@ -67,11 +67,10 @@ export class WorkerLines implements Fetcher {
     return { clock: Math.floor(this.runtime!.backend().session.now()), signature, names };
   }
 
-  hear(
-    { grants = [], unknown, paused = [], hasMore = false, opensAt }: News,
-    askedAt: number,
-  ): void {
-    this.hasMore = hasMore;
+  hear(reply: Reply, askedAt: number): void {
+    const { grants = [], unknown, paused = [], opensAt } = reply;
+    // The reply to other steps can come before BullMQ has looked at that to its fetch.
+    if (reply.fetches?.length) this.hasMore = reply.hasMore ?? false;
     const { store, worker, table } = this;
     for (const grant of grants) {
       this.granted.set(grant.id, { grant, store, worker, table, askedAt });
