@@ -191,11 +191,11 @@ function wayOf(opts: JobsOptions, policies: Policies | undefined): Outgoing['tra
   return policies.overlap?.isOrdered ? 'alone' : 'side-by-side';
 }
 
-/** A missing parent, a value that Postgres cannot hold, or one on which BullMQ's script fails. */
+/** A missing parent, a value that Postgres cannot hold or index, or one on which BullMQ's script fails. */
 function isRefusedByServer(error: unknown): boolean {
   const message = messageOf(error);
   if (/parent job|missing parent|parent cannot be replaced/.test(message)) return true;
-  if (/^22\w{3}$/.test(String((error as { code?: unknown }).code))) return true;
+  if (/^(22|54)\w{3}$/.test(String((error as { code?: unknown }).code))) return true;
   // Redis 6 words a full or read-only server as a failure of the script.
   return (
     /^ERR .*user_script/.test(message) &&

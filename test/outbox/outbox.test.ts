@@ -213,6 +213,15 @@ describe.each(Object.entries(BACKENDS))('under %s', (backend, open) => {
   });
 
   if (backend === 'BullMQ on Postgres') {
+    it('sets aside a job whose id is too long for an index', async () => {
+      const { dispatch, invoices } = await emptyShop({});
+      const jobId = Array.from({ length: 200 }, () => randomUUID()).join('');
+
+      await dispatch(['plain', 1], ['plain', 2, { jobId }], ['plain', 3]);
+
+      expect(await waitingIn(invoices)).toEqual([1, 3]);
+    });
+
     it('deletes the deduplications that have expired, which BullMQ would keep for ever', async () => {
       const { dispatch } = await emptyShop({});
       await pool.query(`INSERT INTO bullmq.dedup (queue, dedup_id, job_id, expire_at_ms)
