@@ -105,6 +105,15 @@ async function open(options: BacklogOptions) {
       }
     },
 
+    /** Adds a bulk to the line of the first id. A very long line takes too long for one call. */
+    async lengthen(from: number) {
+      const bulk = Array.from({ length: BULK }, (_, n) => ({
+        id: 'customer-0',
+        sequence: from + n,
+      }));
+      await contestants[0]!.add(bulk);
+    },
+
     runFor,
 
     /** How well a rate was kept and used, over all ids. */

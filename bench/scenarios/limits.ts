@@ -82,7 +82,8 @@ export const longLine: Scenario = {
       ],
       contestants: [
         contestant(bench, OURS, false, { side: 'ours' }, async (backlog) => {
-          await backlog.fill(1, jobs);
+          await backlog.fill(1, 0);
+          for (let from = 0; from < jobs; from += 1000) await backlog.lengthen(from);
           const admin = new Redis(bench.redis.url);
           await admin.config('SET', 'slowlog-log-slower-than', 1000, 'slowlog-max-len', 100_000);
           await admin.slowlog('RESET');
