@@ -87,10 +87,8 @@ export const longLine: Scenario = {
           const admin = new Redis(bench.redis.url);
           await admin.config('SET', 'slowlog-log-slower-than', 1000, 'slowlog-max-len', 100_000);
           await admin.slowlog('RESET');
-          const [aside, { faults }] = await Promise.all([
-            backlog.otherIdMs(1),
-            run(bench, backlog, 1),
-          ]);
+          const { faults } = await run(bench, backlog, 1);
+          const aside = await backlog.otherIdMs(1);
           const other = await backlog.otherIdMs(10);
           const slow = (await admin.slowlog('GET', -1)) as [number, number, number][];
           const script = slow.reduce((most, [, , micros]) => Math.max(most, micros / 1000), 0);
