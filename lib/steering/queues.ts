@@ -29,8 +29,9 @@ export class SteeredQueues {
     const name = isShared ? scopeOf(queue) : queue.name;
     const steered = new SteeredQueue(this.runtime, name, queue, this.catalog.tableOf(queue.name));
     const reading = steered.readPolicies();
-    if (await settlesWithin(realClock, ANSWER_WITHIN_MS, reading))
+    if (await settlesWithin(realClock, ANSWER_WITHIN_MS, reading)) {
       return reading.then(() => steered);
+    }
     throw new SchedulingError(
       'STORE_UNAVAILABLE',
       `The queue "${queue.name}" gave no answer within ${formatDuration(ANSWER_WITHIN_MS)}.`,

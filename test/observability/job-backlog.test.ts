@@ -4,6 +4,7 @@ import { useRedis } from '../jobs/support/backends.js';
 import { jobsOf } from '../jobs/support/measures.js';
 import { byId, parked, queueWith } from '../jobs/support/queue-app.js';
 import { apiServer } from '../steering/webhooks.js';
+import { eventually } from '../support/eventually.js';
 import { startSdk } from './sdk.js';
 
 const backend = useRedis();
@@ -20,6 +21,7 @@ it('reports the backlog by queue, not by tenant, and keeps it when the last work
     ...jobsOf('acme', 5, 0, { timestamp: Date.now() - 60_000 }),
     ...jobsOf('zeta', 3),
   ]);
+  await eventually(async () => expect(await queue.getCompletedCount()).toBe(2));
   await parked(queue, 6);
 
   await worker.app.close();

@@ -145,6 +145,7 @@ describe.each([
     const jobs = webhooks(backend, { max: 1 });
     const worker = await jobs.worker();
     await worker.queue.addBulk([...deliveries('acme', 'a', 20), ...deliveries('zeta', 'z', 3)]);
+    await eventually(async () => expect(await worker.queue.getCompletedCount()).toBe(2));
     await parked(worker.queue, 21);
     await worker.app.close();
     const bare = await apiServer(backend, jobs);
@@ -223,6 +224,7 @@ describe.each([
     const jobs = queueWith(backend, [RateLimited(2, '1h')]);
     const worker = await jobs.worker();
     await worker.queue.addBulk(jobsOf('a', 20));
+    await eventually(async () => expect(await worker.queue.getCompletedCount()).toBe(2));
     await parked(worker.queue, 18);
     await worker.app.close();
     const api = await apiServer(backend, jobs);

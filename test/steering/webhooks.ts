@@ -13,7 +13,7 @@ const byCustomer = (data) => data.customer;
 export function webhooks(backend, { max = 1000, onFailure = undefined, ...settings } = {}) {
   const policies = [
     WithoutOverlapping({ id: (data) => data.endpoint, ordered: true, onFailure }),
-    RateLimited(max, '1h', { id: byCustomer }),
+    RateLimited(max, '1h', { id: (data) => data.customer }),
   ];
   return queueWith(backend, policies, settings);
 }
