@@ -7,7 +7,6 @@ import { scopeOf } from '../jobs/lines/bull-layout.js';
 import { needOfJob } from '../jobs/needs.js';
 import { KINDS, type LimitPolicy } from '../jobs/policy.js';
 import type { Policies, PublishedPolicy } from '../jobs/policy-table.js';
-import type { StampedOptions } from '../jobs/stamp.js';
 import { ignore } from '../support/contain.js';
 import { SECOND } from '../support/duration.js';
 import { SchedulingError } from '../support/errors.js';
@@ -38,14 +37,14 @@ export async function resume(steered: SteeredQueue, id: string): Promise<boolean
 }
 
 export async function skip(steered: SteeredQueue, id: string, jobId?: string): Promise<boolean> {
-  const { queue, store, view, runtime } = steered;
+  const { queue, store, runtime } = steered;
   const firsts = (await rowsOfId(steered, id)).flatMap(({ first }) => first ?? []);
   const first = firsts.find((it) => jobId === undefined || it.jobId === jobId);
   const job = first?.state === 'waiting' ? await queue.getJob(first.jobId) : undefined;
   if (!job) return false;
 
   const entry = { id: job.id!, timestamp: String(job.timestamp) };
-  const label = (await view.labelOf(entry.id)) ?? (job.opts as StampedOptions).scheduling?.lines;
+  const label = await steered.labelOf(job);
   const token = randomUUID();
   if (!(await store.run('seize', { ...entry, token, lockMs: SKIP_LOCK_MS }))) return false;
   await scheduleNext(queue, job);
@@ -55,7 +54,7 @@ export async function skip(steered: SteeredQueue, id: string, jobId?: string): P
   // BullMQ goes by this name to leave out the remaining attempts.
   error.name = 'UnrecoverableError';
   await job.moveToFailed(error, token, false);
-  await store.run('review', { ...entry, label: label ?? '', isRemoved: true });
+  await store.run('review', { ...entry, label, isRemoved: true });
   runtime.log.warn(`Job ${job.id} of the queue "${queue.name}" was skipped, and has failed.`);
   return true;
 }

@@ -2,7 +2,6 @@
 import type { Job } from 'bullmq';
 import { namesIn } from '../jobs/lines/labels.js';
 import type { Closure, LineState } from '../jobs/lines/line-store.js';
-import type { StampedOptions } from '../jobs/stamp.js';
 import type { FirstJob, LinePage, LineRow, WaitsFor } from './line-row.js';
 import type { Line, SteeredQueue } from './steered-queue.js';
 
@@ -77,7 +76,16 @@ async function readWide(steered: SteeredQueue, line: Line): Promise<WideReading>
   );
   const worstFirst = (one: Reading, other: Reading): number =>
     Number(isStuck(other)) - Number(isStuck(one)) || other.length - one.length;
-  return { ...reading, others: others.filter(isInUse).sort(worstFirst).slice(0, MOST_OTHER_LINES) };
+  const worst = others.filter(isInUse).sort(worstFirst).slice(0, MOST_OTHER_LINES);
+  const leads = await Promise.all(worst.map((other) => stillLeadsTo(steered, other, line)));
+  return { ...reading, others: worst.filter((_, index) => leads[index]) };
+}
+
+/** A link can outlast the job that it was made for, and the next one may be another customer's. */
+async function stillLeadsTo(steered: SteeredQueue, from: Reading, to: Line): Promise<boolean> {
+  const jobId = firstIdOf(from);
+  const job = jobId === undefined ? undefined : await steered.queue.getJob(jobId);
+  return !job || namesIn(await steered.labelOf(job)).includes(to.name);
 }
 
 async function read(steered: SteeredQueue, line: Line): Promise<Reading> {
@@ -173,9 +181,7 @@ async function causeOf(steered: SteeredQueue, own: Reading, job: Job): Promise<C
 
 /** Without the line that is known already. */
 async function linesOfJob(steered: SteeredQueue, own: Reading, job: Job): Promise<Reading[]> {
-  const stamped = (job.opts as StampedOptions).scheduling?.lines;
-  const label = (await steered.view.labelOf(job.id!)) ?? stamped ?? '';
-  const names = namesIn(label).filter((name) => name !== own.name);
+  const names = namesIn(await steered.labelOf(job)).filter((name) => name !== own.name);
   return Promise.all(names.map((name) => read(steered, steered.lineNamed(name))));
 }
 

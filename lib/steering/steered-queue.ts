@@ -1,4 +1,4 @@
-import type { Queue } from 'bullmq';
+import type { Job, Queue } from 'bullmq';
 import type { Runtime } from '../coordination/runtime.js';
 import { identityKey } from '../jobs/identity.js';
 import { lineName, readLineName } from '../jobs/lines/labels.js';
@@ -7,6 +7,7 @@ import { openLines } from '../jobs/lines/open-lines.js';
 import { type QueueView, viewOf } from '../jobs/lines/queue-view.js';
 import { KINDS } from '../jobs/policy.js';
 import type { PolicyTable, PublishedPolicy } from '../jobs/policy-table.js';
+import type { StampedOptions } from '../jobs/stamp.js';
 
 /** One id under one policy. */
 export interface Line {
@@ -63,6 +64,11 @@ export class SteeredQueue {
     const isPlain = jobName !== undefined && !id.includes('~');
     const label = policy?.label ?? policyKey;
     return { name, id: isPlain ? id.slice(jobName.length + 1) : id, policy, label };
+  }
+
+  /** A worker's label goes before the producer's. */
+  async labelOf({ id, opts }: Job): Promise<string> {
+    return (await this.view.labelOf(id!)) ?? (opts as StampedOptions).scheduling?.lines ?? '';
   }
 
   read({ name }: Line): Promise<LineState> {

@@ -88,6 +88,23 @@ describe.each([
     expect(jobs.started.map(({ n }) => n)).toEqual([0, 1, 2, 3]);
   });
 
+  it('skips no job of another customer in a line that they share', async () => {
+    const jobs = webhooks(backend);
+    const { app, queue } = await jobs.worker();
+    const lines = app.get(JobLines);
+    await lines.pause(queue, 'a');
+    await queue.addBulk([...deliveries('acme', 'a', 1), ...deliveries('zeta', 'a', 1)]);
+    await parked(queue, 2);
+
+    expect([await lines.skip(queue, 'acme'), await lines.skip(queue, 'acme')]).toEqual([
+      true,
+      false,
+    ]);
+
+    expect(await lines.get(queue, 'acme')).toEqual([]);
+    expect(await queue.getFailed()).toMatchObject([{ data: { customer: 'acme' } }]);
+  });
+
   it('lets a job scheduler go on when its waiting job is skipped', async () => {
     const jobs = webhooks(backend);
     const { app, queue } = await jobs.worker();
