@@ -37,8 +37,8 @@ export class SchedulingHealthIndicator {
   }
 
   /**
-   * Down if a store does not answer or refuses writes, if replicas conflict, or if a task of this
-   * process is overdue.
+   * Down if a store does not answer or refuses writes, if replicas conflict, if a task of this
+   * process is overdue, or if the outbox is stuck.
    */
   async isHealthy<Key extends string = 'scheduling'>(
     key = 'scheduling' as Key,
