@@ -22,7 +22,9 @@ export function lineBehaviour(backend) {
   describe('a job that waits in line', () => {
     it("uses no start and none of the worker's limiter", async () => {
       const hold = gate();
-      const worker = { maxStartedAttempts: 1, limiter: { max: 12, duration: 3_600_000 } };
+      // A start for each wait would make 23. It is not 12, since BullMQ can sleep on a spent limiter
+      // while the job that spent it is still on its way to the worker.
+      const worker = { maxStartedAttempts: 1, limiter: { max: 13, duration: 3_600_000 } };
       const jobs = ordered({ handle: () => hold.opened, worker });
       const { queue } = await jobs.worker();
 
