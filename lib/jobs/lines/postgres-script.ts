@@ -15,12 +15,14 @@ CREATE TABLE IF NOT EXISTS scheduling_line (
 CREATE INDEX IF NOT EXISTS scheduling_line_opens ON scheduling_line (queue, opens_at) WHERE opens_at IS NOT NULL;
 CREATE INDEX IF NOT EXISTS scheduling_line_length ON scheduling_line (queue, length, name) WHERE length > 0 OR paused;
 CREATE TABLE IF NOT EXISTS scheduling_entry (
-  queue text, line text COLLATE "C", job_id text, added_at bigint NOT NULL, position numeric, PRIMARY KEY (queue, line, job_id));
-CREATE INDEX IF NOT EXISTS scheduling_entry_position ON scheduling_entry (queue, line, position);
+  queue text, line text COLLATE "C", job_id text, added_at bigint NOT NULL, position numeric, PRIMARY KEY (job_id, queue, line));
+-- Only one index fits each look-up. Given a choice, a planner with old statistics scans the whole line.
+CREATE INDEX IF NOT EXISTS scheduling_entry_waiting ON scheduling_entry (queue, line, position) WHERE position IS NOT NULL;
+CREATE INDEX IF NOT EXISTS scheduling_entry_holding ON scheduling_entry (queue, line) WHERE position IS NULL;
 CREATE TABLE IF NOT EXISTS scheduling_link (
   queue text, line text COLLATE "C", later text COLLATE "C", PRIMARY KEY (queue, line, later),
   FOREIGN KEY (queue, line) REFERENCES scheduling_line ON DELETE CASCADE);
-CREATE INDEX IF NOT EXISTS scheduling_link_later ON scheduling_link (queue, later, line);
+CREATE INDEX IF NOT EXISTS scheduling_link_later ON scheduling_link (later, queue, line);
 
 -- A worker's label names its job, since options get copied to other jobs.
 CREATE OR REPLACE FUNCTION scheduling_label(j job) RETURNS text LANGUAGE sql IMMUTABLE AS $$
@@ -45,6 +47,11 @@ END $$;
 CREATE OR REPLACE FUNCTION scheduling_job(q text, job_id text, added_at bigint DEFAULT NULL) RETURNS job
 LANGUAGE plpgsql AS $$ BEGIN
   RETURN (SELECT j FROM job j WHERE queue = q AND id = job_id AND added_at_ms = coalesce(added_at, added_at_ms) AND finished_at_ms IS NULL);
+END $$;
+
+CREATE OR REPLACE FUNCTION scheduling_is_empty(q text, l text) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
+  RETURN NOT EXISTS (SELECT FROM scheduling_entry WHERE queue = q AND line = l AND position IS NULL)
+    AND NOT EXISTS (SELECT FROM scheduling_entry WHERE queue = q AND line = l AND position IS NOT NULL);
 END $$;
 
 -- Marks a line for the next advance, which also deletes it if it is idle.
@@ -149,7 +156,7 @@ BEGIN
       ELSIF kind IS NOT NULL AND j.delay_ms <= 0 AND scheduling_claim(j, l.name, (request ->> 'now')::bigint) THEN PERFORM scheduling_wake(j); END IF;
     ELSE
       DELETE FROM scheduling_line WHERE queue = q AND name = l.name AND length = 0 AND NOT paused
-        AND coalesce(rank_until, 0) < (request ->> 'now')::bigint AND NOT EXISTS (SELECT FROM scheduling_entry WHERE queue = q AND line = l.name);
+        AND coalesce(rank_until, 0) < (request ->> 'now')::bigint AND scheduling_is_empty(q, l.name);
       UPDATE scheduling_line SET opens_at = NULL WHERE queue = q AND name = l.name;
     END IF;
   END LOOP;
@@ -183,7 +190,7 @@ BEGIN
     PERFORM scheduling_review(e);
     EXIT WHEN EXISTS (SELECT FROM scheduling_entry WHERE queue = q AND line = l AND job_id = e.job_id);
   END LOOP;
-  IF NOT EXISTS (SELECT FROM scheduling_entry WHERE queue = q AND line = l) THEN
+  IF scheduling_is_empty(q, l) THEN
     PERFORM scheduling_touch(q, l) FROM scheduling_line s WHERE queue = q AND name = l AND NOT s.paused AND coalesce(rank_until, 0) < extract(epoch FROM now()) * 1000;
   END IF;
   RETURN paused;
