@@ -8,19 +8,20 @@ CREATE SEQUENCE IF NOT EXISTS scheduling_arrival;
 CREATE TABLE IF NOT EXISTS scheduling_queue (
   queue text PRIMARY KEY, fence bigint NOT NULL DEFAULT 0, was_woken boolean NOT NULL DEFAULT false,
   policies text, swept_at bigint NOT NULL DEFAULT 0, swept_to text NOT NULL DEFAULT '');
+-- No column has a collation of its own. It would pass to all arguments of a function, and rule out their indexes.
 CREATE TABLE IF NOT EXISTS scheduling_line (
-  queue text, name text COLLATE "C", size integer, length integer NOT NULL DEFAULT 0, last_group text,
+  queue text, name text, size integer, length integer NOT NULL DEFAULT 0, last_group text,
   paused boolean NOT NULL DEFAULT false, failing text, closed text, closed_until bigint, opens_at bigint,
   rank numeric, rank_until bigint, PRIMARY KEY (queue, name));
 CREATE INDEX IF NOT EXISTS scheduling_line_opens ON scheduling_line (queue, opens_at) WHERE opens_at IS NOT NULL;
-CREATE INDEX IF NOT EXISTS scheduling_line_length ON scheduling_line (queue, length, name) WHERE length > 0 OR paused;
+CREATE INDEX IF NOT EXISTS scheduling_line_length ON scheduling_line (queue, length, name COLLATE "C") WHERE length > 0 OR paused;
 CREATE TABLE IF NOT EXISTS scheduling_entry (
-  queue text, line text COLLATE "C", job_id text, added_at bigint NOT NULL, position numeric, PRIMARY KEY (job_id, queue, line));
+  queue text, line text, job_id text, added_at bigint NOT NULL, position numeric, PRIMARY KEY (job_id, queue, line));
 -- Only one index fits each look-up. Given a choice, a planner with old statistics scans the whole line.
 CREATE INDEX IF NOT EXISTS scheduling_entry_waiting ON scheduling_entry (queue, line, position) WHERE position IS NOT NULL;
 CREATE INDEX IF NOT EXISTS scheduling_entry_holding ON scheduling_entry (queue, line) WHERE position IS NULL;
 CREATE TABLE IF NOT EXISTS scheduling_link (
-  queue text, line text COLLATE "C", later text COLLATE "C", PRIMARY KEY (queue, line, later),
+  queue text, line text, later text, PRIMARY KEY (queue, line, later),
   FOREIGN KEY (queue, line) REFERENCES scheduling_line ON DELETE CASCADE);
 CREATE INDEX IF NOT EXISTS scheduling_link_later ON scheduling_link (later, queue, line);
 
@@ -251,7 +252,7 @@ BEGIN
     now_ms := extract(epoch FROM clock_timestamp()) * 1000;
     result := to_jsonb(state.swept_to <> '');
     IF now_ms - state.swept_at BETWEEN -60000 AND (step -> 'restMs')::bigint - 1 THEN RETURN; END IF;
-    names := ARRAY(SELECT name FROM scheduling_line WHERE queue = q AND name > state.swept_to COLLATE "C" ORDER BY name LIMIT 200);
+    names := ARRAY(SELECT name FROM scheduling_line WHERE queue = q AND name > state.swept_to ORDER BY name LIMIT 200);
     FOREACH l IN ARRAY names LOOP pauses := pauses || scheduling_tidy(q, l); END LOOP;
     -- A long pass leaves the queue's lock to the fetches for four fifths of the time.
     IF names[200] IS NOT NULL THEN now_ms := now_ms + 5 * (extract(epoch FROM clock_timestamp()) * 1000 - now_ms); END IF;
@@ -267,7 +268,7 @@ BEGIN
     INTO result FROM (SELECT) one LEFT JOIN scheduling_line ON queue = q AND name = l;
   WHEN 'list' THEN
     SELECT jsonb_strip_nulls(jsonb_build_object('names', jsonb_agg(name))) INTO result FROM (
-      SELECT name FROM scheduling_line WHERE queue = q AND (length > 0 OR paused) ORDER BY length DESC, name DESC
+      SELECT name FROM scheduling_line WHERE queue = q AND (length > 0 OR paused) ORDER BY length DESC, name COLLATE "C" DESC
       OFFSET (step -> 'offset')::integer LIMIT (step -> 'limit')::integer) page;
   WHEN 'summary' THEN
     SELECT jsonb_strip_nulls(jsonb_build_object('policies', policies, 'waiting',
