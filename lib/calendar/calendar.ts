@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { DAY } from '../support/duration.js';
 import type { CalendarSpec } from './calendar-spec.js';
 import { type DailyWindow, DailyWindows, describeWindow } from './daily-windows.js';
@@ -17,6 +18,7 @@ export class Calendar {
   private words: string | undefined;
   private knownSpec: CalendarSpec | undefined;
   private knownIdentity: string | undefined;
+  private knownHash: string | undefined;
 
   constructor(
     private readonly recurrence: Recurrence,
@@ -36,6 +38,12 @@ export class Calendar {
     return [recurrence.key, zone.name, openHours?.edges ?? 0, ...except].join(' ');
   }
 
+  /** The hash of `key` that stores keep. */
+  get keyHash(): string {
+    this.knownHash ??= hash('sha256', Buffer.from(this.key, 'utf16le'), 'base64url').slice(0, 8);
+    return this.knownHash;
+  }
+
   /**
    * Equal for two spellings of the same instants, such as `0 9 * * MON` in `Asia/Calcutta` and
    * `0 9 * * 1` in `Asia/Kolkata`, or every minute in any two zones.
@@ -52,12 +60,13 @@ export class Calendar {
   /** The calendar as JSON, from which `CalendarPool.fromSpec` makes it again. */
   get spec(): CalendarSpec {
     const { recurrence, timezone, windows, except } = this;
-    return (this.knownSpec ??= {
-      ...recurrence.spec,
-      timezone,
-      ...(windows.length > 0 && { windows }),
-      ...(except.length > 0 && { except }),
-    });
+    return (this.knownSpec ??= Object.assign(
+      {},
+      recurrence.spec,
+      { timezone },
+      windows.length > 0 ? { windows } : undefined,
+      except.length > 0 ? { except } : undefined,
+    ));
   }
 
   /** Whether it names times of day, rather than repeating through the hours. */

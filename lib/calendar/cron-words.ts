@@ -36,7 +36,10 @@ export function describeDays({ dates, months }: CronDays): string[] {
 export function timeClauses(times: Times): string[] {
   const { hours, minutes, seconds } = times;
   if (seconds.length === 1 && hours.length * minutes.length <= LONGEST_LIST) {
-    const all = hours.flatMap((hour) => minutes.map((minute) => clock(hour, minute, seconds[0]!)));
+    const all: string[] = [];
+    for (const hour of hours) {
+      for (const minute of minutes) all.push(clock(hour, minute, seconds[0]!));
+    }
     return [`at ${joinWithAnd(all)}`];
   }
   const hourStep = stepOf(hours, 24);

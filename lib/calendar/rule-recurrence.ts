@@ -21,6 +21,9 @@ export class RuleRecurrence implements Recurrence {
   /** Since midnight, in order. */
   private readonly times: number[] = [];
   private readonly firstPeriod: number;
+  /** The latest search, in wall times. */
+  private searchedFrom = Infinity;
+  private found = Infinity;
 
   constructor(
     rule: Rule,
@@ -62,22 +65,32 @@ export class RuleRecurrence implements Recurrence {
   }
 
   firstFrom(instant: number, offset: number): number {
-    const { INTERVAL, BYSETPOS } = this.rule;
     const from = Math.max(instant + offset, this.start);
+    // A calendar asks several times on its way to one occurrence, in case the offset changes.
+    if (from < this.searchedFrom || from > this.found || this.found === Infinity) {
+      this.searchedFrom = from;
+      this.found = this.search(from);
+    }
+    return this.found - offset;
+  }
+
+  describe(): string {
+    return describeRule(this.rule, this.start, this.until);
+  }
+
+  /** The first wall time from `from` on, or `Infinity`. */
+  private search(from: number): number {
+    const { INTERVAL, BYSETPOS } = this.rule;
     const lastDay = Math.floor(Math.min(this.until, from + SEARCH_LIMIT) / DAY);
     let day = Math.floor(from / DAY);
     while ((day = this.days.firstFrom(day, lastDay)) !== Infinity) {
       const period = this.periodOf(day);
       const past = (period - this.firstPeriod) % INTERVAL;
       const due = past > 0 ? Infinity : this.firstOf(day, period, from);
-      if (due !== Infinity) return due <= this.until ? due - offset : Infinity;
+      if (due !== Infinity) return due <= this.until ? due : Infinity;
       day = past > 0 || BYSETPOS ? this.firstDayOf(period - past + INTERVAL) : day + 1;
     }
     return Infinity;
-  }
-
-  describe(): string {
-    return describeRule(this.rule, this.start, this.until);
   }
 
   /** The first wall time from `from` on an allowed day or, with BYSETPOS, in that day's whole period. */

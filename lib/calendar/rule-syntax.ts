@@ -47,9 +47,12 @@ const MOST_DAYS_BY_WEEK = 60;
 const MOST_COUNT_BY_WEEK = 100;
 
 const readParts = new Cache<readonly [name: string, value: unknown]>();
+let latest: Rule | undefined;
 
 /** Reads a rule in its clean form: upper case, with no spaces and no prefix. */
 export function parseRule(text: string): Rule {
+  // A rule that has just been checked is asked for again, to make its calendar.
+  if (latest?.text === text) return latest;
   // Every rule gets every field, since objects of one shape are several times as fast.
   const parts: Record<string, unknown> = { ...NO_PARTS };
   parts.text = text;
@@ -66,7 +69,7 @@ export function parseRule(text: string): Rule {
   const rule = parts as unknown as Rule;
   const problem = conflictIn(rule) ?? excessIn(rule);
   if (problem) throw invalidSchedule(`The rule ${show(text)} ${problem}`);
-  return rule;
+  return (latest = rule);
 }
 
 export function timesADay({ BYHOUR, BYMINUTE, BYSECOND }: Rule): number {

@@ -30,9 +30,11 @@ export function position(number: number): string {
 
 /** Names rising numbers, with `through` for three or more in a row. */
 export function list(values: readonly number[], name: (value: number) => string): string {
-  const items = runsOf(values).flatMap((run) =>
-    run.length > 2 ? `${name(run[0]!)} through ${name(run.at(-1)!)}` : run.map(name),
-  );
+  const items: string[] = [];
+  for (const run of runsOf(values)) {
+    if (run.length > 2) items.push(`${name(run[0]!)} through ${name(run.at(-1)!)}`);
+    else for (const value of run) items.push(name(value));
+  }
   return joinWithAnd(items);
 }
 
@@ -46,7 +48,11 @@ export function listMonths(months: readonly number[]): string {
 }
 
 export function joinWithAnd(items: readonly string[]): string {
-  return items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${items.at(-1)}` : items.join();
+  let words = items[0] ?? '';
+  for (let at = 1; at < items.length; at++) {
+    words += (at === items.length - 1 ? ' and ' : ', ') + items[at]!;
+  }
+  return words;
 }
 
 /** Groups consecutive numbers. */

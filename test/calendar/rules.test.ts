@@ -181,6 +181,20 @@ it('ends at an UNTIL in the repeated hour, after the run on its first pass', () 
   ]);
 });
 
+it('gives the same answers whatever it was asked before', () => {
+  const rrule = 'FREQ=WEEKLY;BYDAY=SA,SU;BYHOUR=2,9;UNTIL=20271115';
+  const fresh = () => calendarOfSpec({ rrule, startAt: '2027-03-06 2:30', ...BERLIN });
+  const instant = integer(0, 270 * 48).map(
+    (halfHours) => Date.UTC(2027, 2) + halfHours * 1_800_000,
+  );
+  const used = fresh();
+  const property = fc.property(instant, fc.constantFrom(-1, 0), (at, shift) => {
+    expect(used.nextAfter(at + shift)).toBe(fresh().nextAfter(at + shift));
+  });
+
+  fc.assert(property, { seed: 1, numRuns: 1000 });
+});
+
 it('reads the usual forms of a date as it does the others', () => {
   const instant = integer(1, 2e9).map((seconds) => new Date(1e12 + seconds * 1000).toISOString());
   const property = fc.property(instant, fc.constantFrom(10, 16, 19, 24), (iso, length) => {

@@ -91,7 +91,10 @@ export async function readTask(task: Task, pickRuns?: PickRuns): Promise<Part[]>
 
 /** The runs that are not in the history yet, oldest first. One that is being moved counts once. */
 export function openRunsIn(parts: readonly Part[]): OpenRun[] {
-  const byOwner = new Map(parts.flatMap(({ state }) => state.open.map((run) => [run.owner, run])));
+  const byOwner = new Map<string, OpenRun>();
+  for (const { state } of parts) {
+    for (const run of state.open) byOwner.set(run.owner, run);
+  }
   return [...byOwner.values()].sort(byStart);
 }
 

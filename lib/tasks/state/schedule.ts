@@ -1,5 +1,4 @@
 import type { Calendar } from '../../calendar/calendar.js';
-import { digest } from '../../coordination/keys.js';
 import { DAY } from '../../support/duration.js';
 import { latestOf, type Timeline } from './occurrences.js';
 import {
@@ -17,7 +16,6 @@ const LONGEST_LOOK_BACK_MS = 8 * 366 * DAY;
 
 const NO_OCCURRENCES: Timeline = { nextAfter: () => Infinity, allows: () => true };
 
-const keys = new WeakMap<Calendar, string>();
 const parsed = new WeakMap<StoredSchedule, Calendar>();
 const joined = new WeakMap<object, { schedule: StoredSchedule; timeline: Timeline }>();
 
@@ -26,7 +24,7 @@ export function calendarOf(
   { schedule }: TaskState,
   { calendar, calendars }: Pick<Conditions, 'calendar' | 'calendars'>,
 ): Calendar {
-  if (!schedule?.spec || schedule.key === keyOf(calendar)) return calendar;
+  if (!schedule?.spec || schedule.key === calendar.keyHash) return calendar;
   if (!parsed.has(schedule)) parsed.set(schedule, calendars.fromSpec(schedule.spec));
   return parsed.get(schedule)!;
 }
@@ -67,7 +65,7 @@ export function withScheduleInForce(state: TaskState, conditions: Conditions): T
     return { ...state, schedule: stored(conditions), countsAfter };
   }
   if (!schedule.spec) {
-    const isSame = schedule.key === keyOf(calendar);
+    const isSame = schedule.key === calendar.keyHash;
     return isSame ? { ...state, schedule: stored(conditions) } : changed(state, conditions);
   }
   const current = calendarOf(state, conditions);
@@ -163,11 +161,5 @@ function stored({ calendar, viewAt }: Conditions): StoredSchedule {
 }
 
 export function scheduleOf(calendar: Calendar, since: number): StoredSchedule {
-  return { key: keyOf(calendar), spec: calendar.spec, since: Math.floor(since) };
-}
-
-function keyOf(calendar: Calendar): string {
-  let key = keys.get(calendar);
-  if (key === undefined) keys.set(calendar, (key = digest(calendar.key).slice(0, 8)));
-  return key;
+  return { key: calendar.keyHash, spec: calendar.spec, since: Math.floor(since) };
 }

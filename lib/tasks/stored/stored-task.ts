@@ -209,9 +209,10 @@ export class StoredTask extends LocalTask {
         : created(found && deleted(found), spec, now, progress);
       const next = progress ? advanced(changed, progress) : changed;
       if (next === found) return { result: undefined };
-      const conditions = { ...this.conditions(now, next), calendar: spec.calendar };
+      const conditions = Object.assign(this.conditions(now, next), { calendar: spec.calendar });
       this.parsed = { schedule: next.schedule!, calendar: spec.calendar };
-      return { next: withWakeTime({ ...next, trace }, conditions), result: undefined };
+      const traced = next.trace === trace ? next : { ...next, trace };
+      return { next: withWakeTime(traced, conditions), result: undefined };
     });
     if (refusal instanceof SchedulingError) throw refusal;
   }
