@@ -61,8 +61,9 @@ function Queue({ queue, route, now }: { queue: QueueLines; route: Route; now: nu
 
 function NoRows(props: { queue: string; id: string | undefined; isLaterPage: boolean }) {
   const { queue, id, isLaterPage } = props;
-  if (!id)
+  if (!id) {
     return <p class="empty">{isLaterPage ? 'There are no more.' : 'No job is in a line.'}</p>;
+  }
   return (
     <p class="empty prose">
       No line has this id. It must be whole, and capitals count. You can still{' '}
