@@ -62,7 +62,7 @@ export class SchedulingLifecycleModule
     startLastAndStopFirst(modules, SchedulingLifecycleModule);
     this.discovery = new TaskDiscovery(scheduler);
     this.leaders = new Leaders(scheduler);
-    this.strays = new StrayTasks(scheduler.runtime, this.discovery);
+    this.strays = new StrayTasks(scheduler.runtime, (providers) => this.add(providers));
   }
 
   onModuleInit(): Promise<void> {
@@ -107,9 +107,13 @@ export class SchedulingLifecycleModule
     const providers = findProviders(modules);
     refuseLazyGuards(providers.filter(({ wrapper }) => this.watch.isLazy(wrapper.host!)));
     this.strays.check(modules, providers);
+    await this.add(providers);
+    return providers;
+  }
+
+  private async add(providers: readonly Provider[]): Promise<void> {
     await this.discovery.add(providers);
     this.leaders.add(providers);
-    return providers;
   }
 
   private bootLine(isEnabled: boolean, caveats: readonly string[]): string {

@@ -35,7 +35,7 @@ export type AnyDecorator = (
   descriptor?: PropertyDescriptor,
 ) => void;
 
-const loadedTaskMarks: Mark[] = [];
+const loadedMarks: Mark[] = [];
 
 export function mark(decorator: DecoratorName, ...args: unknown[]): AnyDecorator {
   return (target, member, descriptor) => {
@@ -49,7 +49,7 @@ export function mark(decorator: DecoratorName, ...args: unknown[]): AnyDecorator
     marks.splice(marks.findLastIndex((other) => other.member !== member) + 1, 0, note);
     // Not on the class, which another decorator may replace by a proxy or copy the metadata of.
     Reflect.defineMetadata(MARKS, marks, prototype);
-    if (isTaskMark(note)) loadedTaskMarks.push(note);
+    if (isTaskOrLeaderMark(note)) loadedMarks.push(note);
   };
 }
 
@@ -63,14 +63,18 @@ export function isTaskMark({ decorator }: Mark): boolean {
   return ['Scheduled', 'DefineSchedule', 'OnSchedule', 'OnOneServer'].includes(decorator);
 }
 
+export function isTaskOrLeaderMark(mark: Mark): boolean {
+  return isTaskMark(mark) || mark.decorator === 'Leader';
+}
+
 /** Whether it is of a decorator that has the scheduler call its method. */
 export function isTrigger({ decorator }: Mark): boolean {
   return decorator === 'Scheduled' || decorator === 'OnSchedule';
 }
 
 /** Those of every class that the process has loaded, whether or not an app provides it. */
-export function allTaskMarks(): readonly Mark[] {
-  return loadedTaskMarks;
+export function allTaskAndLeaderMarks(): readonly Mark[] {
+  return loadedMarks;
 }
 
 /** Drops each mark that a subclass replaced, which is one with the same `slot`. */

@@ -13,7 +13,7 @@ import {
   wrappersOf,
 } from './compat/container.js';
 import { hasStableName } from './default-name.js';
-import { allTaskMarks, isTaskMark, type Mark, marksOf } from './marks.js';
+import { allTaskAndLeaderMarks, isTaskOrLeaderMark, type Mark, marksOf } from './marks.js';
 import {
   classOf,
   classOfInstance,
@@ -23,21 +23,20 @@ import {
   providerOf,
   tokenOf,
 } from './providers.js';
-import type { TaskDiscovery } from './task-discovery.js';
 import { listOf } from './word-list.js';
 
 const ADVICE =
   'A request-scoped or transient factory shows its class only through its token: write ' +
-  '{ provide: TheClass, useFactory }, or move the task to a class provider.';
+  '{ provide: TheClass, useFactory }, or move the method to a class provider.';
 
-/** Deals with task decorators on classes that Nest makes, but that the boot cannot see as providers. */
+/** Deals with tasks and leaders in classes that Nest makes, but that the boot cannot see as providers. */
 export class StrayTasks {
   /** The marks of the app's providers, and those that have been reported. */
   private readonly known = new Set<Mark>();
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly discovery: TaskDiscovery,
+    private readonly add: (providers: readonly Provider[]) => Promise<void>,
   ) {}
 
   check(modules: readonly Module[], providers: readonly Provider[]): void {
@@ -59,16 +58,17 @@ export class StrayTasks {
     const [mark] = this.straysOf(type);
     if (!mark) return;
     const why = 'has no effect on a guard, interceptor, pipe, filter or middleware.';
-    throw misplaced(type!, mark, `${why} Move the task to a provider.`);
+    throw misplaced(type!, mark, `${why} Move the method to a provider.`);
   }
 
-  /** Schedules the tasks of a class that a factory has only now shown. */
+  /** Adds the tasks and leaders of a class that a factory has only now shown. */
   private async adopt(factory: Wrapper, type: Type, strays: readonly Mark[]): Promise<void> {
     for (const mark of strays) this.known.add(mark);
-    const origin = { name: labelOf(type, strays[0]!.member), source: 'task' } as const;
+    const source = strays[0]!.decorator === 'Leader' ? 'leader' : 'task';
+    const origin = { name: labelOf(type, strays[0]!.member), source } as const;
     const why = `took effect only now that the factory of "${tokenOf(factory)}" has made its class.`;
     try {
-      await this.discovery.add([providerOf(factory, type)]);
+      await this.add([providerOf(factory, type)]);
       this.runtime.report(misplaced(type, strays[0]!, `${why} ${ADVICE}`), origin);
     } catch (error) {
       // Throwing would fail the request that happened to need the instance.
@@ -80,7 +80,7 @@ export class StrayTasks {
   private checkUnprovided(factories: readonly Wrapper[]): void {
     const suspects = factories.filter((factory) => !marksOf(classOf(factory) ?? null).length);
     if (suspects.length === 0) return;
-    const strays = allTaskMarks().filter((mark) => !this.known.has(mark));
+    const strays = allTaskAndLeaderMarks().filter((mark) => !this.known.has(mark));
     for (const mark of strays) {
       const type = mark.declaredIn as Type;
       const maker = suspects.find((factory) => constructs(factory, type));
@@ -103,7 +103,7 @@ export class StrayTasks {
   }
 
   private straysOf(type: Type | undefined): Mark[] {
-    return marksOf(type ?? null).filter((mark) => isTaskMark(mark) && !this.known.has(mark));
+    return marksOf(type ?? null).filter((mark) => isTaskOrLeaderMark(mark) && !this.known.has(mark));
   }
 }
 

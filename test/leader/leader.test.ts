@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as realPause } from 'node:timers/promises';
+import { Controller, Injectable, Module, UseGuards } from '@nestjs/common';
+import { LazyModuleLoader, REQUEST } from '@nestjs/core';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Leader, memoryStore } from '../../lib/index.js';
 import { PASSIVE_VARIABLE } from '../../lib/support/passive.js';
@@ -178,5 +180,74 @@ describe('@Leader', () => {
     const { join } = setup();
 
     await expect(join('a', { cluster: undefined }, [Other])).rejects.toThrow(says);
+  });
+});
+
+describe('@Leader on a class that is no provider at boot', () => {
+  function listener() {
+    const locks = [];
+    @Injectable()
+    class Listener {
+      canActivate = () => true;
+
+      @Leader('listener')
+      listen(lock) {
+        locks.push(lock);
+      }
+    }
+    return { Listener, locks };
+  }
+
+  it('leads once its module has been loaded lazily, however often', async () => {
+    const { Listener, locks } = listener();
+    @Module({ providers: [Listener] })
+    class Lazy {}
+    const cluster = createCluster();
+    const { app, errors } = await boot([], { cluster });
+
+    await app.get(LazyModuleLoader).load(() => Lazy);
+    await app.get(LazyModuleLoader).load(() => Lazy);
+    await cluster.advance('10s');
+
+    expect(locks.map(({ signal }) => signal.aborted)).toEqual([false]);
+    expect(errors).toEqual([]);
+  });
+
+  it('leads from the first instance, and is reported, if a factory hides the class', async () => {
+    const { Listener, locks } = listener();
+    const useFactory = () => Reflect.construct(Listener, []);
+    const cluster = createCluster();
+    const hidden = { provide: 'hidden', useFactory, inject: [REQUEST] };
+    const { app, logs, errors } = await boot([hidden], { cluster });
+    expect(logs.join('\n')).toMatch(/warn: No provider is known to have @Leader.*"hidden"/);
+
+    await app.resolve('hidden');
+    await app.resolve('hidden');
+    await cluster.advance('10s');
+
+    expect(locks.map(({ signal }) => signal.aborted)).toEqual([false]);
+    expect(errors).toMatchObject([
+      { name: 'Listener.listen', source: 'leader', error: { code: 'INVALID_DECORATOR' } },
+    ]);
+  });
+
+  it('fails the boot if a late factory constructs it under another token', async () => {
+    class Watcher {
+      @Leader('watcher')
+      watch() {}
+    }
+    const made = { provide: 'made', useFactory: () => new Watcher(), inject: [REQUEST] };
+
+    await expect(boot([made])).rejects.toThrow(/@Leader on Watcher.watch has no effect.*"made"/);
+  });
+
+  it('fails the boot on a guard', async () => {
+    @Controller()
+    @UseGuards(listener().Listener)
+    class Orders {}
+
+    await expect(boot([], { controllers: [Orders] })).rejects.toThrow(
+      '@Leader on Listener.listen has no effect on a guard',
+    );
   });
 });
