@@ -103,7 +103,9 @@ export class StrayTasks {
   }
 
   private straysOf(type: Type | undefined): Mark[] {
-    return marksOf(type ?? null).filter((mark) => isTaskOrLeaderMark(mark) && !this.known.has(mark));
+    return marksOf(type ?? null).filter(
+      (mark) => isTaskOrLeaderMark(mark) && !this.known.has(mark),
+    );
   }
 }
 

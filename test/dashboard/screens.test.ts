@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { expect, it, onTestFinished } from 'vitest';
-import { OnSchedule, StoredSchedules } from '../../lib/index.js';
+import { Leader, OnSchedule, StoredSchedules } from '../../lib/index.js';
 import { OUTBOX_TABLE } from '../../lib/nest/tokens.js';
 import { postgresStore } from '../../lib/stores/postgres/index.js';
 import { redisStore } from '../../lib/stores/redis/index.js';
@@ -263,6 +263,34 @@ it('says since when a schedule is failing or late, frees a hung one, and warns o
   await page.getByRole('heading', { name: 'timer' }).waitFor();
   await button(page, 'Run now: timer').click();
   await sees(page.getByRole('dialog'), 'the timer still fires at its own time');
+});
+
+it('shows a rule with its excepted dates, and who leads', async () => {
+  class Digests {
+    @OnSchedule('digest')
+    send() {}
+
+    @Leader('feed')
+    follow() {}
+  }
+  const { url, app, addWorker, advance } = await serveApi();
+  await addWorker([Digests]);
+  await addWorker([Digests]);
+  const rrule = 'FREQ=WEEKLY;INTERVAL=2;BYDAY=TU';
+  const spec = { rrule, startAt: '2027-03-02 9:00', except: ['2027-03-02', '2027-12-21'] };
+  await app.get(StoredSchedules).set('digest', 'acme', spec);
+  await advance('10s');
+
+  const page = await open(`${url}#view=schedule&handler=digest&id=acme`);
+  await sees(page, 'Not on 2027-03-02, 2027-12-21');
+  const facts = await page.locator('.facts').innerText();
+  expect(facts).toMatch('Every 2 weeks on Tuesday, at 09:00');
+  expect(facts).toMatch(rrule);
+  expect(facts).toMatch(/Next run\s+in 14d/);
+
+  await page.goto(`${url}#view=replicas`);
+  await sees(page, 'Leads feed');
+  expect(await page.getByText('Leads feed').count()).toBe(1);
 });
 
 it("counts a worker's active jobs, and says that it has nothing to schedule", async () => {

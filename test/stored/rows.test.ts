@@ -1,10 +1,10 @@
 import { describe, expect, it } from 'vitest';
 import { scheduleType } from '../../lib/index.js';
 import { createFleet } from '../support/fleet.js';
+import { fixture } from '../upgrade/fixtures.js';
 import { instants, many, storedFleet } from './digests.js';
 
 // Every fleet starts on Monday 1 March 2027, at 11:59:30 UTC.
-
 const COLLECTION = 'scheduling:nestjs-scheduling:stored:digest';
 const BERLIN = { timezone: 'Europe/Berlin' };
 const textOf = async (store) => (await store.index.read(COLLECTION, ['a'])).values[0];
@@ -68,19 +68,22 @@ describe('days that version 0.2 stored as a fixed period', () => {
   const spec = { every: '28d', startAt: '2027-03-01 9:00', ...BERLIN };
 
   it('keep their instants until a different spec is set', async () => {
-    const { schedules, store } = await storedFleet().api();
-    await schedules.set('digest', 'a', { ...spec, every: '672h' });
-    const text = await textOf(store);
-    const value = text.replace(',"inHours":true', '');
-    await store.index.swap(COLLECTION, 'a', text, { value, score: 0 });
+    const { now, collections } = JSON.parse(fixture('0.2', 'tasks.json'));
+    const entry = collections['scheduling:shop:stored:digest'].fortnightly;
+    const its = { every: '14d', startAt: '2026-09-15 0:30', timezone: 'Australia/Sydney' };
+    const { cluster, api } = storedFleet();
+    cluster.clock.stall(`${now - cluster.clock.now()}ms`);
+    const { schedules, store } = await api();
+    await store.index.swap(COLLECTION, 'a', undefined, entry);
 
-    expect(await schedules.set('digest', 'a', spec)).toMatchObject({
-      every: '672h',
-      nextRunAt: '2027-03-29T08:00:00.000Z',
+    expect(await schedules.set('digest', 'a', its)).toMatchObject({
+      every: '336h',
+      nextRunAt: '2027-03-01T14:30:00.000Z',
     });
-    expect(await schedules.set('digest', 'a', { ...spec, limit: 9 })).toMatchObject({
-      every: '28d',
-      nextRunAt: '2027-03-29T07:00:00.000Z',
+    expect(await textOf(store)).toBe(entry.value);
+    expect(await schedules.set('digest', 'a', { ...its, limit: 9 })).toMatchObject({
+      every: '14d',
+      nextRunAt: '2027-03-01T13:30:00.000Z',
     });
   });
 
