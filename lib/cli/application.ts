@@ -31,6 +31,7 @@ export async function startApp(
   return app;
 }
 
+/** @internal Its type leads to those of bullmq, which an app without queues lacks. */
 export function controlsOf(app: INestApplicationContext): Controls {
   try {
     return app.get<Controls>(CONTROLS);
