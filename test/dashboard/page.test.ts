@@ -248,13 +248,16 @@ it('tells of runs that were interrupted, resumed, given up, replaced or queued',
   const workForAMinute = async () => {
     const { app } = await boot(tasks, { cluster, namespace: 'shop', shutdownTimeout: '1s' });
     await advance('1m');
-    await Promise.all([app.close(), advance('5s')]);
+    return app;
   };
   await boot(tasks, { cluster, namespace: 'shop', enabled: false });
 
-  await workForAMinute();
+  await Promise.all([(await workForAMinute()).close(), advance('5s')]);
   const page = await open(api.url);
   await sees(row(page, 'bill'), 'Interrupted');
+  // Only deaths count toward the most resumptions.
+  cluster.crash(await workForAMinute());
+  cluster.crash(await workForAMinute());
   await workForAMinute();
   await sees(row(page, 'bill'), 'Given up');
   await sees(row(page, 'export'), 'Queued');
