@@ -128,7 +128,7 @@ it('names what is wrong with a request', async () => {
   const refusal = (status, text) => ({ status, ok: false, message: expect.stringContaining(text) });
 
   expect(await act('run', { task: 'invoice' })).toEqual(refusal(404, 'Did you mean "invoices"?'));
-  expect(await act('constructor')).toEqual(refusal(400, '"action" must be one of: run,'));
+  expect(await act('constructor')).toEqual(refusal(400, '"action" must be one of: pause-line,'));
   expect(await view('tasks', { filter: 'x' })).toEqual(refusal(400, '"filter" must be one of'));
   expect(await view('tasks', { search: 'x'.repeat(201) })).toEqual(refusal(400, 'up to 200'));
 });

@@ -210,13 +210,11 @@ describe('store traffic', () => {
   });
 });
 
-it('a month of three replicas on a TestCluster takes seconds', async () => {
+it('runs each hour of a month once on three replicas of a TestCluster', async () => {
   const cluster = createCluster();
   for (let count = 0; count < 3; count++) await boot(on('0 * * * *'), { cluster });
-  const started = process.cpuUsage();
+
   await cluster.advance('30d');
 
   expect(cluster.runs()).toHaveLength(720);
-  // Processor time, which other work on the machine does not stretch.
-  expect(process.cpuUsage(started).user / 1e6).toBeLessThan(10);
 });

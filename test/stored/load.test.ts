@@ -157,7 +157,10 @@ it('leaves an entry that it cannot read as it is, says so, and runs those behind
   await cluster.advance('1m');
 
   expect(calls).toMatchObject([{ id: 'a' }]);
-  expect(errors).toMatchObject([{ name: 'digest', error: { code: 'UNREADABLE_RECORD' } }]);
+  expect(errors).toMatchObject(
+    Array(300).fill({ name: 'digest', error: { code: 'UNREADABLE_RECORD' } }),
+  );
+  expect(new Set(errors.map(({ id }) => id)).size).toBe(300);
   expect((await store.index.read(COLLECTION, ['new-tenant-0'])).values).toEqual([value]);
 });
 
