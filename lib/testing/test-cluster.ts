@@ -136,6 +136,8 @@ export class TestCluster {
     for (await nextTurn(); !isClosed; await realPause(1)) {
       await this.advance('1s', { awaitRuns: false });
     }
+    // Each storage that is left enabled slows every later promise of the process.
+    this.shared.ofCaller.disable();
     await closing;
   }
 
