@@ -166,9 +166,7 @@ export class Gate {
         waiter.hasWaited = true;
         await waiter.alarm.sleep(waiter.timeLeft());
       }
-      const isWorthTrying = !this.isHeldHere && this.seemsUnwanted;
-      const held = isWorthTrying ? await this.take(waiter.owner, terms, 'unasked') : undefined;
-      return held ?? (await this.withinWait(waiter, this.waitInLine(waiter)));
+      return await this.withinWait(waiter, this.takeOrWaitInLine(waiter));
     } finally {
       options.signal?.removeEventListener('abort', waiter.alarm.ring);
       this.depart(waiter);
@@ -239,6 +237,12 @@ export class Gate {
       const timer = this.record.session.clock.setTimer(giveUp, waiter.timeLeft() + 1, false);
       void waiting.then(resolve, reject).finally(() => timer.cancel());
     });
+  }
+
+  private async takeOrWaitInLine(waiter: Waiter): Promise<HeldLock | undefined> {
+    const isWorthTrying = !this.isHeldHere && this.seemsUnwanted;
+    const held = isWorthTrying ? await this.take(waiter.owner, waiter.terms, 'unasked') : undefined;
+    return held ?? (await this.waitInLine(waiter));
   }
 
   private async waitInLine(waiter: Waiter): Promise<HeldLock | undefined> {

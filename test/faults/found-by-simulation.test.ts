@@ -78,6 +78,25 @@ it('ends a wait for a lock on time although a call is under way, and frees a lat
   expect(await holder.locks.acquire('ledger')).toBeDefined();
 });
 
+it('ends a wait on time for a caller whose turn comes while a call is under way', async () => {
+  const { join, advance } = createFleet();
+  const [holder, waiter] = [await join(), await join()];
+  const held = await holder.locks.acquire('ledger');
+  const answers = [];
+  for (const wait of ['1s', '1200ms']) {
+    void waiter.locks.acquire('ledger', { wait }).then((lock) => answers.push(lock));
+  }
+  await advance('500ms');
+
+  waiter.store.faults.roundTripMs = 2000;
+  await held.release();
+  await advance('710ms');
+  expect(answers).toEqual([undefined, undefined]);
+
+  await advance('30s');
+  expect(await holder.locks.acquire('ledger')).toBeDefined();
+});
+
 it('does not call runs missed that it never followed, when a loss of data changes its role', async () => {
   const { cluster, joinMany, loseData, missed } = createFleet((schedule) => {
     for (let n = 0; n < 12; n++) schedule.call(`poll-${n}`, () => {}).every('5m');
