@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { check, CHECKS } from './checker/index.js';
+import { check, CHECKS, FLEET_CHECKS, SIMULATION_CHECKS } from './checker/index.js';
 
 const workload = {
   tasks: [{ name: 'task', periodMs: 100, maxResumes: 1 }],
@@ -273,4 +273,54 @@ it('finds a task or a lock that did not run after the last fault', () => {
 
 it.each(Object.entries(RIGHT))('accepts %s', (_story, entries) => {
   expect(failures(entries)).toEqual([]);
+});
+
+describe('what trouble excuses', () => {
+  const plan = { tasks: [{ name: 'task', periodMs: 10_000, mayOverlap: true }], locks: [] };
+  const trouble = (of, at, lastsMs, details = {}) => ({
+    type: 'trouble',
+    of,
+    at,
+    lastsMs,
+    ...details,
+  });
+
+  /** What a check finds in the history of two replicas, in which only the run for 10,000 is absent. */
+  function findings(name, entries) {
+    const runs = [0, 20_000].flatMap((at) => ran(at, { pid: 1, mayOverlap: true }));
+    const history = [booted, { ...booted, pid: 2 }, ...runs, ...entries];
+    const inOrder = history.sort((a, b) => a.at - b.at);
+    return check(inOrder, plan, { ...FLEET_CHECKS, ...SIMULATION_CHECKS }).violations[name];
+  }
+
+  const unstarted = (...entries) => findings('an occurrence that could have run did run', entries);
+
+  it('is a run that may overlap only if the replica in trouble had begun to start it', () => {
+    const cutOff = trouble(2, 10_050, 1000);
+    const wrote = (type, at) => ({ type, key: 'task', pid: 2, at });
+
+    expect(unstarted(cutOff, wrote('written', 10_010))).toEqual([]);
+    expect(unstarted(cutOff)).toHaveLength(1);
+    expect(unstarted(trouble(2, 4000, 7000), wrote('unanswered', 5000))).toHaveLength(1);
+  });
+
+  it('is longer after lost calls than after a stall', () => {
+    const later = trouble('all', 11_500, 8000);
+
+    expect(unstarted(trouble('all', 4000, 1000), later)).toEqual([]);
+    expect(unstarted(trouble('all', 4000, 1000, { losesNoCall: true }), later)).toHaveLength(1);
+  });
+
+  it('is half the span of a rate', () => {
+    const tooMany = (lastAt) =>
+      findings('a process in trouble kept to a rate', [
+        trouble(2, 0, 5000),
+        ...[1000, 1001, 1002, lastAt].map((at) =>
+          start(at, at, { key: 'rated', pid: 2, mayOverlap: true }),
+        ),
+      ]);
+
+    expect(tooMany(1499)).toHaveLength(1);
+    expect(tooMany(1500)).toEqual([]);
+  });
 });

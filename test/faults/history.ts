@@ -73,13 +73,18 @@ export type Fact =
     }
   /** The process with that pid was killed, or was told to shut down. */
   | { type: 'exit'; of: number; isGraceful: boolean }
-  /** For so long, that process or every one is stalled or has trouble reaching the store. */
-  | { type: 'trouble'; of: number | 'all'; lastsMs: number }
+  /**
+   * For so long, that process or every one is stalled or has trouble reaching the store. Only a
+   * simulation can be sure of `losesNoCall`: that the store answers all that was sent to it.
+   */
+  | { type: 'trouble'; of: number | 'all'; lastsMs: number; losesNoCall?: boolean }
   /** For so long, the event loop of that process is blocked while its other threads go on. */
-  | { type: 'blocked'; of: number; lastsMs: number }
+  | { type: 'blocked'; of: number; lastsMs: number; losesNoCall?: boolean }
   | { type: 'data-lost' }
   /** The store took a write for this task or lock, and its sender learnt so late or never. */
   | { type: 'unanswered'; key: string }
+  /** The store took a write for this task, whose runs may overlap. */
+  | { type: 'written'; key: string }
   /** A caller asked for a lock, or for a run by hand. */
   | { type: 'call'; call: string; kind: 'lock' | 'run'; key: string; waitMs: number }
   /** That call settled. `outcome` is `succeeded`, the code of an error, or the reason for a skip. */

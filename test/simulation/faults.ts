@@ -10,8 +10,7 @@ type Fault = (deployment: Deployment, app: App, lastsMs: number) => unknown;
 const linkFault =
   (kind: (typeof LINK_FAULTS)[number]): Fault =>
   ({ world }, { process }, lastsMs) => {
-    const lingersMs = kind.startsWith('late') ? LONGEST_DELAY_MS : 0;
-    world.record({ type: 'trouble', of: process.pid, lastsMs: lastsMs + lingersMs });
+    world.record({ type: 'trouble', of: process.pid, lastsMs });
     process.linkFault = { kind, until: world.now + lastsMs };
   };
 
@@ -34,12 +33,12 @@ export const FAULTS: Record<string, Fault> = {
   },
 
   stall({ world }, { process }, lastsMs) {
-    world.record({ type: 'trouble', of: process.pid, lastsMs });
+    world.record({ type: 'trouble', of: process.pid, lastsMs, losesNoCall: true });
     process.suspend(lastsMs);
   },
 
   'blocked-loop'({ world }, { process }, lastsMs) {
-    world.record({ type: 'blocked', of: process.pid, lastsMs });
+    world.record({ type: 'blocked', of: process.pid, lastsMs, losesNoCall: true });
     process.main.stall(lastsMs);
   },
 

@@ -1,4 +1,5 @@
 import type { SchedulingStore, StoreIndex } from '../../lib/stores/store.js';
+import { TASKS } from './tasks.js';
 import type { Thread } from './thread.js';
 
 /**
@@ -13,6 +14,7 @@ export type LinkFault = (typeof LINK_FAULTS)[number];
 export const LONGEST_DELAY_MS = 7000;
 /** The share of calls that a fault other than a cut strikes. */
 const STRIKE_RATE = 0.4;
+const MAY_OVERLAP = TASKS.filter(({ mayOverlap }) => mayOverlap).map(({ name }) => name);
 
 /** One thread's way to the store. As in a pool of connections, calls can overtake each other. */
 export class Link implements SchedulingStore {
@@ -71,6 +73,7 @@ export class Link implements SchedulingStore {
         const reply = await apply(world.data);
         const hasWritten = write && (reply as { swapped?: boolean })?.swapped !== false;
         world.trace?.(world.now, process.pid, describe(write, hasWritten, fault));
+        if (hasWritten) this.noteWritten(write);
         if (hasWritten && fault) this.noteUnanswered(write);
         if (fault === 'lost-replies') return fail();
         const answer = () => {
@@ -96,6 +99,12 @@ export class Link implements SchedulingStore {
       Math.ceil(this.distanceMs / 2),
       isLate ? LONGEST_DELAY_MS : this.distanceMs,
     );
+  }
+
+  private noteWritten(write: Write): void {
+    const key = this.keyOf(write.key);
+    const isClaimable = key && MAY_OVERLAP.includes(key) && write.key.split(':')[2] === 'task';
+    if (isClaimable) this.thread.process.record({ type: 'written', key });
   }
 
   private noteUnanswered(write: Write): void {

@@ -121,6 +121,7 @@ function workloadOf({ all, tasks, options, distancesMs }: Deployment): Workload 
     locks: [...LOCKS, MANUAL_TASK, ...(options.electsLeader ? [LEADER] : [])],
     ...options,
     roundTripMs: 2 * Math.max(...distancesMs),
+    clockLagMs: Math.max(...distancesMs),
   };
 }
 

@@ -21,13 +21,17 @@ export type Pause = Span & { key: string; sure: Span };
 
 type Hold = Span & { scheduledAt?: number | undefined };
 
-/** A call that was lost fails after five seconds. It is repeated a second later, and so is what it held up. */
-const RECOVERY_MS = 7000;
+/** A call that is lost in the last moment of some trouble fails within this time. */
+const CALL_LIMIT_MS = 5000;
+/** The part of that limit which is left after a stall, to read the replies that came meanwhile. */
+const LAST_CHANCE_MS = 1000;
+/** What has failed is tried again this much later. */
+const RETRY_MS = 1000;
 /** A heartbeat lasts 15 s, an outage adds 8 s of grace, and the others look every 4 s. */
 export const DETECTION_MS = 27_000;
 /** Every replica that is well has read the store within this time. */
 export const HEARTBEAT_MS = 5000;
-/** How many round trips a process may take to join. */
+/** How many round trips a process may take to join, at its boot or after it was taken for dead. */
 const JOIN_TRIPS = 12;
 
 /** The circumstances of a history: who was alive and well, what was paused, and what was locked. */
@@ -153,6 +157,11 @@ export class Fleet {
     return meets(this.repairs, from, to);
   }
 
+  /** The times of the losses that replicas were still making good in that time. */
+  lossesUnderRepair(from: number, to: number): number[] {
+    return this.repairs.filter((repair) => meets([repair], from, to)).map((repair) => repair.from);
+  }
+
   /** From each loss of data until a lock of that task, if one was put back, has lapsed. */
   afterLosses(key: string): Span[] {
     return this.repairs.map(({ from, to }) => ({ from, to: to + this.leaseOf(key) }));
@@ -181,12 +190,15 @@ export class Fleet {
     const waits = runs
       .filter(({ mayOverlap }) => mayOverlap && this.concurrency < Infinity)
       .map(({ key, scheduledAt, at }) => ({ key, scheduledAt, from: scheduledAt!, to: at }));
-    const unknown = ofType(history, 'unanswered').map(({ key, pid, at }) => ({
-      key,
-      from: at - slackMs,
-      to: this.lapseAfter(key, pid, at),
-    }));
-    return byKey([...ofRuns, ...waits, ...unknown].sort((a, b) => a.from - b.from));
+    const unknown = ofType(history, 'unanswered')
+      .filter(({ key }) => !this.planOf(key)?.mayOverlap)
+      .map(({ key, pid, at }) => ({ key, from: at - slackMs, to: this.lapseAfter(key, pid, at) }));
+    // A run that may overlap takes three writes to start, and a replica in trouble may land only
+    // some. That costs the occurrence which it was starting, and holds up no later one.
+    const halfStarted = ofType(history, 'written')
+      .filter(({ pid, at }) => !this.isWell(pid, at, at + 2 * slackMs))
+      .map(({ key, at }) => ({ key, from: at, to: at }));
+    return byKey([...ofRuns, ...waits, ...unknown, ...halfStarted].sort((a, b) => a.from - b.from));
   }
 
   /** A run that is to be resumed keeps its lock until it is. */
@@ -211,12 +223,15 @@ export class Fleet {
 function processesIn(history: Entry[], roundTripMs: number, maxStallMs: number): Process[] {
   const [troubles, blocks] = [ofType(history, 'trouble'), ofType(history, 'blocked')];
   const exits = ofType(history, 'exit');
+  const joinMs = JOIN_TRIPS * roundTripMs;
+  const recoveryMsOf = ({ losesNoCall }: EntryOf<'trouble' | 'blocked'>) =>
+    (losesNoCall ? LAST_CHANCE_MS : CALL_LIMIT_MS) + RETRY_MS + joinMs;
   return ofType(history, 'boot').map((boot) => {
     const spansOf = (entries: EntryOf<'trouble' | 'blocked'>[]) =>
       entries
         .filter(({ of, at, lastsMs }) => [boot.pid, 'all'].includes(of) && at + lastsMs >= boot.at)
-        .map(({ at, lastsMs }) => ({ from: at, to: at + lastsMs + RECOVERY_MS }));
-    const joining = { from: boot.at, to: boot.at + JOIN_TRIPS * roundTripMs };
+        .map((entry) => ({ from: entry.at, to: entry.at + entry.lastsMs + recoveryMsOf(entry) }));
+    const joining = { from: boot.at, to: boot.at + joinMs };
     const [troubled, blocked] = [[joining, ...spansOf(troubles)], spansOf(blocks)];
     const unwell = [...troubled, ...blocked];
     const tooLong = blocked.filter(({ from }) => endOfStretch(blocked, from) - from > maxStallMs);

@@ -30,7 +30,7 @@ import {
   stuckClaims,
 } from './jobs.js';
 import { ledTogether, leftLeaderless } from './leaders.js';
-import { exceededLimit, exceededRate, passedEarlierJob } from './limits.js';
+import { exceededLimit, exceededRate, exceededRateInTrouble, passedEarlierJob } from './limits.js';
 import {
   diedUnreported,
   missedDespiteCatchUp,
@@ -163,6 +163,7 @@ export const SIMULATION_CHECKS = {
   'nothing started on a lost lease': startedOnLostLease,
   'no process overlapped its own run': overlappedItself,
   'no run was given up with a resumption left': gaveUpEarly,
+  'a process in trouble kept to a rate': exceededRateInTrouble,
 } satisfies Checks;
 
 /** What these find can still come right, given more time. */

@@ -40,6 +40,26 @@ export function exceededRate({ runs, fleet, workload }: Evidence) {
   );
 }
 
+/**
+ * A grant is good for half a span. A process in trouble may use one that late, and then fail to
+ * correct the time at which the store has counted it. That is all that its trouble excuses.
+ */
+export function exceededRateInTrouble({ runs, fleet }: Evidence) {
+  const { starts, perMs } = LIMITS;
+  const countedAt = ({ pid, at }: Run) =>
+    fleet.wasInTrouble(pid, at, at + perMs) ? at - perMs / 2 : at;
+  return runsOf(runs, 'rated').flatMap((all) =>
+    all
+      .filter(({ at }, index) => {
+        const counted = all
+          .slice(0, index + 1)
+          .filter((run) => at - countedAt(run) < perMs && !fleet.lostDataIn(countedAt(run), at));
+        return counted.length > starts;
+      })
+      .map(({ key, at, run }) => `${key} at ${at}: run ${run} was one too many in its span`),
+  );
+}
+
 export function passedEarlierJob({ dispatches }: { dispatches: Dispatch[] }) {
   return ranOutOfOrder({ dispatches }, 'ordered');
 }

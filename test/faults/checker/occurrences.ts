@@ -104,15 +104,15 @@ export function startedEarly({ runs }: { runs: Run[] }) {
     .map((run) => `${label(run)} started ${-run.lateMs!} ms early`);
 }
 
-/**
- * Whether the occurrence fell due between the task's last start before a loss of data and the
- * repair. The replicas that are left cannot always tell what became of such a one.
- */
-function isInDoubt(one: Occurrence, { runs, fleet }: Evidence): boolean {
-  return (
-    fleet.losses.length > 0 &&
-    fleet.wasRepairing(one.scheduledAt, nextStartAfter(one, runs) + fleet.slackMs)
-  );
+/** The losses of data for which the occurrence fell due between the task's last start and the repair. */
+function lossesAround(one: Occurrence, { runs, fleet }: Evidence): number[] {
+  if (fleet.losses.length === 0) return [];
+  return fleet.lossesUnderRepair(one.scheduledAt, nextStartAfter(one, runs) + fleet.slackMs);
+}
+
+/** The replicas that are left after such a loss cannot always tell what became of the occurrence. */
+function isInDoubt(one: Occurrence, evidence: Evidence): boolean {
+  return lossesAround(one, evidence).length > 0;
 }
 
 function nextStartAfter({ key, scheduledAt }: Occurrence, runs: Run[]): number {
@@ -125,8 +125,9 @@ export function vanished(evidence: Evidence) {
   const { occurrences, fleet } = evidence;
   // Where every replica is well, one that has followed the task outlives a loss and reports it.
   const isForgotten = (one: Occurrence) =>
-    isInDoubt(one, evidence) &&
-    !fleet.losses.every((at) => fleet.isCalm(at - one.task.periodMs, at + HEARTBEAT_MS));
+    lossesAround(one, evidence).some(
+      (at) => !fleet.isCalm(at - one.task.periodMs, at + HEARTBEAT_MS),
+    );
   return occurrences
     .filter((occurrence) => isUnaccounted(occurrence) && occurrence.task.onlyOn === undefined)
     .filter((occurrence) => !mayBePaused(occurrence, fleet) && !isForgotten(occurrence))

@@ -31,4 +31,6 @@ export interface Workload {
   startDelayMs?: number;
   /** The longest that a store call of a process that is well can take. */
   roundTripMs?: number;
+  /** How far a process's idea of the store's time can lag: as long as a reply takes to reach it. */
+  clockLagMs?: number;
 }

@@ -1,4 +1,4 @@
-import { DETECTION_MS, type Fleet, type Process } from './fleet.js';
+import { DETECTION_MS, type Fleet } from './fleet.js';
 import { label, steps } from './occurrences.js';
 import type { TaskPlan, Workload } from './plan.js';
 import type { Room } from './room.js';
@@ -61,9 +61,6 @@ function dutyAt(fleet: Fleet, room: Room, task: TaskPlan, at: number, next: Run 
   const startBy = at + jitterMs + promptMs;
   const lastChance = at + Math.min(periodMs, latenessOf(periodMs));
   if (!isFree(startBy)) return undefined;
-  // A run that may overlap takes three writes to start, and a replica in trouble may land only one.
-  const isAlive = ({ diedAt }: Process) => diedAt >= at;
-  if (task.mayOverlap && fleet.unwellSchedulers(at, startBy).some(isAlive)) return undefined;
   if (!room.isAmple(at - promptMs, startBy)) {
     const isBound = next && isServed(at, startBy) && isFree(next.at);
     return isBound ? ({ when: 'given room', startBy: Infinity } as const) : undefined;

@@ -3,6 +3,7 @@ import type { StoredStart, Times } from '../stored-edits.js';
 import type { Fleet } from './fleet.js';
 import type { Evidence } from './index.js';
 import { steps } from './occurrences.js';
+import type { Workload } from './plan.js';
 import { BACKUPS, promptMsIn } from './progress.js';
 import { byKey, groupBy, type Run } from './runs.js';
 
@@ -63,17 +64,22 @@ function sharing(versions: Version[], version: number, instant: number) {
   };
 }
 
-/** An edit counts from now. Only a timer is due for an instant that had passed when it was set. */
-function wasEverDue(versions: Version[], version: number, instant: number) {
+/**
+ * An edit counts from now, as its process reckons the store's time. Only a timer is due for an
+ * instant that had passed when it was set.
+ */
+function wasEverDue(workload: Workload, versions: Version[], version: number, instant: number) {
+  const { clockLagMs = 0 } = workload;
   if (!hasInstant(versions[version - 1].times, instant)) return false;
   const { all } = sharing(versions, version, instant);
   return all.some(
-    ({ times, askedAt }) => times.at !== undefined || askedAt - ESTIMATE_MS < instant,
+    ({ times, askedAt }) =>
+      times.at !== undefined || askedAt - Math.max(clockLagMs, ESTIMATE_MS) < instant,
   );
 }
 
 /** A run that is resumed keeps its instant, and gets the data of the version then in force. */
-export function ranOldVersion({ versions, runs }: Evidence) {
+export function ranOldVersion({ versions, runs, workload }: Evidence) {
   return storedIn(runs).flatMap((run) => {
     const { version, scheduledAt, resumed } = run.stored;
     const ofKey = versions.get(run.key)!;
@@ -81,17 +87,17 @@ export function ranOldVersion({ versions, runs }: Evidence) {
     if (claimedAt(run) > replacedAt + ESTIMATE_MS) {
       return `${labelOf(run)} was claimed after its edit`;
     }
-    const isOwn = resumed > 0 || wasEverDue(ofKey, version, scheduledAt);
+    const isOwn = resumed > 0 || wasEverDue(workload, ofKey, version, scheduledAt);
     return isOwn ? [] : `${labelOf(run)} is no occurrence of that version`;
   });
 }
 
-export function missedBeforeEdit({ versions, history }: Evidence) {
+export function missedBeforeEdit({ versions, history, workload }: Evidence) {
   return ofType(history, 'report')
     .filter(({ key, what }) => what === 'missed' && versions.has(key))
     .filter(({ key, from }) => {
       const ofKey = versions.get(key)!;
-      return !ofKey.some(({ version }) => wasEverDue(ofKey, version, from));
+      return !ofKey.some(({ version }) => wasEverDue(workload, ofKey, version, from));
     })
     .map(({ key, from }) => `${key} missed ${from}, which was never due`);
 }
