@@ -219,7 +219,7 @@ describe('@Leader on a class that is no provider at boot', () => {
     const cluster = createCluster();
     const hidden = { provide: 'hidden', useFactory, inject: [REQUEST] };
     const { app, logs, errors } = await boot([hidden], { cluster });
-    expect(logs.join('\n')).toMatch(/warn: No provider is known to have @Leader.*"hidden"/);
+    expect(logs.join('\n')).toMatch(/warn: No provider is known to have .*@Leader.*"hidden"/);
 
     await app.resolve('hidden');
     await app.resolve('hidden');
