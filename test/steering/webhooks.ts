@@ -7,8 +7,6 @@ export const ORDER = '@WithoutOverlapping on Handler';
 export const RATE = '@RateLimited on Handler';
 export const RETRIES = { attempts: 5, backoff: 3_600_000 };
 
-const byCustomer = (data) => data.customer;
-
 /** A queue with an order for each endpoint, and a rate for each customer. */
 export function webhooks(backend, { max = 1000, onFailure = undefined, ...settings } = {}) {
   const policies = [
