@@ -45,6 +45,7 @@ async function ask({ url }, ...command) {
   return client.call(...command).finally(() => client.disconnect());
 }
 
+await ask(postgres, 'CREATE SCHEMA shop');
 await ask(cluster, 'CLUSTER', 'ADDSLOTSRANGE', 0, 16_383);
 await ask(cluster, 'CONFIG', 'SET', 'cluster-announce-ip', '127.0.0.1');
 await vi.waitFor(async () => expect(await ask(cluster, 'CLUSTER', 'INFO')).toMatch(/state:ok/), {

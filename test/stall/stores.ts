@@ -5,7 +5,7 @@ export async function storeAt(url, client = 'url') {
     if (client === 'url') return postgresStore(url);
     const { Pool } = await import('pg');
     const pool = new Pool({ connectionString: url, allowExitOnIdle: true }).on('error', () => {});
-    const useSchema = 'CREATE SCHEMA IF NOT EXISTS shop; SET search_path = shop';
+    const useSchema = 'SET search_path = shop';
     return postgresStore(pool.on('connect', (connection) => void connection.query(useSchema)));
   }
   if (url.startsWith('mysql')) {
