@@ -35,5 +35,5 @@ it('shows and steers a line with no worker alive, and destroys nothing unasked',
   expect(JSON.parse((await cli('lines', 'list', '--json')).stdout)).toMatchObject([
     { queue: 'hooks', rows: [{ id: 'acme', paused: true, waiting: 0 }] },
   ]);
-  expect((await cli('lines', 'resume', 'hooks', 'acme')).stdout).toMatch(/^Resumed .*acme/);
+  expect((await cli('lines', 'resume', 'hooks', 'acme')).stdout).toContain('Resumed "acme"');
 }, 180_000);
