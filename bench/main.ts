@@ -19,7 +19,10 @@ program
   .option('--quick', 'a smoke run: one short round of small inputs, saved apart from real results')
   .option('--case <text>', 'only the cases whose name contains the text; saves nothing')
   .option('--profile', 'write CPU profiles to .tmp/bench/profiles; saves nothing')
-  .option('--all-peers', 'also the peers that docs/internals/benchmark.md does not name as the best')
+  .option(
+    '--all-peers',
+    'also the peers that docs/internals/benchmark.md does not name as the best',
+  )
   .addOption(
     new Option(
       '--publish',
