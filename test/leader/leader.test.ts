@@ -219,7 +219,8 @@ describe('@Leader on a class that is no provider at boot', () => {
     const cluster = createCluster();
     const hidden = { provide: 'hidden', useFactory, inject: [REQUEST] };
     const { app, logs, errors } = await boot([hidden], { cluster });
-    expect(logs.join('\n')).toMatch(/warn: No provider is known to have .*@Leader.*"hidden"/);
+    // The warning names the first few marks of the process, which can be those of other test files.
+    expect(logs.join('\n')).toMatch(/warn: No provider is known to have .*factory of "hidden"/);
 
     await app.resolve('hidden');
     await app.resolve('hidden');
